@@ -1,0 +1,111 @@
+#include "common/file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+
+int gv_file_read(int at, const char *path, size_t limit, struct gv_buffer *content)
+{
+    content->size = 0;
+    GV_SCOPED(gv_close) int fd = openat(at, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    while (content->size <= limit) {
+        if (!gv_buffer_reserve(content, 4 * GV_KIB))
+            return -ENOMEM;
+        ssize_t got =
+            read(fd, content->data + content->size, content->capacity - content->size - 1);
+        if (got < 0 && errno != EINTR)
+            return -errno;
+        content->size += (size_t)GV_MAX(got, 0);
+        content->data[content->size] = '\0';
+        if (got == 0)
+            return 0;
+    }
+    return -EFBIG;
+}
+
+GV_PRINTF(3, 0)
+static bool read_text(char *out, size_t size, const char *path_format, va_list arguments)
+{
+    char path[PATH_MAX];
+    vsnprintf(path, sizeof(path), path_format, arguments);
+    GV_SCOPED(gv_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    ssize_t got = fd < 0 ? -1 : read(fd, out, size - 1);
+    size_t length = (size_t)GV_MAX(got, 0);
+    out[length - (length && out[length - 1] == '\n')] = '\0';
+    return got >= 0;
+}
+
+bool gv_file_text(char *out, size_t size, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    bool found = read_text(out, size, path_format, arguments);
+    va_end(arguments);
+    return found;
+}
+
+int64_t gv_file_number(int64_t otherwise, const char *path_format, ...)
+{
+    char text[32], *end;
+    va_list arguments;
+    va_start(arguments, path_format);
+    read_text(text, sizeof(text), path_format, arguments);
+    va_end(arguments);
+    int64_t value = strtoll(text, &end, 10);
+    return end == text ? otherwise : value;
+}
+
+int gv_file_write(int fd, const void *data, size_t size)
+{
+    for (const uint8_t *at = data; size;) {
+        ssize_t written = write(fd, at, size);
+        if (written >= 0) {
+            at += written;
+            size -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -errno;
+        }
+    }
+    return 0;
+}
+
+static int keep_old(const char *path, struct gv_error *error)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return 0;
+    /* Behind a link such as /dev/stdout it is the file that is kept, and the link stays. */
+    GV_AUTO(free) char *real = realpath(path, NULL);
+    char old[PATH_MAX + 8];
+    snprintf(old, sizeof(old), "%s.old", real ? real : path);
+    if (rename(real ? real : path, old) < 0)
+        return gv_fail_errno(error, errno, "cannot keep %s as %s", path, old);
+    return 0;
+}
+
+int gv_file_create(const char *path, struct gv_error *error)
+{
+    bool standard = !strcmp(path, "-");
+    if (standard && isatty(STDOUT_FILENO)) {
+        gv_fail_usage(error, "standard output is a terminal, and the output is not text");
+        return gv_cure(error, "name a file, or pipe it into another command");
+    }
+    if (!standard && keep_old(path, error) < 0)
+        return -1;
+    int fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
+                      : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+    return fd < 0 ? gv_fail_errno(error, errno, "cannot create %s", path) : fd;
+}
+
+int gv_file_finish(int *fd, const char *path, struct gv_error *error)
+{
+    if (close(gv_take_fd(fd)) < 0 && errno != EINTR)
+        return gv_fail_errno(error, errno, "cannot write %s", path);
+    return 0;
+}

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+GV_DEFINE_AUTO(DIR, closedir)
+GV_DEFINE_AUTO(FILE, fclose)
+
+/*
+ * Replaces `content` with a whole file, and puts a NUL after it. `path` is relative to the
+ * folder `at`, or AT_FDCWD. Returns 0 or -errno, with -EFBIG for more than `limit` bytes.
+ */
+int gv_file_read(int at, const char *path, size_t limit, struct gv_buffer *content);
+
+/* Reads a short file of /proc or /sys, less its final newline. On failure `out` is empty. */
+bool gv_file_text(char *out, size_t size, const char *path_format, ...) GV_PRINTF(3, 4);
+/* Returns the number in such a file, or `otherwise`. */
+int64_t gv_file_number(int64_t otherwise, const char *path_format, ...) GV_PRINTF(2, 3);
+
+/* Writes everything, waiting if it must. Returns 0 or -errno. */
+int gv_file_write(int fd, const void *data, size_t size);
+
+/*
+ * Opens a result for writing, and returns its descriptor. "-" is standard output, unless that
+ * is a terminal. A file that is in the way is kept as PATH.old.
+ */
+int gv_file_create(const char *path, struct gv_error *error);
+/* Closes what gv_file_create opened; some file systems report a full disk only now. */
+int gv_file_finish(int *fd, const char *path, struct gv_error *error);

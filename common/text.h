@@ -1,0 +1,29 @@
+/* Text that came from a board or a user. */
+#pragma once
+
+#include "common/macros.h"
+
+enum gv_text_use {
+    GV_TEXT_TERMINAL, /* also escapes what a terminal would obey */
+    GV_TEXT_UTF8,     /* escapes only what is not UTF-8; JSON has its own way with the rest */
+};
+
+/*
+ * Copies `text`, up to a NUL or `length` bytes, writing each unfit byte as \xNN. The result is
+ * valid UTF-8, cut to fit; four times the length plus one always suffices. Returns `out`.
+ */
+char *gv_text_escape(char *out, size_t size, const char *text, size_t length, enum gv_text_use use);
+
+/* The terminal columns that valid UTF-8 takes. */
+size_t gv_text_width(const char *text);
+
+/* Strips white space from both ends, in place. */
+char *gv_text_trim(char *text);
+
+/* Finds the nearest spelling: offer each candidate; `best` stays NULL if none is near. */
+struct gv_nearest {
+    const char *wanted;
+    const char *best;
+    size_t distance;
+};
+void gv_nearest_offer(struct gv_nearest *nearest, const char *candidate);

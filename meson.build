@@ -1,0 +1,31 @@
+project(
+  'gavial',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.63',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DGV_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-Wno-format-truncation',
+    '-Wno-missing-field-initializers',
+    '-Wno-unused-parameter',
+    # gv_fail() and its kin are -1, and are also used as statements.
+    '-Wno-unused-value',
+  ),
+  language: 'c',
+)
+root = include_directories('.')
+
+subdir('common')
