@@ -1,0 +1,1 @@
+"""Builds for other machines, from Debian's archive and without installing into this one."""

@@ -1,0 +1,65 @@
+"""One QEMU process, and its monitor."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+from cross.host import Failure, require
+from tests.guest.spec import Spec
+
+# Whatever becomes of the tests, nothing of a guest outlives them.
+DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
+
+
+class Qemu:
+    def __init__(self, spec: Spec, kernel: Path, initramfs: Path, console: Path):
+        board = spec.board
+        arguments = [f"console={board.console}", "quiet", "panic=-1", "net.ifnames=0",
+                     "cryptomgr.notests", "systemd.show_status=error", *spec.kernel_arguments]
+        self._process = subprocess.Popen(
+            [*DIE_WITH_PARENT, require(board.qemu, board.qemu_package), *board.machine.split(),
+             "-accel", "tcg", "-m", str(spec.memory_mib), "-nodefaults", "-no-reboot",
+             "-display", "none", "-serial", f"file:{console}", "-qmp", "stdio",
+             # The guest can answer forwarded connections, and can reach nothing.
+             "-netdev", "user,id=net,restrict=on,ipv6=off",
+             "-device", f"virtio-net-{board.virtio_bus},netdev=net"
+             + (",romfile=" if board.virtio_bus == "pci" else ""),
+             "-device", f"virtio-rng-{board.virtio_bus}",
+             "-kernel", kernel, "-initrd", initramfs, "-append", " ".join(arguments)],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True)
+        self._ask("qmp_capabilities")
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def _ask(self, command: str, arguments: dict[str, str] | None = None) -> object:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps({"execute": command, "arguments": arguments or {}}),
+              file=self._process.stdin, flush=True)
+        for line in self._process.stdout:
+            reply = json.loads(line)
+            if "error" in reply:
+                raise Failure(f"QEMU refused {command}: {reply['error']['desc']}")
+            if "return" in reply:
+                return reply["return"]
+        raise Failure(f"QEMU ended with status {self._process.wait()}")
+
+    def monitor(self, line: str) -> str:
+        """Runs a command of QEMU's monitor, such as `info status`."""
+        return str(self._ask("human-monitor-command", {"command-line": line}))
+
+    def forward(self, port: int) -> int:
+        """A port of 127.0.0.1 that leads to `port` of the guest. The kernel picks a free one."""
+        rule = re.compile(rf"HOST_FORWARD\]\s+\d+\s+127\.0\.0\.1\s+(\d+)\s+\S+\s+{port}\s")
+        if not rule.search(self.monitor("info usernet")):
+            self.monitor(f"hostfwd_add net tcp:127.0.0.1:0-:{port}")
+        found = rule.search(self.monitor("info usernet"))
+        if not found:
+            raise Failure(f"QEMU did not forward port {port}")
+        return int(found[1])
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
