@@ -29,3 +29,4 @@ add_project_arguments(
 root = include_directories('.')
 
 subdir('common')
+subdir('protocol')

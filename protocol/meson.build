@@ -1,0 +1,40 @@
+protoc = find_program('protoc-c', native: true)
+proto_files = files('capture.proto', 'control.proto')
+messages = custom_target(
+  'messages',
+  input: proto_files,
+  output: ['capture.pb-c.h', 'control.pb-c.h', 'capture.pb-c.c', 'control.pb-c.c'],
+  command: [protoc, '--proto_path', '@CURRENT_SOURCE_DIR@', '--c_out', '@OUTDIR@', '@INPUT@'],
+)
+
+protocol_needs = [
+  common,
+  dependency('libprotobuf-c'),
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('libxxhash'),
+  dependency('libzstd'),
+  dependency('threads'),
+]
+protocol_library = static_library(
+  'gvprotocol',
+  messages,
+  files(
+    'codec.c',
+    'compress.c',
+    'decoder.c',
+    'encoder.c',
+    'frame.c',
+    'message.c',
+    'options.c',
+    'perf_record.c',
+    'reader.c',
+    'side_band.c',
+    'tracepoint.c',
+  ),
+  dependencies: protocol_needs,
+)
+protocol = declare_dependency(
+  link_with: protocol_library,
+  sources: [messages[0], messages[1]],
+  dependencies: protocol_needs,
+)

@@ -1,0 +1,148 @@
+#include "protocol/options.h"
+
+#include "common/clock.h"
+#include "common/units.h"
+#include "protocol/message.h"
+
+enum {
+    DEFAULT_FREQUENCY = 997, /* prime, so that it locks onto no periodic work */
+    MAX_FREQUENCY = 100000,
+    MAX_RING_PAGES = 1 << 18,
+    MAX_GIVEN = 512,
+};
+
+#define DEFAULT_BUFFER (16 * GV_MIB)
+#define MIN_BUFFER (64 * GV_KIB)
+#define MAX_BUFFER (1024 * GV_MIB)
+
+static int set_duration(void *field, const char *value, struct gv_error *error)
+{
+    if (gv_parse_time(value, field, error) < 0)
+        return -1;
+    return *(uint64_t *)field ? 0 : gv_fail_usage(error, "a capture must last longer than 0");
+}
+
+static int set_frequency(void *field, const char *value, struct gv_error *error)
+{
+    uint64_t hertz;
+    if (gv_parse_number(value, 0, MAX_FREQUENCY, &hertz, error) < 0)
+        return -1;
+    *(uint32_t *)field = (uint32_t)hertz;
+    return 0;
+}
+
+static int parse_size_within(const char *value, uint64_t least, uint64_t most, uint64_t *size,
+                             struct gv_error *error)
+{
+    if (gv_parse_size(value, size, error) < 0)
+        return -1;
+    if (*size < least || *size > most)
+        return gv_fail_usage(error, "'%s' is not a size from %s to %s", value,
+                             gv_format_size(least).text, gv_format_size(most).text);
+    return 0;
+}
+
+/* As perf has it: a bare number is pages, and one with a unit is bytes. */
+static int set_ring(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    uint64_t pages = 0;
+    options->ring_size = 0;
+    int result = strpbrk(value, "bBkKmMgG")
+                     ? parse_size_within(value, 1, MAX_BUFFER, &options->ring_size, error)
+                     : gv_parse_number(value, 1, MAX_RING_PAGES, &pages, error);
+    options->ring_pages = (uint32_t)pages;
+    return result;
+}
+
+static int set_buffer(void *field, const char *value, struct gv_error *error)
+{
+    uint64_t size;
+    if (parse_size_within(value, MIN_BUFFER, MAX_BUFFER, &size, error) < 0)
+        return -1;
+    *(size_t *)field = (size_t)size;
+    return 0;
+}
+
+static int set_live_rate(void *field, const char *value, struct gv_error *error)
+{
+    uint64_t *rate = field;
+    if (gv_parse_time(value, rate, error) < 0)
+        return -1;
+    if (*rate && *rate < GV_MILLISECOND)
+        return gv_fail_usage(error, "'%s' is neither 0 nor at least 1ms", value);
+    return 0;
+}
+
+#define FIELD(name) offsetof(struct gv_options, name)
+
+static const struct gv_option table[] = {
+    {"duration", 'd', "TIME", "stop after TIME, such as 10s", set_duration, FIELD(duration)},
+    {"frequency", 'F', "HZ", "timer samples a second (997; 0 for none)", set_frequency,
+     FIELD(frequency)},
+    {"mmap-pages", 'm', "PAGES", "each CPU's ring, in pages or as a size (1M)", set_ring, 0},
+    {"buffer", 0, "SIZE", "what the board may hold for its readers (16M)", set_buffer,
+     FIELD(buffer)},
+    {"live-rate", 0, "TIME", "drain this often (100ms; 0: only when rings fill)", set_live_rate,
+     FIELD(live_rate)},
+    {"one-shot", 0, NULL, "send nothing until the buffer is full or time is up", gv_set_flag,
+     FIELD(one_shot)},
+    {0},
+};
+
+static int remember(void *target, const char *name, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = target;
+    if (options->given.n_options == MAX_GIVEN)
+        return gv_fail_usage(error, "there are more than %d capture options", MAX_GIVEN);
+    Gv__Option *option =
+        GV_MESSAGE_ADD(&options->given, options, &gv__option__descriptor, &options->arena);
+    if (!option || !gv_message_set_text(&option->name, name, &options->arena) ||
+        !gv_message_set_text(&option->value, value ? value : "yes", &options->arena))
+        return gv_fail_memory(error);
+    return 0;
+}
+
+void gv_options_init(struct gv_options *options)
+{
+    *options = (struct gv_options){
+        .frequency = DEFAULT_FREQUENCY,
+        .buffer = DEFAULT_BUFFER,
+        .live_rate = 100 * GV_MILLISECOND,
+        .given = GV__START_REQUEST__INIT,
+    };
+}
+
+void gv_options_clear(struct gv_options *options)
+{
+    gv_arena_clear(&options->arena);
+}
+
+struct gv_option_group gv_options_group(struct gv_options *options)
+{
+    return (struct gv_option_group){table, options, "Capture options", remember};
+}
+
+int gv_options_set(struct gv_options *options, const char *name, const char *value,
+                   struct gv_error *error)
+{
+    const struct gv_option_group groups[] = {gv_options_group(options), {0}};
+    /* A setter may borrow its value. */
+    const char *kept = value ? gv_arena_string(&options->arena, value) : NULL;
+    return value && !kept ? gv_fail_memory(error) : gv_args_set(groups, name, kept, error);
+}
+
+int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
+                    struct gv_error *error)
+{
+    for (size_t i = 0; i < request->n_options; i++)
+        if (gv_options_set(options, request->options[i]->name, request->options[i]->value, error) <
+            0)
+            return -1;
+    return 0;
+}
+
+Gv__Mode gv_options_mode(const struct gv_options *options)
+{
+    return options->one_shot ? GV__MODE__ONE_SHOT : GV__MODE__STREAM;
+}

@@ -1,0 +1,38 @@
+/*
+ * Capture options. They travel as the names and values that were typed, and the daemon parses
+ * them again with the same table: one spelling, one set of limits, and a daemon that is too old
+ * for an option says so.
+ */
+#pragma once
+
+#include "common/arena.h"
+#include "common/args.h"
+#include "protocol/control.pb-c.h"
+
+struct gv_options {
+    uint64_t duration;   /* 0 for no limit */
+    uint32_t frequency;  /* 0 for no timer */
+    uint64_t ring_size;  /* in bytes, or 0 */
+    uint32_t ring_pages; /* or 0; with both 0 the daemon chooses */
+    size_t buffer;
+    uint64_t live_rate; /* 0 drains at watermarks only */
+    bool one_shot;
+
+    Gv__StartRequest given; /* in order */
+    struct gv_arena arena;  /* holds `given`, and whatever a setter must keep */
+};
+
+void gv_options_init(struct gv_options *options);
+void gv_options_clear(struct gv_options *options);
+
+/* For a command line. */
+struct gv_option_group gv_options_group(struct gv_options *options);
+
+/* Sets one option by its long name. `value` may be NULL for a flag. */
+int gv_options_set(struct gv_options *options, const char *name, const char *value,
+                   struct gv_error *error);
+/* Sets all that a request has. */
+int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
+                    struct gv_error *error);
+
+Gv__Mode gv_options_mode(const struct gv_options *options);
