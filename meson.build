@@ -30,3 +30,7 @@ root = include_directories('.')
 
 subdir('common')
 subdir('protocol')
+
+# The programs are defined here, so that they are built side by side at the top.
+subdir('daemon')
+gaviald = executable('gaviald', daemon_main, dependencies: daemon, install: true)

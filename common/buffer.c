@@ -39,6 +39,15 @@ void gv_buffer_printf(struct gv_buffer *buffer, const char *format, ...)
     }
 }
 
+void gv_buffer_shrink(struct gv_buffer *buffer)
+{
+    uint8_t *data = realloc(buffer->data, buffer->size + 1);
+    if (data) {
+        buffer->data = data;
+        buffer->capacity = buffer->size + 1;
+    }
+}
+
 void gv_buffer_consume(struct gv_buffer *buffer, size_t count)
 {
     buffer->size -= count;

@@ -23,6 +23,8 @@ void gv_buffer_clear(struct gv_buffer *buffer);
 bool gv_buffer_grow(struct gv_buffer *buffer, size_t more);
 /* Keeps a NUL after the text, which `size` does not count. */
 void gv_buffer_printf(struct gv_buffer *buffer, const char *format, ...) GV_PRINTF(2, 3);
+/* Gives back the room after `size`. */
+void gv_buffer_shrink(struct gv_buffer *buffer);
 /* Removes the first `count` bytes. */
 void gv_buffer_consume(struct gv_buffer *buffer, size_t count);
 

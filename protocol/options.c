@@ -5,7 +5,6 @@
 #include "protocol/message.h"
 
 enum {
-    DEFAULT_FREQUENCY = 997, /* prime, so that it locks onto no periodic work */
     MAX_FREQUENCY = 100000,
     MAX_RING_PAGES = 1 << 18,
     MAX_GIVEN = 512,
@@ -106,7 +105,7 @@ static int remember(void *target, const char *name, const char *value, struct gv
 void gv_options_init(struct gv_options *options)
 {
     *options = (struct gv_options){
-        .frequency = DEFAULT_FREQUENCY,
+        .frequency = GV_DEFAULT_FREQUENCY,
         .buffer = DEFAULT_BUFFER,
         .live_rate = 100 * GV_MILLISECOND,
         .given = GV__START_REQUEST__INIT,

@@ -9,6 +9,10 @@
 #include "common/args.h"
 #include "protocol/control.pb-c.h"
 
+enum {
+    GV_DEFAULT_FREQUENCY = 997, /* prime, so that it locks onto no periodic work */
+};
+
 struct gv_options {
     uint64_t duration;   /* 0 for no limit */
     uint32_t frequency;  /* 0 for no timer */

@@ -15,10 +15,11 @@ void gv_side_band_add_mapping(struct gv_buffer *packed, const Gv__Mapping *mappi
     gv_message_append_field(packed, MAPPINGS_FIELD, &mapping->base);
 }
 
-void gv_side_band_end_scan(struct gv_buffer *packed, uint64_t scan_time)
+void gv_side_band_end_scan(struct gv_buffer *packed, uint64_t scan_time, bool partial)
 {
     Gv__SideBand message = GV__SIDE_BAND__INIT;
     message.scan_time = scan_time;
+    message.partial = partial;
     gv_message_append(packed, &message.base);
 }
 

@@ -10,7 +10,7 @@
 /* `packed` holds a SideBand message, which these extend. */
 void gv_side_band_add_task(struct gv_buffer *packed, const Gv__TaskRecord *task);
 void gv_side_band_add_mapping(struct gv_buffer *packed, const Gv__Mapping *mapping);
-void gv_side_band_end_scan(struct gv_buffer *packed, uint64_t scan_time);
+void gv_side_band_end_scan(struct gv_buffer *packed, uint64_t scan_time, bool partial);
 
 /* One of `task` and `mapping` is set. */
 struct gv_side_record {

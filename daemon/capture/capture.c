@@ -1,0 +1,488 @@
+#include "daemon/capture/capture.h"
+
+#include "common/clock.h"
+#include "daemon/capture/ledger.h"
+#include "daemon/capture/survey.h"
+#include "daemon/system/board.h"
+#include "daemon/system/hotplug.h"
+
+#define EPOCH_TIME (5 * GV_SECOND)
+#define EPOCH_SIZE (256 * GV_KIB)
+#define EPOCHS_IN_BUFFER 8
+#define LEDGER_TIME GV_SECOND
+/* What a one-shot capture keeps free for its closing frames. */
+#define CLOSING_ROOM (4 * GV_KIB)
+
+struct gv_capture {
+    struct gv_capture_setup setup;
+    struct gv_options options;
+    enum gv_phase phase;
+    LIST_HEAD(, gv_consumer) consumers;
+
+    struct gv_job job; /* makes the plan at the start, and frees it at the end */
+    bool job_running;
+    struct gv_plan *plan;
+    Gv__Summary summary;
+    struct gv_arena arena;
+
+    struct gv_command *command;
+    struct gv_cpus *cpus;
+    struct gv_hotplug *hotplug;
+    struct gv_journal journal;
+    struct gv_ledger ledger;
+    struct gv_survey survey;
+    struct event *round_timer;
+    struct event *duration_timer;
+    size_t largest_round;
+
+    Gv__End end; /* its reason is set once it is told to stop */
+    bool has_error;
+    struct gv_error error;
+};
+
+static void reap(const struct gv_capture *capture)
+{
+    event_active(capture->setup.reaper, 0, 0);
+}
+
+static void notify(struct gv_capture *capture)
+{
+    for (struct gv_consumer *next, *consumer = LIST_FIRST(&capture->consumers); consumer;
+         consumer = next) {
+        next = LIST_NEXT(consumer, link);
+        consumer->notify(consumer);
+    }
+}
+
+static void run_release(struct gv_job *job)
+{
+    gv_plan_free(GV_TAKE(GV_CONTAINER(job, struct gv_capture, job)->plan));
+}
+
+static void on_released(struct gv_job *job)
+{
+    struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
+    capture->job_running = false;
+    reap(capture);
+}
+
+static void submit(struct gv_capture *capture, struct gv_job job)
+{
+    capture->job = job;
+    capture->job_running = true;
+    gv_workers_submit(capture->setup.workers, &capture->job);
+}
+
+/* Once it is over and its groups are closed, the plan and its last descriptors can go. */
+static void on_settled(void *context)
+{
+    struct gv_capture *capture = context;
+    if (capture->phase < GV_PHASE_ENDED || capture->job_running ||
+        (capture->cpus && gv_cpus_busy(capture->cpus)))
+        return;
+    gv_cpus_free(GV_TAKE(capture->cpus));
+    if (capture->plan)
+        submit(capture, (struct gv_job){run_release, on_released});
+    reap(capture);
+}
+
+static void fail_to_start(struct gv_capture *capture)
+{
+    capture->phase = GV_PHASE_FAILED;
+    capture->has_error = true;
+    gv_command_free(GV_TAKE(capture->command));
+    gv_hotplug_free(GV_TAKE(capture->hotplug));
+    if (capture->cpus)
+        gv_cpus_stop(capture->cpus);
+    notify(capture);
+    on_settled(capture);
+}
+
+static void try_to_end(struct gv_capture *capture)
+{
+    Gv__End *end = &capture->end;
+    if (capture->command)
+        end->command = (Gv__CommandResult *)gv_command_result(capture->command);
+    if (gv_survey_busy(&capture->survey) || (capture->command && !end->command))
+        return;
+
+    gv_ledger_write(&capture->ledger, true);
+    capture->error = capture->journal.error;
+    capture->has_error =
+        capture->journal.failed ||
+        (capture->command && gv_command_check(capture->command, &capture->error) < 0);
+    Gv__Problem problem = gv_problem_of(&capture->error);
+    Gv__Clocks clocks = gv_board_clocks();
+    Gv__End message = *end;
+    message.clocks = &clocks;
+    if (capture->has_error) {
+        message.reason = GV__END__REASON__ERROR;
+        message.problem = &problem;
+    }
+    gv_journal_message(&capture->journal, GV_FRAME_END, &message.base);
+    capture->phase = GV_PHASE_ENDED;
+    notify(capture);
+    on_settled(capture);
+}
+
+static void halt(struct gv_capture *capture)
+{
+    capture->phase = GV_PHASE_STOPPING;
+    gv_hotplug_free(GV_TAKE(capture->hotplug));
+    event_del(capture->round_timer);
+    event_del(capture->duration_timer);
+    gv_survey_clocks(&capture->survey);
+    capture->end.time = gv_cpus_stop(capture->cpus);
+    gv_journal_flush(&capture->journal, capture->end.time);
+    if (capture->command)
+        gv_command_terminate(capture->command);
+    notify(capture);
+    try_to_end(capture);
+}
+
+void gv_capture_stop(struct gv_capture *capture, Gv__End__Reason reason)
+{
+    if (capture->end.reason)
+        return;
+    /* The next round does it, so that no caller finds the capture changed under it. */
+    capture->end.reason = reason;
+    if (capture->phase == GV_PHASE_RUNNING)
+        event_active(capture->round_timer, EV_TIMEOUT, 0);
+}
+
+/* Lets go of the epochs that every consumer has read, and of those that do not fit. */
+static void trim(struct gv_capture *capture)
+{
+    uint64_t wanted = UINT64_MAX;
+    const struct gv_consumer *consumer;
+    LIST_FOREACH (consumer, &capture->consumers, link)
+        wanted = GV_MIN(wanted, consumer->cursor.epoch);
+    struct gv_error error;
+    if (gv_log_trim(&capture->journal.log, wanted, capture->options.buffer, &error) < 0)
+        gv_journal_fail(&capture->journal, &error);
+}
+
+static void keep_books(struct gv_capture *capture)
+{
+    const struct gv_log_epoch *epoch = gv_log_newest(&capture->journal.log);
+    size_t most = GV_MIN(capture->options.buffer / EPOCHS_IN_BUFFER, EPOCH_SIZE);
+    uint64_t now = gv_now();
+    capture->ledger.rounds++;
+    if (epoch->frames.size >= most || now - epoch->time >= EPOCH_TIME)
+        gv_ledger_begin_epoch(&capture->ledger, now);
+    else if (now - capture->ledger.written_at >= LEDGER_TIME)
+        gv_ledger_write(&capture->ledger, false);
+}
+
+static void arm_round(struct gv_capture *capture)
+{
+    struct timeval delay = gv_timeval(capture->options.live_rate);
+    if (capture->options.live_rate)
+        event_add(capture->round_timer, &delay);
+}
+
+static void drain_round(struct gv_capture *capture)
+{
+    const struct gv_log *log = &capture->journal.log;
+    size_t size_before = gv_log_size(log);
+    gv_survey_clocks(&capture->survey);
+    uint64_t time = gv_now();
+    gv_cpus_drain(capture->cpus);
+    gv_journal_flush(&capture->journal, time);
+    keep_books(capture);
+    capture->largest_round = GV_MAX(capture->largest_round, gv_log_size(log) - size_before);
+    arm_round(capture);
+    notify(capture);
+    if (!capture->options.one_shot)
+        trim(capture);
+    else if (gv_log_size(log) + 2 * capture->largest_round + CLOSING_ROOM > capture->options.buffer)
+        gv_capture_stop(capture, GV__END__REASON__BUFFER_FULL);
+}
+
+static void on_round(evutil_socket_t fd, short what, void *context)
+{
+    struct gv_capture *capture = context;
+    if (!capture->end.reason && !capture->journal.failed)
+        drain_round(capture);
+    if (capture->end.reason || capture->journal.failed)
+        halt(capture);
+}
+
+static void on_wake(void *context)
+{
+    const struct gv_capture *capture = context;
+    event_active(capture->round_timer, EV_TIMEOUT, 0);
+}
+
+static void on_cpus_changed(void *context)
+{
+    struct gv_capture *capture = context;
+    gv_survey_topology(&capture->survey);
+    on_wake(capture);
+}
+
+/* A lost fork or name is found again in /proc. */
+static void rescan_after_loss(struct gv_capture *capture)
+{
+    bool overflowed = false;
+    size_t position = 0;
+    for (const struct gv_watch *watch; (watch = gv_cpus_next(capture->cpus, &position));)
+        overflowed |= watch->overflowed;
+    if (!overflowed || !gv_survey_scan(&capture->survey))
+        return;
+    position = 0;
+    for (struct gv_watch *watch; (watch = gv_cpus_next(capture->cpus, &position));)
+        watch->overflowed = false;
+}
+
+static void on_hotplug(void *context, int cpu)
+{
+    struct gv_capture *capture = context;
+    gv_cpus_review(capture->cpus, cpu);
+    if (cpu < 0) {
+        gv_survey_clocks(&capture->survey);
+        rescan_after_loss(capture);
+    }
+}
+
+static void on_surveyed(void *context)
+{
+    struct gv_capture *capture = context;
+    if (capture->phase == GV_PHASE_STOPPING)
+        try_to_end(capture);
+    else
+        on_wake(capture);
+}
+
+static void on_duration(evutil_socket_t fd, short what, void *context)
+{
+    gv_capture_stop(context, GV__END__REASON__DURATION);
+}
+
+static void on_command_exited(void *context)
+{
+    struct gv_capture *capture = context;
+    if (capture->phase == GV_PHASE_STOPPING)
+        try_to_end(capture);
+    else
+        gv_capture_stop(capture, GV__END__REASON__COMMAND_EXITED);
+}
+
+static int begin(struct gv_capture *capture, struct gv_error *error)
+{
+    capture->hotplug = gv_hotplug_new(capture->setup.base, on_hotplug, capture, error);
+    if (!capture->hotplug || gv_cpus_enable(capture->cpus, error) < 0)
+        return -1;
+    Gv__Clocks clocks = gv_board_clocks();
+    Gv__Summary summary = capture->summary;
+    summary.clocks = &clocks;
+    summary.start_time = clocks.monotonic;
+    if (gv_journal_init(&capture->journal, &summary, capture->plan->attrs, error) < 0)
+        return -1;
+    capture->ledger.cpus = capture->cpus;
+    capture->ledger.lost_derived = !capture->plan->abilities.lost_counts;
+    gv_ledger_begin_epoch(&capture->ledger, summary.start_time);
+    if (capture->journal.failed) {
+        *error = capture->journal.error;
+        return -1;
+    }
+    gv_cpus_begin(capture->cpus, summary.start_time);
+    /* Only now that the events are on, so that no task slips between them and /proc. */
+    capture->survey =
+        (struct gv_survey){capture->setup.workers, &capture->journal, on_surveyed, capture};
+    gv_survey_begin(&capture->survey, capture->plan, &summary);
+    return 0;
+}
+
+static void on_opened(void *context)
+{
+    struct gv_capture *capture = context;
+    if (begin(capture, &capture->error) < 0) {
+        fail_to_start(capture);
+        return;
+    }
+    capture->phase = GV_PHASE_RUNNING;
+    struct timeval duration = gv_timeval(capture->options.duration);
+    event_base_update_cache_time(capture->setup.base);
+    if (capture->options.duration)
+        event_add(capture->duration_timer, &duration);
+    arm_round(capture);
+    /* A consumer that cannot take the capture says so here, before the command has begun. */
+    notify(capture);
+    if (capture->end.reason)
+        on_wake(capture);
+    else if (capture->command)
+        gv_command_release(capture->command);
+}
+
+static void run_prepare(struct gv_job *job)
+{
+    struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
+    if (gv_board_describe(&capture->summary, &capture->arena, &capture->error) == 0)
+        capture->plan =
+            gv_plan_new(&capture->options, capture->summary.command_pid, &capture->error);
+}
+
+static void on_prepared(struct gv_job *job)
+{
+    struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
+    struct gv_cpus_owner owner = {capture, on_opened, on_wake, on_cpus_changed, on_settled};
+    capture->job_running = false;
+    if (capture->plan)
+        capture->cpus = gv_cpus_new(capture->setup.base, capture->setup.workers, capture->plan,
+                                    &capture->journal, owner, &capture->error);
+    if (!capture->cpus)
+        fail_to_start(capture);
+}
+
+static int hold_command(struct gv_capture *capture, struct gv_error *error)
+{
+    const struct gv_command_line *line = capture->setup.command;
+    Gv__Summary *summary = &capture->summary;
+    while (line->argv[summary->n_command])
+        summary->n_command++;
+    summary->command =
+        gv_arena_alloc(&capture->arena, summary->n_command * sizeof(*summary->command));
+    if (!summary->command)
+        return gv_fail_memory(error);
+    for (size_t i = 0; i < summary->n_command; i++)
+        summary->command[i] = gv_binary_of(line->argv[i]);
+    capture->command = gv_command_new(line, capture->setup.base, on_command_exited, capture, error);
+    if (!capture->command)
+        return -1;
+    summary->command_pid = gv_command_pid(capture->command);
+    return 0;
+}
+
+static int set_up(struct gv_capture *capture, const struct gv_capture_setup *setup,
+                  struct gv_error *error)
+{
+    *capture =
+        (struct gv_capture){.setup = *setup, .summary = GV__SUMMARY__INIT, .end = GV__END__INIT};
+    gv_options_init(&capture->options);
+    gv_ledger_init(&capture->ledger, &capture->journal);
+    if (gv_options_take(&capture->options, setup->request, error) < 0)
+        return -1;
+    capture->summary.capture_id = setup->id;
+    capture->summary.mode = gv_options_mode(&capture->options);
+    capture->summary.n_options = capture->options.given.n_options;
+    capture->summary.options = capture->options.given.options;
+    capture->round_timer = evtimer_new(setup->base, on_round, capture);
+    capture->duration_timer = evtimer_new(setup->base, on_duration, capture);
+    if (!capture->round_timer || !capture->duration_timer)
+        return gv_fail_memory(error);
+    return setup->command ? hold_command(capture, error) : 0;
+}
+
+struct gv_capture *gv_capture_new(const struct gv_capture_setup *setup, struct gv_error *error)
+{
+    struct gv_capture *capture = malloc(sizeof(*capture));
+    if ((capture ? set_up(capture, setup, error) : gv_fail_memory(error)) < 0) {
+        gv_capture_free(capture);
+        return NULL;
+    }
+    submit(capture, (struct gv_job){run_prepare, on_prepared});
+    return capture;
+}
+
+void gv_capture_free(struct gv_capture *capture)
+{
+    if (!capture)
+        return;
+    gv_command_free(capture->command);
+    gv_event_free(capture->round_timer);
+    gv_event_free(capture->duration_timer);
+    gv_survey_clear(&capture->survey);
+    gv_journal_clear(&capture->journal);
+    gv_arena_clear(&capture->arena);
+    gv_options_clear(&capture->options);
+    free(capture);
+}
+
+bool gv_capture_spent(const struct gv_capture *capture)
+{
+    return capture->phase >= GV_PHASE_ENDED && LIST_EMPTY(&capture->consumers) &&
+           !capture->job_running && !capture->cpus;
+}
+
+uint32_t gv_capture_id(const struct gv_capture *capture)
+{
+    return capture->setup.id;
+}
+
+enum gv_phase gv_capture_phase(const struct gv_capture *capture)
+{
+    return capture->phase;
+}
+
+const struct gv_error *gv_capture_error(const struct gv_capture *capture)
+{
+    return capture->phase >= GV_PHASE_ENDED && capture->has_error ? &capture->error : NULL;
+}
+
+const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture)
+{
+    return capture->phase == GV_PHASE_RUNNING ? capture->plan->attrs : NULL;
+}
+
+void gv_capture_describe(const struct gv_capture *capture, Gv__CaptureStatus *status)
+{
+    uint64_t start = capture->journal.log.start_time;
+    gv__capture_status__init(status);
+    status->capture_id = capture->setup.id;
+    status->mode = gv_options_mode(&capture->options);
+    status->age_ns = start ? gv_now() - start : 0;
+    status->n_options = capture->options.given.n_options;
+    status->options = capture->options.given.options;
+    const struct gv_consumer *consumer;
+    LIST_FOREACH (consumer, &capture->consumers, link)
+        status->readers++;
+}
+
+void gv_consumer_attach(struct gv_consumer *consumer, struct gv_capture *capture, bool owner)
+{
+    consumer->capture = capture;
+    consumer->owner = owner;
+    consumer->cursor = (struct gv_log_cursor){.joined = !owner};
+    LIST_INSERT_HEAD(&capture->consumers, consumer, link);
+}
+
+void gv_consumer_detach(struct gv_consumer *consumer)
+{
+    struct gv_capture *capture = GV_TAKE(consumer->capture);
+    if (!capture)
+        return;
+    LIST_REMOVE(consumer, link);
+    if (consumer->owner)
+        gv_capture_stop(capture, GV__END__REASON__OWNER_LEFT);
+    reap(capture);
+}
+
+int gv_consumer_read(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error)
+{
+    const struct gv_capture *capture = consumer->capture;
+    bool held = capture->options.one_shot && capture->phase == GV_PHASE_RUNNING;
+    if (held || capture->phase == GV_PHASE_STARTING || capture->phase == GV_PHASE_FAILED ||
+        !gv_log_has_more(&capture->journal.log, &consumer->cursor))
+        return 0;
+    return gv_log_read(&capture->journal.log, &consumer->cursor, out, error) < 0 ? -1 : 1;
+}
+
+int gv_consumer_part(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error)
+{
+    const struct gv_journal *journal = &consumer->capture->journal;
+    while (gv_log_has_more(&journal->log, &consumer->cursor))
+        if (gv_log_read(&journal->log, &consumer->cursor, out, error) < 0)
+            return -1;
+    Gv__End end = GV__END__INIT;
+    end.time = journal->round_time;
+    end.reason = GV__END__REASON__READER_LEFT;
+    gv_consumer_detach(consumer);
+    return gv_message_write(out, GV_FRAME_END, 0, &end.base, error);
+}
+
+bool gv_consumer_finished(const struct gv_consumer *consumer)
+{
+    return consumer->capture->phase == GV_PHASE_ENDED &&
+           !gv_log_has_more(&consumer->capture->journal.log, &consumer->cursor);
+}

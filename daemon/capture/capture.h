@@ -1,0 +1,66 @@
+/* One capture, from its request to its end frame, and the readers of its log. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/capture/log.h"
+#include "daemon/system/command.h"
+#include "daemon/system/workers.h"
+#include "protocol/options.h"
+
+enum gv_phase {
+    GV_PHASE_STARTING,
+    GV_PHASE_RUNNING,
+    GV_PHASE_STOPPING, /* the events are off; it waits for its command or a last scan */
+    GV_PHASE_ENDED,
+    GV_PHASE_FAILED, /* it never ran, and has no frames */
+};
+
+/* Embed it in whatever consumes a capture. */
+struct gv_consumer {
+    /* The phase changed, or there is more to read. It may detach itself, and no other. */
+    void (*notify)(struct gv_consumer *consumer);
+    struct gv_capture *capture; /* NULL while it is not attached */
+    bool owner;                 /* the capture stops when its owner leaves */
+    struct gv_log_cursor cursor;
+    LIST_ENTRY(gv_consumer) link;
+};
+
+struct gv_capture_setup {
+    uint32_t id;
+    struct event_base *base;
+    struct gv_workers *workers;
+    struct event *reaper; /* made active whenever gv_capture_spent may have become true */
+    const Gv__StartRequest *request;
+    const struct gv_command_line *command; /* or NULL */
+};
+
+struct gv_capture;
+
+/* Begins to start it. Attach its owner before the loop runs again. */
+struct gv_capture *gv_capture_new(const struct gv_capture_setup *setup, struct gv_error *error);
+/* Only once it is spent. */
+void gv_capture_free(struct gv_capture *capture);
+/* Whether it is over, with no consumer and no job left. */
+bool gv_capture_spent(const struct gv_capture *capture);
+
+/* The first reason stands. */
+void gv_capture_stop(struct gv_capture *capture, Gv__End__Reason reason);
+
+uint32_t gv_capture_id(const struct gv_capture *capture);
+enum gv_phase gv_capture_phase(const struct gv_capture *capture);
+/* Why it failed, or ended in an error; else NULL. */
+const struct gv_error *gv_capture_error(const struct gv_capture *capture);
+/* What it lacks; NULL while it is starting. */
+const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture);
+/* `status` borrows from the capture. */
+void gv_capture_describe(const struct gv_capture *capture, Gv__CaptureStatus *status);
+
+void gv_consumer_attach(struct gv_consumer *consumer, struct gv_capture *capture, bool owner);
+void gv_consumer_detach(struct gv_consumer *consumer);
+/* Appends the next frames. Returns 1, or 0 if there are none for now. */
+int gv_consumer_read(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error);
+/* For one that joined a running capture: appends all that there is, and an end of its own. */
+int gv_consumer_part(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error);
+/* Whether it has read all that there will be. */
+bool gv_consumer_finished(const struct gv_consumer *consumer);

@@ -1,0 +1,117 @@
+#include "daemon/capture/drain.h"
+
+#include "common/clock.h"
+
+/* The ring is given back in steps, so that the kernel has room again early. A step holds the
+ * longest record. */
+#define STEP (64 * GV_KIB)
+
+static inline void note_time(struct gv_watch *watch, uint64_t time)
+{
+    if (GV_UNLIKELY(watch->absence.from))
+        gv_watch_close_gap(watch, &watch->absence, time);
+    watch->last_time = GV_MAX(watch->last_time, time);
+}
+
+static inline void write_sample(struct gv_watch *watch, int type, struct gv_sample *sample)
+{
+    sample->event = (uint16_t)type;
+    note_time(watch, sample->time);
+    watch->tallies[type].written++;
+    gv_journal_sample(watch->journal, sample);
+}
+
+static inline bool take_sample(struct gv_watch *watch, const struct gv_planned *planned,
+                               struct gv_perf_record *record)
+{
+    struct gv_sample sample = {.cpu = watch->cpu};
+    struct gv_sample_extra extra;
+    if (planned->type == GV_NO_TYPE ||
+        !gv_perf_read_sample(record, &planned->attr, &sample, &extra))
+        return false;
+    write_sample(watch, planned->type, &sample);
+    size_t next_tid = watch->plan->next_tid_offset;
+    if (planned->type == watch->plan->switch_type && sample.raw.size >= next_tid + 4)
+        watch->running_tid = (int32_t)gv_load_u32(sample.raw.data + next_tid);
+    return true;
+}
+
+static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
+{
+    struct gv_cursor *body = &record->body;
+    struct gv_sample sample = {.cpu = watch->cpu};
+    const struct gv_member *member =
+        gv_cursor_left(body) >= 8 ? gv_group_find(watch->group, gv_load_u64(body->end - 8)) : NULL;
+    if (!member || !gv_perf_read_trailer(record, &member->planned->attr, &sample))
+        return false;
+
+    Gv__TaskRecord task;
+    Gv__Mapping mapping;
+    if (record->type == PERF_RECORD_LOST) {
+        gv_cursor_take(body, 8);
+        uint64_t lost = gv_cursor_u64(body);
+        watch->ring_lost += lost;
+        watch->ring_lost_now += lost;
+        gv_watch_lose(watch, sample.time);
+    } else if (record->type == PERF_RECORD_THROTTLE) {
+        gv_watch_open_gap(watch, &watch->throttle, GV__GAP__REASON__THROTTLED, sample.time);
+    } else if (record->type == PERF_RECORD_UNTHROTTLE) {
+        gv_watch_close_gap(watch, &watch->throttle, sample.time);
+    } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        sample.raw = gv_cursor_bytes(body, gv_cursor_left(body));
+        if (member->planned->type != GV_NO_TYPE)
+            write_sample(watch, member->planned->type, &sample);
+    } else if (gv_perf_read_task(record, &task)) {
+        task.time = sample.time;
+        if (task.tid > 0) /* others are outside our PID namespace */
+            gv_journal_task(watch->journal, &task);
+    } else if (gv_perf_read_mapping(record, &mapping)) {
+        mapping.time = sample.time;
+        if (mapping.pid > 0)
+            gv_journal_mapping(watch->journal, &mapping);
+    }
+    note_time(watch, sample.time);
+    return !body->failed;
+}
+
+/* Returns how many bytes were whole records. */
+static size_t take_records(struct gv_watch *watch, struct gv_bytes bytes)
+{
+    struct gv_cursor records = gv_cursor_over(bytes.data, bytes.size);
+    const struct gv_member *member = watch->group->members;
+    struct gv_perf_record record;
+    size_t taken = 0;
+    for (; gv_perf_record_next(&records, &record); taken = gv_cursor_offset(&records)) {
+        bool good;
+        if (GV_LIKELY(record.type == PERF_RECORD_SAMPLE && gv_cursor_left(&record.body) >= 8)) {
+            uint64_t id = gv_load_u64(record.body.at);
+            if (!member || member->id != id)
+                member = gv_group_find(watch->group, id);
+            good = member && take_sample(watch, member->planned, &record);
+        } else {
+            good = take_other(watch, &record);
+        }
+        if (GV_UNLIKELY(!good))
+            gv_watch_lose(watch, gv_now());
+    }
+    return taken;
+}
+
+void gv_drain(struct gv_watch *watch)
+{
+    struct gv_ring *ring = &watch->group->ring;
+    size_t left = gv_ring_waiting(ring);
+    if (left)
+        watch->brimmed = false;
+    while (left) {
+        size_t taken = take_records(watch, gv_ring_peek(ring, GV_MIN(left, STEP)));
+        if (!taken) {
+            /* No record begins here, and the next boundary that we know is the head. */
+            gv_watch_lose(watch, gv_now());
+            taken = left;
+        }
+        watch->brimmed |= gv_ring_waiting(ring) > ring->size - ring->size / 8;
+        gv_ring_consume(ring, taken);
+        left -= taken;
+    }
+}

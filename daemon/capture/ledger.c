@@ -1,0 +1,91 @@
+#include "daemon/capture/ledger.h"
+
+#include "common/clock.h"
+#include "daemon/system/board.h"
+
+void gv_ledger_init(struct gv_ledger *ledger, struct gv_journal *journal)
+{
+    *ledger = (struct gv_ledger){.journal = journal};
+    getrusage(RUSAGE_SELF, &ledger->usage_before);
+}
+
+static Gv__Ledger *make(struct gv_ledger *ledger, bool settled, struct gv_arena *arena)
+{
+    Gv__Ledger *message = gv_message_new(&gv__ledger__descriptor, arena);
+    Gv__Cost *cost = gv_message_new(&gv__cost__descriptor, arena);
+    if (!message || !cost)
+        return NULL;
+    struct rusage usage = ledger->usage_before;
+    getrusage(RUSAGE_SELF, &usage);
+    cost->user_ns = gv_timeval_ns(usage.ru_utime) - gv_timeval_ns(ledger->usage_before.ru_utime);
+    cost->system_ns = gv_timeval_ns(usage.ru_stime) - gv_timeval_ns(ledger->usage_before.ru_stime);
+    /* getrusage's peak would include whatever program the daemon was exec'd from. */
+    cost->peak_memory = gv_board_memory("/proc/self/status", "VmHWM");
+    cost->rounds = ledger->rounds;
+
+    message->time = ledger->written_at = gv_now();
+    message->settled = settled;
+    message->lost_derived = ledger->lost_derived;
+    message->cost = cost;
+    size_t position = 0;
+    for (struct gv_watch *watch; (watch = gv_cpus_next(ledger->cpus, &position));)
+        if (!gv_watch_account(watch, message, arena))
+            return NULL;
+    return message;
+}
+
+static void fail(struct gv_ledger *ledger)
+{
+    struct gv_error error;
+    gv_fail_memory(&error);
+    gv_journal_fail(ledger->journal, &error);
+}
+
+void gv_ledger_write(struct gv_ledger *ledger, bool settled)
+{
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    const Gv__Ledger *message = make(ledger, settled, &arena);
+    if (message)
+        gv_journal_message(ledger->journal, GV_FRAME_LEDGER, &message->base);
+    else
+        fail(ledger);
+}
+
+static bool add_standing(Gv__Epoch *epoch, const struct gv_watch *watch, struct gv_arena *arena)
+{
+    const Gv__Gap *gaps[] = {&watch->absence, &watch->throttle};
+    for (size_t i = 0; i < GV_LENGTH(gaps); i++) {
+        if (!gaps[i]->from)
+            continue;
+        Gv__Gap *gap = GV_MESSAGE_ADD(epoch, open_gaps, &gv__gap__descriptor, arena);
+        if (!gap)
+            return false;
+        *gap = *gaps[i];
+    }
+    if (watch->running_tid < 0 || !watch->group || watch->brimmed)
+        return true;
+    Gv__Running *running = GV_MESSAGE_ADD(epoch, running, &gv__running__descriptor, arena);
+    if (!running)
+        return false;
+    running->cpu = watch->cpu;
+    running->tid = watch->running_tid;
+    return true;
+}
+
+void gv_ledger_begin_epoch(struct gv_ledger *ledger, uint64_t time)
+{
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    Gv__Clocks clocks = gv_board_clocks();
+    Gv__Epoch epoch = GV__EPOCH__INIT;
+    epoch.time = time;
+    epoch.clocks = &clocks;
+    epoch.ledger = make(ledger, false, &arena);
+    bool made = epoch.ledger;
+    size_t position = 0;
+    for (const struct gv_watch *watch; made && (watch = gv_cpus_next(ledger->cpus, &position));)
+        made = add_standing(&epoch, watch, &arena);
+    if (made)
+        gv_journal_begin_epoch(ledger->journal, &epoch);
+    else
+        fail(ledger);
+}

@@ -1,0 +1,357 @@
+#include "daemon/capture/state.h"
+
+#include "common/map.h"
+#include "protocol/sample.h"
+#include "protocol/side_band.h"
+
+#define MAX_SIZE (8 * GV_MIB)
+
+/* Shared by a process and those that it forked. */
+struct mapping {
+    size_t references;
+    size_t size;
+    Gv__Mapping message;
+    uint8_t text[]; /* its path and build id */
+};
+
+struct process {
+    int32_t pid;
+    int32_t parent;
+    size_t threads;
+    GV_VECTOR(struct mapping *) mappings;
+};
+
+struct task {
+    int32_t tid;
+    struct process *process;
+    bool kernel;
+    char comm[GV_COMM_SIZE];
+    uint64_t birth;
+    uint64_t seen;
+    uint64_t exit;
+    uint64_t exit_fold; /* the fold that told of its exit */
+};
+
+struct gv_state {
+    struct gv_map tasks;
+    struct gv_map processes;
+    GV_VECTOR(struct gv_buffer) hotplugs; /* by CPU: its last Hotplug message, packed */
+    uint64_t scan_time;
+    uint64_t folds;
+    size_t size;
+    bool partial;
+};
+
+/* Whatever does not fit is left out, and readers are told that something was. */
+static void *allocate(struct gv_state *state, size_t size)
+{
+    void *memory = state->size + size <= MAX_SIZE ? calloc(1, size) : NULL;
+    state->size += memory ? size : 0;
+    state->partial |= !memory;
+    return memory;
+}
+
+static void release(struct gv_state *state, void *memory, size_t size)
+{
+    state->size -= size;
+    free(memory);
+}
+
+static void attach(struct gv_state *state, struct process *process, struct mapping *mapping)
+{
+    if (state->size < MAX_SIZE && GV_PUSH(&process->mappings, mapping)) {
+        mapping->references++;
+        state->size += sizeof(void *);
+    } else {
+        state->partial = true;
+    }
+}
+
+/* Drops the mappings that lie wholly within the range. */
+static void unmap(struct gv_state *state, struct process *process, uint64_t start, uint64_t end)
+{
+    size_t kept = 0;
+    GV_EACH (item, &process->mappings) {
+        struct mapping *mapping = *item;
+        if (mapping->message.start < start ||
+            mapping->message.start + mapping->message.length > end) {
+            process->mappings.items[kept++] = mapping;
+            continue;
+        }
+        state->size -= sizeof(void *);
+        if (--mapping->references == 0)
+            release(state, mapping, mapping->size);
+    }
+    process->mappings.count = kept;
+}
+
+static void take_mapping(struct gv_state *state, const Gv__Mapping *message)
+{
+    struct process *process = gv_map_get(&state->processes, (uint32_t)message->pid);
+    size_t size = sizeof(struct mapping) + message->path.len + message->build_id.len;
+    struct mapping *mapping = process ? allocate(state, size) : NULL;
+    if (!mapping)
+        return;
+    mapping->size = size;
+    mapping->message = *message;
+    mapping->message.path.data = mapping->text;
+    mapping->message.build_id.data = mapping->text + message->path.len;
+    if (message->path.len)
+        memcpy(mapping->message.path.data, message->path.data, message->path.len);
+    if (message->build_id.len)
+        memcpy(mapping->message.build_id.data, message->build_id.data, message->build_id.len);
+    unmap(state, process, message->start, message->start + message->length);
+    attach(state, process, mapping);
+    if (!mapping->references)
+        release(state, mapping, size);
+}
+
+static void leave_process(struct gv_state *state, struct process *process)
+{
+    if (!process || --process->threads)
+        return;
+    gv_map_remove(&state->processes, (uint32_t)process->pid);
+    unmap(state, process, 0, UINT64_MAX);
+    GV_RELEASE(&process->mappings);
+    release(state, process, sizeof(*process));
+}
+
+static struct process *enter_process(struct gv_state *state, int32_t pid)
+{
+    struct process *process = gv_map_get(&state->processes, (uint32_t)pid);
+    if (process) {
+        process->threads++;
+        return process;
+    }
+    process = allocate(state, sizeof(*process));
+    if (!process)
+        return NULL;
+    *process = (struct process){.pid = pid, .threads = 1};
+    if (gv_map_put(&state->processes, (uint32_t)pid, process))
+        return process;
+    leave_process(state, process);
+    return NULL;
+}
+
+static void remove_task(struct gv_state *state, struct task *task)
+{
+    gv_map_remove(&state->tasks, (uint32_t)task->tid);
+    leave_process(state, task->process);
+    release(state, task, sizeof(*task));
+}
+
+static struct task *add_task(struct gv_state *state, const Gv__TaskRecord *record)
+{
+    struct task *task = allocate(state, sizeof(*task));
+    if (!task)
+        return NULL;
+    task->tid = record->tid;
+    task->process = enter_process(state, record->pid);
+    if (task->process && gv_map_put(&state->tasks, (uint32_t)task->tid, task))
+        return task;
+    state->partial = true;
+    remove_task(state, task);
+    return NULL;
+}
+
+static void inherit(struct gv_state *state, struct task *task, const Gv__TaskRecord *fork)
+{
+    const struct task *parent = gv_map_get(&state->tasks, (uint32_t)fork->parent_tid);
+    if (!parent)
+        return;
+    memcpy(task->comm, parent->comm, sizeof(task->comm));
+    task->kernel = parent->kernel;
+    if (parent->process == task->process)
+        return;
+    unmap(state, task->process, 0, UINT64_MAX);
+    GV_EACH (mapping, &parent->process->mappings)
+        attach(state, task->process, *mapping);
+}
+
+static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
+{
+    bool forked = record->kind == GV__TASK_RECORD__KIND__FORK;
+    uint64_t birth = forked ? record->time : record->birth;
+    struct task *task = gv_map_get(&state->tasks, (uint32_t)record->tid);
+    if (task && (birth > task->seen || task->process->pid != record->pid))
+        remove_task(state, GV_TAKE(task));
+    bool fresh = !task;
+    if (fresh && record->kind != GV__TASK_RECORD__KIND__EXIT)
+        task = add_task(state, record);
+    if (!task)
+        return;
+
+    if (fresh && forked)
+        inherit(state, task, record);
+    if (record->parent_pid && record->parent_pid != record->pid)
+        task->process->parent = record->parent_pid;
+    if (record->comm.len && record->time >= task->seen) {
+        memset(task->comm, 0, sizeof(task->comm));
+        memcpy(task->comm, record->comm.data, GV_MIN(record->comm.len, sizeof(task->comm) - 1));
+    }
+    task->kernel |= record->kernel;
+    task->birth = GV_MAX(task->birth, birth);
+    task->seen = GV_MAX(task->seen, record->time);
+    if (record->kind == GV__TASK_RECORD__KIND__EXIT) {
+        task->exit = record->time;
+        task->exit_fold = state->folds;
+    } else if (record->kind == GV__TASK_RECORD__KIND__EXEC) {
+        /* A thread that calls exec takes the id of its leader, which has just exited. */
+        task->exit = 0;
+        task->kernel = false;
+        unmap(state, task->process, 0, UINT64_MAX);
+    }
+}
+
+/* A task's last switch follows its exit, so it stays for one epoch more. */
+static bool bury(struct gv_state *state)
+{
+    GV_VECTOR(struct task *) dead = {0};
+    bool listed = true;
+    size_t position = 0;
+    for (struct task *task; listed && (task = gv_map_next(&state->tasks, &position));)
+        if (task->exit ? task->exit_fold < state->folds : task->seen < state->scan_time)
+            listed = GV_PUSH(&dead, task);
+    GV_EACH (task, &dead)
+        remove_task(state, *task);
+    GV_RELEASE(&dead);
+    return listed;
+}
+
+static int take_hotplug(struct gv_state *state, const struct gv_frame *frame,
+                        struct gv_arena *arena, struct gv_error *error)
+{
+    const Gv__Hotplug *hotplug = gv_message_read(frame, &gv__hotplug__descriptor, arena, error);
+    if (!hotplug)
+        return -1;
+    if (!GV_EXTEND(&state->hotplugs, (size_t)hotplug->cpu->cpu + 1))
+        return gv_fail_memory(error);
+    struct gv_buffer *packed = &state->hotplugs.items[hotplug->cpu->cpu];
+    packed->size = 0;
+    gv_message_append(packed, &hotplug->base);
+    return packed->failed ? gv_fail_memory(error) : 0;
+}
+
+static void apply(struct gv_state *state, struct gv_side_records *records, struct gv_arena *arena)
+{
+    gv_side_records_sort(records);
+    GV_EACH (record, &records->list) {
+        if (record->task)
+            take_task(state, record->task);
+        else
+            take_mapping(state, record->mapping);
+    }
+    records->list.count = 0;
+    gv_arena_reset(arena);
+}
+
+int gv_state_fold(struct gv_state *state, struct gv_bytes frames, struct gv_error *error)
+{
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    GV_SCOPED(gv_side_records_clear) struct gv_side_records records = {0};
+    struct gv_frame frame;
+    state->folds++;
+    while (gv_frame_parse(frames, GV_MAX_PAYLOAD, &frame) == GV_FRAME_GOOD) {
+        frames = (struct gv_bytes){frames.data + frame.whole.size, frames.size - frame.whole.size};
+        if (frame.type == GV_FRAME_HOTPLUG && take_hotplug(state, &frame, &arena, error) < 0)
+            return -1;
+        if (frame.type != GV_FRAME_SIDE_BAND)
+            continue;
+        const Gv__SideBand *message =
+            gv_message_read(&frame, &gv__side_band__descriptor, &arena, error);
+        if (!message)
+            return -1;
+        if (!gv_side_records_add(&records, message))
+            return gv_fail_memory(error);
+        state->scan_time = GV_MAX(state->scan_time, message->scan_time);
+        state->partial |= message->partial;
+        if (arena.size > GV_MIB)
+            apply(state, &records, &arena);
+    }
+    apply(state, &records, &arena);
+    return bury(state) ? 0 : gv_fail_memory(error);
+}
+
+static void pack_task(const struct task *task, struct gv_buffer *packed)
+{
+    Gv__TaskRecord record = GV__TASK_RECORD__INIT;
+    record.kind = GV__TASK_RECORD__KIND__FOUND;
+    record.time = task->seen;
+    record.pid = task->process->pid;
+    record.tid = task->tid;
+    record.parent_pid = task->process->parent;
+    record.comm = gv_binary_of(task->comm);
+    record.birth = task->birth;
+    record.kernel = task->kernel;
+    gv_side_band_add_task(packed, &record);
+    if (task->exit) {
+        record.kind = GV__TASK_RECORD__KIND__EXIT;
+        record.birth = 0;
+        gv_side_band_add_task(packed, &record);
+    }
+}
+
+static int flush(struct gv_buffer *packed, size_t from_size, struct gv_buffer *out,
+                 struct gv_error *error)
+{
+    if (packed->failed)
+        return gv_fail_memory(error);
+    if (!packed->size || packed->size < from_size)
+        return 0;
+    struct gv_bytes bytes = gv_buffer_bytes(packed);
+    packed->size = 0;
+    return gv_message_write_packed(out, GV_FRAME_SIDE_BAND, 0, bytes, error);
+}
+
+int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct gv_error *error)
+{
+    GV_EACH (hotplug, &state->hotplugs)
+        if (hotplug->size &&
+            gv_message_write_packed(out, GV_FRAME_HOTPLUG, 0, gv_buffer_bytes(hotplug), error) < 0)
+            return -1;
+
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer packed = {0};
+    size_t position = 0;
+    for (const struct task *task; (task = gv_map_next(&state->tasks, &position));) {
+        pack_task(task, &packed);
+        if (flush(&packed, GV_SIDE_BAND_FULL, out, error) < 0)
+            return -1;
+    }
+    position = 0;
+    for (const struct process *process; (process = gv_map_next(&state->processes, &position));) {
+        const struct task *leader = gv_map_get(&state->tasks, (uint32_t)process->pid);
+        GV_EACH (mapping, &process->mappings) {
+            Gv__Mapping message = (*mapping)->message;
+            message.time = GV_MAX(message.time, leader ? leader->birth : 0);
+            message.pid = process->pid;
+            message.found = true;
+            gv_side_band_add_mapping(&packed, &message);
+            if (flush(&packed, GV_SIDE_BAND_FULL, out, error) < 0)
+                return -1;
+        }
+    }
+    gv_side_band_end_scan(&packed, state->scan_time, state->partial);
+    return flush(&packed, 0, out, error);
+}
+
+struct gv_state *gv_state_new(void)
+{
+    return calloc(1, sizeof(struct gv_state));
+}
+
+void gv_state_free(struct gv_state *state)
+{
+    if (!state)
+        return;
+    size_t position = 0;
+    for (struct task *task; (task = gv_map_next(&state->tasks, &position));) {
+        leave_process(state, task->process);
+        free(task);
+    }
+    gv_map_clear(&state->tasks);
+    gv_map_clear(&state->processes);
+    GV_EACH (hotplug, &state->hotplugs)
+        gv_buffer_clear(hotplug);
+    GV_RELEASE(&state->hotplugs);
+    free(state);
+}

@@ -1,0 +1,144 @@
+#include "daemon/capture/watch.h"
+
+#include <stdio.h>
+
+int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,
+                  struct gv_journal *journal, struct gv_error *error)
+{
+    *watch = (struct gv_watch){
+        .cpu = cpu,
+        .plan = plan,
+        .journal = journal,
+        .running_tid = -1,
+        .absence = GV__GAP__INIT,
+        .throttle = GV__GAP__INIT,
+        .tallies = calloc(plan->attrs->n_events + 1, sizeof(struct gv_tally)),
+    };
+    watch->absence.detail = watch->detail;
+    return watch->tallies ? 0 : gv_fail_memory(error);
+}
+
+void gv_watch_clear(struct gv_watch *watch)
+{
+    free(GV_TAKE(watch->tallies));
+}
+
+void gv_watch_open_gap(struct gv_watch *watch, Gv__Gap *gap, Gv__Gap__Reason reason, uint64_t time)
+{
+    if (gap->from)
+        return;
+    gap->cpu = (int32_t)watch->cpu;
+    gap->reason = reason;
+    gap->from = time;
+    watch->running_tid = -1;
+    gv_journal_message(watch->journal, GV_FRAME_GAP, &gap->base);
+}
+
+void gv_watch_close_gap(struct gv_watch *watch, Gv__Gap *gap, uint64_t time)
+{
+    if (!gap->from)
+        return;
+    gap->to = GV_MAX(time, gap->from);
+    gv_journal_message(watch->journal, GV_FRAME_GAP, &gap->base);
+    gap->from = gap->to = 0;
+}
+
+void gv_watch_begin_absence(struct gv_watch *watch, Gv__Gap__Reason reason, uint64_t time,
+                            const struct gv_error *why)
+{
+    time = GV_MAX(time, watch->absence.from);
+    gv_watch_close_gap(watch, &watch->absence, time);
+    snprintf(watch->detail, sizeof(watch->detail), "%s%s%s", why ? why->cause : "",
+             why && *why->cure ? "; " : "", why ? why->cure : "");
+    gv_watch_open_gap(watch, &watch->absence, reason, time);
+}
+
+void gv_watch_lose(struct gv_watch *watch, uint64_t time)
+{
+    Gv__Gap gap = GV__GAP__INIT;
+    gap.cpu = (int32_t)watch->cpu;
+    gap.reason = GV__GAP__REASON__LOST;
+    gap.from = watch->last_time;
+    gap.to = GV_MAX(time, gap.from);
+    /* The record that ends a throttling may be among the lost. */
+    gv_watch_close_gap(watch, &watch->throttle, gap.from);
+    gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
+    watch->running_tid = -1;
+    watch->overflowed = watch->counts_stale = true;
+}
+
+static bool counts_hits(const struct gv_watch *watch, int type)
+{
+    return watch->plan->attrs->events[type]->counting == GV__EVENT_TYPE__COUNTING__HITS;
+}
+
+/* Returns how many records of any kind the open group lost, as far as its counts show. */
+static uint64_t read_counts(struct gv_watch *watch, bool final)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < watch->group->count; i++) {
+        const struct gv_member *member = &watch->group->members[i];
+        int type = member->planned->type;
+        struct gv_count count;
+        gv_member_read(member, &count);
+        if (type == GV_NO_TYPE) {
+            lost += count.lost;
+            continue;
+        }
+        struct gv_tally *tally = &watch->tallies[type];
+        tally->lost_now = count.lost;
+        if (final && counts_hits(watch, type)) {
+            tally->counted += count.value;
+            uint64_t explained = tally->written + tally->lost;
+            if (!watch->plan->abilities.lost_counts && tally->counted > explained)
+                tally->lost_now = tally->counted - explained;
+        }
+        lost += tally->lost_now;
+    }
+    watch->counts_stale = false;
+    return lost;
+}
+
+struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time)
+{
+    /* The kernel tells of a loss with the next record, and there will be none. */
+    uint64_t lost = read_counts(watch, true);
+    if (lost > watch->ring_lost_now || (watch->brimmed && !watch->plan->abilities.lost_counts))
+        gv_watch_lose(watch, time);
+    gv_watch_close_gap(watch, &watch->throttle, time);
+    for (size_t type = 0; type < watch->plan->attrs->n_events; type++) {
+        watch->tallies[type].lost += watch->tallies[type].lost_now;
+        watch->tallies[type].lost_now = 0;
+    }
+    watch->ring_lost_now = 0;
+    watch->brimmed = false;
+    return GV_TAKE(watch->group);
+}
+
+bool gv_watch_account(struct gv_watch *watch, Gv__Ledger *ledger, struct gv_arena *arena)
+{
+    /* Reading interrupts the CPU, so it is done only when there is something new to learn. */
+    if (watch->group && watch->counts_stale)
+        read_counts(watch, false);
+    for (size_t type = 0; type < watch->plan->attrs->n_events; type++) {
+        const struct gv_tally *tally = &watch->tallies[type];
+        if (!tally->written && !tally->lost && !tally->lost_now && !tally->counted)
+            continue;
+        Gv__Account *account = GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, arena);
+        if (!account)
+            return false;
+        account->cpu = watch->cpu;
+        account->event = (uint32_t)type;
+        account->written = tally->written;
+        account->lost = tally->lost + tally->lost_now;
+        account->counted = ledger->settled ? tally->counted : 0;
+    }
+    if (!watch->ring_lost)
+        return true;
+    Gv__RingLoss *loss = GV_MESSAGE_ADD(ledger, ring_losses, &gv__ring_loss__descriptor, arena);
+    if (!loss)
+        return false;
+    loss->cpu = watch->cpu;
+    loss->records = watch->ring_lost;
+    return true;
+}

@@ -1,0 +1,54 @@
+/* What a capture knows of one CPU, across all the groups that it has had there. */
+#pragma once
+
+#include "daemon/capture/journal.h"
+#include "daemon/perf/group.h"
+
+struct gv_tally {
+    uint64_t written;
+    uint64_t counted;  /* by groups that have closed */
+    uint64_t lost;     /* likewise */
+    uint64_t lost_now; /* by the open group, when it was last read */
+};
+
+struct gv_watch {
+    uint32_t cpu;
+    const struct gv_plan *plan;
+    struct gv_journal *journal;
+    struct gv_group *group; /* NULL while it has none that is enabled */
+
+    uint64_t last_time;  /* of its newest record, or when its group was enabled */
+    int32_t running_tid; /* or -1 */
+    bool brimmed;        /* the ring was nearly full, and has been silent since */
+    bool overflowed;     /* records were lost; whoever deals with that resets it */
+
+    /* Gaps that are open have a `from`. */
+    Gv__Gap absence; /* offline, starting or failed */
+    Gv__Gap throttle;
+    char detail[sizeof(struct gv_error)]; /* of the absence */
+
+    uint64_t ring_lost;     /* as PERF_RECORD_LOST told */
+    uint64_t ring_lost_now; /* the part of that which the open group told */
+    bool counts_stale;
+    struct gv_tally *tallies; /* by event type */
+};
+
+int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,
+                  struct gv_journal *journal, struct gv_error *error);
+/* Leaves the group to the caller. */
+void gv_watch_clear(struct gv_watch *watch);
+
+/* Ends the absence, if there is one, and begins another. `why` may be NULL. */
+void gv_watch_begin_absence(struct gv_watch *watch, Gv__Gap__Reason reason, uint64_t time,
+                            const struct gv_error *why);
+/* `gap` is one of the watch's. These do nothing to a gap that is so already. */
+void gv_watch_open_gap(struct gv_watch *watch, Gv__Gap *gap, Gv__Gap__Reason reason, uint64_t time);
+void gv_watch_close_gap(struct gv_watch *watch, Gv__Gap *gap, uint64_t time);
+/* Records that the ring overflowed between its newest record and `time`. */
+void gv_watch_lose(struct gv_watch *watch, uint64_t time);
+
+/* Settles the account of a group that is disabled and drained, and hands it over to be closed. */
+struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time);
+
+/* Adds this CPU's lines to a ledger. False when out of memory. */
+bool gv_watch_account(struct gv_watch *watch, Gv__Ledger *ledger, struct gv_arena *arena);

@@ -1,0 +1,39 @@
+/* The open events of one CPU, and the ring that they share. */
+#pragma once
+
+#include "daemon/perf/plan.h"
+#include "daemon/perf/ring.h"
+
+struct gv_member {
+    int fd;
+    uint64_t id; /* rises in the order of opening */
+    const struct gv_planned *planned;
+};
+
+struct gv_group {
+    struct gv_ring ring;
+    size_t count;
+    struct gv_member members[]; /* in the plan's order */
+};
+
+struct gv_count {
+    uint64_t value;
+    uint64_t time_enabled;
+    uint64_t time_running;
+    uint64_t lost; /* 0 on kernels that do not count it */
+};
+
+/* Opens it, disabled. `error->code` is ENODEV if the CPU is offline. Both may block for long. */
+struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, struct gv_error *error);
+void gv_group_free(struct gv_group *group);
+
+int gv_group_enable(struct gv_group *group, struct gv_error *error);
+void gv_group_disable(struct gv_group *group);
+
+/* The member that a record's identifier names, or NULL. */
+const struct gv_member *gv_group_find(const struct gv_group *group, uint64_t id);
+
+bool gv_member_read(const struct gv_member *member, struct gv_count *count);
+
+/* Whether an enabled group still runs. Going offline stops a CPU's events for good. */
+bool gv_group_alive(const struct gv_group *group);

@@ -1,0 +1,127 @@
+#include "daemon/perf/probe.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "common/file.h"
+#include "daemon/system/board.h"
+#include "daemon/system/topology.h"
+
+#define SYSCTL "/proc/sys/kernel/perf_event_"
+
+struct perf_event_attr gv_probe_attr(const struct gv_abilities *abilities, uint32_t type,
+                                     uint64_t config)
+{
+    return (struct perf_event_attr){
+        .type = type,
+        .size = sizeof(struct perf_event_attr),
+        .config = config,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (abilities->lost_counts ? GV_PERF_FORMAT_LOST : 0),
+        .disabled = 1,
+        .exclude_kernel = !abilities->kernel,
+        .exclude_hv = !abilities->kernel,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+void gv_probe_want_mappings(const struct gv_abilities *abilities, struct perf_event_attr *attr)
+{
+    /* By its place among the flags, since older headers have no name for it. */
+    enum {
+        BUILD_ID_FLAG = 34
+    };
+    uint8_t *flags = (uint8_t *)&attr->read_format + sizeof(attr->read_format);
+    attr->mmap = attr->mmap2 = 1;
+    if (abilities->build_ids)
+        flags[BUILD_ID_FLAG / 8] |= 1 << BUILD_ID_FLAG % 8;
+}
+
+static bool is_refusal(int code)
+{
+    return code == EACCES || code == EPERM;
+}
+
+int gv_fail_perf_open(struct gv_error *error, int code, const char *what)
+{
+    gv_fail_errno(error, code, "cannot open %s", what);
+    if (code == ENOSYS)
+        return gv_cure(error, "build the kernel with CONFIG_PERF_EVENTS");
+    if (code == ENOENT || code == EINVAL || code == EOPNOTSUPP)
+        return gv_cure(error, "this kernel lacks it; gaviald --check lists what it has");
+    if (!is_refusal(code))
+        return -1;
+    int64_t paranoid = gv_file_number(2, SYSCTL "paranoid");
+    if (gv_board_has_capability(CAP_SYS_ADMIN) || paranoid < 0)
+        return gv_cure(error, "allow perf_event_open in the container, seccomp filter or security "
+                              "module that gaviald runs under");
+    return gv_cure(
+        error,
+        "run gaviald as root or with %s, or lower kernel.perf_event_paranoid from %" PRId64
+        " (2 allows your own command, 0 the whole board, -1 tracepoints too)",
+        paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoid);
+}
+
+/* Gives up the newer attributes, newest first, until the kernel takes it. Returns an errno. */
+static int try_open(struct gv_abilities *abilities, pid_t pid)
+{
+    abilities->lost_counts = abilities->build_ids = true;
+    for (;;) {
+        struct perf_event_attr attr =
+            gv_probe_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+        gv_probe_want_mappings(abilities, &attr);
+        GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, pid, abilities->cpu, -1);
+        if (fd != -EINVAL || !abilities->build_ids)
+            return fd < 0 ? -fd : 0;
+        abilities->build_ids = abilities->lost_counts;
+        abilities->lost_counts = false;
+    }
+}
+
+int gv_probe(struct gv_abilities *abilities, struct gv_error *error)
+{
+    GV_SCOPED(gv_cpuset_clear) struct gv_cpuset online = {0};
+    if (gv_topology_cpus("online", &online, error) < 0)
+        return -1;
+    *abilities = (struct gv_abilities){.whole_board = true, .kernel = true};
+    int code = ENODEV;
+    GV_EACH_CPU (cpu, &online) {
+        abilities->cpu = cpu;
+        code = try_open(abilities, -1);
+        if (!code || is_refusal(code))
+            break;
+    }
+    if (is_refusal(code)) {
+        gv_fail_perf_open(&abilities->limit, code, "events for the whole board");
+        abilities->whole_board = false;
+        code = try_open(abilities, 0);
+    }
+    if (is_refusal(code)) {
+        abilities->kernel = false;
+        code = try_open(abilities, 0);
+    }
+    return code ? gv_fail_perf_open(error, code, "any perf event") : 0;
+}
+
+uint32_t gv_probe_max_frequency(void)
+{
+    int64_t limit = gv_file_number(100000, SYSCTL "max_sample_rate");
+    return (uint32_t)GV_MAX(limit / 2, 1);
+}
+
+uint64_t gv_probe_lockable(size_t cpu_count)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (gv_board_has_capability(CAP_IPC_LOCK) || gv_file_number(2, SYSCTL "paranoid") < 0 ||
+        limit.rlim_cur == RLIM_INFINITY)
+        return UINT64_MAX;
+    return (uint64_t)gv_file_number(516, SYSCTL "mlock_kb") * GV_KIB + limit.rlim_cur / cpu_count;
+}

@@ -1,0 +1,31 @@
+/* What this kernel and these privileges allow, found by trying. Probing may block. */
+#pragma once
+
+#include "common/cpuset.h"
+#include "daemon/perf/syscall.h"
+
+struct gv_abilities {
+    int cpu;               /* one that events open on */
+    bool whole_board;      /* else only our own processes */
+    bool kernel;           /* else samples of user code only */
+    bool lost_counts;      /* PERF_FORMAT_LOST */
+    bool build_ids;        /* in mmap records */
+    struct gv_error limit; /* why `whole_board` is false */
+};
+
+/* Fails if no event can be opened at all. */
+int gv_probe(struct gv_abilities *abilities, struct gv_error *error);
+
+/* What all events of a capture have in common. */
+struct perf_event_attr gv_probe_attr(const struct gv_abilities *abilities, uint32_t type,
+                                     uint64_t config);
+/* Makes an event report executable mappings, in the best form there is. */
+void gv_probe_want_mappings(const struct gv_abilities *abilities, struct perf_event_attr *attr);
+
+/* Explains the errno of a failed gv_perf_open. */
+int gv_fail_perf_open(struct gv_error *error, int code, const char *what);
+
+/* The highest timer rate that is safe from throttling. */
+uint32_t gv_probe_max_frequency(void);
+/* The bytes of ring that each online CPU may have. */
+uint64_t gv_probe_lockable(size_t cpu_count);

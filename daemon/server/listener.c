@@ -1,0 +1,190 @@
+#include "daemon/server/listener.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/stat.h>
+
+#include "common/address.h"
+#include "common/log.h"
+
+struct gv_listener {
+    struct gv_connections *connections;
+    int fd;
+    struct event *readable;
+    struct event *pause;
+    char *path; /* of a unix socket, which is removed at the end */
+};
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static void on_client(evutil_socket_t fd, short what, void *context)
+{
+    struct gv_listener *listener = context;
+    int client = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
+    struct gv_error error;
+    if (client < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR))
+        return;
+    if (client < 0) {
+        /* The client stays in the queue, and would have the loop spin. */
+        gv_fail_errno(&error, errno, "cannot accept a client");
+        gv_log_problem(GV_LOG_WARNING, error.cause, error.cure);
+        event_del(listener->readable);
+        event_add(listener->pause, &(struct timeval){.tv_sec = 1});
+        return;
+    }
+    /* These fail on a unix socket, which needs none of them. A host that vanishes frees its
+     * capture in about a minute. */
+    set_option(client, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(client, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(client, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    set_option(client, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    if (gv_connections_add(listener->connections, client, client, NULL, &error) < 0)
+        gv_log_problem(GV_LOG_WARNING, error.cause, NULL);
+}
+
+static void on_pause_over(evutil_socket_t fd, short what, void *context)
+{
+    const struct gv_listener *listener = context;
+    event_add(listener->readable, NULL);
+}
+
+/* Takes a socket that listens. `path` is a file to remove with it, or NULL. */
+static int adopt(struct gv_listeners *listeners, int *fd, const char *path, struct gv_error *error)
+{
+    struct event_base *base = listeners->connections->registry->base;
+    struct gv_listener *listener = calloc(1, sizeof(*listener));
+    if (!listener || !GV_PUSH(&listeners->all, listener)) {
+        free(listener);
+        return gv_fail_memory(error);
+    }
+    listener->connections = listeners->connections;
+    listener->fd = gv_take_fd(fd);
+    listener->path = path ? strdup(path) : NULL;
+    listener->readable = event_new(base, listener->fd, EV_READ | EV_PERSIST, on_client, listener);
+    listener->pause = evtimer_new(base, on_pause_over, listener);
+    if (!listener->readable || !listener->pause || event_add(listener->readable, NULL) < 0)
+        return gv_fail_memory(error);
+    return 0;
+}
+
+static int new_socket(int family)
+{
+    return socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+static int fail_to_listen(struct gv_error *error, int code, const char *text)
+{
+    gv_fail_errno(error, code, "cannot listen on %s", text);
+    if (code == EADDRINUSE)
+        return gv_cure(error,
+                       "another gaviald may be running; use it, or --listen on another address");
+    if (code == EADDRNOTAVAIL || code == EAFNOSUPPORT)
+        return gv_cure(error, "give an address that this board has, or :PORT for all of them");
+    return -1;
+}
+
+/* A socket's file outlives a daemon that was killed. */
+static void remove_if_stale(const struct sockaddr_un *name)
+{
+    struct stat status;
+    GV_SCOPED(gv_close) int fd = new_socket(AF_UNIX);
+    if (fd >= 0 && lstat(name->sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+        connect(fd, (const struct sockaddr *)name, sizeof(*name)) < 0 && errno == ECONNREFUSED)
+        unlink(name->sun_path);
+}
+
+static int listen_unix(struct gv_listeners *listeners, const struct gv_address *address,
+                       const char *text, struct gv_error *error)
+{
+    struct sockaddr_un name = gv_address_unix(address);
+    remove_if_stale(&name);
+    GV_SCOPED(gv_close) int fd = new_socket(AF_UNIX);
+    /* The file takes the socket's mode, less the umask: it is never open to everyone. */
+    if (fd < 0 || fchmod(fd, 0660) < 0 ||
+        bind(fd, (const struct sockaddr *)&name, sizeof(name)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return fail_to_listen(error, errno, text);
+    gv_log(GV_LOG_INFO, "listening on unix:%s", name.sun_path);
+    return adopt(listeners, &fd, name.sun_path, error);
+}
+
+static void log_name(int fd)
+{
+    struct sockaddr_storage name = {0};
+    socklen_t size = sizeof(name);
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+    if (getsockname(fd, (struct sockaddr *)&name, &size) == 0 &&
+        getnameinfo((const struct sockaddr *)&name, size, host, sizeof(host), port, sizeof(port),
+                    NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+        gv_log(GV_LOG_INFO,
+               name.ss_family == AF_INET6 ? "listening on [%s]:%s" : "listening on %s:%s", host,
+               port);
+}
+
+static int listen_tcp(struct gv_listeners *listeners, const struct gv_address *address,
+                      const char *text, struct gv_error *error)
+{
+    if (!listeners->no_auth) {
+        gv_fail_usage(
+            error, "refusing to serve %s: whoever reaches a TCP port could watch the whole board",
+            text);
+        return gv_cure(error,
+                       "add --no-auth on a network that you trust, or use --listen unix:PATH "
+                       "or an ssh:// target");
+    }
+    GV_AUTO(freeaddrinfo) struct addrinfo *candidates = NULL;
+    if (gv_address_resolve(address, AI_PASSIVE, &candidates, error) < 0)
+        return -1;
+    bool any = false;
+    for (const struct addrinfo *candidate = candidates; candidate; candidate = candidate->ai_next) {
+        GV_SCOPED(gv_close) int fd = new_socket(candidate->ai_family);
+        if (fd >= 0) {
+            set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+            set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+        }
+        if (fd < 0 || bind(fd, candidate->ai_addr, candidate->ai_addrlen) < 0 ||
+            listen(fd, SOMAXCONN) < 0) {
+            fail_to_listen(error, errno, text);
+            /* One family is enough, on a kernel that lacks the other. */
+            if (error->code == EAFNOSUPPORT || error->code == EADDRNOTAVAIL)
+                continue;
+            return -1;
+        }
+        log_name(fd);
+        if (adopt(listeners, &fd, NULL, error) < 0)
+            return -1;
+        any = true;
+    }
+    return any ? 0 : -1;
+}
+
+int gv_listeners_add(struct gv_listeners *listeners, const char *text, struct gv_error *error)
+{
+    struct gv_address address;
+    if (gv_address_parse(&address, text, error) < 0)
+        return -1;
+    if (address.kind == GV_ADDRESS_UNIX)
+        return listen_unix(listeners, &address, text, error);
+    if (address.kind == GV_ADDRESS_TCP)
+        return listen_tcp(listeners, &address, text, error);
+    gv_fail_usage(error, "cannot listen on %s", text);
+    return gv_cure(error, "write [HOST]:PORT or unix:PATH");
+}
+
+void gv_listeners_clear(struct gv_listeners *listeners)
+{
+    GV_EACH (item, &listeners->all) {
+        struct gv_listener *listener = *item;
+        gv_event_free(listener->readable);
+        gv_event_free(listener->pause);
+        gv_close(&listener->fd);
+        if (listener->path)
+            unlink(listener->path);
+        free(listener->path);
+        free(listener);
+    }
+    GV_RELEASE(&listeners->all);
+}

@@ -1,0 +1,16 @@
+/* The sockets that clients connect to. */
+#pragma once
+
+#include "daemon/server/connection.h"
+
+struct gv_listener;
+
+struct gv_listeners {
+    struct gv_connections *connections;
+    bool no_auth; /* TCP may be served without a key */
+    GV_VECTOR(struct gv_listener *) all;
+};
+
+/* Listens on every socket address that `text` stands for, and logs each. */
+int gv_listeners_add(struct gv_listeners *listeners, const char *text, struct gv_error *error);
+void gv_listeners_clear(struct gv_listeners *listeners);

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'connection.c',
+  'listener.c',
+  'output.c',
+)

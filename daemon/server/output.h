@@ -1,0 +1,24 @@
+/* Writes a capture to a file, with no client. A worker does the writing. */
+#pragma once
+
+#include "daemon/capture/capture.h"
+
+struct gv_output {
+    const char *path;
+    struct gv_workers *workers;
+    struct gv_consumer consumer; /* attach it as the capture's owner */
+
+    int fd;
+    struct gv_job job;
+    struct gv_buffer out; /* the worker's, while `writing` */
+    bool writing;
+    int write_result;
+    uint64_t size;
+
+    bool failed;
+    struct gv_error error;
+};
+
+void gv_output_init(struct gv_output *output, const char *path, struct gv_workers *workers);
+/* Once its consumer is detached: closes the file, and tells of any failure. */
+int gv_output_finish(struct gv_output *output, struct gv_error *error);

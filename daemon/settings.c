@@ -1,0 +1,122 @@
+#include "daemon/settings.h"
+
+#include <limits.h>
+
+#include "common/units.h"
+
+static int set_listen(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_settings *settings = field;
+    return GV_PUSH(&settings->listen, value) ? 0 : gv_fail_memory(error);
+}
+
+static int set_int(void *field, const char *value, uint64_t least, uint64_t most,
+                   struct gv_error *error)
+{
+    uint64_t number;
+    if (gv_parse_number(value, least, most, &number, error) < 0)
+        return -1;
+    *(int *)field = (int)number;
+    return 0;
+}
+
+static int set_link_fd(void *field, const char *value, struct gv_error *error)
+{
+    return set_int(field, value, 3, INT_MAX, error);
+}
+
+static int set_max_captures(void *field, const char *value, struct gv_error *error)
+{
+    return set_int(field, value, 1, 64, error);
+}
+
+static int set_priority(void *field, const char *value, struct gv_error *error)
+{
+    return set_int(field, value, 0, 99, error);
+}
+
+#define FIELD(name) offsetof(struct gv_settings, name)
+
+static const struct gv_option table[] = {
+    {"listen", 0, "ADDR", "serve [HOST]:PORT or unix:PATH; may repeat (:9797)", set_listen, 0},
+    {"no-auth", 0, NULL, "serve TCP to anyone who can reach it", gv_set_flag, FIELD(no_auth)},
+    {"max-captures", 0, "N", "captures at once (4)", set_max_captures, FIELD(max_captures)},
+    {"stdio", 0, NULL, "serve one client on standard input and output", gv_set_flag, FIELD(stdio)},
+    {"link-fd", 0, "FD", "serve one client on a socket that is open as FD", set_link_fd,
+     FIELD(link_fd)},
+    {"output", 'o', "FILE", "capture to FILE, with no client", gv_set_string, FIELD(output)},
+    {"check", 0, NULL, "list what this kernel and these privileges allow", gv_set_flag,
+     FIELD(check)},
+    {"priority", 0, "N", "run as SCHED_FIFO 1 to 99, or 0 as started (nice -20)", set_priority,
+     FIELD(tuning.priority)},
+    {"affinity", 0, "CPUS", "run on these CPUs only, such as 0-1", gv_set_cpus,
+     FIELD(tuning.affinity)},
+    {"mlock", 0, NULL, "lock the daemon's memory", gv_set_flag, FIELD(tuning.mlock)},
+    {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag, FIELD(quiet)},
+    {"version", 0, NULL, "print the version", gv_set_flag, FIELD(version)},
+    {0},
+};
+
+#define GROUPS(settings)         \
+    ((struct gv_option_group[]){ \
+        {table, settings, "Options"}, gv_options_group(&(settings)->options), {0}})
+
+static int check_together(const struct gv_settings *settings, struct gv_error *error)
+{
+    bool one_client = settings->stdio || settings->link_fd >= 0;
+    if (settings->args.operands.count) {
+        gv_fail_usage(error, "unexpected argument '%s'", settings->args.operands.items[0]);
+        return gv_cure(error, "a command goes after --, as in gaviald --output FILE -- COMMAND");
+    }
+    if (!!settings->listen.count + settings->stdio + (settings->link_fd >= 0) + !!settings->output +
+            settings->check >
+        1)
+        return gv_fail_usage(error,
+                             "give only one of --listen, --stdio, --link-fd, --output and --check");
+    if (settings->options.given.n_options && !settings->output) {
+        gv_fail_usage(error, "--%s is a capture option, and needs --output",
+                      settings->options.given.options[0]->name);
+        return gv_cure(error, "a client gives its own: gavial record TARGET --%s ...",
+                       settings->options.given.options[0]->name);
+    }
+    if (settings->args.command && !settings->output && !one_client) {
+        gv_fail_usage(error, "a command is never run for the clients of a listening socket");
+        return gv_cure(error, "use gaviald --output FILE -- COMMAND, or a local or ssh:// target");
+    }
+    return 0;
+}
+
+int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error *error)
+{
+    *settings = (struct gv_settings){
+        .link_fd = -1, .max_captures = 4, .tuning.priority = GV_PRIORITY_DEFAULT};
+    gv_options_init(&settings->options);
+    if (gv_args_parse(&settings->args, argv, GROUPS(settings), error) < 0)
+        return -1;
+    return settings->args.help ? 0 : check_together(settings, error);
+}
+
+void gv_settings_clear(struct gv_settings *settings)
+{
+    GV_RELEASE(&settings->listen);
+    gv_cpuset_clear(&settings->tuning.affinity);
+    gv_options_clear(&settings->options);
+    gv_args_clear(&settings->args);
+}
+
+void gv_settings_print_help(struct gv_settings *settings)
+{
+    fputs("Usage: gaviald [--listen ADDR]... [--no-auth] [OPTIONS]\n"
+          "       gaviald --output FILE [CAPTURE OPTIONS] [-- COMMAND...]\n"
+          "       gaviald --stdio [-- COMMAND...]\n"
+          "       gaviald --check\n"
+          "\n"
+          "Captures what every CPU of this board does, for gavial to read.\n",
+          stdout);
+    gv_args_print_help(stdout, GROUPS(settings));
+    fputs("\nExamples:\n"
+          "  gaviald --listen :9797 --no-auth\n"
+          "  gaviald --output run.gav -d 10s\n"
+          "  gaviald --output run.gav -- ./my-program\n",
+          stdout);
+}

@@ -1,0 +1,27 @@
+/* What gaviald was asked to do. */
+#pragma once
+
+#include "daemon/system/tuning.h"
+#include "protocol/options.h"
+
+struct gv_settings {
+    /* One of these says what it does; with none it listens on the default port. */
+    GV_VECTOR(const char *) listen;
+    bool stdio;
+    int link_fd; /* like --stdio on this descriptor, or -1 */
+    const char *output;
+    bool check;
+    bool version;
+
+    bool no_auth;
+    bool quiet;
+    uint32_t max_captures;
+    struct gv_tuning tuning;
+    struct gv_options options; /* for --output */
+    struct gv_args args;
+};
+
+/* Clear the settings afterwards, whatever the result. */
+int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error *error);
+void gv_settings_clear(struct gv_settings *settings);
+void gv_settings_print_help(struct gv_settings *settings);

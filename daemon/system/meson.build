@@ -1,0 +1,10 @@
+daemon_sources += files(
+  'board.c',
+  'command.c',
+  'hotplug.c',
+  'procfs.c',
+  'topology.c',
+  'tracefs.c',
+  'tuning.c',
+  'workers.c',
+)
