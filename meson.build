@@ -34,3 +34,8 @@ subdir('protocol')
 # The programs are defined here, so that they are built side by side at the top.
 subdir('daemon')
 gaviald = executable('gaviald', daemon_main, dependencies: daemon, install: true)
+
+if get_option('tools')
+  subdir('tools')
+  gavial = executable('gavial', tools_main, dependencies: tools, install: true)
+endif

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "common/macros.h"
 
 enum gv_exit {
@@ -30,7 +32,7 @@ void gv_error_add_context(struct gv_error *error, const char *format, ...) GV_PR
 #define gv_fail_usage(error, ...) (gv_error_set(error, true, 0, __VA_ARGS__), -1)
 /* Appends the text of `code`, and suggests the usual cure for it if there is one. */
 #define gv_fail_errno(error, code, ...) (gv_error_set(error, false, code, __VA_ARGS__), -1)
-#define gv_fail_memory(error) (gv_error_set(error, false, 0, "out of memory"), -1)
+#define gv_fail_memory(error) gv_fail_errno(error, ENOMEM, "giving up")
 /* Says what to do about the error that was just set. */
 #define gv_cure(error, ...) (gv_error_set_cure(error, __VA_ARGS__), -1)
 /* Puts "CONTEXT: " before the cause. */

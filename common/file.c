@@ -89,14 +89,29 @@ static int keep_old(const char *path, struct gv_error *error)
     return 0;
 }
 
-int gv_file_create(const char *path, struct gv_error *error)
+int gv_file_check_creatable(const char *path, struct gv_error *error)
 {
-    bool standard = !strcmp(path, "-");
-    if (standard && isatty(STDOUT_FILENO)) {
+    if (!strcmp(path, "-")) {
+        if (!isatty(STDOUT_FILENO))
+            return 0;
         gv_fail_usage(error, "standard output is a terminal, and the output is not text");
         return gv_cure(error, "name a file, or pipe it into another command");
     }
-    if (!standard && keep_old(path, error) < 0)
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? gv_fail_errno(error, EISDIR, "cannot create %s", path) : 0;
+    const char *slash = strrchr(path, '/');
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof(folder), "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0 && errno != EACCES)
+        return gv_fail_errno(error, errno, "cannot create %s", path);
+    return 0;
+}
+
+int gv_file_create(const char *path, struct gv_error *error)
+{
+    bool standard = !strcmp(path, "-");
+    if (gv_file_check_creatable(path, error) < 0 || (!standard && keep_old(path, error) < 0))
         return -1;
     int fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
                       : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);

@@ -29,5 +29,7 @@ int gv_file_write(int fd, const void *data, size_t size);
  * is a terminal. A file that is in the way is kept as PATH.old.
  */
 int gv_file_create(const char *path, struct gv_error *error);
+/* Fails early, and changes nothing, where gv_file_create plainly would. */
+int gv_file_check_creatable(const char *path, struct gv_error *error);
 /* Closes what gv_file_create opened; some file systems report a full disk only now. */
 int gv_file_finish(int *fd, const char *path, struct gv_error *error);

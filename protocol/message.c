@@ -59,6 +59,22 @@ int gv_message_write(struct gv_buffer *out, uint8_t type, uint64_t sequence,
     return gv_message_write_packed(out, type, sequence, gv_buffer_bytes(&packed), error);
 }
 
+const ProtobufCMessageDescriptor *gv_frame_descriptor(uint8_t type)
+{
+    static const ProtobufCMessageDescriptor *const descriptors[] = {
+        [GV_FRAME_SUMMARY] = &gv__summary__descriptor,
+        [GV_FRAME_ATTRS] = &gv__attrs__descriptor,
+        [GV_FRAME_EPOCH] = &gv__epoch__descriptor,
+        [GV_FRAME_SIDE_BAND] = &gv__side_band__descriptor,
+        [GV_FRAME_GAP] = &gv__gap__descriptor,
+        [GV_FRAME_HOTPLUG] = &gv__hotplug__descriptor,
+        [GV_FRAME_LEDGER] = &gv__ledger__descriptor,
+        [GV_FRAME_CLOCKS] = &gv__clocks__descriptor,
+        [GV_FRAME_END] = &gv__end__descriptor,
+    };
+    return type < GV_LENGTH(descriptors) ? descriptors[type] : NULL;
+}
+
 struct allowance {
     struct gv_arena *arena;
     size_t left;

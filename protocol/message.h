@@ -18,6 +18,9 @@ void gv_message_append_field(struct gv_buffer *packed, uint32_t field,
                              const ProtobufCMessage *element);
 void gv_message_append(struct gv_buffer *packed, const ProtobufCMessage *message);
 
+/* The message that a capture's frame of this type holds, or NULL. */
+const ProtobufCMessageDescriptor *gv_frame_descriptor(uint8_t type);
+
 /* Returns the frame's message, which lives in `arena`, or NULL. */
 void *gv_message_read(const struct gv_frame *frame, const ProtobufCMessageDescriptor *descriptor,
                       struct gv_arena *arena, struct gv_error *error);

@@ -1,0 +1,30 @@
+/* What became of every event, and when nothing could be seen. */
+#pragma once
+
+#include "protocol/message.h"
+#include "tools/model/selection.h"
+
+struct gv_ledger_row {
+    const struct gv_event_type *type;
+    uint32_t cpu; /* GV_NO_CPU in a total */
+    struct gv_account account;
+    bool has_count; /* the kernel counted these very samples, and the count was read at the end */
+};
+
+/* Accounts are for the whole capture on the selected CPUs; gaps are those that touch the selection.
+ */
+struct gv_ledger_view {
+    GV_VECTOR(struct gv_ledger_row) totals; /* by event type */
+    GV_VECTOR(struct gv_ledger_row) rows;   /* by event type, then by CPU */
+    GV_VECTOR(struct gv_gap) gaps;          /* by start; an open one ends where the capture does */
+    uint64_t ring_lost;                     /* records of any kind, side-band too */
+    bool balanced;                          /* in every row that has a count */
+};
+
+int gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
+                        const struct gv_selection *selection, struct gv_error *error);
+void gv_ledger_view_clear(struct gv_ledger_view *view);
+
+/* Why a capture stopped, as in "buffer_full"; "truncated" if it has no end. */
+struct gv_name gv_stop_reason(const struct gv_model *model);
+struct gv_name gv_gap_reason(const struct gv_gap *gap);

@@ -1,0 +1,5 @@
+tools_sources += files(
+  'ledger.c',
+  'report.c',
+  'slices.c',
+)

@@ -1,0 +1,181 @@
+#include "tools/analysis/report.h"
+
+/* Until it is finished, `threads` goes by a task's index and `cpus` by number. */
+static inline struct gv_thread_row *thread_row(struct gv_report *report, const struct gv_task *task)
+{
+    if (GV_UNLIKELY(!GV_EXTEND(&report->threads, (size_t)task->index + 1))) {
+        report->failed = true;
+        return NULL;
+    }
+    report->threads.items[task->index].task = task;
+    return &report->threads.items[task->index];
+}
+
+static inline struct gv_cpu_row *cpu_row(struct gv_report *report, uint32_t cpu)
+{
+    if (GV_UNLIKELY(!GV_EXTEND(&report->cpus, (size_t)cpu + 1))) {
+        report->failed = true;
+        return NULL;
+    }
+    return &report->cpus.items[cpu];
+}
+
+static inline bool add_run(struct gv_thread_row *thread, uint32_t cpu, uint64_t length)
+{
+    size_t at = 0;
+    while (at < thread->cpus.count && thread->cpus.items[at].cpu < cpu)
+        at++;
+    if (GV_UNLIKELY(at == thread->cpus.count || thread->cpus.items[at].cpu != cpu)) {
+        if (!GV_EXTEND(&thread->cpus, thread->cpus.count + 1))
+            return false;
+        struct gv_thread_cpu *place = &thread->cpus.items[at];
+        memmove(place + 1, place, (thread->cpus.count - at - 1) * sizeof(*place));
+        *place = (struct gv_thread_cpu){cpu};
+    }
+    thread->cpus.items[at].run_ns += length;
+    thread->usage.run_ns += length;
+    return true;
+}
+
+static void take_slice(void *context, const struct gv_slice *slice)
+{
+    struct gv_report *report = context;
+    const struct gv_selection *selection = report->selection;
+    uint64_t from = GV_MAX(slice->from, selection->from), to = GV_MIN(slice->to, selection->to);
+    struct gv_cpu_row *cpu = from < to && gv_selection_has_cpu(selection, slice->cpu)
+                                 ? cpu_row(report, slice->cpu)
+                                 : NULL;
+    if (!cpu)
+        return;
+    if (!slice->task) {
+        cpu->unknown_ns += to - from;
+    } else if (gv_task_is_idle(slice->task)) {
+        cpu->idle_ns += to - from;
+    } else {
+        cpu->busy.run_ns += to - from;
+        struct gv_thread_row *thread = thread_row(report, slice->task);
+        report->failed |= !thread || !add_run(thread, slice->cpu, to - from);
+    }
+}
+
+void gv_report_init(struct gv_report *report, struct gv_model *model,
+                    const struct gv_selection *selection, uint64_t from)
+{
+    *report = (struct gv_report){selection, {model, from, take_slice, report}};
+}
+
+void gv_report_clear(struct gv_report *report)
+{
+    GV_EACH (thread, &report->threads)
+        GV_RELEASE(&thread->cpus);
+    GV_RELEASE(&report->threads);
+    GV_RELEASE(&report->processes);
+    GV_RELEASE(&report->cpus);
+    gv_slicer_clear(&report->slicer);
+}
+
+static inline void count(struct gv_usage *usage, const struct gv_event *event)
+{
+    usage->voluntary += event->is_switch && event->state != GV_STATE_RUNNABLE;
+    usage->involuntary += event->is_switch && event->state == GV_STATE_RUNNABLE;
+    usage->samples += event->type->role == GV_ROLE_TIMER;
+}
+
+void gv_report_add(struct gv_report *report, const struct gv_event *event)
+{
+    report->failed |= !gv_slicer_add(&report->slicer, event);
+    if (!event->task || event->cpu == GV_NO_CPU || !gv_selection_covers(report->selection, event))
+        return;
+    struct gv_cpu_row *cpu = cpu_row(report, event->cpu);
+    struct gv_thread_row *thread = thread_row(report, event->task);
+    if (cpu && thread) {
+        count(&cpu->busy, event);
+        count(&thread->usage, event);
+    }
+}
+
+static int compare_usage(const struct gv_usage *a, const struct gv_task *a_task,
+                         const struct gv_usage *b, const struct gv_task *b_task)
+{
+    return GV_COMPARE(b->run_ns, a->run_ns) ?: GV_COMPARE(b->samples, a->samples)
+           ?: GV_COMPARE(a_task->tid, b_task->tid) ?: GV_COMPARE(a_task->index, b_task->index);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct gv_thread_row *a = left, *b = right;
+    return compare_usage(&a->usage, a->task, &b->usage, b->task);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    const struct gv_process_row *a = left, *b = right;
+    return compare_usage(&a->usage, a->task, &b->usage, b->task);
+}
+
+/* Only now are every task's process and names known. */
+static void select_threads(struct gv_report *report)
+{
+    size_t kept = 0;
+    GV_EACH (thread, &report->threads) {
+        const struct gv_usage *usage = &thread->usage;
+        if ((usage->run_ns || usage->samples || gv_usage_switches(usage)) &&
+            !gv_task_is_idle(thread->task) &&
+            gv_selection_has_task(report->selection, thread->task))
+            report->threads.items[kept++] = *thread;
+        else
+            GV_RELEASE(&thread->cpus);
+    }
+    report->threads.count = kept;
+    GV_SORT(&report->threads, compare_threads);
+}
+
+static bool sum_processes(struct gv_report *report)
+{
+    /* By a process's index: its row, plus one. */
+    GV_AUTO(free)
+    size_t *places = calloc(report->slicer.model->tasks.processes.count + 1, sizeof(*places));
+    if (!places)
+        return false;
+    GV_EACH (thread, &report->threads) {
+        const struct gv_process *process = thread->task->process;
+        size_t place = process ? places[process->index] : 0;
+        if (!place) {
+            const struct gv_task *namer =
+                process && process->leader ? process->leader : thread->task;
+            if (!GV_PUSH(&report->processes, (struct gv_process_row){process, namer}))
+                return false;
+            place = report->processes.count;
+        }
+        if (process)
+            places[process->index] = place;
+        struct gv_process_row *row = &report->processes.items[place - 1];
+        row->threads++;
+        row->usage.run_ns += thread->usage.run_ns;
+        row->usage.voluntary += thread->usage.voluntary;
+        row->usage.involuntary += thread->usage.involuntary;
+        row->usage.samples += thread->usage.samples;
+    }
+    GV_SORT(&report->processes, compare_processes);
+    return true;
+}
+
+int gv_report_finish(struct gv_report *report, struct gv_error *error)
+{
+    const struct gv_model *model = report->slicer.model;
+    report->to = GV_MAX(GV_MIN(report->selection->to, model->end_time), report->slicer.from);
+    report->from = GV_MIN(GV_MAX(report->selection->from, report->slicer.from), report->to);
+    if (!gv_slicer_flush(&report->slicer, report->to) || report->failed ||
+        !GV_EXTEND(&report->cpus, model->cpus.count))
+        return gv_fail_memory(error);
+    size_t kept = 0;
+    for (uint32_t cpu = 0; cpu < model->cpus.count; cpu++) {
+        if (!model->cpus.items[cpu].exists || !gv_selection_has_cpu(report->selection, cpu))
+            continue;
+        report->cpus.items[kept] = report->cpus.items[cpu];
+        report->cpus.items[kept++].cpu = cpu;
+    }
+    report->cpus.count = kept;
+    select_threads(report);
+    return sum_processes(report) ? 0 : gv_fail_memory(error);
+}

@@ -1,0 +1,65 @@
+/* Who ran where, and for how long. */
+#pragma once
+
+#include "tools/analysis/slices.h"
+#include "tools/model/selection.h"
+
+struct gv_usage {
+    uint64_t run_ns;
+    uint64_t voluntary;   /* switches out to wait for something */
+    uint64_t involuntary; /* switches out while still runnable */
+    uint64_t samples;     /* of the timer */
+};
+
+struct gv_thread_cpu {
+    uint32_t cpu;
+    uint64_t run_ns;
+};
+
+struct gv_thread_row {
+    const struct gv_task *task;
+    struct gv_usage usage;
+    GV_VECTOR(struct gv_thread_cpu) cpus; /* by number */
+};
+
+struct gv_process_row {
+    const struct gv_process *process; /* NULL for a thread whose process is not known */
+    const struct gv_task *task;       /* the one that names it */
+    uint32_t threads;
+    struct gv_usage usage;
+};
+
+/* It is about the whole CPU, whichever tasks are selected. The three times add up to the span. */
+struct gv_cpu_row {
+    uint32_t cpu;
+    struct gv_usage
+        busy; /* with every switch, also those out of idle, which count as involuntary */
+    uint64_t idle_ns;
+    uint64_t unknown_ns;
+};
+
+struct gv_report {
+    const struct gv_selection *selection;
+    struct gv_slicer slicer;
+    bool failed;
+
+    /* The result, once it is finished. Threads and processes come by run time, without idle. */
+    uint64_t from;
+    uint64_t to;
+    GV_VECTOR(struct gv_thread_row) threads;
+    GV_VECTOR(struct gv_process_row) processes;
+    GV_VECTOR(struct gv_cpu_row) cpus;
+};
+
+/* It must stay where it is. `from` is the time after which it will be given every event. */
+void gv_report_init(struct gv_report *report, struct gv_model *model,
+                    const struct gv_selection *selection, uint64_t from);
+void gv_report_clear(struct gv_report *report);
+
+void gv_report_add(struct gv_report *report, const struct gv_event *event);
+int gv_report_finish(struct gv_report *report, struct gv_error *error);
+
+static inline uint64_t gv_usage_switches(const struct gv_usage *usage)
+{
+    return usage->voluntary + usage->involuntary;
+}

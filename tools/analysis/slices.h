@@ -1,0 +1,47 @@
+/*
+ * Divides each CPU's time into slices: a task's, idle, or unknown. These always hold:
+ *
+ * - A CPU's slices come in order, none is empty, and together they cover the time from the
+ *   capture's start to its end exactly.
+ * - Time in a gap is unknown. So is the time between two switches that do not chain.
+ * - A stretch is told when it ends, since only the switch that ends it says for sure whose it was.
+ * - A stretch with no switch at either end goes to the task that a sample or an epoch saw there.
+ *   Failing that it is idle if the timer would have sampled anyone else, and otherwise unknown.
+ */
+#pragma once
+
+#include "tools/model/event.h"
+
+struct gv_slice {
+    uint32_t cpu;
+    uint64_t from;
+    uint64_t to;
+    struct gv_task *task;     /* the idle task, another, or NULL if it is unknown */
+    const struct gv_gap *gap; /* what made it unknown, or NULL */
+};
+
+struct gv_slicer_cpu {
+    uint64_t since;
+    struct gv_task *task;                  /* who has run since then, as far as is known */
+    bool switched_in;                      /* that is from a switch, and no mere sighting */
+    GV_VECTOR(const struct gv_gap *) gaps; /* those not yet passed, by their start */
+};
+
+/* Set the first four fields, and leave the rest zeroes. */
+struct gv_slicer {
+    struct gv_model *model;
+    uint64_t from; /* the time after which it is given every event */
+    void (*take)(void *context, const struct gv_slice *slice);
+    void *context;
+
+    GV_VECTOR(struct gv_slicer_cpu) cpus;
+    size_t gaps_seen;
+    uint64_t broken_chains;
+};
+
+void gv_slicer_clear(struct gv_slicer *slicer);
+
+/* These are false when out of memory. */
+bool gv_slicer_add(struct gv_slicer *slicer, const struct gv_event *event);
+/* Tells every CPU's time up to `time`. More events may follow. */
+bool gv_slicer_flush(struct gv_slicer *slicer, uint64_t time);

@@ -1,0 +1,63 @@
+#include "tools/cli/aim.h"
+
+#include "common/log.h"
+
+void gv_aim_init(struct gv_aim *aim)
+{
+    gv_options_init(&aim->options);
+    aim->join = 0;
+}
+
+void gv_aim_clear(struct gv_aim *aim)
+{
+    gv_options_clear(&aim->options);
+}
+
+struct gv_option_group gv_aim_group(struct gv_aim *aim)
+{
+    static const struct gv_option table[] = {
+        {"join", 0, "ID", "read a capture that is running, and start none", gv_set_capture_id,
+         offsetof(struct gv_aim, join)},
+        {0},
+    };
+    return (struct gv_option_group){table, aim};
+}
+
+int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv_error *error)
+{
+    if (!aim->join || (!aim->options.given.n_options && !args->command))
+        return 0;
+    gv_fail_usage(error, "--join reads a capture as it was started, and takes no %s%s",
+                  args->command ? "command" : "--",
+                  args->command ? "" : aim->options.given.options[0]->name);
+    return gv_cure(error, "Ctrl-C stops the reading, and leaves the capture running");
+}
+
+void gv_warn_of_notes(const Gv__Attrs *attrs)
+{
+    for (size_t i = 0; i < attrs->n_notes; i++)
+        gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
+}
+
+void gv_warn_of_loss(uint64_t lost, bool fell_behind)
+{
+    char cause[96];
+    snprintf(cause, sizeof(cause), "%s records were lost in the kernel's rings",
+             gv_format_count(lost).text);
+    if (lost)
+        gv_log_problem(GV_LOG_WARNING, cause,
+                       "record with a larger --mmap-pages, or run gaviald with --priority");
+    if (fell_behind)
+        gv_log_problem(GV_LOG_WARNING,
+                       "events were dropped on the way, since their reader fell behind",
+                       "record with a larger --buffer, or with --one-shot");
+}
+
+struct gv_label gv_describe_result(const Gv__CommandResult *result)
+{
+    struct gv_label label;
+    snprintf(label.text, sizeof(label.text),
+             result->signal ? "was ended by signal %u" : "exited with status %u",
+             result->signal ?: result->exit_status);
+    return label;
+}

@@ -1,0 +1,25 @@
+/* What a command asks of a board: a new capture with its options, or to join one. */
+#pragma once
+
+#include "common/units.h"
+#include "protocol/options.h"
+#include "tools/cli/command.h"
+
+struct gv_aim {
+    struct gv_options options;
+    uint32_t join;
+};
+
+void gv_aim_init(struct gv_aim *aim);
+void gv_aim_clear(struct gv_aim *aim);
+
+/* --join. List it after gv_options_group, whose heading it shares. */
+struct gv_option_group gv_aim_group(struct gv_aim *aim);
+/* Refuses what does not go together. */
+int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv_error *error);
+
+/* Warns of what a capture lacks. */
+void gv_warn_of_notes(const Gv__Attrs *attrs);
+void gv_warn_of_loss(uint64_t lost, bool fell_behind);
+/* Such as "exited with status 1". */
+struct gv_label gv_describe_result(const Gv__CommandResult *result);

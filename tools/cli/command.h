@@ -1,0 +1,33 @@
+/* What gavial's commands have in common. */
+#pragma once
+
+#include "common/args.h"
+
+struct gv_command {
+    const char *name;
+    const char *summary;  /* for the list of commands */
+    const char *usage;    /* what follows the name */
+    const char *examples; /* whole lines */
+    /* `argv` holds what followed the name. Returns an exit status, or -1. */
+    int (*run)(const struct gv_command *command, char **argv, struct gv_error *error);
+};
+
+extern const struct gv_command gv_dump_command;
+extern const struct gv_command gv_info_command;
+extern const struct gv_command gv_record_command;
+extern const struct gv_command gv_report_command;
+
+/*
+ * Parses a command's arguments, of which from `least` to `most` may be operands; `wanted` names
+ * the first that is missing. Returns 1 to go on, 0 if it printed the help, or -1.
+ */
+int gv_command_parse(const struct gv_command *command, char **argv,
+                     const struct gv_option_group *groups, struct gv_args *args, size_t least,
+                     size_t most, const char *wanted, struct gv_error *error);
+
+/* From here on SIGINT and SIGTERM write to the eventfd that this returns, and end nothing. */
+int gv_catch_interrupts(struct gv_error *error);
+
+/* Setters: a capture's id (uint32_t), and a number of rows (size_t; SIZE_MAX for 0, or all). */
+int gv_set_capture_id(void *field, const char *value, struct gv_error *error);
+int gv_set_limit(void *field, const char *value, struct gv_error *error);

@@ -1,0 +1,130 @@
+#include <time.h>
+
+#include "common/clock.h"
+#include "tools/cli/reading.h"
+#include "tools/cli/table.h"
+#include "tools/formats/results_json.h"
+
+enum {
+    GAPS_SHOWN = 20,
+};
+
+static void print_cpus(const struct gv_model *model)
+{
+    /* One line for each run of CPUs of one model. */
+    const char *label = "CPUs";
+    for (uint32_t first = 0, last; first < model->cpus.count; first = last + 1) {
+        const Gv__Cpu *cpu = gv_model_cpu_at(model, first, UINT64_MAX);
+        for (last = first; cpu; last++) {
+            const Gv__Cpu *next = gv_model_cpu_at(model, last + 1, UINT64_MAX);
+            if (!next || next->online != cpu->online || strcmp(next->model, cpu->model) != 0)
+                break;
+        }
+        if (!cpu)
+            continue;
+        char range[32];
+        snprintf(range, sizeof(range), first == last ? "%u" : "%u-%u", first, last);
+        gv_print_line("%-9s %s: %s", label, range,
+                      !cpu->online  ? "offline"
+                      : *cpu->model ? cpu->model
+                                    : "online");
+        label = "";
+    }
+}
+
+static void print_start(const struct gv_model *model)
+{
+    char date[64] = "";
+    struct tm parts;
+    time_t seconds =
+        model->clocks.count ? (time_t)(model->clocks.items[0].realtime / GV_SECOND) : 0;
+    if (model->clocks.count && gmtime_r(&seconds, &parts))
+        strftime(date, sizeof(date), " (%F %T UTC by the board's clock)", &parts);
+    gv_print_line("%-9s %s%s", "Start", gv_format_timestamp(model->start_time).text, date);
+    gv_print_line("%-9s %s, %s (%s)", "Duration",
+                  gv_format_time(model->end_time - model->start_time).text,
+                  model->end ? "complete" : "incomplete", gv_stop_reason(model).text);
+}
+
+static void print_request(const struct gv_model *model)
+{
+    const Gv__Summary *summary = model->summary;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer line = {0};
+    for (size_t i = 0; i < summary->n_options; i++)
+        gv_buffer_printf(&line, " --%s=%s", summary->options[i]->name, summary->options[i]->value);
+    if (line.size)
+        gv_print_line("%-9s%s", "Options", (const char *)line.data);
+    line.size = 0;
+    for (size_t i = 0; i < summary->n_command; i++)
+        gv_buffer_printf(&line, " %.*s", (int)summary->command[i].len,
+                         summary->command[i].len ? (const char *)summary->command[i].data : "");
+    if (line.size && model->end && model->end->command)
+        gv_buffer_printf(&line, " (%s)", gv_describe_result(model->end->command).text);
+    if (line.size)
+        gv_print_line("%-9s%s", "Command", (const char *)line.data);
+}
+
+static void print_cost(const struct gv_model *model, uint64_t events)
+{
+    uint64_t used = model->cost.user_ns + model->cost.system_ns,
+             duration = model->end_time - model->start_time;
+    printf("%-9s %s in %zu epoch%s", "Size", gv_format_size(model->size).text, model->epochs.count,
+           model->epochs.count == 1 ? "" : "s");
+    if (events)
+        printf(", %.2f bytes an event", (double)model->size / (double)events);
+    putchar('\n');
+    if (*model->summary->daemon_version)
+        gv_print_line("%-9s gaviald %s used %s of CPU (%.2f%% of a core) and %s", "Cost",
+                      model->summary->daemon_version, gv_format_time(used).text,
+                      duration ? 100.0 * (double)used / (double)duration : 0.0,
+                      gv_format_size(model->cost.peak_memory).text);
+}
+
+static int print_info(const struct gv_reading *reading, uint64_t events, uint64_t selected,
+                      struct gv_error *error)
+{
+    const struct gv_model *model = &reading->source->model;
+    const Gv__Summary *summary = model->summary;
+    gv_print_line("%-9s %s%s%s, %s of memory", "Board", summary->hostname,
+                  *summary->board ? ", " : "", summary->board,
+                  gv_format_size(summary->memory).text);
+    gv_print_line("%-9s Linux %s %s", "Kernel", summary->kernel, summary->machine);
+    print_cpus(model);
+    print_start(model);
+    print_request(model);
+    print_cost(model, events);
+    if (selected != events)
+        printf("%-9s %s of %s events\n", "Selected", gv_format_count(selected).text,
+               gv_format_count(events).text);
+    return gv_reading_print_ledger(reading, true, GAPS_SHOWN, error);
+}
+
+static int run(const struct gv_command *command, char **argv, struct gv_error *error)
+{
+    GV_SCOPED(gv_reading_clear) struct gv_reading reading;
+    int result = gv_reading_parse(&reading, command, argv, (struct gv_option_group){0}, error);
+    if (result <= 0)
+        return result;
+    if (gv_reading_open(&reading, error) < 0)
+        return -1;
+    uint64_t events = 0, selected = 0;
+    for (struct gv_event event; (result = gv_source_next(reading.source, &event, error)) > 0;
+         events++)
+        selected += gv_selection_has_event(&reading.selection, &event);
+    if (result < 0 || gv_reading_finish(&reading, error) < 0)
+        return -1;
+    if (!reading.json)
+        return print_info(&reading, events, selected, error);
+    json_t *info = gv_json_info(&reading.source->model, &reading.ledger);
+    return gv_json_write(stdout, gv_json_set(info, "selected", gv_json_u64(selected)),
+                         JSON_INDENT(2), error);
+}
+
+const struct gv_command gv_info_command = {
+    .name = "info",
+    .summary = "Describe a capture: its board, its cost, its ledger and its gaps",
+    .usage = "SOURCE [OPTIONS]",
+    .examples = "  gavial info run.gav\n"
+                "  gavial info run.gav --json\n",
+    .run = run,
+};

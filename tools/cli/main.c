@@ -1,0 +1,74 @@
+#include <string.h>
+
+#include "common/text.h"
+#include "tools/cli/command.h"
+
+static const struct gv_command *const commands[] = {
+    &gv_record_command,
+    &gv_info_command,
+    &gv_report_command,
+    &gv_dump_command,
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: gavial COMMAND [ARGUMENTS]\n"
+          "\n"
+          "Records and shows what every CPU of a Linux board does.\n"
+          "\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < GV_LENGTH(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n"
+          "A TARGET is HOST[:PORT], unix:PATH, ssh://[USER@]HOST or local.\n"
+          "A SOURCE is a capture's file, - for standard input, or a TARGET.\n"
+          "gavial COMMAND --help lists a command's options.\n"
+          "\n"
+          "Examples:\n"
+          "  gavial record my-board -o run.gav -d 10s\n"
+          "  gavial report run.gav\n",
+          out);
+}
+
+static bool is_help(const char *word)
+{
+    return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+}
+
+/* Returns an exit status, or -1. */
+static int run(char **argv, struct gv_error *error)
+{
+    if (!argv[0] || (is_help(argv[0]) && !argv[1])) {
+        print_help(argv[0] ? stdout : stderr);
+        return argv[0] ? GV_EXIT_DONE : GV_EXIT_USAGE;
+    }
+    if (!strcmp(argv[0], "--version")) {
+        puts("gavial " GV_VERSION);
+        return GV_EXIT_DONE;
+    }
+    bool help = is_help(argv[0]);
+    struct gv_nearest nearest = {.wanted = argv[help]};
+    for (size_t i = 0; i < GV_LENGTH(commands); i++) {
+        if (!strcmp(commands[i]->name, nearest.wanted))
+            return commands[i]->run(commands[i], help ? (char *[]){"--help", NULL} : argv + 1,
+                                    error);
+        gv_nearest_offer(&nearest, commands[i]->name);
+    }
+    gv_fail_usage(error, "unknown command '%s'", nearest.wanted);
+    if (nearest.best)
+        return gv_cure(error, "did you mean %s?", nearest.best);
+    return gv_cure(error, "gavial --help lists the commands");
+}
+
+int main(int argc, char **argv)
+{
+    struct gv_error error;
+    int result = run(argv + (argc > 0), &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && result >= 0)
+        result = gv_fail_errno(&error, errno, "cannot write the result");
+    /* Whoever closed the pipe has what they wanted. */
+    if (result < 0 && error.code == EPIPE && ferror(stdout))
+        return GV_EXIT_DONE;
+    return result < 0 ? gv_error_report(&error) : result;
+}

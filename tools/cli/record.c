@@ -1,0 +1,142 @@
+#include <signal.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "tools/cli/aim.h"
+#include "tools/cli/progress.h"
+#include "tools/client/link.h"
+
+enum {
+    REDRAW_MS = 250,
+};
+
+struct recording {
+    struct gv_args args;
+    struct gv_aim aim;
+    const char *path;
+    bool quiet;
+    struct gv_link *link;
+    int fd;
+    struct gv_progress progress;
+};
+
+static void clear(struct recording *recording)
+{
+    gv_progress_clear(&recording->progress);
+    gv_close(&recording->fd);
+    gv_link_free(recording->link);
+    gv_aim_clear(&recording->aim);
+    gv_args_clear(&recording->args);
+}
+
+/* Straight to the file, so that killing us loses nothing that was received. */
+static int save(const struct recording *recording, struct gv_bytes bytes, struct gv_error *error)
+{
+    int result = gv_file_write(recording->fd, bytes.data, bytes.size);
+    return result < 0 ? gv_fail_errno(error, -result, "cannot write %s", recording->path) : 0;
+}
+
+static int save_frames(struct recording *recording, struct gv_error *error)
+{
+    struct gv_progress *progress = &recording->progress;
+    /* The line would be mixed up with what a command prints. */
+    bool shown = isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
+    while (!progress->end) {
+        struct gv_frame frame;
+        enum gv_input_result result =
+            gv_link_next(recording->link, &frame, shown ? REDRAW_MS : -1, error);
+        if (result == GV_INPUT_END)
+            gv_fail(error, "%s: the link closed before the capture had ended",
+                    recording->link->target);
+        if (result == GV_INPUT_END || result == GV_INPUT_ERROR)
+            return gv_cure(error, "%s holds the %s that came before, and can be read",
+                           recording->path, gv_format_size(progress->size).text);
+        if (result == GV_INPUT_DAMAGE) {
+            gv_progress_erase(progress);
+            gv_log(GV_LOG_WARNING,
+                   "a frame was damaged on the way; the rest of its epoch will be a gap");
+        }
+        if (result == GV_INPUT_FRAME && (save(recording, frame.whole, error) < 0 ||
+                                         gv_progress_take(progress, &frame, error) < 0))
+            return -1;
+        if (shown)
+            gv_progress_draw(progress, recording->link->stopping);
+    }
+    gv_progress_erase(progress);
+    return gv_file_finish(&recording->fd, recording->path, error);
+}
+
+static int record(struct recording *recording, struct gv_error *error)
+{
+    const char *target = recording->args.operands.items[0];
+    struct gv_launch launch = {recording->args.command,
+                               .keep_off_output = !strcmp(recording->path, "-")};
+    int wake_fd = gv_catch_interrupts(error);
+    if (wake_fd < 0 || gv_file_check_creatable(recording->path, error) < 0)
+        return -1;
+    signal(SIGXFSZ, SIG_IGN);
+    recording->link = gv_link_new(target, launch, wake_fd, error);
+    if (!recording->link ||
+        gv_link_begin(recording->link, &recording->aim.options, recording->aim.join, error) < 0)
+        return -1;
+
+    /* Only now, so that a failed start leaves an earlier file alone. */
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer preamble = {0};
+    gv_preamble_write(&preamble);
+    if (preamble.failed)
+        return gv_fail_memory(error);
+    recording->fd = gv_file_create(recording->path, error);
+    if (recording->fd < 0 || save(recording, gv_buffer_bytes(&preamble), error) < 0)
+        return -1;
+    recording->progress.size = preamble.size;
+    if (!recording->link->transport.child)
+        gv_log(GV_LOG_INFO, "recording capture %u on %s", recording->link->capture_id, target);
+    if (save_frames(recording, error) < 0)
+        return -1;
+    gv_progress_conclude(&recording->progress, recording->path);
+    const Gv__Problem *problem = recording->progress.end->problem;
+    if (!problem)
+        return 0;
+    gv_fail_problem(error, problem);
+    return gv_context(error, "%s", target);
+}
+
+static int run(const struct gv_command *command, char **argv, struct gv_error *error)
+{
+    static const struct gv_option options[] = {
+        {"output", 'o', "FILE", "write here, or to - ; an earlier FILE becomes FILE.old",
+         gv_set_string, offsetof(struct recording, path)},
+        {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag,
+         offsetof(struct recording, quiet)},
+        {0},
+    };
+    GV_SCOPED(clear) struct recording recording = {.fd = -1};
+    gv_aim_init(&recording.aim);
+    const struct gv_option_group groups[] = {{options, &recording, "Options"},
+                                             gv_options_group(&recording.aim.options),
+                                             gv_aim_group(&recording.aim),
+                                             {0}};
+    int result =
+        gv_command_parse(command, argv, groups, &recording.args, 1, 1,
+                         "the TARGET (HOST[:PORT], unix:PATH, ssh://HOST or local)", error);
+    if (result <= 0)
+        return result;
+    if (!recording.path) {
+        gv_fail_usage(error, "the output file is missing");
+        return gv_cure(error, "add -o FILE, such as -o run.gav");
+    }
+    if (recording.quiet)
+        gv_log_set_level(GV_LOG_WARNING);
+    return gv_aim_check(&recording.aim, &recording.args, error) < 0 ? -1
+                                                                    : record(&recording, error);
+}
+
+const struct gv_command gv_record_command = {
+    .name = "record",
+    .summary = "Capture a board into a file",
+    .usage = "TARGET -o FILE [CAPTURE OPTIONS | --join ID] [-- COMMAND...]",
+    .examples = "  gavial record my-board -o run.gav -d 10s\n"
+                "  gavial record ssh://root@my-board -o run.gav -- ./my-program\n"
+                "  gavial record local -o run.gav -- make\n",
+    .run = run,
+};

@@ -1,0 +1,36 @@
+/* A conversation with one daemon. Every call blocks. */
+#pragma once
+
+#include "protocol/options.h"
+#include "tools/client/input.h"
+#include "tools/client/transport.h"
+
+struct gv_link {
+    const char *target; /* as the user wrote it; borrowed */
+    struct gv_transport transport;
+    struct gv_input input;
+    uint32_t capture_id;
+    bool stopping;
+};
+
+/*
+ * Writing to the eventfd `wake_fd` asks a capture to stop, as Ctrl-C does. Before the capture
+ * runs, or for a second time, it gives up. It may be -1.
+ */
+struct gv_link *gv_link_new(const char *target, struct gv_launch launch, int wake_fd,
+                            struct gv_error *error);
+void gv_link_free(struct gv_link *link);
+GV_DEFINE_AUTO(struct gv_link, gv_link_free)
+
+int gv_link_send(struct gv_link *link, const Gv__Request *request, struct gv_error *error);
+/* Sends a request and returns its reply, in `arena`. A refusal is an error. */
+const Gv__Reply *gv_link_ask(struct gv_link *link, const Gv__Request *request,
+                             struct gv_arena *arena, struct gv_error *error);
+
+/* Starts a capture, or joins the one with id `join` if that is not 0. */
+int gv_link_begin(struct gv_link *link, const struct gv_options *options, uint32_t join,
+                  struct gv_error *error);
+
+/* The capture's next frame. Control frames are dealt with, and never returned. */
+enum gv_input_result gv_link_next(struct gv_link *link, struct gv_frame *frame, int timeout_ms,
+                                  struct gv_error *error);

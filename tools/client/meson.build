@@ -1,0 +1,5 @@
+tools_sources += files(
+  'input.c',
+  'link.c',
+  'transport.c',
+)

@@ -1,0 +1,81 @@
+#include "tools/formats/json.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/text.h"
+
+json_t *gv_json_bytes(const void *text, size_t length)
+{
+    length = length ? strnlen(text, length) : 0;
+    GV_AUTO(free) char *valid = malloc(length * 4 + 1);
+    return valid ? json_string(gv_text_escape(valid, length * 4 + 1, length ? text : "", length,
+                                              GV_TEXT_UTF8))
+                 : NULL;
+}
+
+json_t *gv_json_text(const char *text)
+{
+    return gv_json_bytes(text, strlen(text));
+}
+
+json_t *gv_json_hex(uint64_t value)
+{
+    return json_sprintf("0x%" PRIx64, value);
+}
+
+json_t *gv_json_u64(uint64_t value)
+{
+    return value > INT64_MAX ? gv_json_hex(value) : json_integer((json_int_t)value);
+}
+
+json_t *gv_json_cpu(uint32_t cpu)
+{
+    return cpu == GV_NO_CPU ? json_null() : json_integer(cpu);
+}
+
+json_t *gv_json_task(const struct gv_task *task, const char *comm)
+{
+    json_t *pid = task && task->process   ? json_integer(task->process->pid)
+                  : gv_task_is_idle(task) ? json_integer(0)
+                                          : json_null();
+    json_t *object =
+        json_pack("{s:o,s:o,s:o}", "pid", pid, "tid", task ? json_integer(task->tid) : json_null(),
+                  "comm", *comm ? gv_json_text(comm) : json_null());
+    return task && task->outside ? gv_json_set(object, "outside_namespace", json_true()) : object;
+}
+
+static json_t *unless_failed(json_t *value, int result)
+{
+    if (result == 0)
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
+json_t *gv_json_append(json_t *array, json_t *item)
+{
+    return unless_failed(array, json_array_append_new(array, item));
+}
+
+json_t *gv_json_merge(json_t *object, json_t *more)
+{
+    return unless_failed(object, json_object_update_new(object, more));
+}
+
+json_t *gv_json_set(json_t *object, const char *key, json_t *value)
+{
+    return unless_failed(object, json_object_set_new(object, key, value));
+}
+
+int gv_json_write(FILE *out, json_t *value, size_t flags, struct gv_error *error)
+{
+    /* In ASCII, so that a name's control characters cannot reach a terminal. */
+    GV_AUTO(free) char *text = value ? json_dumps(value, flags | JSON_ENSURE_ASCII) : NULL;
+    json_decref(value);
+    if (!text)
+        return gv_fail_memory(error);
+    if (fputs(text, out) < 0 || fputc('\n', out) < 0)
+        return gv_fail_errno(error, errno, "cannot write the result");
+    return 0;
+}

@@ -1,0 +1,33 @@
+/*
+ * Small pieces of JSON. Like jansson's own constructors they give NULL when out of memory, which
+ * json_pack's "o" and the functions here pass on, so only the whole needs checking.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "common/error.h"
+#include "tools/model/tasks.h"
+
+GV_DEFINE_AUTO(json_t, json_decref)
+
+/* Any bytes, up to a NUL or `length`; those that are not UTF-8 become \xNN. */
+json_t *gv_json_bytes(const void *text, size_t length);
+json_t *gv_json_text(const char *text);
+/* A number; past what JSON readers hold in 64 signed bits, a hexadecimal string. */
+json_t *gv_json_u64(uint64_t value);
+json_t *gv_json_hex(uint64_t value);
+/* null for GV_NO_CPU. */
+json_t *gv_json_cpu(uint32_t cpu);
+
+/* `pid`, `tid` and `comm`, each null if it is not known. */
+json_t *gv_json_task(const struct gv_task *task, const char *comm);
+
+/* These take over both arguments, and return the first or NULL. */
+json_t *gv_json_append(json_t *array, json_t *item);
+json_t *gv_json_merge(json_t *object, json_t *more);
+json_t *gv_json_set(json_t *object, const char *key, json_t *value);
+
+/* Writes `value` and a newline, and takes it over. `flags` are jansson's. */
+int gv_json_write(FILE *out, json_t *value, size_t flags, struct gv_error *error);

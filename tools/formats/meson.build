@@ -1,0 +1,5 @@
+tools_sources += files(
+  'event_format.c',
+  'json.c',
+  'results_json.c',
+)

@@ -1,0 +1,13 @@
+/* Results as JSON, for --json and for the GUI. docs/commands.md lists the keys. */
+#pragma once
+
+#include "tools/analysis/ledger.h"
+#include "tools/analysis/report.h"
+#include "tools/formats/json.h"
+
+/* `complete`, `events` and `gaps`: what every result says of how far it can be trusted. */
+json_t *gv_json_ledger(const struct gv_model *model, const struct gv_ledger_view *ledger);
+json_t *gv_json_gap(const struct gv_gap *gap);
+
+json_t *gv_json_info(const struct gv_model *model, const struct gv_ledger_view *ledger);
+json_t *gv_json_report(const struct gv_report *report);

@@ -1,0 +1,12 @@
+# Each folder adds its sources, and any library that only it needs.
+tools_needs = [protocol, dependency('jansson', version: '>= 2.13')]
+tools_sources = []
+subdir('analysis')
+subdir('cli')
+subdir('client')
+subdir('formats')
+subdir('model')
+
+tools_library = static_library('gvtools', tools_sources, dependencies: tools_needs)
+tools = declare_dependency(link_with: tools_library, dependencies: tools_needs)
+tools_main = files('cli/main.c')

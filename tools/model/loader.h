@@ -1,0 +1,33 @@
+/* Takes a capture's frames, in order, into a model and a merge. It does no I/O. */
+#pragma once
+
+#include "tools/model/merge.h"
+#include "tools/model/model.h"
+
+/* Set `model` and `merge`, and leave the rest zeroes. */
+struct gv_loader {
+    struct gv_model *model;
+    struct gv_merge *merge;
+
+    const Gv__Summary *summary;
+    struct gv_decoder *decoder;
+    struct gv_arena scratch;
+    uint64_t sequence;            /* of the last frame that had one */
+    uint64_t round_time;          /* of the last round */
+    uint64_t complete;            /* every event up to here has been read, or lies in a gap */
+    bool scanned;                 /* the tasks from before the capture are known */
+    bool told_of_skip;            /* a gap explains why the next epoch is not the next in number */
+    bool skipping;                /* samples are of no use until the next epoch */
+    struct gv_gap *damage;        /* the gap that is open because of that */
+    struct gv_error first_damage; /* what was wrong; its cause is empty if nothing was */
+};
+
+void gv_loader_clear(struct gv_loader *loader);
+
+/* `offset` is where the frame begins. Fails only if the capture cannot be read on. */
+int gv_loader_frame(struct gv_loader *loader, const struct gv_frame *frame, uint64_t offset,
+                    struct gv_error *error);
+/* Takes note of bytes that were no frame. */
+int gv_loader_damage(struct gv_loader *loader, uint64_t offset, struct gv_error *error);
+/* There are no more frames: releases every sample. */
+void gv_loader_finish(struct gv_loader *loader);

@@ -1,0 +1,35 @@
+/*
+ * Puts batches of samples into time order. A batch is cut into runs, each of one CPU and never
+ * going back in time, and a heap merges the runs. Samples of equal time keep their order of
+ * arrival.
+ */
+#pragma once
+
+#include "protocol/decoder.h"
+
+struct gv_merge_run {
+    uint64_t time; /* of `next` */
+    uint64_t arrival;
+    const struct gv_sample *next;
+    const struct gv_sample *end;
+    struct gv_merge_batch *batch;
+};
+
+/* All zeroes is an empty merge, which has released nothing. */
+struct gv_merge {
+    GV_VECTOR(struct gv_merge_run) heap;
+    GV_VECTOR(struct gv_merge_batch *) batches; /* those with no run left are spare */
+    uint64_t arrivals;
+    uint64_t released; /* samples up to this time may come out; raise it as that becomes safe */
+    size_t size;       /* bytes in batches that have runs left */
+};
+
+void gv_merge_clear(struct gv_merge *merge);
+
+/* Returns an empty batch to fill, or NULL. Samples that came out earlier become invalid. */
+struct gv_batch *gv_merge_batch(struct gv_merge *merge);
+/* Takes in the samples of that batch. False when out of memory. */
+bool gv_merge_add(struct gv_merge *merge, struct gv_batch *batch);
+
+/* The earliest sample that is released, or NULL. */
+const struct gv_sample *gv_merge_next(struct gv_merge *merge);

@@ -1,0 +1,105 @@
+/*
+ * All that is known of a capture but its events: tables that grow as it is read. Their size
+ * follows the number of tasks, gaps and epochs, never that of events. Whatever they point to stays
+ * where it is until the model is freed.
+ */
+#pragma once
+
+#include "common/cpuset.h"
+#include "tools/model/tasks.h"
+#include "tools/model/types.h"
+
+#define GV_STILL_OPEN UINT64_MAX
+
+struct gv_gap {
+    int32_t cpu; /* -1 for all */
+    Gv__Gap__Reason reason;
+    uint64_t from;
+    uint64_t to; /* GV_STILL_OPEN until it closes, or the capture ends */
+    const char *detail;
+};
+
+/* One event on one CPU. In a settled ledger, counted = delivered + lost + dropped. */
+struct gv_account {
+    uint64_t counted;
+    uint64_t delivered;
+    uint64_t lost;
+    uint64_t dropped;
+};
+
+struct gv_cpu_description {
+    uint64_t time;
+    const Gv__Cpu *cpu;
+};
+
+struct gv_cpu {
+    bool exists;
+    GV_VECTOR(struct gv_cpu_description) descriptions; /* by time; there may be none */
+    GV_VECTOR(struct gv_account) accounts;             /* by event type, as far as there are any */
+    uint64_t ring_lost;                                /* records of any kind */
+};
+
+struct gv_epoch {
+    uint64_t time;   /* reading from here gives every event after this */
+    uint64_t offset; /* of its first frame, in the stream */
+    size_t running_count;
+    struct gv_running {
+        uint32_t cpu;
+        int32_t tid;
+    } * running;
+};
+
+struct gv_model {
+    const Gv__Summary *summary;
+    const Gv__Attrs *attrs; /* NULL until the opening has been read; so are the types */
+    GV_VECTOR(struct gv_event_type) types;
+    struct tep_handle *formats;
+    uint64_t timer_period; /* of a timer that samples every busy CPU, or 0 */
+
+    struct gv_tasks tasks;
+    bool tasks_partial;              /* the board hit a limit, and left some out */
+    GV_VECTOR(struct gv_cpu) cpus;   /* by number */
+    struct gv_cpu board;             /* the accounts of events that have no CPU */
+    GV_VECTOR(struct gv_gap *) gaps; /* in order of arrival */
+    GV_VECTOR(struct gv_gap *) open_gaps;
+    GV_VECTOR(struct gv_epoch) epochs;
+    GV_VECTOR(Gv__Clocks) clocks; /* at the start, and after each jump */
+
+    uint64_t start_time;
+    uint64_t end_time; /* as far as it has been read */
+    bool settled;      /* `counted` is known */
+    bool lost_derived;
+    Gv__Cost cost;
+    const Gv__End *end; /* only a complete capture has one */
+    uint64_t size;      /* in bytes */
+    struct gv_arena arena;
+};
+
+/* All zeroes is an empty model. */
+void gv_model_clear(struct gv_model *model);
+
+/* Both messages must live as long as the model, as they do in its arena. */
+int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
+                  struct gv_error *error);
+
+/* These copy what they keep. */
+int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
+                            struct gv_error *error);
+int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error);
+int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *cpu, uint64_t time,
+                      struct gv_error *error);
+/* With `after_skip`, what the board wrote and this reader never saw is counted as dropped. */
+int gv_model_take_ledger(struct gv_model *model, const Gv__Ledger *ledger, bool after_skip,
+                         struct gv_error *error);
+int gv_model_take_epoch(struct gv_model *model, const Gv__Epoch *epoch, uint64_t offset,
+                        struct gv_error *error);
+/* Counts samples as delivered. */
+int gv_model_count(struct gv_model *model, const struct gv_sample *samples, size_t count,
+                   struct gv_error *error);
+/* Closes every open gap. */
+void gv_model_close_gaps(struct gv_model *model, uint64_t time);
+
+/* What a CPU was at `time`, when it was last online if it was not; or NULL. */
+const Gv__Cpu *gv_model_cpu_at(const struct gv_model *model, uint32_t cpu, uint64_t time);
+/* The type with this name, or NULL. */
+const struct gv_event_type *gv_model_type(const struct gv_model *model, const char *name);

@@ -1,0 +1,139 @@
+#include "tools/model/selection.h"
+
+#include <fnmatch.h>
+
+#include "common/units.h"
+
+static int set_moment(void *field, const char *value, struct gv_error *error)
+{
+    /* As seconds, ten digits would be decades; so they are nanoseconds, as JSON gives them. */
+    enum {
+        NANOSECOND_DIGITS = 10
+    };
+    struct gv_moment *moment = field;
+    *moment = (struct gv_moment){.given = true, .relative = *value == '+'};
+    value += moment->relative;
+    size_t digits = strspn(value, "0123456789");
+    if (digits >= NANOSECOND_DIGITS && !value[digits])
+        return gv_parse_number(value, 0, INT64_MAX, &moment->value, error);
+    return gv_parse_time(value, &moment->value, error);
+}
+
+static int set_pids(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_selection *selection = field;
+    GV_AUTO(free) char *copy = strdup(value);
+    if (!copy)
+        return gv_fail_memory(error);
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        uint64_t pid;
+        if (gv_parse_number(word, 0, INT32_MAX, &pid, error) < 0)
+            return -1;
+        if (!GV_PUSH(&selection->pids, (int32_t)pid))
+            return gv_fail_memory(error);
+    }
+    return 0;
+}
+
+static int set_comm(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_selection *selection = field;
+    return GV_PUSH(&selection->comms, value) ? 0 : gv_fail_memory(error);
+}
+
+#define FIELD(name) offsetof(struct gv_selection, name)
+
+struct gv_option_group gv_selection_group(struct gv_selection *selection)
+{
+    static const struct gv_option table[] = {
+        {"from", 0, "TIME", "from this timestamp, or from +TIME into the capture", set_moment,
+         FIELD(given_from)},
+        {"to", 0, "TIME", "up to this one", set_moment, FIELD(given_to)},
+        {"cpu", 'C', "CPUS", "only these CPUs, such as 0-3,6", gv_set_cpus, FIELD(cpus)},
+        {"pid", 'p', "PIDS", "only these processes or threads, such as 12,34", set_pids, 0},
+        {"comm", 0, "NAME", "only threads of this name or glob; may repeat", set_comm, 0},
+        {0},
+    };
+    return (struct gv_option_group){table, selection, "Selection"};
+}
+
+void gv_selection_clear(struct gv_selection *selection)
+{
+    gv_cpuset_clear(&selection->cpus);
+    GV_RELEASE(&selection->pids);
+    GV_RELEASE(&selection->comms);
+}
+
+static uint64_t bind(struct gv_moment moment, uint64_t start, uint64_t otherwise)
+{
+    if (!moment.given)
+        return otherwise;
+    return moment.relative || moment.value < start ? start + moment.value : moment.value;
+}
+
+int gv_selection_bind(struct gv_selection *selection, const struct gv_model *model,
+                      struct gv_error *error)
+{
+    selection->from = bind(selection->given_from, model->start_time, 0);
+    selection->to = bind(selection->given_to, model->start_time, UINT64_MAX);
+    if (selection->from < selection->to)
+        return 0;
+    gv_fail_usage(error, "--from (%s) is not before --to (%s)",
+                  gv_format_timestamp(selection->from).text,
+                  gv_format_timestamp(selection->to).text);
+    return gv_cure(error, "give timestamps as dump prints them, or offsets such as +1.5s");
+}
+
+static bool has_pid(const struct gv_selection *selection, const struct gv_task *task)
+{
+    GV_EACH (pid, &selection->pids)
+        if (task && !task->outside &&
+            (*pid == task->tid || (task->process && *pid == task->process->pid)))
+            return true;
+    return !selection->pids.count;
+}
+
+/* The kernel keeps 15 bytes of a name, so a longer one is matched by those. */
+static bool matches(const char *pattern, const char *comm)
+{
+    return !strncmp(pattern, comm, GV_COMM_SIZE - 1) || fnmatch(pattern, comm, 0) == 0;
+}
+
+static bool has_comm(const struct gv_selection *selection, const struct gv_task *task)
+{
+    GV_EACH (pattern, &selection->comms) {
+        if (gv_task_is_idle(task) && matches(*pattern, gv_task_comm(task, 0)))
+            return true;
+        /* The name that a process had from its parent, until exec, is not its own. */
+        uint64_t own = task && task->process && task->process->forked &&
+                               task->process->leader == task && task->process->execs.count
+                           ? task->process->execs.items[0]
+                           : 0;
+        for (const struct gv_task_name *name = task ? task->name : NULL; name;
+             name = name->earlier) {
+            if (matches(*pattern, name->comm))
+                return true;
+            if (name->time <= own)
+                break;
+        }
+    }
+    return !selection->comms.count;
+}
+
+bool gv_selection_has_task(const struct gv_selection *selection, const struct gv_task *task)
+{
+    return has_pid(selection, task) && has_comm(selection, task);
+}
+
+bool gv_selection_has_event(const struct gv_selection *selection, const struct gv_event *event)
+{
+    return gv_selection_covers(selection, event) &&
+           (gv_selection_has_task(selection, event->task) ||
+            (event->next && gv_selection_has_task(selection, event->next)));
+}
+
+bool gv_selection_has_gap(const struct gv_selection *selection, const struct gv_gap *gap)
+{
+    return gap->from < selection->to && gap->to >= selection->from &&
+           (gap->cpu < 0 || gv_selection_has_cpu(selection, (uint32_t)gap->cpu));
+}

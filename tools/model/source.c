@@ -1,0 +1,156 @@
+#include "tools/model/source.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <strings.h>
+
+bool gv_source_is_target(const char *name)
+{
+    static const char *const files[] = {"-", "*/*", "*.gav", "*.gav.*", "*.data", "*.data.*"};
+    if (!strncasecmp(name, "unix:", 5) || strstr(name, "://") || !strcmp(name, "local"))
+        return true;
+    for (size_t i = 0; i < GV_LENGTH(files); i++)
+        if (fnmatch(files[i], name, FNM_CASEFOLD) == 0)
+            return false;
+    return access(name, F_OK) < 0;
+}
+
+static int fail_foreign(const struct gv_source *source, struct gv_error *error)
+{
+    struct gv_bytes start = gv_reader_rest(&source->file.reader);
+    if (source->file.reader.opened || gv_preamble_may_start(start))
+        return -1;
+    if (start.size >= 4 && !memcmp(start.data, "\x89GAV", 4)) {
+        gv_fail(error, "its line endings were changed, as if it were text");
+        return gv_cure(error, "copy the capture again, in binary mode");
+    }
+    gv_context(error, "this is not a gavial capture");
+    if (start.size >= 2 &&
+        (!memcmp(start.data, "\x1f\x8b", 2) || !memcmp(start.data, "\x28\xb5", 2)))
+        return gv_cure(error, "it is compressed; unpack it first");
+    return gv_cure(error, "make one with gavial record TARGET -o FILE");
+}
+
+static int feed(struct gv_source *source, int timeout_ms, struct gv_error *error)
+{
+    struct gv_frame frame;
+    const struct gv_reader *reader =
+        source->link ? &source->link->input.reader : &source->file.reader;
+    enum gv_input_result result = source->link
+                                      ? gv_link_next(source->link, &frame, timeout_ms, error)
+                                      : gv_input_next(&source->file, &frame, timeout_ms, error);
+    if (result == GV_INPUT_ERROR && source->link)
+        return -1;
+    if ((result == GV_INPUT_ERROR && fail_foreign(source, error) < 0) ||
+        (result == GV_INPUT_DAMAGE &&
+         gv_loader_damage(&source->loader, reader->offset, error) < 0) ||
+        (result == GV_INPUT_FRAME &&
+         gv_loader_frame(&source->loader, &frame, reader->offset - frame.whole.size, error) < 0))
+        return gv_context(error, "%s", source->name);
+    source->drained = result == GV_INPUT_END || source->model.end;
+    return 0;
+}
+
+int gv_source_feed(struct gv_source *source, int timeout_ms, struct gv_error *error)
+{
+    if (feed(source, timeout_ms, error) < 0)
+        return -1;
+    if (source->drained)
+        gv_loader_finish(&source->loader);
+    return 0;
+}
+
+int gv_source_ready(struct gv_source *source, struct gv_event *event, struct gv_error *error)
+{
+    const struct gv_sample *sample = gv_merge_next(&source->merge);
+    if (!sample)
+        return 0;
+    return gv_resolve(&source->resolver, sample, event) ? 1 : gv_fail_memory(error);
+}
+
+int gv_source_next(struct gv_source *source, struct gv_event *event, struct gv_error *error)
+{
+    for (;;) {
+        int result = gv_source_ready(source, event, error);
+        if (result || source->drained)
+            return result;
+        if (gv_source_feed(source, -1, error) < 0)
+            return -1;
+    }
+}
+
+static int open_file(struct gv_source *source, const struct gv_source_setup *setup,
+                     struct gv_error *error)
+{
+    bool has_options = setup->options && setup->options->given.n_options;
+    if (has_options || setup->join || setup->launch.command) {
+        gv_fail_usage(error, "%s is a file, and %s%s is for a board", setup->name,
+                      setup->launch.command ? "a command" : "--",
+                      setup->launch.command ? ""
+                      : has_options         ? setup->options->given.options[0]->name
+                                            : "join");
+        return gv_cure(error, "--from, --to, --cpu, --pid and --comm choose a part of a capture");
+    }
+    bool standard = !strcmp(setup->name, "-");
+    if (standard && isatty(STDIN_FILENO)) {
+        gv_fail_usage(error, "standard input is a terminal");
+        return gv_cure(error, "pipe a capture into it, or name a file");
+    }
+    source->name = standard ? "standard input" : setup->name;
+    source->file.fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+                               : open(setup->name, O_RDONLY | O_CLOEXEC);
+    return source->file.fd < 0 ? gv_fail_errno(error, errno, "cannot open %s", source->name) : 0;
+}
+
+static int open_target(struct gv_source *source, const struct gv_source_setup *setup,
+                       struct gv_error *error)
+{
+    source->link = gv_link_new(setup->name, setup->launch, setup->wake_fd, error);
+    return source->link ? gv_link_begin(source->link, setup->options, setup->join, error) : -1;
+}
+
+static int set_up(struct gv_source *source, const struct gv_source_setup *setup,
+                  struct gv_error *error)
+{
+    *source = (struct gv_source){
+        .name = setup->name,
+        .loader = {&source->model, &source->merge},
+        .resolver = {&source->model},
+        .file = {.fd = -1, .wake_fd = -1},
+    };
+    if ((gv_source_is_target(setup->name) ? open_target : open_file)(source, setup, error) < 0)
+        return -1;
+    while (!source->model.attrs && !source->drained)
+        if (feed(source, -1, error) < 0)
+            return -1;
+    if (source->model.attrs)
+        return 0;
+    bool empty =
+        !source->link && !source->file.reader.opened && !gv_reader_rest(&source->file.reader).size;
+    gv_fail(error,
+            empty ? "%s is empty" : "%s is cut short within its opening frames, and holds no event",
+            source->name);
+    return gv_cure(error, "record it again");
+}
+
+struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_error *error)
+{
+    GV_AUTO(gv_source_free) struct gv_source *source = malloc(sizeof(*source));
+    if ((source ? set_up(source, setup, error) : gv_fail_memory(error)) < 0)
+        return NULL;
+    return GV_TAKE(source);
+}
+
+void gv_source_free(struct gv_source *source)
+{
+    if (!source)
+        return;
+    gv_link_free(source->link);
+    gv_close(&source->file.fd);
+    gv_input_clear(&source->file);
+    gv_resolver_clear(&source->resolver);
+    gv_loader_clear(&source->loader);
+    gv_merge_clear(&source->merge);
+    gv_model_clear(&source->model);
+    free(source);
+}

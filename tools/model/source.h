@@ -1,0 +1,42 @@
+/* A SOURCE: a capture in a file, on standard input or on a board, as events in time order. */
+#pragma once
+
+#include "tools/client/link.h"
+#include "tools/model/event.h"
+#include "tools/model/loader.h"
+
+struct gv_source_setup {
+    const char *name; /* as the user wrote it; borrowed */
+    /* For a TARGET. A file refuses options that were given, a join and a command. */
+    const struct gv_options *options;
+    uint32_t join;
+    struct gv_launch launch;
+    int wake_fd; /* see gv_link_new; a stream on standard input is read on to its end */
+};
+
+struct gv_source {
+    const char *name;
+    struct gv_model model;
+    struct gv_merge merge;
+    struct gv_loader loader;
+    struct gv_resolver resolver;
+    struct gv_link *link; /* NULL for a file */
+    struct gv_input file;
+    bool drained; /* there are no more frames */
+};
+
+/* Whether a SOURCE names a board, and not a file or standard input. */
+bool gv_source_is_target(const char *name);
+
+/* Returns once the model has its opening. */
+struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_error *error);
+void gv_source_free(struct gv_source *source);
+GV_DEFINE_AUTO(struct gv_source, gv_source_free)
+
+/* Returns 1 with the next event, 0 at the end, when the model is whole, or -1. It may block. */
+int gv_source_next(struct gv_source *source, struct gv_event *event, struct gv_error *error);
+
+/* The same in two steps, for a caller with other things to do: take the events that are ready
+ * (1, 0 or -1), and then wait for one more frame, until `drained` is set. */
+int gv_source_ready(struct gv_source *source, struct gv_event *event, struct gv_error *error);
+int gv_source_feed(struct gv_source *source, int timeout_ms, struct gv_error *error);

@@ -1,0 +1,141 @@
+#include "tools/model/types.h"
+
+static bool find_offset(struct tep_event *format, const char *name, int least_size,
+                        uint32_t *offset)
+{
+    const struct tep_format_field *field = tep_find_any_field(format, name);
+    if (!field || field->size < least_size || field->flags & TEP_FIELD_IS_DYNAMIC)
+        return false;
+    *offset = (uint32_t)field->offset;
+    return true;
+}
+
+/* The print format names the state's bits, as in { 0x02, "D" }. Those that it leaves unnamed,
+ * such as the one for preemption, block nothing. */
+static void find_states(struct gv_event_type *type)
+{
+    const char *at = strstr(type->message->format, "__print_flags(");
+    while (at && (at = strchr(at + 1, '{'))) {
+        char *end;
+        uint32_t bit = (uint32_t)strtoul(at + 1, &end, 0);
+        end += strspn(end, ", ");
+        if (end[0] != '"' || !end[1] || end[2] != '"')
+            continue;
+        type->sched.blocked |= bit;
+        type->sched.uninterruptible |= end[1] == 'D' ? bit : 0;
+        type->sched.unloaded |= end[1] == 'N' ? bit : 0;
+        type->sched.dead |= strchr("XZx", end[1]) ? bit : 0;
+    }
+    if (!type->sched.blocked) {
+        /* Some kernels give the names of constants here. These have held since Linux 4.14. */
+        type->sched.blocked = 0xff;
+        type->sched.uninterruptible = 0x02;
+        type->sched.dead = 0x30;
+    }
+}
+
+static bool measure(struct gv_event_type *type, const struct tep_format_field *field)
+{
+    for (; field; field = field->next) {
+        if (field->offset < 0 || field->size < 0 ||
+            (int64_t)field->offset + field->size > GV_MAX_PART_SIZE)
+            return false;
+        type->least_size = GV_MAX(type->least_size, (size_t)field->offset + (size_t)field->size);
+    }
+    return true;
+}
+
+static int init_tracepoint(struct gv_event_type *type, struct tep_handle *formats,
+                           struct gv_error *error)
+{
+    struct tep_event *format = gv_formats_add(formats, type->name, type->message->format, error);
+    if (!format)
+        return -1;
+    if (!measure(type, format->format.common_fields) || !measure(type, format->format.fields))
+        return gv_fail(error, "the format of %s has a field outside any record", type->name);
+    type->format = format;
+    uint32_t running;
+    if (find_offset(format, "common_pid", 4, &running))
+        type->running_offset = (int)running;
+    if (strcmp(type->name, "sched:sched_switch") != 0)
+        return 0;
+    if (!find_offset(format, "prev_pid", 4, &type->sched.prev_tid) ||
+        !find_offset(format, "prev_comm", GV_COMM_SIZE, &type->sched.prev_comm) ||
+        !find_offset(format, "prev_state", 4, &type->sched.prev_state) ||
+        !find_offset(format, "next_pid", 4, &type->sched.next_tid) ||
+        !find_offset(format, "next_comm", GV_COMM_SIZE, &type->sched.next_comm))
+        return gv_fail(error, "the format of %s lacks a task's id, name or state", type->name);
+    type->role = GV_ROLE_SWITCH;
+    find_states(type);
+    return 0;
+}
+
+int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__EventType *message,
+                       struct tep_handle *formats, struct gv_error *error)
+{
+    *type = (struct gv_event_type){index, message->name, message, .running_offset = -1};
+    if (message->kind == GV__EVENT_TYPE__KIND__TRACEPOINT)
+        return init_tracepoint(type, formats, error);
+    if (message->kind == GV__EVENT_TYPE__KIND__TIMER)
+        type->role = GV_ROLE_TIMER;
+    if (message->kind == GV__EVENT_TYPE__KIND__CONTEXT_SWITCH)
+        type->role = GV_ROLE_SWITCH_RECORD;
+    return 0;
+}
+
+struct gv_bytes gv_field_bytes(const struct tep_format_field *field, struct gv_bytes raw)
+{
+    struct gv_cursor cursor = gv_cursor_over(raw.data, raw.size);
+    size_t size = (size_t)field->size;
+    gv_cursor_take(&cursor, (size_t)field->offset);
+    if (field->flags & TEP_FIELD_IS_DYNAMIC) {
+        uint32_t place = gv_cursor_u32(&cursor);
+        if (cursor.failed)
+            return (struct gv_bytes){0};
+        if (!(field->flags & TEP_FIELD_IS_RELATIVE))
+            cursor = gv_cursor_over(raw.data, raw.size);
+        gv_cursor_take(&cursor, place & 0xffff);
+        size = place >> 16;
+    } else if (!size) {
+        size = gv_cursor_left(&cursor); /* an array that runs to the end */
+    }
+    struct gv_bytes bytes = gv_cursor_bytes(&cursor, size);
+    return cursor.failed ? (struct gv_bytes){0} : bytes;
+}
+
+uint64_t gv_field_number(struct gv_bytes bytes, bool is_signed)
+{
+    uint64_t value = 0;
+    if (!bytes.size || bytes.size > sizeof(value))
+        return 0;
+    memcpy(&value, bytes.data, bytes.size);
+    uint64_t sign = is_signed ? 1ULL << (bytes.size * 8 - 1) : 0;
+    return (value ^ sign) - sign;
+}
+
+static bool is_whole(const struct gv_event_type *type, struct gv_bytes raw)
+{
+    for (const struct tep_format_field *field = type->format->format.fields; field;
+         field = field->next)
+        if (!gv_field_bytes(field, raw).data)
+            return false;
+    return raw.size >= GV_MAX(type->least_size, 2) && gv_load_u16(raw.data) == type->format->id;
+}
+
+void gv_event_type_print(const struct gv_event_type *type, struct gv_bytes raw,
+                         struct gv_buffer *out)
+{
+    /* libtraceevent trusts a record's offsets, and its strings to end. */
+    GV_AUTO(free) uint8_t *copy = is_whole(type, raw) ? calloc(1, raw.size + 64) : NULL;
+    if (!copy) {
+        gv_buffer_printf(out, "[a malformed record of %zu bytes]", raw.size);
+        return;
+    }
+    memcpy(copy, raw.data, raw.size);
+    struct tep_record record = {.data = copy, .size = (int)raw.size};
+    struct trace_seq text;
+    trace_seq_init(&text);
+    tep_print_event(type->format->tep, &text, &record, "%s", TEP_PRINT_INFO);
+    gv_buffer_printf(out, "%.*s", text.buffer ? (int)text.len : 0, text.buffer ?: "");
+    trace_seq_destroy(&text);
+}

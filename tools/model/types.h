@@ -1,0 +1,62 @@
+/* The kinds of event in a capture, and how to read their fields. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/cursor.h"
+#include "protocol/sample.h"
+#include "protocol/tracepoint.h"
+
+enum gv_role {
+    GV_ROLE_OTHER,
+    GV_ROLE_SWITCH,        /* sched:sched_switch */
+    GV_ROLE_SWITCH_RECORD, /* perf's own */
+    GV_ROLE_TIMER,
+};
+
+/* Why a task left its CPU. */
+enum gv_task_state {
+    GV_STATE_RUNNABLE,
+    GV_STATE_SLEEPING,
+    GV_STATE_UNINTERRUPTIBLE,
+    GV_STATE_DEAD,
+};
+
+struct gv_event_type {
+    uint32_t index;
+    const char *name;
+    const Gv__EventType *message;
+    enum gv_role role;
+    struct tep_event *format; /* of a tracepoint, or NULL */
+    size_t least_size;        /* of a raw record that has all fields */
+    int running_offset;       /* of common_pid, or -1 */
+
+    /* For GV_ROLE_SWITCH: offsets, and which bits of the state this kernel gives to what. */
+    struct {
+        uint32_t prev_tid, prev_comm, prev_state, next_tid, next_comm;
+        uint32_t blocked, uninterruptible, unloaded, dead;
+    } sched;
+};
+
+int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__EventType *message,
+                       struct tep_handle *formats, struct gv_error *error);
+
+static inline enum gv_task_state gv_event_type_state(const struct gv_event_type *type,
+                                                     uint32_t bits)
+{
+    if (!(bits & type->sched.blocked))
+        return GV_STATE_RUNNABLE;
+    if (bits & type->sched.dead)
+        return GV_STATE_DEAD;
+    return bits & type->sched.uninterruptible && !(bits & type->sched.unloaded)
+               ? GV_STATE_UNINTERRUPTIBLE
+               : GV_STATE_SLEEPING;
+}
+
+/* A field's bytes in a raw record, following a dynamic one to its data. NULL `data` if outside. */
+struct gv_bytes gv_field_bytes(const struct tep_format_field *field, struct gv_bytes raw);
+/* A number of 1, 2, 4 or 8 bytes; a signed one is extended. */
+uint64_t gv_field_number(struct gv_bytes bytes, bool is_signed);
+
+/* Appends a raw record as its tracepoint prints it. The text is the board's, and not escaped. */
+void gv_event_type_print(const struct gv_event_type *type, struct gv_bytes raw,
+                         struct gv_buffer *out);
