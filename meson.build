@@ -39,3 +39,8 @@ if get_option('tools')
   subdir('tools')
   gavial = executable('gavial', tools_main, dependencies: tools, install: true)
 endif
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found() and get_option('tools')
+  subdir('tests')
+endif

@@ -79,8 +79,7 @@ static int check_tasks(const struct gv_plan *plan, struct gv_error *finding)
 {
     if (gv_scan_check(finding) < 0)
         return -1;
-    char text[16];
-    if (gv_file_text(text, sizeof(text), "/proc/1/maps"))
+    if (gv_board_has_capability(CAP_SYS_PTRACE))
         return pass(finding, "/proc shows every task and its mappings");
     gv_fail(finding, "the mappings of other users' processes cannot be read");
     return gv_cure(finding, "run gaviald as root, or with CAP_SYS_PTRACE");

@@ -1,0 +1,141 @@
+"""Runs the programs under test: those in $GAVIAL_BUILD, or else in build/."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GAVIAL_BUILD", TOP / "build"))
+GAVIAL = BUILD / "gavial"
+GAVIALD = BUILD / "gaviald"
+# gaviald with a perf_event_open that misbehaves on request; see tests/programs/faults.c.
+FAULTY_GAVIALD = BUILD / "tests/programs/gaviald-faulty"
+WORKLOAD = BUILD / "tests/programs/workload"
+
+SWITCH = "sched:sched_switch"
+PATIENCE = 120
+
+T = TypeVar("T")
+
+
+def run(*command: object, status: int | None = 0, **more: Any) -> subprocess.CompletedProcess[str]:
+    """Runs a command to its end, which must have this exit status unless that is None."""
+    if "input" not in more:
+        more.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          timeout=PATIENCE, **more)
+    assert status is None or done.returncode == status, f"{command}: {done.stderr}"
+    return done
+
+
+def gavial(*arguments: object, **more: Any) -> subprocess.CompletedProcess[str]:
+    return run(GAVIAL, *arguments, **more)
+
+
+def gavial_json(command: str, *arguments: object, **more: Any) -> Any:
+    return json.loads(gavial(command, "--json", *arguments, **more).stdout)
+
+
+def dump(source: object, *arguments: object) -> list[Any]:
+    output = gavial("dump", source, "--json", *arguments).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def account(result: Any, name: str = SWITCH) -> Any:
+    """One event's line of the ledger in a command's JSON."""
+    return next(event for event in result["events"] if event["name"] == name)
+
+
+def assert_balanced(info: Any) -> None:
+    """The kernel's count of switches is accounted for, on each CPU."""
+    assert info["complete"]
+    assert account(info)["counted"] > 0
+    for line in account(info)["cpus"]:
+        assert line["counted"] == line["delivered"] + line["lost"] + line["dropped"], line
+
+
+def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Background:
+    """A process beside the test. Leaving its `with` block kills it, if it still runs."""
+
+    def __init__(self, *command: object, **more: Any) -> None:
+        self._log = tempfile.TemporaryFile("a+b")
+        more.setdefault("stdin", subprocess.DEVNULL)
+        more.setdefault("stdout", self._log)
+        self.process = subprocess.Popen([str(word) for word in command], stderr=self._log, **more)
+        self.pid = self.process.pid
+
+    def __enter__(self: T) -> T:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._log.close()
+
+    @property
+    def log(self) -> str:
+        """What it has printed so far."""
+        return os.pread(self._log.fileno(), 1 << 24, 0).decode(errors="replace")
+
+    def wait_for_line(self, pattern: str) -> re.Match[str]:
+        def search() -> re.Match[str] | None:
+            running = self.process.poll() is None
+            found = re.search(pattern, self.log, re.MULTILINE)
+            assert found or running, f"it ended before printing {pattern!r}: {self.log}"
+            return found
+        return wait_for(search, pattern)
+
+    def signal(self, number: int) -> None:
+        self.process.send_signal(number)
+
+    def finish(self, number: int | None = None, status: int = 0) -> str:
+        """Sends a signal, if one is given, and waits for this exit status."""
+        if number is not None:
+            self.signal(number)
+        assert self.process.wait(PATIENCE) == status, self.log
+        return self.log
+
+
+class Daemon(Background):
+    """A gaviald on loopback. At the end it must stop cleanly, which sanitizers have a say in."""
+
+    def __init__(self, *options: object, listen: str = "127.0.0.1:0", program: Path = GAVIALD,
+                 **more: Any) -> None:
+        super().__init__(program, "--listen", listen, "--no-auth", *options, **more)
+        self.target = self.wait_for_line(r"listening on (\S+)\n")[1]
+
+    def __exit__(self, *failure: object) -> None:
+        try:
+            if not failure[0] and self.process.returncode is None:
+                self.finish(signal.SIGTERM)
+        finally:
+            super().__exit__()
+
+
+class Recorder(Background):
+    """A `gavial record` of a listening daemon, whose capture is running once this is made."""
+
+    def __init__(self, target: str, path: Path, *options: object) -> None:
+        super().__init__(GAVIAL, "record", target, "-o", path, *options)
+        self.path = path
+        self.capture_id = int(self.wait_for_line(r"recording capture (\d+) ")[1])
+
+    def stop(self) -> Any:
+        """Presses Ctrl-C, and returns the capture's info."""
+        self.finish(signal.SIGINT)
+        return gavial_json("info", self.path)
