@@ -6,6 +6,7 @@ subdir('cli')
 subdir('client')
 subdir('formats')
 subdir('model')
+subdir('web')
 
 tools_library = static_library('gvtools', tools_sources, dependencies: tools_needs)
 tools = declare_dependency(link_with: tools_library, dependencies: tools_needs)
