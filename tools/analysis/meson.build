@@ -2,4 +2,5 @@ tools_sources += files(
   'ledger.c',
   'report.c',
   'slices.c',
+  'spans.c',
 )

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "protocol/perf_record.h"
+#include "tools/formats/signals_format.h"
 
 static const char *mode_name(const struct gv_sample *sample)
 {
@@ -21,6 +22,8 @@ void gv_event_print_fields(const struct gv_event *event, struct gv_buffer *out)
 {
     const struct gv_sample *sample = event->sample;
     gv_buffer_printf(out, "%s", "");
+    if (gv_signal_print(event, out))
+        return;
     if (event->type->format) {
         gv_event_type_print(event->type, sample->raw, out);
     } else if (event->type->role == GV_ROLE_SWITCH_RECORD) {
@@ -73,7 +76,10 @@ static json_t *fields_of(const struct gv_event *event)
     const struct gv_sample *sample = event->sample;
     const struct tep_event *format = event->type->format;
     uint32_t parts = event->type->message->parts;
-    json_t *fields = json_object();
+    json_t *fields;
+    if (gv_signal_json(event, &fields))
+        return fields;
+    fields = json_object();
     if (format)
         return add_fields(add_fields(fields, format->format.fields, sample->raw),
                           format->format.common_fields, sample->raw);

@@ -2,4 +2,5 @@ tools_sources += files(
   'event_format.c',
   'json.c',
   'results_json.c',
+  'signals_format.c',
 )

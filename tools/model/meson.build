@@ -4,6 +4,7 @@ tools_sources += files(
   'merge.c',
   'model.c',
   'selection.c',
+  'signals.c',
   'source.c',
   'tasks.c',
   'types.c',

@@ -1,0 +1,119 @@
+#include "tools/analysis/spans.h"
+
+/* Bounds what a program that never ends its spans can cost. */
+#define MAX_OPEN 4096
+
+void gv_spans_clear(struct gv_spans *spans)
+{
+    GV_EACH (open, &spans->open)
+        free((char *)open->span.name);
+    GV_RELEASE(&spans->open);
+    GV_RELEASE(&spans->breaks);
+}
+
+static void tell(struct gv_spans *spans, size_t index, uint64_t to, bool has_end)
+{
+    struct gv_open_span *open = &spans->open.items[index];
+    struct gv_span span = open->span;
+    memmove(open, open + 1, (--spans->open.count - index) * sizeof(*open));
+    span.to = GV_MAX(to, span.from);
+    span.has_end = has_end;
+    spans->take(spans->context, &span);
+    free((char *)span.name);
+}
+
+static void tell_all(struct gv_spans *spans, uint64_t time)
+{
+    while (spans->open.count)
+        tell(spans, spans->open.count - 1, time, false);
+}
+
+/* Markers do not ride the CPUs' rings, so only frames that this reader missed can hide them. */
+static bool pass_gaps(struct gv_spans *spans, uint64_t time)
+{
+    for (; spans->gaps_seen < spans->model->gaps.count; spans->gaps_seen++) {
+        const struct gv_gap *gap = spans->model->gaps.items[spans->gaps_seen];
+        if ((gap->reason == GV__GAP__REASON__DROPPED || gap->reason == GV__GAP__REASON__DAMAGED) &&
+            !GV_PUSH(&spans->breaks, gap->from))
+            return false;
+    }
+    size_t kept = 0;
+    GV_EACH (from, &spans->breaks) {
+        if (*from < time)
+            tell_all(spans, *from);
+        else
+            spans->breaks.items[kept++] = *from;
+    }
+    spans->breaks.count = kept;
+    return true;
+}
+
+static bool same_owner(const struct gv_open_span *a, const struct gv_open_span *b)
+{
+    return a->span.shared == b->span.shared &&
+           (a->span.shared || (a->pid == b->pid && a->thread == b->thread));
+}
+
+static void end(struct gv_spans *spans, const struct gv_open_span *ending)
+{
+    size_t count = spans->open.count;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = ending->span.shared ? i : count - 1 - i;
+        const struct gv_open_span *open = &spans->open.items[index];
+        if (same_owner(open, ending) && !strcmp(open->span.name, ending->span.name)) {
+            tell(spans, index, ending->span.to, true);
+            return;
+        }
+    }
+    spans->take(spans->context, &ending->span);
+}
+
+/* A loss of nobody in particular has pid 0. */
+static void lose(struct gv_spans *spans, int32_t pid, uint64_t time)
+{
+    for (size_t i = spans->open.count; i--;)
+        if (!pid || spans->open.items[i].pid == pid || spans->open.items[i].span.shared)
+            tell(spans, i, time, false);
+}
+
+bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
+{
+    struct gv_marker marker;
+    if (!gv_event_marker(event, &marker) || marker.kind == GV_MARKER_INSTANT ||
+        marker.kind == GV_MARKER_VALUE)
+        return true;
+    if (!pass_gaps(spans, event->time))
+        return false;
+    if (marker.kind == GV_MARKER_LOST) {
+        lose(spans, event->sample->pid, marker.time);
+        return true;
+    }
+    GV_AUTO(free) char *name = strndup((const char *)marker.text.data, marker.text.size);
+    if (!name)
+        return false;
+    bool begins = marker.kind == GV_MARKER_BEGIN || marker.kind == GV_MARKER_SHARED_BEGIN;
+    struct gv_open_span next = {
+        {name, event->task, marker.time, marker.time,
+         .shared = marker.kind >= GV_MARKER_SHARED_BEGIN, .has_begin = begins, .has_end = !begins},
+        event->sample->pid,
+        marker.thread,
+    };
+    if (!begins) {
+        end(spans, &next);
+        return true;
+    }
+    if (spans->open.count == MAX_OPEN)
+        tell(spans, 0, marker.time, false);
+    GV_EACH (open, &spans->open)
+        next.span.depth += same_owner(open, &next);
+    if (!GV_PUSH(&spans->open, next))
+        return false;
+    name = NULL;
+    return true;
+}
+
+void gv_spans_flush(struct gv_spans *spans, uint64_t time)
+{
+    pass_gaps(spans, time);
+    tell_all(spans, time);
+}

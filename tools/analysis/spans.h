@@ -1,0 +1,43 @@
+/*
+ * Pairs markers into spans. An end closes the innermost open span of its name on its thread; a
+ * shared end closes the oldest shared span of its name. No span is paired across markers that were
+ * lost, since its true end may be among them: it is told with that end missing.
+ */
+#pragma once
+
+#include "tools/model/signals.h"
+
+struct gv_span {
+    const char *name;           /* not escaped; valid only while the span is being told */
+    const struct gv_task *task; /* who began it, or else who ended it; may be NULL */
+    uint64_t from;
+    uint64_t to;
+    uint32_t depth; /* how many spans its thread had open around it */
+    bool shared;
+    bool has_begin; /* if not, `from` is `to` */
+    bool has_end;   /* if not, `to` is as far as it is known to have lasted */
+};
+
+struct gv_open_span {
+    struct gv_span span; /* owns its name */
+    int32_t pid;
+    int32_t thread;
+};
+
+/* Set the first three fields, and leave the rest zeroes. Spans are told as they end. */
+struct gv_spans {
+    const struct gv_model *model;
+    void (*take)(void *context, const struct gv_span *span);
+    void *context;
+
+    GV_VECTOR(struct gv_open_span) open; /* oldest first; past a limit, the oldest is told */
+    size_t gaps_seen;
+    GV_VECTOR(uint64_t) breaks; /* the starts of gaps ahead that hide markers */
+};
+
+void gv_spans_clear(struct gv_spans *spans);
+
+/* Takes any event. False when out of memory. */
+bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event);
+/* Tells the spans that are still open at `time`, with no end. */
+void gv_spans_flush(struct gv_spans *spans, uint64_t time);

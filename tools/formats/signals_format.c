@@ -1,0 +1,91 @@
+#include "tools/formats/signals_format.h"
+
+#include <math.h>
+
+#include "protocol/message.h"
+
+json_t *gv_json_real(double value)
+{
+    if (!isfinite(value))
+        return json_null();
+    bool whole = value > -0x1p53 && value < 0x1p53 && value == (double)(json_int_t)value;
+    return whole ? json_integer((json_int_t)value) : json_real(value);
+}
+
+json_t *gv_json_sensors(const struct gv_model *model)
+{
+    json_t *sensors = json_array();
+    GV_EACH (type, &model->types) {
+        const Gv__Sensor *sensor = gv_type_sensor(type);
+        if (!sensor)
+            continue;
+        sensors = gv_json_append(
+            sensors, json_pack("{s:o,s:s,s:o,s:o,s:o}", "name", gv_json_text(type->name), "kind",
+                               gv_enum_name(&gv__sensor__kind__descriptor, (int)sensor->kind).text,
+                               "unit", gv_json_text(sensor->unit), "source",
+                               gv_json_text(sensor->source), "cpus", gv_json_text(sensor->cpus)));
+    }
+    return sensors;
+}
+
+json_t *gv_json_span(const struct gv_span *span)
+{
+    return gv_json_merge(json_pack("{s:o,s:o,s:o,s:o,s:b,s:b,s:b}", "name",
+                                   gv_json_text(span->name), "from", gv_json_u64(span->from), "to",
+                                   gv_json_u64(span->to), "depth", gv_json_u64(span->depth),
+                                   "shared", span->shared, "has_begin", span->has_begin, "has_end",
+                                   span->has_end),
+                         gv_json_task(span->task, gv_task_comm(span->task, span->to)));
+}
+
+static void print_marker(const struct gv_marker *marker, struct gv_buffer *out)
+{
+    if (marker->kind == GV_MARKER_LOST) {
+        if (marker->value)
+            gv_buffer_printf(out, "%.0f markers were lost", marker->value);
+        else
+            gv_buffer_printf(out, "more programs made markers at once than gaviald could take");
+        return;
+    }
+    if (marker->kind != GV_MARKER_INSTANT && marker->kind != GV_MARKER_VALUE)
+        gv_buffer_printf(out, "%s ", gv_marker_kind_name(marker->kind));
+    gv_buffer_printf(out, "%.*s", (int)marker->text.size, (const char *)marker->text.data);
+    if (marker->kind == GV_MARKER_VALUE)
+        gv_buffer_printf(out, " = %.15g", marker->value);
+}
+
+bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out)
+{
+    struct gv_marker marker;
+    struct gv_value value;
+    if (gv_event_marker(event, &marker))
+        print_marker(&marker, out);
+    else if (!gv_event_value(event, &value))
+        return false;
+    else if (value.failure)
+        gv_buffer_printf(out, "unknown (%s)", value.failure);
+    else
+        gv_buffer_printf(out, "%.15g%s%s", value.value, *value.sensor->unit ? " " : "",
+                         value.sensor->unit);
+    return true;
+}
+
+bool gv_signal_json(const struct gv_event *event, json_t **fields)
+{
+    struct gv_marker marker;
+    struct gv_value value;
+    if (gv_event_value(event, &value)) {
+        *fields = json_pack("{s:o,s:o,s:s?}", "value", gv_json_real(value.value), "unit",
+                            gv_json_text(value.sensor->unit), "error", value.failure);
+        return true;
+    }
+    if (!gv_event_marker(event, &marker))
+        return false;
+    bool has_value =
+        marker.kind == GV_MARKER_VALUE || (marker.kind == GV_MARKER_LOST && marker.value);
+    *fields = json_pack("{s:s,s:o,s:o,s:o}", "kind", gv_marker_kind_name(marker.kind), "text",
+                        gv_json_bytes(marker.text.data, marker.text.size), "value",
+                        has_value ? gv_json_real(marker.value) : json_null(), "time",
+                        gv_json_u64(marker.time));
+    return true;
+}
