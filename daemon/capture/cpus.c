@@ -308,8 +308,9 @@ static int set_up(struct gv_cpus *cpus, struct gv_error *error)
     if (gv_topology_cpus("present", &present, error) < 0 || add_cpus(cpus, &present, error) < 0 ||
         gv_topology_cpus("online", &online, error) < 0 || add_cpus(cpus, &online, error) < 0)
         return -1;
-    GV_EACH_CPU (number, &online)
-        begin_opening(cpus->all.items[number]);
+    GV_EACH (cpu, &cpus->all)
+        if (*cpu && gv_cpuset_has(&online, (*cpu)->watch.cpu))
+            begin_opening(*cpu);
     return cpus->jobs ? 0 : gv_fail(error, "no CPU is online");
 }
 

@@ -77,7 +77,7 @@ static bool read_task(struct scanner *scanner, pid_t pid, pid_t tid)
     task.tid = tid;
     task.parent_pid = (int32_t)fields[STAT_PARENT];
     task.birth = start > scanner->suspended ? start - scanner->suspended : 0;
-    task.kernel = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
+    task.kernel = (fields[STAT_FLAGS] & KERNEL_THREAD_FLAG) != 0;
     task.comm = (ProtobufCBinaryData){comm_length(comm + 1, task.kernel), (uint8_t *)comm + 1};
     gv_side_band_add_task(&scanner->packed, &task);
     return !task.kernel;

@@ -209,7 +209,7 @@ void gv_builder_tick(struct gv_builder *builder, uint32_t cpu, uint64_t time, in
                       &(struct gv_sample){GV_MADE_START + time, .ip = 0x401000 + time % 251,
                                           .pid = pid, .tid = tid, .cpu = cpu,
                                           .event = GV_MADE_TIMER, .misc = PERF_RECORD_MISC_USER,
-                                          .extra = &(struct gv_sample_extra){0}});
+                                          .extra = &(struct gv_sample_extra){.stack = {0}}});
 }
 
 void gv_builder_gap(struct gv_builder *builder, int32_t cpu, Gv__Gap__Reason reason, uint64_t from,

@@ -86,12 +86,12 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
 int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
                             struct gv_error *error);
 int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error);
-int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *cpu, uint64_t time,
+int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *message, uint64_t time,
                       struct gv_error *error);
 /* With `after_skip`, what the board wrote and this reader never saw is counted as dropped. */
 int gv_model_take_ledger(struct gv_model *model, const Gv__Ledger *ledger, bool after_skip,
                          struct gv_error *error);
-int gv_model_take_epoch(struct gv_model *model, const Gv__Epoch *epoch, uint64_t offset,
+int gv_model_take_epoch(struct gv_model *model, const Gv__Epoch *message, uint64_t offset,
                         struct gv_error *error);
 /* Counts samples as delivered. */
 int gv_model_count(struct gv_model *model, const struct gv_sample *samples, size_t count,
