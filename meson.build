@@ -11,6 +11,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
+  '-D_TIME_BITS=64',
   '-DGV_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
     '-Wformat=2',
@@ -27,6 +28,37 @@ add_project_arguments(
   language: 'c',
 )
 root = include_directories('.')
+sysconfdir = get_option('prefix') / get_option('sysconfdir')
+
+# common/libevent_time.c says why.
+libevent_core = dependency('libevent_core')
+libevent_time_size = cc.get_define(
+  'EVENT__SIZEOF_TIME_T',
+  prefix: '#include <event2/event-config.h>',
+  dependencies: libevent_core,
+)
+time_size = cc.sizeof(
+  'time_t',
+  prefix: '#include <time.h>',
+  args: ['-D_FILE_OFFSET_BITS=64', '-D_TIME_BITS=64'],
+)
+libevent_time_sources = []
+if libevent_time_size == '4' and time_size == 8
+  libevent_time_sources = files('common/libevent_time.c')
+  foreach call : [
+    'bufferevent_set_timeouts',
+    'event_add',
+    'event_base_gettimeofday_cached',
+    'event_base_init_common_timeout',
+    'event_base_loopexit',
+    'event_base_once',
+    'event_pending',
+    'evhttp_connection_set_timeout_tv',
+    'evhttp_set_timeout_tv',
+  ]
+    add_project_arguments('-D@0@=gv_wide_@0@'.format(call), language: 'c')
+  endforeach
+endif
 
 subdir('common')
 subdir('protocol')
@@ -44,3 +76,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found() and get_option('tools')
   subdir('tests')
 endif
+
+subdir('completion')
+subdir('man')
+subdir('systemd')

@@ -15,6 +15,8 @@ common_library = static_library(
     'units.c',
     'vector.c',
   ),
+  libevent_time_sources,
   include_directories: root,
+  dependencies: libevent_core.partial_dependency(compile_args: true),
 )
 common = declare_dependency(link_with: common_library, include_directories: root)

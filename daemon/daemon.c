@@ -8,6 +8,7 @@
 #include "common/address.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/output.h"
+#include "daemon/server/service.h"
 
 /* How long clients may take to fetch the rest of their captures after a signal. */
 #define PARTING_SECONDS 10
@@ -26,6 +27,7 @@ struct daemon {
     struct gv_output output;
     struct event *signals[GV_LENGTH(stop_signals)];
     struct event *parting_timer;
+    struct event *watchdog;
 };
 
 static void exit_if_idle(void *context)
@@ -94,6 +96,8 @@ static int set_up(struct daemon *daemon, struct gv_error *error)
     daemon->parting_timer = evtimer_new(daemon->base, on_parting_over, daemon);
     if (!daemon->parting_timer)
         return gv_fail_memory(error);
+    if (gv_service_watchdog(daemon->base, &daemon->watchdog, error) < 0)
+        return -1;
     daemon->registry = (struct gv_registry){daemon->base, daemon->workers,
                                             daemon->settings->max_captures, exit_if_idle, daemon};
     daemon->connections = (struct gv_connections){&daemon->registry, exit_if_idle, daemon};
@@ -114,6 +118,20 @@ static int serve_link(struct daemon *daemon, int input, int output,
         close(input);
     return gv_connections_add(&daemon->connections, gv_take_fd(&own_input), own_output, command,
                               error);
+}
+
+static int listen_for_clients(struct daemon *daemon, struct gv_error *error)
+{
+    struct gv_listeners *listeners = &daemon->listeners;
+    if (gv_listeners_inherit(listeners, error) < 0)
+        return -1;
+    GV_EACH (address, &daemon->settings->listen)
+        if (gv_listeners_add(listeners, *address, error) < 0)
+            return -1;
+    if (!listeners->all.count && gv_listeners_add(listeners, ":" GV_DEFAULT_PORT, error) < 0)
+        return -1;
+    gv_service_ready();
+    return 0;
 }
 
 static int begin(struct daemon *daemon, struct gv_error *error)
@@ -140,12 +158,7 @@ static int begin(struct daemon *daemon, struct gv_error *error)
         return serve_link(daemon, STDIN_FILENO, STDOUT_FILENO, command, error);
     if (settings->link_fd >= 0)
         return serve_link(daemon, settings->link_fd, settings->link_fd, command, error);
-    GV_EACH (address, &settings->listen)
-        if (gv_listeners_add(&daemon->listeners, *address, error) < 0)
-            return -1;
-    return settings->listen.count
-               ? 0
-               : gv_listeners_add(&daemon->listeners, ":" GV_DEFAULT_PORT, error);
+    return listen_for_clients(daemon, error);
 }
 
 static void clear(struct daemon *daemon)
@@ -156,6 +169,7 @@ static void clear(struct daemon *daemon)
     for (size_t i = 0; i < GV_LENGTH(stop_signals); i++)
         gv_event_free(daemon->signals[i]);
     gv_event_free(daemon->parting_timer);
+    gv_event_free(daemon->watchdog);
     if (daemon->base) {
         /* libevent frees a closed link on its next turn. */
         event_base_loop(daemon->base, EVLOOP_NONBLOCK);

@@ -1,6 +1,7 @@
 udev = dependency('libudev', required: get_option('udev'))
-daemon_needs = [protocol, dependency('libevent_core'), udev]
-daemon_sources = files('daemon.c', 'settings.c')
+libsystemd = dependency('libsystemd', required: get_option('systemd'))
+daemon_needs = [protocol, libevent_core, dependency('inih'), udev, libsystemd]
+daemon_sources = files('config.c', 'daemon.c', 'settings.c')
 subdir('capture')
 subdir('perf')
 subdir('server')
@@ -9,7 +10,11 @@ subdir('system')
 daemon_library = static_library(
   'gvdaemon',
   daemon_sources,
-  c_args: ['-DGV_HAVE_UDEV=@0@'.format(udev.found().to_int())],
+  c_args: [
+    '-DGV_HAVE_SYSTEMD=@0@'.format(libsystemd.found().to_int()),
+    '-DGV_HAVE_UDEV=@0@'.format(udev.found().to_int()),
+    '-DGV_DEFAULT_CONFIG="@0@"'.format(sysconfdir / 'gavial/gaviald.conf'),
+  ],
   dependencies: daemon_needs,
 )
 daemon = declare_dependency(link_with: daemon_library, dependencies: daemon_needs)

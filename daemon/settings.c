@@ -3,10 +3,14 @@
 #include <limits.h>
 
 #include "common/units.h"
+#include "daemon/config.h"
+#include "daemon/server/listener.h"
 
 static int set_listen(void *field, const char *value, struct gv_error *error)
 {
     struct gv_settings *settings = field;
+    if (gv_listeners_parse(&(struct gv_address){0}, value, error) < 0)
+        return -1;
     return GV_PUSH(&settings->listen, value) ? 0 : gv_fail_memory(error);
 }
 
@@ -47,6 +51,7 @@ static const struct gv_option table[] = {
     {"output", 'o', "FILE", "capture to FILE, with no client", gv_set_string, FIELD(output)},
     {"check", 0, NULL, "list what this kernel and these privileges allow", gv_set_flag,
      FIELD(check)},
+    {"config", 0, "FILE", "read options from FILE, as NAME = VALUE", gv_set_string, FIELD(config)},
     {"priority", 0, "N", "run as SCHED_FIFO 1 to 99, or 0 as started (nice -20)", set_priority,
      FIELD(tuning.priority)},
     {"affinity", 0, "CPUS", "run on these CPUs only, such as 0-1", gv_set_cpus,
@@ -61,6 +66,12 @@ static const struct gv_option table[] = {
     ((struct gv_option_group[]){ \
         {table, settings, "Options"}, gv_options_group(&(settings)->options), {0}})
 
+static int count_modes(const struct gv_settings *settings)
+{
+    return !!settings->listen.count + settings->stdio + (settings->link_fd >= 0) +
+           !!settings->output + settings->check;
+}
+
 static int check_together(const struct gv_settings *settings, struct gv_error *error)
 {
     bool one_client = settings->stdio || settings->link_fd >= 0;
@@ -68,12 +79,10 @@ static int check_together(const struct gv_settings *settings, struct gv_error *e
         gv_fail_usage(error, "unexpected argument '%s'", settings->args.operands.items[0]);
         return gv_cure(error, "a command goes after --, as in gaviald --output FILE -- COMMAND");
     }
-    if (!!settings->listen.count + settings->stdio + (settings->link_fd >= 0) + !!settings->output +
-            settings->check >
-        1)
+    if (count_modes(settings) > 1)
         return gv_fail_usage(error,
                              "give only one of --listen, --stdio, --link-fd, --output and --check");
-    if (settings->options.given.n_options && !settings->output) {
+    if (settings->options.given.n_options && !settings->output && !settings->check) {
         gv_fail_usage(error, "--%s is a capture option, and needs --output",
                       settings->options.given.options[0]->name);
         return gv_cure(error, "a client gives its own: gavial record TARGET --%s ...",
@@ -86,14 +95,44 @@ static int check_together(const struct gv_settings *settings, struct gv_error *e
     return 0;
 }
 
-int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error *error)
+static void init(struct gv_settings *settings)
 {
     *settings = (struct gv_settings){
         .link_fd = -1, .max_captures = 4, .tuning.priority = GV_PRIORITY_DEFAULT};
     gv_options_init(&settings->options);
+}
+
+/* Starts again from the file, so that the command line has the last word. */
+static int parse_with_config(struct gv_settings *settings, const char *path, char **argv,
+                             struct gv_error *error)
+{
+    bool mode_given = count_modes(settings) > 0;
+    gv_settings_clear(settings);
+    init(settings);
+    if (gv_config_read(path, GROUPS(settings), &settings->arena, error) < 0)
+        return -1;
+    if (mode_given) {
+        settings->listen.count = 0;
+        settings->stdio = settings->check = false;
+        settings->link_fd = -1;
+        settings->output = NULL;
+    }
+    return gv_args_parse(&settings->args, argv, GROUPS(settings), error);
+}
+
+int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error *error)
+{
+    init(settings);
     if (gv_args_parse(&settings->args, argv, GROUPS(settings), error) < 0)
         return -1;
-    return settings->args.help ? 0 : check_together(settings, error);
+    if (settings->args.help || settings->version)
+        return 0;
+    const char *config = settings->config;
+    if (!config && !count_modes(settings) && access(GV_DEFAULT_CONFIG, F_OK) == 0)
+        config = GV_DEFAULT_CONFIG;
+    if (config && parse_with_config(settings, config, argv, error) < 0)
+        return -1;
+    return check_together(settings, error);
 }
 
 void gv_settings_clear(struct gv_settings *settings)
@@ -102,6 +141,7 @@ void gv_settings_clear(struct gv_settings *settings)
     gv_cpuset_clear(&settings->tuning.affinity);
     gv_options_clear(&settings->options);
     gv_args_clear(&settings->args);
+    gv_arena_clear(&settings->arena);
 }
 
 void gv_settings_print_help(struct gv_settings *settings)
@@ -111,7 +151,8 @@ void gv_settings_print_help(struct gv_settings *settings)
           "       gaviald --stdio [-- COMMAND...]\n"
           "       gaviald --check\n"
           "\n"
-          "Captures what every CPU of this board does, for gavial to read.\n",
+          "Captures what every CPU of this board does, for gavial to read.\n"
+          "Unless told to do something else, it follows " GV_DEFAULT_CONFIG ".\n",
           stdout);
     gv_args_print_help(stdout, GROUPS(settings));
     fputs("\nExamples:\n"

@@ -13,15 +13,18 @@ struct gv_settings {
     bool check;
     bool version;
 
+    const char *config;
     bool no_auth;
     bool quiet;
     uint32_t max_captures;
     struct gv_tuning tuning;
     struct gv_options options; /* for --output */
     struct gv_args args;
+    struct gv_arena arena; /* the values that came from the configuration */
 };
 
-/* Clear the settings afterwards, whatever the result. */
+/* Reads the configuration and then the command line. Clear the settings afterwards, whatever the
+ * result. */
 int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error *error);
 void gv_settings_clear(struct gv_settings *settings);
 void gv_settings_print_help(struct gv_settings *settings);

@@ -5,8 +5,8 @@
 #include <netinet/tcp.h>
 #include <sys/stat.h>
 
-#include "common/address.h"
 #include "common/log.h"
+#include "daemon/server/service.h"
 
 struct gv_listener {
     struct gv_connections *connections;
@@ -52,6 +52,29 @@ static void on_pause_over(evutil_socket_t fd, short what, void *context)
     event_add(listener->readable, NULL);
 }
 
+/* A socket's own address, as --listen would take it. */
+struct name {
+    int family;
+    char text[128];
+};
+
+static struct name name_of(int fd)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof(address);
+    getsockname(fd, (struct sockaddr *)&address, &size);
+    struct name name = {address.ss_family, "a socket"};
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+    if (name.family == AF_UNIX)
+        snprintf(name.text, sizeof(name.text), "unix:%s",
+                 ((const struct sockaddr_un *)&address)->sun_path);
+    else if (getnameinfo((const struct sockaddr *)&address, size, host, sizeof(host), port,
+                         sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+        snprintf(name.text, sizeof(name.text), name.family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
+                 port);
+    return name;
+}
+
 /* Takes a socket that listens. `path` is a file to remove with it, or NULL. */
 static int adopt(struct gv_listeners *listeners, int *fd, const char *path, struct gv_error *error)
 {
@@ -68,6 +91,7 @@ static int adopt(struct gv_listeners *listeners, int *fd, const char *path, stru
     listener->pause = evtimer_new(base, on_pause_over, listener);
     if (!listener->readable || !listener->pause || event_add(listener->readable, NULL) < 0)
         return gv_fail_memory(error);
+    gv_log(GV_LOG_INFO, "listening on %s", name_of(listener->fd).text);
     return 0;
 }
 
@@ -107,34 +131,26 @@ static int listen_unix(struct gv_listeners *listeners, const struct gv_address *
     if (fd < 0 || fchmod(fd, 0660) < 0 ||
         bind(fd, (const struct sockaddr *)&name, sizeof(name)) < 0 || listen(fd, SOMAXCONN) < 0)
         return fail_to_listen(error, errno, text);
-    gv_log(GV_LOG_INFO, "listening on unix:%s", name.sun_path);
     return adopt(listeners, &fd, name.sun_path, error);
 }
 
-static void log_name(int fd)
+static int check_tcp_allowed(const struct gv_listeners *listeners, const char *text,
+                             struct gv_error *error)
 {
-    struct sockaddr_storage name = {0};
-    socklen_t size = sizeof(name);
-    char host[NI_MAXHOST], port[NI_MAXSERV];
-    if (getsockname(fd, (struct sockaddr *)&name, &size) == 0 &&
-        getnameinfo((const struct sockaddr *)&name, size, host, sizeof(host), port, sizeof(port),
-                    NI_NUMERICHOST | NI_NUMERICSERV) == 0)
-        gv_log(GV_LOG_INFO,
-               name.ss_family == AF_INET6 ? "listening on [%s]:%s" : "listening on %s:%s", host,
-               port);
+    if (listeners->no_auth)
+        return 0;
+    gv_fail_usage(error,
+                  "refusing to serve %s: whoever reaches a TCP port could watch the whole board",
+                  text);
+    return gv_cure(error, "add --no-auth (in a configuration, no-auth = yes) on a network that you "
+                          "trust, or use --listen unix:PATH or an ssh:// target");
 }
 
 static int listen_tcp(struct gv_listeners *listeners, const struct gv_address *address,
                       const char *text, struct gv_error *error)
 {
-    if (!listeners->no_auth) {
-        gv_fail_usage(
-            error, "refusing to serve %s: whoever reaches a TCP port could watch the whole board",
-            text);
-        return gv_cure(error,
-                       "add --no-auth on a network that you trust, or use --listen unix:PATH "
-                       "or an ssh:// target");
-    }
+    if (check_tcp_allowed(listeners, text, error) < 0)
+        return -1;
     GV_AUTO(freeaddrinfo) struct addrinfo *candidates = NULL;
     if (gv_address_resolve(address, AI_PASSIVE, &candidates, error) < 0)
         return -1;
@@ -153,7 +169,6 @@ static int listen_tcp(struct gv_listeners *listeners, const struct gv_address *a
                 continue;
             return -1;
         }
-        log_name(fd);
         if (adopt(listeners, &fd, NULL, error) < 0)
             return -1;
         any = true;
@@ -161,17 +176,45 @@ static int listen_tcp(struct gv_listeners *listeners, const struct gv_address *a
     return any ? 0 : -1;
 }
 
+int gv_listeners_parse(struct gv_address *address, const char *text, struct gv_error *error)
+{
+    if (gv_address_parse(address, text, error) < 0)
+        return -1;
+    if (address->kind == GV_ADDRESS_UNIX || address->kind == GV_ADDRESS_TCP)
+        return 0;
+    gv_fail_usage(error, "cannot listen on %s", text);
+    return gv_cure(error, "write [HOST]:PORT or unix:PATH");
+}
+
 int gv_listeners_add(struct gv_listeners *listeners, const char *text, struct gv_error *error)
 {
     struct gv_address address;
-    if (gv_address_parse(&address, text, error) < 0)
+    if (gv_listeners_parse(&address, text, error) < 0)
         return -1;
-    if (address.kind == GV_ADDRESS_UNIX)
-        return listen_unix(listeners, &address, text, error);
-    if (address.kind == GV_ADDRESS_TCP)
-        return listen_tcp(listeners, &address, text, error);
-    gv_fail_usage(error, "cannot listen on %s", text);
-    return gv_cure(error, "write [HOST]:PORT or unix:PATH");
+    return (address.kind == GV_ADDRESS_UNIX ? listen_unix : listen_tcp)(listeners, &address, text,
+                                                                        error);
+}
+
+static int inherit(struct gv_listeners *listeners, int fd, struct gv_error *error)
+{
+    struct name name = name_of(fd);
+    int listening = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof(listening)});
+    if (!listening || evutil_make_socket_nonblocking(fd) < 0) {
+        gv_fail_usage(error, "systemd passed %s, which does not listen for connections", name.text);
+        return gv_cure(error, "in the socket unit, use ListenStream and Accept=no");
+    }
+    if (name.family != AF_UNIX && check_tcp_allowed(listeners, name.text, error) < 0)
+        return -1;
+    return adopt(listeners, &fd, NULL, error);
+}
+
+int gv_listeners_inherit(struct gv_listeners *listeners, struct gv_error *error)
+{
+    for (int i = 0, count = gv_service_take_sockets(); i < count; i++)
+        if (inherit(listeners, GV_FIRST_PASSED_SOCKET + i, error) < 0)
+            return -1;
+    return 0;
 }
 
 void gv_listeners_clear(struct gv_listeners *listeners)

@@ -2,4 +2,5 @@ daemon_sources += files(
   'connection.c',
   'listener.c',
   'output.c',
+  'service.c',
 )

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/units.h"
+#include "daemon/server/service.h"
 #include "protocol/frame.h"
 
 static void give_up(struct gv_output *output)
@@ -19,6 +20,8 @@ static int create(struct gv_output *output)
         gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
     gv_preamble_write(&output->out);
     output->fd = gv_file_create(output->path, &output->error);
+    if (output->fd >= 0)
+        gv_service_ready();
     return output->fd;
 }
 

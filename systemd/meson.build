@@ -1,0 +1,34 @@
+configuration_folder = sysconfdir / 'gavial'
+configurations = ['gaviald.conf']
+
+if libsystemd.found()
+  configurations += 'boot.conf'
+  # Not systemd.pc's folders, which would lie outside the prefix.
+  unit_folder = get_option('unitdir')
+  foreach unit : ['gaviald.service', 'gaviald-boot.service']
+    configure_file(
+      input: unit + '.in',
+      output: unit,
+      configuration: {
+        'bindir': get_option('prefix') / get_option('bindir'),
+        'sysconfdir': sysconfdir,
+        'capabilities': ' '.join(
+          'CAP_DAC_READ_SEARCH',
+          'CAP_IPC_LOCK',
+          'CAP_PERFMON',
+          'CAP_SYS_ADMIN',
+          'CAP_SYS_NICE',
+          'CAP_SYS_PTRACE',
+          'CAP_SYSLOG',
+        ),
+      },
+      install_dir: unit_folder,
+    )
+  endforeach
+  install_data('gaviald.socket', install_dir: unit_folder)
+  install_data('gavial.sysusers', rename: 'gaviald.conf', install_dir: 'lib/sysusers.d')
+endif
+
+foreach name : configurations
+  meson.add_install_script('install-configuration', files(name), configuration_folder)
+endforeach
