@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -103,5 +104,6 @@ def unpack(architecture: str, packages: Iterable[str], root: Path) -> None:
                 if "\nMulti-Arch: same\n" in fields:
                     name += f":{architecture}"
                 (database / f"info/{name}.list").write_text("/.\n")
-                for shlibs in Path(control).glob("shlibs"):
-                    (database / f"info/{name}.shlibs").write_text(shlibs.read_text())
+                for versions in (Path(control, "shlibs"), Path(control, "symbols")):
+                    if versions.exists():
+                        shutil.copy(versions, database / f"info/{name}.{versions.name}")

@@ -4,31 +4,35 @@ from pathlib import Path
 
 from cross.host import TOP, locked, require, run
 from cross.targets import Target
-from cross.toolchain import musl_flags, pkg_config_path, sysroot
+from cross.toolchain import musl_flags, musl_sysroot, pkg_config_path, sysroot
 
 OUTPUT = TOP / "build-cross"
 
-BARE = ("-Dauto_features=disabled",)
-STATIC = (*BARE, "-Dstatic=true")
 FLAVOURS = {
     "glibc": ("-Dauto_features=enabled",),
-    "bare": BARE,
-    "static": STATIC,
-    "musl": STATIC,
+    "bare": ("-Dauto_features=disabled",),
+    # With musl, since glibc would add half as much again, and would still load libraries for NSS.
+    "static": ("-Dauto_features=disabled", "-Dprefer_static=true"),
 }
 
 
 def _write_cross_file(target: Target, flavour: str, path: Path) -> None:
     """What cross/ARCH.ini lacks to build against the sysroot."""
     root = sysroot(target)
-    compile_flags, link_flags = musl_flags(target) if flavour == "musl" else ([], [])
+    compile_flags: list[str] = []
+    link_flags: list[str] = []
+    if flavour == "static":
+        root = musl_sysroot(target)
+        compile_flags, link_flags = musl_flags(root)
+        compile_flags += ["-ffunction-sections", "-fdata-sections"]
+        link_flags += ["-static", "-Wl,--gc-sections"]
     text = f"""
 [binaries]
 pkgconfig = 'pkg-config'
 
 [properties]
 sys_root = '{root}'
-pkg_config_libdir = {pkg_config_path(target)}
+pkg_config_libdir = {pkg_config_path(target, root)}
 
 [built-in options]
 c_args = {[f"--sysroot={root}", *compile_flags]}
@@ -41,7 +45,7 @@ c_link_args = {[f"--sysroot={root}", *link_flags]}
 
 
 def build_daemon(target: Target, flavour: str = "glibc") -> Path:
-    """Brings the build up to date. Returns the stripped program; the whole one is in `daemon/`."""
+    """Brings the build up to date. Returns the stripped program; the whole one lies a folder up."""
     target.tool("gcc")
     directory = OUTPUT / f"{target.name}-{flavour}"
     with locked(directory):
@@ -50,8 +54,10 @@ def build_daemon(target: Target, flavour: str = "glibc") -> Path:
             run(require("meson", "meson"), "setup", directory, TOP,
                 "--cross-file", TOP / f"cross/{target.name}.ini",
                 "--cross-file", directory.with_suffix(".ini"),
-                "-Dtools=false", "-Dtests=disabled", "-Dwerror=true", *FLAVOURS[flavour])
+                "--prefix=/usr", "-Dtools=false",
+                "-Dtests=disabled", "-Dwerror=true", *FLAVOURS[flavour])
         run("ninja", "-C", directory)
-        stripped = directory / "gaviald"
-        run(target.tool("strip"), "-o", stripped, directory / "daemon/gaviald")
+        stripped = directory / "stripped/gaviald"
+        stripped.parent.mkdir(exist_ok=True)
+        run(target.tool("strip"), "-o", stripped, directory / "gaviald")
     return stripped

@@ -47,8 +47,12 @@ int __fprintf_chk(FILE *out, int level, const char *format, ...)
     return result;
 }
 
-int fcntl64(int fd, int request, long argument)
+int fcntl64(int fd, int request, ...)
 {
+    va_list list;
+    va_start(list, request);
+    long argument = va_arg(list, long);
+    va_end(list);
     return fcntl(fd, request, argument);
 }
 

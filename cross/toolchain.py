@@ -1,5 +1,6 @@
 """Debian's cross compilers, pointed at a cached sysroot."""
 
+import inspect
 import os
 import re
 from collections.abc import Sequence
@@ -14,48 +15,62 @@ def sysroot(target: Target) -> Path:
     """The headers and libraries that the daemon is built with."""
     def make(root: Path) -> None:
         unpack(target.debian, LIBRARIES, root)
+        # Here dpkg-shlibdeps learns which versions a program built against this tree depends on.
+        (root / "DEBIAN").mkdir()
+        for kind in ("shlibs", "symbols"):
+            (root / "DEBIAN" / kind).write_text(
+                "".join(path.read_text() for path in root.glob(f"var/lib/dpkg/info/*.{kind}")))
         # An absolute link would lead out of the sysroot, to this machine's library.
         for link in (root / "usr").rglob("*"):
             if link.is_symlink() and (to := link.readlink()).is_absolute():
                 link.unlink()
                 link.symlink_to(os.path.relpath(root / to.relative_to("/"), link.parent))
 
-    return cached(f"sysroot-{target.name}", (SUITE, sorted(LIBRARIES)), make)
+    return cached(f"sysroot-{target.name}", (SUITE, sorted(LIBRARIES), inspect.getsource(make)),
+                  make)
 
 
-def pkg_config_path(target: Target) -> list[str]:
-    root = sysroot(target)
-    return [f"{root}/usr/lib/{target.triplet}/pkgconfig", f"{root}/usr/share/pkgconfig"]
+def musl_sysroot(target: Target) -> Path:
+    """musl, with the static libraries of `sysroot` and none of glibc. See `musl_flags`."""
+    glibc = sysroot(target)
+    glue = TOP / "cross/musl-glue.c"
+    # Yocto and Buildroot add sys/queue.h to musl too.
+    headers = ("linux", "asm-generic", "event2", "ini.h", "protobuf-c", "traceevent", "xxh*.h",
+               "zstd*.h")
+    machine_headers = ("asm", "sys/queue.h")
+    libraries = ("pkgconfig", "libevent*.a", "libinih.a", "libprotobuf-c.a", "libtraceevent.a",
+                 "libxxhash.a", "libzstd.a")
 
+    def borrow(source: Path, patterns: Sequence[str], to: Path) -> None:
+        for path in (path for pattern in patterns for path in source.glob(pattern)):
+            link = to / path.relative_to(source)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
 
-def musl_flags(target: Target) -> tuple[list[str], list[str]]:
-    """Compiler and linker flags that put musl in the place of glibc."""
-    root = sysroot(target)
-    glue_source = TOP / "cross/musl-glue.c"
-
-    def make(musl: Path) -> None:
+    def make(root: Path) -> None:
         with open_archive(target.debian) as archive:
-            for deb in archive.download(["musl-dev"]):
-                run("dpkg-deb", "--extract", deb, musl)
-        # musl must not see glibc's headers, so everything else is offered one by one.
-        others = musl / "others"
-        others.mkdir()
-        for header in ("linux", "asm-generic", f"{target.triplet}/asm", "event2"):
-            (others / Path(header).name).symlink_to(root / "usr/include" / header)
-        for pattern in ("protobuf-c", "traceevent", "ini.h", "xxh*.h", "zstd*.h"):
-            for path in (root / "usr/include").glob(pattern):
-                (others / path.name).symlink_to(path)
-        run(target.tool("gcc"), "-O2", "-c", "-nostdinc", "-isystem",
-            musl / "usr/include" / target.musl_triplet, "-o", musl / "glue.o", glue_source)
+            run("dpkg-deb", "--extract", *archive.download(["musl-dev"]), root)
+        borrow(glibc / "usr/include", headers, root / "usr/include")
+        borrow(glibc / "usr/include" / target.triplet, machine_headers, root / "usr/include")
+        borrow(glibc / "usr/lib" / target.triplet, libraries, root / "usr/lib" / target.triplet)
+        specs = (root / "usr/lib" / target.musl_triplet / "musl-gcc.specs").read_text()
+        # To gcc, %R is the sysroot.
+        (root / "specs").write_text(re.sub(r"(?=/usr/(lib|include)/)", "%R", specs))
+        run(target.tool("gcc"), "-O2", "-c", f"--sysroot={root}", *musl_flags(root)[0], glue,
+            "-o", root / "glue.o")
 
-    def make_specs(directory: Path) -> None:
-        specs = (musl / "usr/lib" / target.musl_triplet / "musl-gcc.specs").read_text()
-        (directory / "specs").write_text(re.sub(r"(?=/usr/(lib|include)/)", str(musl), specs))
+    recipe = (glibc, headers, machine_headers, libraries, glue.read_text())
+    return cached(f"sysroot-{target.name}-musl", recipe, make)
 
-    musl = cached(f"musl-{target.name}", (root, glue_source.read_text()), make)
-    specs = f"-specs={cached(f'musl-specs-{target.name}', musl, make_specs)}/specs"
-    return ([specs, "-idirafter", f"{musl}/others"],
-            [specs, f"{musl}/glue.o", f"-L{root}/usr/lib/{target.triplet}"])
+
+def musl_flags(root: Path) -> tuple[list[str], list[str]]:
+    """The compiler's and the linker's flags that go with a `musl_sysroot`."""
+    specs = f"-specs={root}/specs"
+    return [specs, f"-I{root}/usr/include"], [specs, f"{root}/glue.o"]
+
+
+def pkg_config_path(target: Target, root: Path) -> list[str]:
+    return [f"{root}/usr/lib/{target.triplet}/pkgconfig", f"{root}/usr/share/pkgconfig"]
 
 
 def compile_program(target: Target, sources: Sequence[Path], output: Path,
