@@ -124,3 +124,18 @@ int gv_file_finish(int *fd, const char *path, struct gv_error *error)
         return gv_fail_errno(error, errno, "cannot write %s", path);
     return 0;
 }
+
+int gv_file_temporary(struct gv_error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/gavial-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0) {
+        gv_fail_errno(error, errno, "cannot make a temporary file in %s", folder);
+        return gv_cure(error, "set TMPDIR to a folder that you may write to");
+    }
+    unlink(path);
+    return fd;
+}

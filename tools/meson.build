@@ -6,6 +6,7 @@ subdir('cli')
 subdir('client')
 subdir('formats')
 subdir('model')
+subdir('perf_data')
 subdir('web')
 
 tools_library = static_library('gvtools', tools_sources, dependencies: tools_needs)

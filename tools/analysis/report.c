@@ -84,14 +84,15 @@ static inline void count(struct gv_usage *usage, const struct gv_event *event)
 void gv_report_add(struct gv_report *report, const struct gv_event *event)
 {
     report->failed |= !gv_slicer_add(&report->slicer, event);
-    if (!event->task || event->cpu == GV_NO_CPU || !gv_selection_covers(report->selection, event))
+    if (!event->task || !gv_selection_covers(report->selection, event))
         return;
-    struct gv_cpu_row *cpu = cpu_row(report, event->cpu);
+    /* The samples of a perf.data that follows tasks have no CPU. */
+    struct gv_cpu_row *cpu = event->cpu == GV_NO_CPU ? NULL : cpu_row(report, event->cpu);
     struct gv_thread_row *thread = thread_row(report, event->task);
-    if (cpu && thread) {
+    if (cpu)
         count(&cpu->busy, event);
+    if (thread)
         count(&thread->usage, event);
-    }
 }
 
 static int compare_usage(const struct gv_usage *a, const struct gv_task *a_task,

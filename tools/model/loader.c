@@ -203,6 +203,9 @@ int gv_loader_frame(struct gv_loader *loader, const struct gv_frame *frame, uint
                                                  : take_message(loader, frame, offset, error);
     if (result < 0 && (error->code == ENOMEM || take_damage(loader, offset, error) < 0))
         return -1;
+    if (result >= 0 && loader->tap && frame->type != GV_FRAME_SAMPLES &&
+        loader->tap(loader->tap_context, frame, error) < 0)
+        return -1;
     release(loader);
     return 0;
 }

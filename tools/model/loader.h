@@ -8,6 +8,9 @@
 struct gv_loader {
     struct gv_model *model;
     struct gv_merge *merge;
+    /* If set, it is shown each frame after the opening that was taken in, but for samples. */
+    int (*tap)(void *context, const struct gv_frame *frame, struct gv_error *error);
+    void *tap_context;
 
     const Gv__Summary *summary;
     struct gv_decoder *decoder;

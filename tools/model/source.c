@@ -31,6 +31,20 @@ static int fail_foreign(const struct gv_source *source, struct gv_error *error)
     return gv_cure(error, "make one with gavial record TARGET -o FILE");
 }
 
+static int open_perf_data(struct gv_source *source, struct gv_error *error)
+{
+    source->perf = gv_perf_reader_new(source->file.fd, gv_reader_rest(&source->file.reader),
+                                      &source->loader, error);
+    return source->perf ? 0 : gv_context(error, "%s", source->name);
+}
+
+static int feed_perf_data(struct gv_source *source, struct gv_error *error)
+{
+    int result = gv_perf_reader_feed(source->perf, error);
+    source->drained = result == 0;
+    return result < 0 ? gv_context(error, "%s", source->name) : 0;
+}
+
 static int feed(struct gv_source *source, int timeout_ms, struct gv_error *error)
 {
     struct gv_frame frame;
@@ -41,6 +55,9 @@ static int feed(struct gv_source *source, int timeout_ms, struct gv_error *error
                                       : gv_input_next(&source->file, &frame, timeout_ms, error);
     if (result == GV_INPUT_ERROR && source->link)
         return -1;
+    if (result == GV_INPUT_ERROR && !reader->opened &&
+        gv_perf_data_may_start(gv_reader_rest(reader)))
+        return open_perf_data(source, error);
     if ((result == GV_INPUT_ERROR && fail_foreign(source, error) < 0) ||
         (result == GV_INPUT_DAMAGE &&
          gv_loader_damage(&source->loader, reader->offset, error) < 0) ||
@@ -53,7 +70,7 @@ static int feed(struct gv_source *source, int timeout_ms, struct gv_error *error
 
 int gv_source_feed(struct gv_source *source, int timeout_ms, struct gv_error *error)
 {
-    if (feed(source, timeout_ms, error) < 0)
+    if ((source->perf ? feed_perf_data(source, error) : feed(source, timeout_ms, error)) < 0)
         return -1;
     if (source->drained)
         gv_loader_finish(&source->loader);
@@ -146,6 +163,7 @@ void gv_source_free(struct gv_source *source)
     if (!source)
         return;
     gv_link_free(source->link);
+    gv_perf_reader_free(source->perf);
     gv_close(&source->file.fd);
     gv_input_clear(&source->file);
     gv_resolver_clear(&source->resolver);

@@ -1,9 +1,11 @@
-/* A SOURCE: a capture in a file, on standard input or on a board, as events in time order. */
+/* A SOURCE: a capture or a perf.data in a file or on standard input, or a board; as events in time
+ * order. */
 #pragma once
 
 #include "tools/client/link.h"
 #include "tools/model/event.h"
 #include "tools/model/loader.h"
+#include "tools/perf_data/reader.h"
 
 struct gv_source_setup {
     const char *name; /* as the user wrote it; borrowed */
@@ -22,7 +24,8 @@ struct gv_source {
     struct gv_resolver resolver;
     struct gv_link *link; /* NULL for a file */
     struct gv_input file;
-    bool drained; /* there are no more frames */
+    struct gv_perf_reader *perf; /* set if the file is a perf.data, which cannot be sought in */
+    bool drained;                /* there are no more frames */
 };
 
 /* Whether a SOURCE names a board, and not a file or standard input. */

@@ -1,0 +1,313 @@
+#include "tools/perf_data/reader.h"
+
+#include <inttypes.h>
+
+#include "tools/perf_data/records.h"
+
+#define BATCH_WEIGHT GV_MIB
+/* A round is as large as perf's rings. Past this, order gives way to memory. */
+#define MAX_WAITING (1024 * GV_MIB)
+#define MAX_WAITING_SIDE_BAND ((size_t)1 << 20)
+
+struct gv_perf_reader {
+    struct gv_loader *loader;
+    struct gv_perf_stream stream;
+    struct gv_perf_header header;
+    struct gv_perf_records records;
+    int spool;
+    struct gv_buffer packed;
+    GV_VECTOR(struct gv_batch *) uncounted; /* read before the model opened */
+    uint64_t round_time;                    /* the latest, as the last round ended */
+    uint64_t releasable;
+    enum gv_perf_result result; /* of the last record */
+    bool fed;
+};
+
+bool gv_perf_data_may_start(struct gv_bytes start)
+{
+    static const char *const magics[] = {GV_PERF_MAGIC, "2ELIFREP", "PERFFILE"};
+    for (size_t i = 0; start.size && i < GV_LENGTH(magics); i++)
+        if (!memcmp(start.data, magics[i], GV_MIN(start.size, strlen(magics[i]))))
+            return true;
+    return false;
+}
+
+/* Hands what was packed to the loader. */
+static int send_packed(struct gv_perf_reader *reader, uint8_t type, struct gv_error *error)
+{
+    struct gv_frame frame = {.type = type, .payload = gv_buffer_bytes(&reader->packed)};
+    reader->packed.size = 0;
+    if (reader->packed.failed)
+        return gv_fail_memory(error);
+    return gv_loader_frame(reader->loader, &frame,
+                           GV_MAX(reader->stream.offset, reader->header.file_size), error);
+}
+
+static int send(struct gv_perf_reader *reader, uint8_t type, const ProtobufCMessage *message,
+                struct gv_error *error)
+{
+    gv_message_append(&reader->packed, message);
+    return send_packed(reader, type, error);
+}
+
+static void note_damage(struct gv_perf_reader *reader, uint64_t offset, struct gv_error *error)
+{
+    gv_context(error, "at byte %" PRIu64, offset);
+    if (!*reader->loader->first_damage.cause)
+        reader->loader->first_damage = *error;
+}
+
+static enum gv_perf_result take_own(struct gv_perf_reader *reader, struct gv_perf_record *record,
+                                    struct gv_error *error)
+{
+    if (record->type == GV_PERF_RECORD_AUXTRACE)
+        return gv_perf_stream_take(&reader->stream, gv_cursor_u64(&record->body), NULL, error);
+    if (record->type == GV_PERF_RECORD_ATTR && reader->records.numbered) {
+        gv_fail(error, "another recording begins there");
+        return GV_PERF_DAMAGED;
+    }
+    if (record->type != GV_PERF_RECORD_TRACING_DATA)
+        return gv_perf_header_record(&reader->header, record, error);
+    struct gv_bytes data;
+    uint32_t size = gv_cursor_u32(&record->body);
+    if (size > GV_PERF_MAX_SECTION) {
+        gv_fail(error, "its tracing data is over the limit");
+        return GV_PERF_DAMAGED;
+    }
+    enum gv_perf_result result = gv_perf_stream_take(&reader->stream, size, &data, error);
+    return result != GV_PERF_GOOD
+               ? result
+               : gv_perf_header_feature(&reader->header, GV_PERF_FEATURE_TRACING_DATA,
+                                        gv_cursor_over(data.data, data.size), error);
+}
+
+/* One bad record costs the time between its neighbours, which may be of any CPU. */
+static void skip_malformed(struct gv_perf_reader *reader, uint64_t offset, uint32_t type)
+{
+    struct gv_perf_records *records = &reader->records;
+    struct gv_error error;
+    gv_fail(&error, "a record of type %u is malformed", type);
+    note_damage(reader, offset, &error);
+    if (!records->gaps.count || GV_LAST(&records->gaps).reason != GV__GAP__REASON__DAMAGED)
+        gv_perf_records_gap(records, GV_NO_CPU, GV__GAP__REASON__DAMAGED, records->released, 0,
+                            NULL);
+    if (records->gaps.count)
+        GV_LAST(&records->gaps).to = GV_MAX(records->latest, 1);
+}
+
+/* Reads up to the end of a round, or until the batch is full. */
+static int read_batch(struct gv_perf_reader *reader, struct gv_batch *batch, struct gv_error *error)
+{
+    struct gv_perf_records *records = &reader->records;
+    for (records->weight = 0; records->weight < BATCH_WEIGHT && !records->failed;) {
+        struct gv_perf_record record;
+        uint64_t offset = reader->stream.offset;
+        reader->result = gv_perf_stream_next(&reader->stream, &record, error);
+        if (reader->result == GV_PERF_GOOD && record.type >= GV_PERF_RECORD_FIRST_OWN)
+            reader->result = take_own(reader, &record, error);
+        if (reader->result == GV_PERF_DAMAGED)
+            note_damage(reader, offset, error);
+        if (reader->result != GV_PERF_GOOD)
+            return reader->result == GV_PERF_ERROR ? -1 : 0;
+        if (record.type == GV_PERF_RECORD_FINISHED_ROUND) {
+            if (records->start && records->start <= reader->round_time)
+                reader->releasable = GV_MAX(reader->releasable, reader->round_time);
+            reader->round_time = records->latest;
+            break;
+        }
+        if (record.type < GV_PERF_RECORD_FIRST_OWN &&
+            !gv_perf_records_take(records, &record, batch))
+            skip_malformed(reader, offset, record.type);
+        records->weight += record.type != PERF_RECORD_SAMPLE ? sizeof(Gv__Mapping) : 0;
+    }
+    return records->failed ? gv_fail_memory(error) : 0;
+}
+
+static int read_on(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    struct gv_merge *merge = reader->loader->merge;
+    struct gv_batch *batch = gv_merge_batch(merge);
+    if (!batch)
+        return gv_fail_memory(error);
+    if (read_batch(reader, batch, error) < 0)
+        return -1;
+    if (!gv_merge_add(merge, batch) ||
+        (batch->samples.count && !GV_PUSH(&reader->uncounted, batch)))
+        return gv_fail_memory(error);
+    if (reader->result != GV_PERF_GOOD || merge->size > MAX_WAITING ||
+        reader->records.side_band.list.count > MAX_WAITING_SIDE_BAND)
+        reader->releasable = GV_MAX(reader->records.latest, 1);
+    return 0;
+}
+
+/* Time that perf did not watch must not pass for idle. */
+static void add_standing_gaps(struct gv_perf_reader *reader)
+{
+    struct gv_perf_header *header = &reader->header;
+    if (gv_perf_header_lacks_switches(header))
+        gv_perf_records_gap(&reader->records, GV_NO_CPU, GV__GAP__REASON__OTHER, 0, 0,
+                            "not every switch was recorded");
+    for (uint32_t cpu = 0; cpu < header->summary.n_cpus; cpu++) {
+        if (!header->summary.cpus[cpu]->online)
+            gv_perf_records_gap(&reader->records, cpu, GV__GAP__REASON__OFFLINE, 0, 0, NULL);
+        else if (header->watched.words.count && !gv_cpuset_has(&header->watched, cpu))
+            gv_perf_records_gap(&reader->records, cpu, GV__GAP__REASON__OTHER, 0, 0,
+                                "not recorded");
+    }
+}
+
+static int open_model(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    struct gv_perf_header *header = &reader->header;
+    struct gv_perf_records *records = &reader->records;
+    if (gv_perf_header_read(header, &reader->stream, &reader->spool, error) < 0)
+        return -1;
+    while (!reader->releasable)
+        if (read_on(reader, error) < 0)
+            return -1;
+    if (!header->events.count) {
+        gv_fail(error, "this perf.data is cut short or damaged before its list of events");
+        return gv_cure(error, "copy or record it again");
+    }
+    gv_perf_records_number(records);
+    const Gv__Attrs *attrs = gv_perf_header_attrs(header, records->switch_type, error);
+    if (!attrs)
+        return -1;
+    records->earliest = records->earliest ?: 1;
+    records->latest = GV_MAX(records->latest, records->earliest);
+    header->summary.start_time = records->start = records->start ?: records->earliest;
+    header->summary.pid_namespace = records->pid_namespace;
+    for (size_t cpu = 0; header->cpu_model && cpu < header->summary.n_cpus; cpu++)
+        header->summary.cpus[cpu]->model = (char *)header->cpu_model;
+    add_standing_gaps(reader);
+    if (send(reader, GV_FRAME_SUMMARY, &header->summary.base, error) < 0)
+        return -1;
+    return send(reader, GV_FRAME_ATTRS, &attrs->base, error);
+}
+
+static int send_side_band(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    gv_side_records_sort(&reader->records.side_band);
+    while (gv_perf_records_pack(&reader->records, reader->releasable, &reader->packed))
+        if (send_packed(reader, GV_FRAME_SIDE_BAND, error) < 0)
+            return -1;
+    if (!reader->fed)
+        gv_side_band_end_scan(&reader->packed, reader->records.start, false);
+    return reader->packed.size ? send_packed(reader, GV_FRAME_SIDE_BAND, error) : 0;
+}
+
+static int send_gaps(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    GV_EACH (gap, &reader->records.gaps) {
+        gap->from = GV_MAX(gap->from, reader->records.start);
+        if (send(reader, GV_FRAME_GAP, &gap->base, error) < 0)
+            return -1;
+    }
+    reader->records.gaps.count = 0;
+    return reader->records.failed ? gv_fail_memory(error) : 0;
+}
+
+static int send_ledger(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    enum {
+        ACCOUNTS_FIELD = 4,
+        RING_LOSSES_FIELD = 5
+    };
+    GV_EACH (account, &reader->records.losses)
+        gv_message_append_field(&reader->packed, ACCOUNTS_FIELD, &account->base);
+    for (size_t lane = 0; lane < reader->records.lanes.count; lane++) {
+        Gv__RingLoss loss = GV__RING_LOSS__INIT;
+        loss.cpu = (uint32_t)lane - 1;
+        loss.records = reader->records.lanes.items[lane].ring_lost;
+        if (loss.records)
+            gv_message_append_field(&reader->packed, RING_LOSSES_FIELD, &loss.base);
+    }
+    return send_packed(reader, GV_FRAME_LEDGER, error);
+}
+
+/* The kernel tells of a loss only with the next record, and a cut may fall between two rings. */
+static void add_last_gaps(struct gv_perf_reader *reader)
+{
+    struct gv_perf_records *records = &reader->records;
+    uint64_t lost = 0, told = 0;
+    GV_EACH (lane, &records->lanes) {
+        lost += lane->lost;
+        told += lane->ring_lost;
+    }
+    size_t count = GV_MAX(records->lanes.count, reader->header.summary.n_cpus + 1);
+    for (size_t i = 0; i < count; i++) {
+        struct gv_perf_lane lane =
+            i < records->lanes.count ? records->lanes.items[i] : (struct gv_perf_lane){0};
+        uint64_t from = lane.time ?: records->released;
+        if (lost > told && lane.lost > lane.ring_lost)
+            gv_perf_records_gap(records, (uint32_t)i - 1, GV__GAP__REASON__LOST, from,
+                                records->latest, NULL);
+        from = GV_MAX(from, reader->round_time);
+        if (reader->result != GV_PERF_END && i && from < records->latest)
+            gv_perf_records_gap(records, (uint32_t)i - 1, GV__GAP__REASON__DAMAGED, from,
+                                records->latest, "the file ends early");
+    }
+}
+
+static int send_end(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    Gv__End end = GV__END__INIT;
+    end.time = reader->records.latest;
+    if (send_ledger(reader, error) < 0)
+        return -1;
+    return reader->result != GV_PERF_END || reader->header.unfinished
+               ? 0
+               : send(reader, GV_FRAME_END, &end.base, error);
+}
+
+int gv_perf_reader_feed(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    struct gv_model *model = reader->loader->model;
+    /* The first release was held back, so that whoever taps the loader misses nothing. */
+    if (reader->fed && read_on(reader, error) < 0)
+        return -1;
+    bool last = reader->result != GV_PERF_GOOD;
+    GV_EACH (batch, &reader->uncounted)
+        if (gv_model_count(model, (*batch)->samples.items, (*batch)->samples.count, error) < 0)
+            return -1;
+    reader->uncounted.count = 0;
+    if (last)
+        add_last_gaps(reader);
+    model->end_time = GV_MAX(model->end_time, reader->records.latest);
+    bool releases = last || reader->releasable > reader->records.released;
+    if ((releases && (send_side_band(reader, error) < 0 || send_gaps(reader, error) < 0)) ||
+        (last && send_end(reader, error) < 0))
+        return -1;
+    reader->fed = true;
+    reader->loader->merge->released = reader->loader->complete = reader->records.released =
+        reader->releasable;
+    return !last;
+}
+
+struct gv_perf_reader *gv_perf_reader_new(int fd, struct gv_bytes start, struct gv_loader *loader,
+                                          struct gv_error *error)
+{
+    GV_AUTO(gv_perf_reader_free) struct gv_perf_reader *reader = malloc(sizeof(*reader));
+    if (!reader) {
+        gv_fail_memory(error);
+        return NULL;
+    }
+    *reader = (struct gv_perf_reader){
+        loader, {fd, 0, UINT64_MAX}, .records = {&reader->header}, .spool = -1};
+    gv_perf_header_init(&reader->header);
+    gv_buffer_append(&reader->stream.file.bytes, start.data, start.size);
+    return open_model(reader, error) < 0 ? NULL : GV_TAKE(reader);
+}
+
+void gv_perf_reader_free(struct gv_perf_reader *reader)
+{
+    if (!reader)
+        return;
+    gv_perf_stream_clear(&reader->stream);
+    gv_perf_records_clear(&reader->records);
+    gv_perf_header_clear(&reader->header);
+    gv_close(&reader->spool);
+    gv_buffer_clear(&reader->packed);
+    GV_RELEASE(&reader->uncounted);
+    free(reader);
+}

@@ -1,0 +1,317 @@
+#include "tools/perf_data/records.h"
+
+#include "protocol/codec.h"
+
+static void *block_of(const struct gv_side_record *record)
+{
+    return record->task ? (void *)record->task : (void *)record->mapping;
+}
+
+void gv_perf_records_clear(struct gv_perf_records *records)
+{
+    GV_EACH (record, &records->side_band.list)
+        free(block_of(record));
+    gv_side_records_clear(&records->side_band);
+    GV_RELEASE(&records->gaps);
+    GV_RELEASE(&records->lanes);
+    GV_RELEASE(&records->losses);
+}
+
+void gv_perf_records_number(struct gv_perf_records *records)
+{
+    if (!records->numbered)
+        records->switch_type = gv_perf_header_number(records->header);
+    records->numbered = true;
+}
+
+void gv_perf_records_gap(struct gv_perf_records *records, uint32_t cpu, Gv__Gap__Reason reason,
+                         uint64_t from, uint64_t to, const char *detail)
+{
+    Gv__Gap gap = GV__GAP__INIT;
+    gap.cpu = (int32_t)cpu;
+    gap.reason = reason;
+    gap.from = from;
+    gap.to = to;
+    gap.detail = (char *)(detail ?: "");
+    records->failed |= !GV_PUSH(&records->gaps, gap);
+}
+
+/* perf sees to it that all events have their id in the same place. NULL if there is none. */
+static inline struct gv_perf_id *find_id(const struct gv_perf_header *header,
+                                         const struct gv_perf_record *record)
+{
+    const struct perf_event_attr *first = &header->events.items[0]->attr;
+    uint64_t type = first->sample_type;
+    bool sample = record->type == PERF_RECORD_SAMPLE;
+    if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) || (!sample && !first->sample_id_all))
+        return NULL;
+    uint64_t between = sample
+                           ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
+                           : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+    size_t distance =
+        type & PERF_SAMPLE_IDENTIFIER ? 0 : (size_t)__builtin_popcountll(type & between) * 8;
+    if (gv_cursor_left(&record->body) < distance + 8)
+        return NULL;
+    return gv_map_get(&header->ids, gv_load_u64(sample ? record->body.at + distance
+                                                       : record->body.end - distance - 8));
+}
+
+static inline struct gv_perf_lane *lane_of(struct gv_perf_records *records, uint32_t cpu)
+{
+    size_t lane = (uint32_t)(cpu + 1);
+    records->failed |= !GV_EXTEND(&records->lanes, lane + 1);
+    return records->failed ? NULL : &records->lanes.items[lane];
+}
+
+static inline void pass_time(struct gv_perf_records *records, const struct gv_sample *sample)
+{
+    struct gv_perf_lane *lane = sample->time ? lane_of(records, sample->cpu) : NULL;
+    if (!lane)
+        return;
+    lane->time = GV_MAX(lane->time, sample->time);
+    records->latest = GV_MAX(records->latest, sample->time);
+    if (GV_UNLIKELY(!records->earliest || (sample->time < records->earliest && !records->released)))
+        records->earliest = sample->time;
+}
+
+static inline const void *keep(struct gv_perf_records *records, struct gv_batch *batch,
+                               const void *data, size_t size)
+{
+    void *kept = size ? gv_arena_alloc(&batch->arena, size) : NULL;
+    records->failed |= size && !kept;
+    return kept ? memcpy(kept, data, size) : NULL;
+}
+
+static inline void add_sample(struct gv_perf_records *records, struct gv_batch *batch,
+                              struct gv_sample *sample, struct gv_sample_extra *extra)
+{
+    sample->raw.data = keep(records, batch, sample->raw.data, sample->raw.size);
+    if (extra) {
+        struct gv_words *parts[] = {&extra->stack, &extra->values, &extra->registers};
+        for (size_t i = 0; i < GV_LENGTH(parts); i++)
+            parts[i]->data = keep(records, batch, parts[i]->data, parts[i]->count * 8);
+        extra->user_stack.data =
+            keep(records, batch, extra->user_stack.data, extra->user_stack.size);
+        sample->extra = keep(records, batch, extra, sizeof(*extra));
+    }
+    if (GV_UNLIKELY(!records->released) && (!records->start || sample->time < records->start))
+        records->start = sample->time;
+    records->weight += gv_sample_weight(sample);
+    records->failed |= !GV_PUSH(&batch->samples, *sample);
+}
+
+/* In a PID namespace, a tracepoint's common_pid is not the id that the sample has. */
+static inline void look_for_namespace(struct gv_perf_records *records,
+                                      const struct perf_event_attr *attr,
+                                      const struct gv_sample *sample)
+{
+    if (attr->type == PERF_TYPE_TRACEPOINT && sample->tid >= 0 && sample->raw.size >= 8)
+        records->pid_namespace |= (int32_t)gv_load_u32(sample->raw.data + 4) != sample->tid;
+}
+
+/* What perf makes up from /proc has no time. */
+static void add_side_band(struct gv_perf_records *records, struct gv_side_record record)
+{
+    record.arrival = records->side_band_arrivals++;
+    if (block_of(&record) && GV_PUSH(&records->side_band.list, record))
+        return;
+    free(block_of(&record));
+    records->failed = true;
+}
+
+/* One block with a message and, after it, the bytes of two of its fields. */
+static void *copy_message(const void *message, size_t size, size_t field_at, size_t other_at)
+{
+    const size_t places[] = {field_at, other_at};
+    size_t count = other_at ? 2 : 1, total = size;
+    for (size_t i = 0; i < count; i++)
+        total += ((const ProtobufCBinaryData *)((const char *)message + places[i]))->len + 1;
+    uint8_t *block = calloc(1, total);
+    if (!block)
+        return NULL;
+    memcpy(block, message, size);
+    for (size_t i = 0; i < count; i++) {
+        ProtobufCBinaryData *field = (ProtobufCBinaryData *)(block + places[i]);
+        if (field->len)
+            memcpy(block + size, field->data, field->len);
+        field->data = block + size;
+        size += field->len + 1;
+    }
+    return block;
+}
+
+static void take_task(struct gv_perf_records *records, Gv__TaskRecord *task, uint64_t time)
+{
+    enum {
+        KTHREADD = 2
+    };
+    task->time = time;
+    if (!time && task->kind != GV__TASK_RECORD__KIND__EXIT) {
+        task->kind = GV__TASK_RECORD__KIND__FOUND;
+        task->kernel = task->pid == KTHREADD || task->parent_pid == KTHREADD;
+        task->parent_tid = 0;
+    }
+    if (task->tid > 0)
+        add_side_band(records, (struct gv_side_record){
+                                   time, .task = copy_message(task, sizeof(*task),
+                                                              offsetof(Gv__TaskRecord, comm), 0)});
+}
+
+static void take_mapping(struct gv_perf_records *records, Gv__Mapping *mapping, uint16_t misc,
+                         uint64_t time)
+{
+    uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (misc & PERF_RECORD_MISC_MMAP_DATA || mode > PERF_RECORD_MISC_USER)
+        return;
+    mapping->time = time;
+    mapping->found = !time;
+    add_side_band(records, (struct gv_side_record){
+                               time, .mapping = copy_message(mapping, sizeof(*mapping),
+                                                             offsetof(Gv__Mapping, path),
+                                                             offsetof(Gv__Mapping, build_id))});
+}
+
+static void take_lost(struct gv_perf_records *records, struct gv_cursor *body,
+                      const struct gv_sample *sample)
+{
+    const struct gv_perf_id *id = gv_map_get(&records->header->ids, gv_cursor_u64(body));
+    uint32_t cpu = sample->cpu == GV_NO_CPU && id ? id->cpu : sample->cpu;
+    struct gv_perf_lane *lane = lane_of(records, cpu);
+    if (!lane)
+        return;
+    lane->ring_lost += gv_cursor_u64(body);
+    /* Where samples have no CPU, a ring's last record is known only by its round. */
+    uint64_t to = sample->time ?: records->latest;
+    uint64_t from = sample->cpu == GV_NO_CPU ? records->released : lane->time;
+    gv_perf_records_gap(records, cpu, GV__GAP__REASON__LOST, GV_MIN(from, to), to, NULL);
+}
+
+static void take_lost_samples(struct gv_perf_records *records, struct gv_perf_record *record,
+                              const struct gv_perf_event *event, const struct gv_perf_id *id)
+{
+    Gv__Account account = GV__ACCOUNT__INIT;
+    account.cpu = id ? id->cpu : GV_NO_CPU;
+    account.event = (uint32_t)event->type;
+    account.lost = gv_cursor_u64(&record->body);
+    struct gv_perf_lane *lane = lane_of(records, account.cpu);
+    if (!lane || record->misc & GV_PERF_MISC_LOST_BY_FILTER)
+        return;
+    lane->lost += account.lost;
+    if (event->type == GV_PERF_NO_TYPE)
+        return;
+    GV_EACH (known, &records->losses) {
+        if (known->cpu == account.cpu && known->event == account.event) {
+            known->lost += account.lost;
+            return;
+        }
+    }
+    records->failed |= !GV_PUSH(&records->losses, account);
+}
+
+static void take_throttle(struct gv_perf_records *records, struct gv_perf_record *record,
+                          const struct gv_sample *sample)
+{
+    gv_cursor_take(&record->body, 8);
+    struct gv_perf_id *id = gv_map_get(&records->header->ids, gv_cursor_u64(&record->body));
+    bool begins = record->type == PERF_RECORD_THROTTLE;
+    if (!id || !sample->time || begins == (id->throttled != 0))
+        return;
+    if (begins && id->cpu == GV_NO_CPU)
+        id->cpu = sample->cpu;
+    gv_perf_records_gap(records, id->cpu, GV__GAP__REASON__THROTTLED, id->throttled ?: sample->time,
+                        begins ? 0 : sample->time, id->event->name);
+    id->throttled = begins ? sample->time : 0;
+}
+
+static void take_other(struct gv_perf_records *records, struct gv_perf_record *record,
+                       struct gv_sample *sample, struct gv_batch *batch)
+{
+    Gv__TaskRecord task;
+    Gv__Mapping mapping;
+    if (record->type == PERF_RECORD_LOST) {
+        take_lost(records, &record->body, sample);
+    } else if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
+        take_throttle(records, record, sample);
+    } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        sample->raw = gv_cursor_bytes(&record->body, gv_cursor_left(&record->body));
+        sample->event = (uint16_t)records->switch_type;
+        if (records->switch_type != GV_PERF_NO_TYPE)
+            add_sample(records, batch, sample, NULL);
+    } else if (gv_perf_read_task(record, &task)) {
+        take_task(records, &task, sample->time);
+    } else if (gv_perf_read_mapping(record, &mapping)) {
+        take_mapping(records, &mapping, record->misc, sample->time);
+    }
+}
+
+bool gv_perf_records_take(struct gv_perf_records *records, struct gv_perf_record *record,
+                          struct gv_batch *batch)
+{
+    const struct gv_perf_header *header = records->header;
+    if (GV_UNLIKELY(!header->events.count))
+        return false;
+    gv_perf_records_number(records);
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    const struct gv_perf_id *id = find_id(header, record);
+    if (GV_UNLIKELY(is_sample && !id && header->events.count > 1))
+        return false;
+    const struct gv_perf_event *event = id ? id->event : header->events.items[0];
+    const struct perf_event_attr *attr = &event->attr;
+    struct gv_sample sample = {.pid = -1, .tid = -1, .cpu = id ? id->cpu : GV_NO_CPU};
+    struct gv_sample_extra extra;
+    if (!(is_sample ? gv_perf_read_sample(record, attr, &sample, &extra)
+                    : gv_perf_read_trailer(record, attr, &sample)) ||
+        (sample.cpu > GV_HIGHEST_CPU && sample.cpu != GV_NO_CPU))
+        return false;
+    if (GV_UNLIKELY(sample.time > INT64_MAX))
+        sample.time = 0;
+    if (GV_UNLIKELY(!(attr->sample_type & PERF_SAMPLE_TIME) || (is_sample && !sample.time)))
+        sample.time = GV_MAX(records->latest, 1) + 1;
+
+    if (record->type == PERF_RECORD_LOST_SAMPLES) {
+        take_lost_samples(records, record, event, id);
+    } else if (!is_sample) {
+        take_other(records, record, &sample, batch);
+    } else if (event->type != GV_PERF_NO_TYPE) {
+        sample.event = (uint16_t)event->type;
+        if (GV_UNLIKELY(!records->released))
+            look_for_namespace(records, attr, &sample);
+        add_sample(records, batch, &sample, sample.extra ? &extra : NULL);
+    }
+    pass_time(records, &sample);
+    return !record->body.failed;
+}
+
+static void pack_mapping(const struct gv_perf_records *records, Gv__Mapping mapping, uint64_t time,
+                         struct gv_buffer *packed)
+{
+    mapping.time = time;
+    if (!mapping.build_id.len) {
+        struct gv_bytes id = gv_perf_header_build_id(records->header, (char *)mapping.path.data);
+        mapping.build_id = (ProtobufCBinaryData){id.size, (uint8_t *)id.data};
+    }
+    gv_side_band_add_mapping(packed, &mapping);
+}
+
+bool gv_perf_records_pack(struct gv_perf_records *records, uint64_t time, struct gv_buffer *packed)
+{
+    struct gv_side_record *list = records->side_band.list.items;
+    size_t count = records->side_band.list.count, done = 0;
+    for (; done < count && list[done].time <= time && packed->size < GV_SIDE_BAND_FULL; done++) {
+        /* What was found must come before an exec that is the first record. */
+        uint64_t when = list[done].time ?: records->earliest - 1;
+        if (list[done].task) {
+            Gv__TaskRecord task = *list[done].task;
+            task.time = when;
+            task.kernel &= !records->pid_namespace;
+            gv_side_band_add_task(packed, &task);
+        } else {
+            pack_mapping(records, *list[done].mapping, when, packed);
+        }
+        free(block_of(&list[done]));
+    }
+    if (done)
+        memmove(list, list + done, (count - done) * sizeof(*list));
+    records->side_band.list.count -= done;
+    return packed->size >= GV_SIDE_BAND_FULL;
+}
