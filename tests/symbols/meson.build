@@ -1,0 +1,15 @@
+workshop = static_library('workshop', 'workshop.c', dependencies: [symbols, cmocka])
+foreach name : ['names', 'spaces', 'unwind']
+  test(
+    'symbols_' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      c_args: '-DPROGRAMS="@0@"'.format(meson.current_source_dir() / 'programs'),
+      link_with: workshop,
+      dependencies: [symbols, cmocka],
+    ),
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,228 @@
+/* From an address to its location, and from there to functions and lines. */
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "tools/symbols/lines.h"
+#include "tools/symbols/private.h"
+
+/* A location, and when it was last looked for. */
+struct entry {
+    struct gv_location location;
+    uint32_t generation;
+};
+
+static const struct gv_function *intern_function(struct gv_symbols *symbols,
+                                                 const struct gv_module *module, const char *name,
+                                                 bool known)
+{
+    uint64_t key = XXH3_64bits_withSeed(name, strlen(name), module->id);
+    struct gv_function *function;
+    for (; (function = gv_map_get(&symbols->functions, key)); key++)
+        if (function->module == module && strcmp(function->name, name) == 0)
+            return function;
+    function = gv_arena_alloc(&symbols->arena, sizeof(*function));
+    if (!function)
+        return NULL;
+    *function = (struct gv_function){(uint32_t)symbols->functions.count,
+                                     gv_arena_string(&symbols->arena, name), module, known};
+    return function->name && gv_map_put(&symbols->functions, key, function) ? function : NULL;
+}
+
+static const struct gv_function *
+demangled_function(struct gv_symbols *symbols, const struct gv_module *module, const char *name)
+{
+    GV_AUTO(free) char *plain = NULL;
+    if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R')) {
+        int length = (int)strcspn(name, "@");
+        GV_AUTO(free) char *stem = strndup(name, (size_t)length);
+        GV_AUTO(free)
+        char *found = stem ? cplus_demangle(stem, DMGL_AUTO | DMGL_PARAMS | DMGL_RET_DROP) : NULL;
+        if (found && asprintf(&plain, "%s%s", found, name + length) < 0)
+            plain = NULL;
+    }
+    return intern_function(symbols, module, plain ? plain : name, true);
+}
+
+static const struct gv_function *unknown_function(struct gv_symbols *symbols,
+                                                  const struct gv_module *module, uint64_t offset)
+{
+    char name[NAME_MAX + 32];
+    snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, module->name, offset);
+    return intern_function(symbols, module, name, false);
+}
+
+/* A vmlinux is of use only if we know how far the kernel was moved when it booted. */
+static void locate_kernel(struct gv_symbols *symbols)
+{
+    struct gv_module *kernel = symbols->kernel;
+    if (kernel->located)
+        return;
+    kernel->located = true;
+    gv_locate_kernel(&symbols->locator, &kernel->file.build_id, symbols->kernel_release,
+                     &kernel->found);
+    gv_module_read_symbols(kernel, &symbols->locator);
+    const struct gv_symbol *text = gv_symbol_table_named(&kernel->table, "_text");
+    if (text && symbols->kernel_text)
+        kernel->slide = symbols->kernel_text - text->start;
+}
+
+static const struct gv_symbol *find_symbol(struct gv_symbols *symbols, struct gv_module *module,
+                                           uint64_t offset)
+{
+    if (module->kind == GV_MODULE_KERNEL) {
+        const struct gv_symbol *symbol = gv_symbol_table_find(&symbols->kernel_symbols, offset);
+        if (symbol || module != symbols->kernel)
+            return symbol;
+        locate_kernel(symbols);
+    }
+    uint64_t address;
+    gv_module_read_symbols(module, &symbols->locator);
+    return gv_module_address(module, offset, &address)
+               ? gv_symbol_table_find(&module->table, address)
+               : NULL;
+}
+
+static struct gv_location *add_location(struct gv_symbols *symbols, struct gv_module *module,
+                                        uint64_t offset, const struct gv_function *function)
+{
+    struct entry *entry = function ? gv_arena_alloc(&symbols->arena, sizeof(*entry)) : NULL;
+    if (!entry)
+        return NULL;
+    const struct entry *old = gv_map_get(&module->locations, offset);
+    module->unnamed += !function->known - (old && !old->location.function->known);
+    *entry =
+        (struct entry){{symbols->location_count++, module, offset, function}, symbols->generation};
+    return gv_map_put(&module->locations, offset, entry) ? &entry->location : NULL;
+}
+
+static struct gv_location *location_in(struct gv_symbols *symbols, struct gv_module *module,
+                                       uint64_t offset)
+{
+    struct entry *entry = gv_map_get(&module->locations, offset);
+    if (entry && (entry->location.function->known || entry->generation == symbols->generation))
+        return &entry->location;
+    const struct gv_symbol *symbol = find_symbol(symbols, module, offset);
+    if (entry && !symbol) {
+        entry->generation = symbols->generation;
+        return &entry->location;
+    }
+    return add_location(symbols, module, offset,
+                        symbol ? demangled_function(symbols, module, symbol->name)
+                               : unknown_function(symbols, module, offset));
+}
+
+struct gv_location *gv_symbols_kernel_location(struct gv_symbols *symbols, uint64_t address)
+{
+    struct gv_module *module = symbols->kernel;
+    struct entry *entry = gv_map_get(&module->locations, address);
+    if (entry && entry->location.function->known)
+        return &entry->location;
+    const struct gv_symbol *symbol = gv_symbol_table_find(&symbols->kernel_symbols, address);
+    if (symbol && symbol->module) {
+        char name[NAME_MAX];
+        snprintf(name, sizeof(name), "[%s]", symbol->module);
+        module = gv_symbols_intern_module(symbols, GV_MODULE_KERNEL,
+                                          &(struct gv_file_identity){name}, 0);
+    }
+    return module ? location_in(symbols, module, address) : NULL;
+}
+
+struct gv_location *gv_symbols_user_location(struct gv_symbols *symbols, uint32_t pid,
+                                             uint64_t time, uint64_t address)
+{
+    const struct gv_region *region = gv_spaces_find(&symbols->spaces, pid, time, address);
+    if (!region)
+        return location_in(symbols, symbols->nowhere, address);
+    return location_in(symbols, region->module, address - region->start + region->offset);
+}
+
+/* There is one copy of each path, so pointers can be compared. */
+static bool intern_path(struct gv_symbols *symbols, const char *folder, const char *file,
+                        const char **out)
+{
+    *out = NULL;
+    if (!file || !file[0])
+        return true;
+    /* libdw has put the folder in front already, unless the file lies in some other one. */
+    char path[PATH_MAX];
+    if (file[0] != '/' && folder && strncmp(file, folder, strlen(folder)) != 0)
+        snprintf(path, sizeof(path), "%s/%s", folder, file);
+    else
+        snprintf(path, sizeof(path), "%s", file);
+    uint64_t key = XXH3_64bits(path, strlen(path));
+    char *copy;
+    while ((copy = gv_map_get(&symbols->paths, key)) && strcmp(copy, path) != 0)
+        key++;
+    *out = copy = copy ? copy : gv_arena_string(&symbols->arena, path);
+    return copy && gv_map_put(&symbols->paths, key, copy);
+}
+
+static size_t find_sources(struct gv_symbols *symbols, const struct gv_location *location,
+                           struct gv_source_frame *frames)
+{
+    struct gv_module *module = location->module;
+    if (module == symbols->kernel)
+        locate_kernel(symbols);
+    gv_module_read_dwarf(module, &symbols->locator);
+    if (module->dwarf && !module->lines)
+        module->lines = gv_lines_new(module->dwarf);
+    uint64_t address;
+    if (!module->lines || !gv_module_address(module, location->offset, &address))
+        return 0;
+    return gv_lines_find(module->lines, address, frames);
+}
+
+bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location)
+{
+    if (location->sources)
+        return true;
+    struct gv_source_frame frames[GV_DEEPEST_INLINING];
+    size_t count = find_sources(symbols, location, frames);
+    if (!count)
+        frames[count++] = (struct gv_source_frame){0};
+    struct gv_source *sources = gv_arena_alloc(&symbols->arena, count * sizeof(*sources));
+    if (!sources)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = frames[i].function ? frames[i].function : "[inlined]";
+        sources[i].line = frames[i].line;
+        sources[i].function = i + 1 == count ? location->function
+                                             : demangled_function(symbols, location->module, name);
+        if (!sources[i].function ||
+            !intern_path(symbols, frames[i].folder, frames[i].file, &sources[i].file))
+            return false;
+    }
+    location->sources = sources;
+    location->source_count = (uint32_t)count;
+    return true;
+}
+
+bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,
+                          uint64_t offset, const struct gv_carried_source *sources, size_t count)
+{
+    if (!count)
+        return true;
+    struct gv_module *module =
+        file ? gv_symbols_intern_module(symbols, GV_MODULE_FILE, file, 0) : symbols->kernel;
+    struct gv_source *copies = gv_arena_alloc(&symbols->arena, count * sizeof(*copies));
+    if (!module || !copies)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        copies[i].line = sources[i].line;
+        copies[i].function = intern_function(symbols, module, sources[i].function, true);
+        if (!copies[i].function || !intern_path(symbols, NULL, sources[i].file, &copies[i].file))
+            return false;
+    }
+    struct gv_location *location =
+        add_location(symbols, module, offset, copies[count - 1].function);
+    if (!location)
+        return false;
+    location->sources = copies;
+    location->source_count = (uint32_t)count;
+    symbols->generation++;
+    return true;
+}

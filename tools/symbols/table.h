@@ -1,0 +1,46 @@
+/* Names for ranges of addresses: an ELF symbol table, the kernel's list, or a JIT's. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/vector.h"
+
+struct gv_symbol {
+    uint64_t start;
+    uint64_t end;
+    const char *name;
+    const char *module; /* of the kernel; else NULL */
+    uint32_t rank;      /* where symbols overlap, the highest wins */
+    bool thumb;
+    bool open_ended; /* it has no size: it ends at the next symbol, and at `end` at the latest */
+    uint64_t reach;  /* the highest end of this symbol and all before it */
+};
+
+/* All zeroes is an empty table. */
+struct gv_symbol_table {
+    GV_VECTOR(struct gv_symbol) symbols;
+    struct gv_arena names;
+    bool sorted;
+};
+
+void gv_symbol_table_clear(struct gv_symbol_table *table);
+
+/* These are false when out of memory. The first borrows the symbol's strings. */
+bool gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol);
+/* Lines of /proc/kallsyms. Those that make no sense, or are not code, are skipped. */
+bool gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes text);
+/* Lines of perf-PID.map. A JIT reuses its memory, so a later line wins. */
+bool gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes text);
+
+/* The results last until the table changes. */
+const struct gv_symbol *gv_symbol_table_find(struct gv_symbol_table *table, uint64_t address);
+const struct gv_symbol *gv_symbol_table_named(const struct gv_symbol_table *table,
+                                              const char *name);
+
+enum gv_binding {
+    GV_BINDING_WEAK,
+    GV_BINDING_LOCAL,
+    GV_BINDING_GLOBAL,
+};
+
+/* Chooses among the aliases of one function as perf does, so that reports can be compared. */
+uint32_t gv_symbol_rank(const char *name, enum gv_binding binding, bool sized);
