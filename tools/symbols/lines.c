@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "common/arena.h"
-#include "tools/symbols/search.h"
+#include "common/search.h"
 
 enum {
     DEEPEST_SCOPE = 256,

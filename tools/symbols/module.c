@@ -10,6 +10,7 @@ void gv_module_free(struct gv_module *module)
         return;
     gv_map_clear(&module->locations);
     gv_map_clear(&module->rules);
+    GV_RELEASE(&module->unnamed);
     gv_symbol_table_clear(&module->table);
     gv_lines_free(module->lines);
     dwarf_cfi_end(module->eh_frame);

@@ -26,7 +26,7 @@ struct gv_source {
     uint32_t line;    /* or 0 */
 };
 
-/* There is one for each offset in a module. */
+/* There is one for each offset in a module. If its name comes late, it is changed in place. */
 struct gv_location {
     uint32_t id; /* dense, from 0 */
     struct gv_module *module;
@@ -44,11 +44,12 @@ struct gv_module {
     struct gv_file_identity file;
     uint32_t pid;          /* of a JIT */
     uint64_t code_offset;  /* where its first mapping starts in the file */
-    uint32_t unnamed;      /* locations that got no name */
+    GV_VECTOR(struct gv_location *) unnamed;
     bool stopped_unwinder; /* a stack was cut here */
 
     /* The rest is the library's own. */
     struct gv_module *next; /* with the same hash */
+    bool has_news;
     bool located;
     bool symbols_read;
     bool dwarf_read;

@@ -9,12 +9,6 @@
 #include "tools/symbols/lines.h"
 #include "tools/symbols/private.h"
 
-/* A location, and when it was last looked for. */
-struct entry {
-    struct gv_location location;
-    uint32_t generation;
-};
-
 static const struct gv_function *intern_function(struct gv_symbols *symbols,
                                                  const struct gv_module *module, const char *name,
                                                  bool known)
@@ -73,9 +67,9 @@ static void locate_kernel(struct gv_symbols *symbols)
 static const struct gv_symbol *find_symbol(struct gv_symbols *symbols, struct gv_module *module,
                                            uint64_t offset)
 {
-    if (module->kind == GV_MODULE_KERNEL) {
+    if (module == symbols->kernel) {
         const struct gv_symbol *symbol = gv_symbol_table_find(&symbols->kernel_symbols, offset);
-        if (symbol || module != symbols->kernel)
+        if (symbol)
             return symbol;
         locate_kernel(symbols);
     }
@@ -86,49 +80,67 @@ static const struct gv_symbol *find_symbol(struct gv_symbols *symbols, struct gv
                : NULL;
 }
 
-static struct gv_location *add_location(struct gv_symbols *symbols, struct gv_module *module,
-                                        uint64_t offset, const struct gv_function *function)
+/* Names the location if it can. Only then do we learn which of the kernel's modules it is in. */
+static bool try_to_name(struct gv_symbols *symbols, struct gv_location *location)
 {
-    struct entry *entry = function ? gv_arena_alloc(&symbols->arena, sizeof(*entry)) : NULL;
-    if (!entry)
-        return NULL;
-    const struct entry *old = gv_map_get(&module->locations, offset);
-    module->unnamed += !function->known - (old && !old->location.function->known);
-    *entry =
-        (struct entry){{symbols->location_count++, module, offset, function}, symbols->generation};
-    return gv_map_put(&module->locations, offset, entry) ? &entry->location : NULL;
-}
-
-static struct gv_location *location_in(struct gv_symbols *symbols, struct gv_module *module,
-                                       uint64_t offset)
-{
-    struct entry *entry = gv_map_get(&module->locations, offset);
-    if (entry && (entry->location.function->known || entry->generation == symbols->generation))
-        return &entry->location;
-    const struct gv_symbol *symbol = find_symbol(symbols, module, offset);
-    if (entry && !symbol) {
-        entry->generation = symbols->generation;
-        return &entry->location;
-    }
-    return add_location(symbols, module, offset,
-                        symbol ? demangled_function(symbols, module, symbol->name)
-                               : unknown_function(symbols, module, offset));
-}
-
-struct gv_location *gv_symbols_kernel_location(struct gv_symbols *symbols, uint64_t address)
-{
-    struct gv_module *module = symbols->kernel;
-    struct entry *entry = gv_map_get(&module->locations, address);
-    if (entry && entry->location.function->known)
-        return &entry->location;
-    const struct gv_symbol *symbol = gv_symbol_table_find(&symbols->kernel_symbols, address);
-    if (symbol && symbol->module) {
+    const struct gv_symbol *symbol = find_symbol(symbols, location->module, location->offset);
+    if (!symbol)
+        return true;
+    struct gv_module *module = location->module;
+    if (symbol->module) {
         char name[NAME_MAX];
         snprintf(name, sizeof(name), "[%s]", symbol->module);
         module = gv_symbols_intern_module(symbols, GV_MODULE_KERNEL,
                                           &(struct gv_file_identity){name}, 0);
     }
-    return module ? location_in(symbols, module, address) : NULL;
+    const struct gv_function *function =
+        module ? demangled_function(symbols, module, symbol->name) : NULL;
+    if (function)
+        *location = (struct gv_location){location->id, module, location->offset, function};
+    return function;
+}
+
+bool gv_symbols_settle(struct gv_symbols *symbols)
+{
+    for (size_t i = 0; symbols->has_news && i < symbols->modules.count; i++) {
+        struct gv_module *module = symbols->modules.items[i];
+        for (size_t j = module->has_news ? module->unnamed.count : 0; j-- > 0;) {
+            struct gv_location *location = module->unnamed.items[j];
+            if (!location->function->known && !try_to_name(symbols, location))
+                return false;
+            if (location->function->known)
+                module->unnamed.items[j] = module->unnamed.items[--module->unnamed.count];
+        }
+        module->has_news = false;
+    }
+    symbols->has_news = false;
+    return true;
+}
+
+/* With no `function`, one is looked for. */
+static struct gv_location *location_in(struct gv_symbols *symbols, struct gv_module *module,
+                                       uint64_t offset, const struct gv_function *function)
+{
+    struct gv_location *location = gv_map_get(&module->locations, offset);
+    if (location)
+        return location;
+    location = gv_arena_alloc(&symbols->arena, sizeof(*location));
+    if (!location)
+        return NULL;
+    *location = (struct gv_location){symbols->location_count++, module, offset, function};
+    if (!function && !try_to_name(symbols, location))
+        return NULL;
+    if (!location->function) {
+        location->function = unknown_function(symbols, module, offset);
+        if (!location->function || !GV_PUSH(&module->unnamed, location))
+            return NULL;
+    }
+    return gv_map_put(&module->locations, offset, location) ? location : NULL;
+}
+
+struct gv_location *gv_symbols_kernel_location(struct gv_symbols *symbols, uint64_t address)
+{
+    return location_in(symbols, symbols->kernel, address, NULL);
 }
 
 struct gv_location *gv_symbols_user_location(struct gv_symbols *symbols, uint32_t pid,
@@ -136,8 +148,8 @@ struct gv_location *gv_symbols_user_location(struct gv_symbols *symbols, uint32_
 {
     const struct gv_region *region = gv_spaces_find(&symbols->spaces, pid, time, address);
     if (!region)
-        return location_in(symbols, symbols->nowhere, address);
-    return location_in(symbols, region->module, address - region->start + region->offset);
+        return location_in(symbols, symbols->nowhere, address, NULL);
+    return location_in(symbols, region->module, address - region->start + region->offset, NULL);
 }
 
 /* There is one copy of each path, so pointers can be compared. */
@@ -217,12 +229,11 @@ bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_ident
         if (!copies[i].function || !intern_path(symbols, NULL, sources[i].file, &copies[i].file))
             return false;
     }
-    struct gv_location *location =
-        add_location(symbols, module, offset, copies[count - 1].function);
+    const struct gv_function *real = copies[count - 1].function;
+    struct gv_location *location = location_in(symbols, module, offset, real);
     if (!location)
         return false;
-    location->sources = copies;
-    location->source_count = (uint32_t)count;
-    symbols->generation++;
+    *location = (struct gv_location){location->id, module, offset, real, copies, (uint32_t)count};
+    gv_symbols_note_news(symbols, module);
     return true;
 }

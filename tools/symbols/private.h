@@ -28,12 +28,17 @@ struct gv_symbols {
     struct gv_map stacks;    /* by the hash of chain and address space */
     uint32_t location_count;
     uint32_t stack_count;
-    /* Rises when names arrive for which it may be too late: what had none is looked up again. */
-    uint32_t generation;
+    bool has_news; /* some module has */
 
     /* Room for the kernel's part, ours, and markers. */
     uint64_t chain[3 * GV_DEEPEST_STACK + 8];
 };
+
+/* Names have come that the module's unnamed locations may be waiting for. */
+static inline void gv_symbols_note_news(struct gv_symbols *symbols, struct gv_module *module)
+{
+    symbols->has_news = module->has_news = true;
+}
 
 /* Returns the one module of this kind and identity. */
 struct gv_module *gv_symbols_intern_module(struct gv_symbols *symbols, enum gv_module_kind kind,

@@ -40,7 +40,7 @@ static int explain_file(const struct gv_module *module, struct gv_error *problem
                 gv_build_id_format(&module->file.build_id).text);
         return gv_cure(problem, "pass --sysroot or --debug-dir, or set DEBUGINFOD_URLS");
     }
-    if (!found->debug && module->unnamed) {
+    if (!found->debug && module->unnamed.count) {
         gv_fail(problem, "%s is stripped, so some of its addresses have no name", path);
         return gv_cure(problem, "pass the folder of its unstripped twin or debug file with "
                                 "--debug-dir, or set DEBUGINFOD_URLS");
@@ -55,7 +55,7 @@ static int explain_file(const struct gv_module *module, struct gv_error *problem
 bool gv_module_problem(const struct gv_module *module, struct gv_error *problem)
 {
     const struct gv_found *found = &module->found;
-    bool hindered = module->unnamed || module->stopped_unwinder;
+    bool hindered = module->unnamed.count || module->stopped_unwinder;
     if (found->mismatch &&
         ((found->mismatch_given && !found->debug) || (hindered && !found->code && !found->debug)))
         return explain_mismatch(module, problem);
@@ -66,7 +66,7 @@ bool gv_module_problem(const struct gv_module *module, struct gv_error *problem)
     }
     if (module->kind == GV_MODULE_FILE)
         return hindered && explain_file(module, problem);
-    if (!module->unnamed || module->kind == GV_MODULE_NONE)
+    if (!module->unnamed.count || module->kind == GV_MODULE_NONE)
         return false;
     return module->kind == GV_MODULE_JIT ? explain_jit(module, problem)
                                          : explain_kernel(module, problem);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tools/symbols/search.h"
+#include "common/search.h"
 
 enum {
     /* Forks without an exec between them. It also ends the loops that a damaged file can make. */

@@ -15,8 +15,6 @@ struct origin {
 struct entry {
     struct origin origin;
     const struct gv_stack *stack;
-    uint32_t generation;
-    bool all_known;
     uint64_t chain[];
 };
 
@@ -114,29 +112,6 @@ static const struct gv_stack *build(struct gv_symbols *symbols, const struct gv_
     return stack;
 }
 
-static bool all_known(const struct gv_stack *stack)
-{
-    for (size_t i = 0; i < stack->depth; i++)
-        if (!stack->frames[i].location->function->known)
-            return false;
-    return true;
-}
-
-/* Whether names have come for any frame that had none. */
-static bool has_news(struct gv_symbols *symbols, const struct gv_stack_input *sample,
-                     const struct gv_stack *stack)
-{
-    for (size_t i = 0; i < stack->depth; i++) {
-        const struct gv_location *old = stack->frames[i].location;
-        uint64_t context =
-            old->module->kind == GV_MODULE_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-        if (!old->function->known &&
-            locate(symbols, sample, context, stack->frames[i].address) != old)
-            return true;
-    }
-    return false;
-}
-
 const struct gv_stack *gv_symbols_stack(struct gv_symbols *symbols,
                                         const struct gv_stack_input *sample)
 {
@@ -145,22 +120,18 @@ const struct gv_stack *gv_symbols_stack(struct gv_symbols *symbols,
     struct origin origin = {gv_spaces_version(&symbols->spaces, sample->pid, sample->time),
                             sample->pid, (uint32_t)chain.count};
     uint64_t key = XXH3_64bits(chain.entries, size) ^ XXH3_64bits(&origin, sizeof(origin));
+    if (symbols->has_news && !gv_symbols_settle(symbols))
+        return NULL;
     struct entry *entry;
     for (; (entry = gv_map_get(&symbols->stacks, key)); key++)
         if (memcmp(&entry->origin, &origin, sizeof(origin)) == 0 &&
             memcmp(entry->chain, chain.entries, size) == 0)
-            break;
-    if (entry && (entry->all_known || entry->generation == symbols->generation))
-        return entry->stack;
+            return entry->stack;
 
-    const struct gv_stack *stack = entry && !has_news(symbols, sample, entry->stack)
-                                       ? entry->stack
-                                       : build(symbols, sample, chain);
+    entry = gv_arena_alloc(&symbols->arena, sizeof(*entry) + size);
     if (!entry)
-        entry = gv_arena_alloc(&symbols->arena, sizeof(*entry) + size);
-    if (!stack || !entry)
         return NULL;
-    *entry = (struct entry){origin, stack, symbols->generation, all_known(stack)};
+    *entry = (struct entry){origin, build(symbols, sample, chain)};
     memcpy(entry->chain, chain.entries, size);
-    return gv_map_put(&symbols->stacks, key, entry) ? stack : NULL;
+    return entry->stack && gv_map_put(&symbols->stacks, key, entry) ? entry->stack : NULL;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "common/anonymous.h"
 #include "tools/symbols/private.h"
 
 #define DELETED " (deleted)"
@@ -114,20 +115,10 @@ static struct gv_module *jit_of(struct gv_symbols *symbols, uint32_t pid)
                                     pid);
 }
 
-static bool is_anonymous(const struct gv_file_identity *file)
-{
-    static const char *const starts[] = {
-        "//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:",
-    };
-    for (size_t i = 0; i < GV_LENGTH(starts); i++)
-        if (starts_with(file->path, starts[i]))
-            return !file->build_id.size;
-    return !file->path[0];
-}
-
 bool gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping *mapping)
 {
-    bool anonymous = is_anonymous(&mapping->file);
+    const char *path = mapping->file.path;
+    bool anonymous = !mapping->file.build_id.size && gv_path_is_anonymous(path, strlen(path));
     struct gv_region region = {
         .time = mapping->time,
         .start = mapping->start,
@@ -139,7 +130,7 @@ bool gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping 
     if (!region.module)
         return false;
     /* The kernel puts an address where the offset of [vdso] and its like should be. */
-    if (!anonymous && mapping->file.path[0] == '[')
+    if (!anonymous && path[0] == '[')
         region.offset = 0;
     region.module->code_offset = GV_MIN(region.module->code_offset, region.offset);
     return gv_spaces_map(&symbols->spaces, mapping->pid, region);
@@ -179,22 +170,24 @@ bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, ui
         .name = gv_arena_string(&symbols->arena, name),
         .module = in_module ? gv_arena_string(&symbols->arena, module) : NULL,
     };
-    symbols->generation++;
+    gv_symbols_note_news(symbols, symbols->kernel);
     return symbol.name && (symbol.module || !in_module) &&
            gv_symbol_table_add(&symbols->kernel_symbols, symbol);
 }
 
 bool gv_symbols_add_kallsyms(struct gv_symbols *symbols, struct gv_bytes text)
 {
-    symbols->generation++;
+    gv_symbols_note_news(symbols, symbols->kernel);
     return gv_symbol_table_add_kallsyms(&symbols->kernel_symbols, text);
 }
 
 bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text)
 {
     struct gv_module *module = jit_of(symbols, pid);
-    symbols->generation++;
-    return module && gv_symbol_table_add_jit_map(&module->table, text);
+    if (!module)
+        return false;
+    gv_symbols_note_news(symbols, module);
+    return gv_symbol_table_add_jit_map(&module->table, text);
 }
 
 static void reopen(struct gv_symbols *symbols, struct gv_module *module)
@@ -202,7 +195,7 @@ static void reopen(struct gv_symbols *symbols, struct gv_module *module)
     module->located = module->symbols_read = module->stopped_unwinder = false;
     module->dwarf_read = module->dwarf;
     gv_map_clear(&module->rules);
-    symbols->generation++;
+    gv_symbols_note_news(symbols, module);
 }
 
 bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,

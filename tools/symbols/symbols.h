@@ -101,6 +101,8 @@ bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_ident
                           uint64_t offset, const struct gv_carried_source *sources, size_t count);
 /* Makes the search for missing binaries start anew, as after some were fetched. */
 void gv_symbols_search_again(struct gv_symbols *symbols);
+/* Gives the names that have come to the stacks made before. gv_symbols_stack does this too. */
+bool gv_symbols_settle(struct gv_symbols *symbols);
 
 /* The sample's whole chain, with its user part unwound. It lasts until the next call. */
 struct gv_chain gv_symbols_chain(struct gv_symbols *symbols, const struct gv_stack_input *sample);

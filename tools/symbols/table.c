@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "tools/symbols/search.h"
+#include "common/search.h"
 
 enum {
     LONGEST_LINE = 4096,
