@@ -1,7 +1,7 @@
 workshop = static_library('workshop', 'workshop.c', dependencies: [symbols, cmocka])
 foreach name : ['names', 'spaces', 'unwind']
   test(
-    'symbols_' + name,
+    'symbols-' + name,
     executable(
       'test_' + name,
       'test_' + name + '.c',
@@ -9,7 +9,6 @@ foreach name : ['names', 'spaces', 'unwind']
       link_with: workshop,
       dependencies: [symbols, cmocka],
     ),
-    suite: 'unit',
-    timeout: 300,
+    kwargs: unit_test,
   )
 endforeach

@@ -205,7 +205,7 @@ static void test_damaged_samples_end(void **state)
         /* Words of the stack itself make the most convincing damage. */
         uint8_t *bytes = (uint8_t *)run.sample.stack.data;
         size_t words = GV_MIN(run.sample.stack.size / 8, 64);
-        for (int i = 0; i < 16; i++)
+        for (int i = 0; words && i < 16; i++)
             memmove(bytes + 8 * (rand_r(&seed) % words), bytes + 8 * (rand_r(&seed) % words), 8);
         run.snapshot.registers[rand_r(&seed) % 33] += rand_r(&seed) % 4096 / 2 * 2;
         const struct gv_stack *stack = gv_symbols_stack(run.stripped.symbols, &run.sample);

@@ -87,9 +87,10 @@ static int wealth(const struct gv_elf *file)
     return file ? 2 * file->has_dwarf + file->has_symbols : 0;
 }
 
-static bool complete(const struct gv_found *found)
+static bool complete(const struct search *search)
 {
-    return found->code && wealth(found->debug) == 3;
+    const struct gv_found *found = search->found;
+    return found->code && (wealth(found->debug) == 3 || search->locator->places->code_only);
 }
 
 /* Takes the file, and frees it if it adds nothing. */
@@ -124,7 +125,7 @@ GV_PRINTF(3, 4)
 static void consider(struct search *search, enum place place, const char *format, ...)
 {
     struct gv_found *found = search->found;
-    if (complete(found))
+    if (complete(search))
         return;
     char path[PATH_MAX];
     va_list arguments;
@@ -219,7 +220,7 @@ static void index_tree(struct gv_locator *locator, const char *path, int depth, 
 static void try_index(struct search *search)
 {
     struct gv_locator *locator = search->locator;
-    if (complete(search->found) || !search->file->build_id.size)
+    if (complete(search) || !search->file->build_id.size)
         return;
     if (!locator->indexed) {
         GV_EACH (folder, &locator->places->debug_dirs) {
@@ -257,7 +258,7 @@ static void try_debuginfod(struct search *search)
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
     const struct gv_build_id *id = &search->file->build_id;
-    if (complete(search->found) || search->locator->offline || !id->size || !urls || !urls[0])
+    if (complete(search) || search->locator->offline || !id->size || !urls || !urls[0])
         return;
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
     if (!library) {
@@ -300,7 +301,12 @@ static void try_everywhere(struct search *search)
         try_root(search, "", USUAL);
     try_caches(search);
     try_index(search);
-    try_debuginfod(search);
+    if (!places->code_only)
+        try_debuginfod(search);
+    if (!search->found->code && places->fetch && search->file->build_id.size) {
+        places->fetch(places->fetch_context, search->file);
+        try_caches(search);
+    }
 }
 
 void gv_locate(struct gv_locator *locator, const struct gv_file_identity *file,

@@ -19,6 +19,10 @@ struct gv_places {
     GV_VECTOR(const char *) debug_dirs; /* folders, searched to any depth, or single files */
     const char *vmlinux;
     bool trust_paths; /* where the capture has no build id, take a file by its path */
+    bool code_only;   /* look no further for names, once the binary itself is found */
+    /* If set, the last resort for a binary: it tries to put the file into the cache. */
+    void (*fetch)(void *context, const struct gv_file_identity *file);
+    void *fetch_context;
 };
 
 struct gv_found {

@@ -18,6 +18,7 @@ symbols_library = static_library(
     'elf_file.c',
     'elf_symbols.c',
     'exidx.c',
+    'kernel_list.c',
     'lines.c',
     'locate.c',
     'module.c',

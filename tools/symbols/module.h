@@ -20,7 +20,7 @@ struct gv_function {
     bool known;
 };
 
-struct gv_source {
+struct gv_source_line {
     const struct gv_function *function;
     const char *file; /* or NULL */
     uint32_t line;    /* or 0 */
@@ -33,7 +33,7 @@ struct gv_location {
     uint64_t offset; /* in the file; for other kinds of module, the address itself */
     const struct gv_function *function; /* the real one, as the symbol table has it */
     /* Filled by gv_symbols_sources. */
-    const struct gv_source *sources;
+    const struct gv_source_line *sources;
     uint32_t source_count;
 };
 
@@ -42,8 +42,8 @@ struct gv_module {
     enum gv_module_kind kind;
     const char *name; /* the last part of the path, or "[kernel]" and the like */
     struct gv_file_identity file;
-    uint32_t pid;          /* of a JIT */
-    uint64_t code_offset;  /* where its first mapping starts in the file */
+    uint32_t pid;         /* of a JIT */
+    uint64_t code_offset; /* where its first mapping starts in the file */
     GV_VECTOR(struct gv_location *) unnamed;
     bool stopped_unwinder; /* a stack was cut here */
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "tools/symbols/kernel_list.h"
 #include "tools/symbols/lines.h"
 #include "tools/symbols/private.h"
 
@@ -53,12 +54,15 @@ static const struct gv_function *unknown_function(struct gv_symbols *symbols,
 static void locate_kernel(struct gv_symbols *symbols)
 {
     struct gv_module *kernel = symbols->kernel;
-    if (kernel->located)
+    if (kernel->located || !symbols->kernel_release)
         return;
     kernel->located = true;
     gv_locate_kernel(&symbols->locator, &kernel->file.build_id, symbols->kernel_release,
                      &kernel->found);
+    kernel->symbols_read = kernel->dwarf_read = false;
     gv_module_read_symbols(kernel, &symbols->locator);
+    if (!kernel->table.symbols.count)
+        gv_kernel_list_read(&kernel->table, &kernel->file.build_id, symbols->kernel_text);
     const struct gv_symbol *text = gv_symbol_table_named(&kernel->table, "_text");
     if (text && symbols->kernel_text)
         kernel->slide = symbols->kernel_text - text->start;
@@ -196,7 +200,7 @@ bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location
     size_t count = find_sources(symbols, location, frames);
     if (!count)
         frames[count++] = (struct gv_source_frame){0};
-    struct gv_source *sources = gv_arena_alloc(&symbols->arena, count * sizeof(*sources));
+    struct gv_source_line *sources = gv_arena_alloc(&symbols->arena, count * sizeof(*sources));
     if (!sources)
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -220,7 +224,7 @@ bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_ident
         return true;
     struct gv_module *module =
         file ? gv_symbols_intern_module(symbols, GV_MODULE_FILE, file, 0) : symbols->kernel;
-    struct gv_source *copies = gv_arena_alloc(&symbols->arena, count * sizeof(*copies));
+    struct gv_source_line *copies = gv_arena_alloc(&symbols->arena, count * sizeof(*copies));
     if (!module || !copies)
         return false;
     for (size_t i = 0; i < count; i++) {

@@ -151,6 +151,7 @@ bool gv_symbols_set_kernel(struct gv_symbols *symbols, const struct gv_build_id 
 {
     symbols->kernel->file.build_id = *id;
     symbols->kernel_text = text;
+    gv_symbols_note_news(symbols, symbols->kernel);
     symbols->kernel_release = gv_arena_string(&symbols->arena, release ? release : "");
     return symbols->kernel_release;
 }
@@ -190,14 +191,6 @@ bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_
     return gv_symbol_table_add_jit_map(&module->table, text);
 }
 
-static void reopen(struct gv_symbols *symbols, struct gv_module *module)
-{
-    module->located = module->symbols_read = module->stopped_unwinder = false;
-    module->dwarf_read = module->dwarf;
-    gv_map_clear(&module->rules);
-    gv_symbols_note_news(symbols, module);
-}
-
 bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           struct gv_bytes image)
 {
@@ -205,13 +198,8 @@ bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_ident
     if (!module || module->found.code)
         return module;
     module->found.code = gv_elf_from_memory(module->file.path, image);
-    reopen(symbols, module);
+    module->located = module->symbols_read = false;
+    gv_map_clear(&module->rules);
+    gv_symbols_note_news(symbols, module);
     return true;
-}
-
-void gv_symbols_search_again(struct gv_symbols *symbols)
-{
-    GV_EACH (module, &symbols->modules)
-        if ((*module)->kind == GV_MODULE_FILE && (*module)->located && !(*module)->found.code)
-            reopen(symbols, *module);
 }

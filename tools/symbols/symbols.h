@@ -75,7 +75,10 @@ bool gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping 
 bool gv_symbols_fork(struct gv_symbols *symbols, uint64_t time, uint32_t pid, uint32_t parent);
 bool gv_symbols_exec(struct gv_symbols *symbols, uint64_t time, uint32_t pid);
 
-/* `text` is the address that _text had, or 0. With it, a vmlinux gives lines and inlined calls. */
+/*
+ * `text` is the address that _text had, or 0. With it, a vmlinux gives lines and inlined calls; and
+ * where the capture has no symbols, perf's cache or this machine's own kernel may give them.
+ */
 bool gv_symbols_set_kernel(struct gv_symbols *symbols, const struct gv_build_id *id,
                            const char *release, uint64_t text);
 /* How many frames the kernel records at most, if not its default of 127. */
@@ -99,8 +102,6 @@ struct gv_carried_source {
 /* `sources` are as gv_symbols_sources gives them. `file` is NULL for the kernel. */
 bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           uint64_t offset, const struct gv_carried_source *sources, size_t count);
-/* Makes the search for missing binaries start anew, as after some were fetched. */
-void gv_symbols_search_again(struct gv_symbols *symbols);
 /* Gives the names that have come to the stacks made before. gv_symbols_stack does this too. */
 bool gv_symbols_settle(struct gv_symbols *symbols);
 

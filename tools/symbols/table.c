@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/text.h"
 #include "common/search.h"
+#include "common/text.h"
 
 enum {
     LONGEST_LINE = 4096,
