@@ -3,6 +3,7 @@ libsystemd = dependency('libsystemd', required: get_option('systemd'))
 daemon_needs = [protocol, libevent_core, dependency('inih'), udev, libsystemd]
 daemon_sources = files('config.c', 'daemon.c', 'settings.c')
 subdir('capture')
+subdir('names')
 subdir('perf')
 subdir('server')
 subdir('system')

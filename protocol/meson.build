@@ -1,9 +1,16 @@
 protoc = find_program('protoc-c', native: true)
-proto_files = files('capture.proto', 'control.proto')
+proto_files = files('capture.proto', 'control.proto', 'names.proto')
 messages = custom_target(
   'messages',
   input: proto_files,
-  output: ['capture.pb-c.h', 'control.pb-c.h', 'capture.pb-c.c', 'control.pb-c.c'],
+  output: [
+    'capture.pb-c.h',
+    'control.pb-c.h',
+    'names.pb-c.h',
+    'capture.pb-c.c',
+    'control.pb-c.c',
+    'names.pb-c.c',
+  ],
   command: [protoc, '--proto_path', '@CURRENT_SOURCE_DIR@', '--c_out', '@OUTDIR@', '@INPUT@'],
 )
 
@@ -35,6 +42,6 @@ protocol_library = static_library(
 )
 protocol = declare_dependency(
   link_with: protocol_library,
-  sources: [messages[0], messages[1]],
+  sources: [messages[0], messages[1], messages[2]],
   dependencies: protocol_needs,
 )

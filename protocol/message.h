@@ -5,6 +5,7 @@
 #include "protocol/capture.pb-c.h"
 #include "protocol/control.pb-c.h"
 #include "protocol/frame.h"
+#include "protocol/names.pb-c.h"
 
 /* Appends a frame that holds `message`, compressed if that is worth while. */
 int gv_message_write(struct gv_buffer *out, uint8_t type, uint64_t sequence,

@@ -11,6 +11,7 @@ unit_test = {
 }
 
 subdir('programs')
+subdir('symbols')
 subdir('unit')
 
 # The system's own Python first, since that is the one that its packages are for.

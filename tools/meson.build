@@ -1,9 +1,11 @@
 # Each folder adds its sources, and any library that only it needs.
-tools_needs = [protocol, dependency('jansson', version: '>= 2.13')]
+subdir('symbols')
+tools_needs = [protocol, symbols, dependency('jansson', version: '>= 2.13')]
 tools_sources = []
 subdir('analysis')
 subdir('cli')
 subdir('client')
+subdir('flame')
 subdir('formats')
 subdir('model')
 subdir('perf_data')

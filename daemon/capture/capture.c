@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "daemon/capture/ledger.h"
 #include "daemon/capture/survey.h"
+#include "daemon/names/names.h"
 #include "daemon/system/board.h"
 #include "daemon/system/hotplug.h"
 
@@ -31,6 +32,7 @@ struct gv_capture {
     struct gv_journal journal;
     struct gv_ledger ledger;
     struct gv_survey survey;
+    struct gv_names names;
     struct event *round_timer;
     struct event *duration_timer;
     size_t largest_round;
@@ -103,7 +105,8 @@ static void try_to_end(struct gv_capture *capture)
     Gv__End *end = &capture->end;
     if (capture->command)
         end->command = (Gv__CommandResult *)gv_command_result(capture->command);
-    if (gv_survey_busy(&capture->survey) || (capture->command && !end->command))
+    if (gv_survey_busy(&capture->survey) || gv_names_busy(&capture->names) ||
+        (capture->command && !end->command))
         return;
 
     gv_ledger_write(&capture->ledger, true);
@@ -133,6 +136,7 @@ static void halt(struct gv_capture *capture)
     event_del(capture->duration_timer);
     gv_survey_clocks(&capture->survey);
     capture->end.time = gv_cpus_stop(capture->cpus);
+    gv_names_flush(&capture->names, true);
     gv_journal_flush(&capture->journal, capture->end.time);
     if (capture->command)
         gv_command_terminate(capture->command);
@@ -188,6 +192,7 @@ static void drain_round(struct gv_capture *capture)
     gv_survey_clocks(&capture->survey);
     uint64_t time = gv_now();
     gv_cpus_drain(capture->cpus);
+    gv_names_flush(&capture->names, false);
     gv_journal_flush(&capture->journal, time);
     keep_books(capture);
     capture->largest_round = GV_MAX(capture->largest_round, gv_log_size(log) - size_before);
@@ -286,6 +291,10 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
         *error = capture->journal.error;
         return -1;
     }
+    struct gv_errand_owner owner = {capture->setup.workers, &capture->journal, on_surveyed,
+                                    capture};
+    if (capture->plan->mappings && gv_names_begin(&capture->names, owner, error) < 0)
+        return -1;
     gv_cpus_begin(capture->cpus, summary.start_time);
     /* Only now that the events are on, so that no task slips between them and /proc. */
     capture->survey =
@@ -360,6 +369,7 @@ static int set_up(struct gv_capture *capture, const struct gv_capture_setup *set
     *capture =
         (struct gv_capture){.setup = *setup, .summary = GV__SUMMARY__INIT, .end = GV__END__INIT};
     gv_options_init(&capture->options);
+    capture->journal.names = &capture->names;
     gv_ledger_init(&capture->ledger, &capture->journal);
     if (gv_options_take(&capture->options, setup->request, error) < 0)
         return -1;
@@ -392,6 +402,7 @@ void gv_capture_free(struct gv_capture *capture)
     gv_command_free(capture->command);
     gv_event_free(capture->round_timer);
     gv_event_free(capture->duration_timer);
+    gv_names_clear(&capture->names);
     gv_survey_clear(&capture->survey);
     gv_journal_clear(&capture->journal);
     gv_arena_clear(&capture->arena);
@@ -423,6 +434,11 @@ const struct gv_error *gv_capture_error(const struct gv_capture *capture)
 const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture)
 {
     return capture->phase == GV_PHASE_RUNNING ? capture->plan->attrs : NULL;
+}
+
+struct gv_mapped_files *gv_capture_files(const struct gv_capture *capture)
+{
+    return capture->names.files;
 }
 
 void gv_capture_describe(const struct gv_capture *capture, Gv__CaptureStatus *status)

@@ -53,6 +53,8 @@ enum gv_phase gv_capture_phase(const struct gv_capture *capture);
 const struct gv_error *gv_capture_error(const struct gv_capture *capture);
 /* What it lacks; NULL while it is starting. */
 const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture);
+/* The files that it saw mapped, or NULL. */
+struct gv_mapped_files *gv_capture_files(const struct gv_capture *capture);
 /* `status` borrows from the capture. */
 void gv_capture_describe(const struct gv_capture *capture, Gv__CaptureStatus *status);
 

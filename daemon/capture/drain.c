@@ -1,6 +1,7 @@
 #include "daemon/capture/drain.h"
 
 #include "common/clock.h"
+#include "daemon/names/names.h"
 
 /* The ring is given back in steps, so that the kernel has room again early. A step holds the
  * longest record. */
@@ -18,6 +19,7 @@ static inline void write_sample(struct gv_watch *watch, int type, struct gv_samp
     sample->event = (uint16_t)type;
     note_time(watch, sample->time);
     watch->tallies[type].written++;
+    gv_names_sample(watch->journal->names, sample);
     gv_journal_sample(watch->journal, sample);
 }
 
@@ -68,7 +70,7 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
     } else if (gv_perf_read_mapping(record, &mapping)) {
         mapping.time = sample.time;
         if (mapping.pid > 0)
-            gv_journal_mapping(watch->journal, &mapping);
+            gv_names_mapping(watch->journal->names, &mapping);
     }
     note_time(watch, sample.time);
     return !body->failed;

@@ -95,9 +95,14 @@ void gv_journal_mapping(struct gv_journal *journal, const Gv__Mapping *mapping)
     flush_side_band(journal, GV_SIDE_BAND_FULL);
 }
 
-void gv_journal_flush(struct gv_journal *journal, uint64_t round_time)
+void gv_journal_flush_side_band(struct gv_journal *journal)
 {
     flush_side_band(journal, 1);
+}
+
+void gv_journal_flush(struct gv_journal *journal, uint64_t round_time)
+{
+    gv_journal_flush_side_band(journal);
     if (journal->failed)
         return;
     struct gv_log_epoch *epoch = gv_log_newest(&journal->log);

@@ -13,6 +13,7 @@ struct gv_journal {
     struct gv_log log;
     struct gv_encoder *encoder;
     struct gv_buffer side_band; /* packed, and not yet in a frame */
+    struct gv_names *names;     /* to be shown each sample and mapping */
     uint64_t round_time;
     bool failed;
     struct gv_error error;
@@ -31,6 +32,8 @@ void gv_journal_packed(struct gv_journal *journal, uint8_t type, struct gv_bytes
 void gv_journal_task(struct gv_journal *journal, const Gv__TaskRecord *task);
 void gv_journal_mapping(struct gv_journal *journal, const Gv__Mapping *mapping);
 
+/* Writes the side-band records so far. */
+void gv_journal_flush_side_band(struct gv_journal *journal);
 /* Writes the samples so far. `round_time` is 0 if more of the round follows. */
 void gv_journal_flush(struct gv_journal *journal, uint64_t round_time);
 

@@ -1,6 +1,7 @@
 #include "daemon/capture/state.h"
 
 #include "common/map.h"
+#include "daemon/names/kept.h"
 #include "protocol/sample.h"
 #include "protocol/side_band.h"
 
@@ -36,6 +37,7 @@ struct gv_state {
     struct gv_map tasks;
     struct gv_map processes;
     GV_VECTOR(struct gv_buffer) hotplugs; /* by CPU: its last Hotplug message, packed */
+    struct gv_buffer names;               /* frames */
     uint64_t scan_time;
     uint64_t folds;
     size_t size;
@@ -255,6 +257,8 @@ int gv_state_fold(struct gv_state *state, struct gv_bytes frames, struct gv_erro
         frames = (struct gv_bytes){frames.data + frame.whole.size, frames.size - frame.whole.size};
         if (frame.type == GV_FRAME_HOTPLUG && take_hotplug(state, &frame, &arena, error) < 0)
             return -1;
+        if (frame.type == GV_FRAME_NAMES && gv_names_keep(&state->names, &frame, error) < 0)
+            return -1;
         if (frame.type != GV_FRAME_SIDE_BAND)
             continue;
         const Gv__SideBand *message =
@@ -305,6 +309,7 @@ static int flush(struct gv_buffer *packed, size_t from_size, struct gv_buffer *o
 
 int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct gv_error *error)
 {
+    gv_buffer_append(out, state->names.data, state->names.size);
     GV_EACH (hotplug, &state->hotplugs)
         if (hotplug->size &&
             gv_message_write_packed(out, GV_FRAME_HOTPLUG, 0, gv_buffer_bytes(hotplug), error) < 0)
@@ -353,5 +358,6 @@ void gv_state_free(struct gv_state *state)
     GV_EACH (hotplug, &state->hotplugs)
         gv_buffer_clear(hotplug);
     GV_RELEASE(&state->hotplugs);
+    gv_buffer_clear(&state->names);
     free(state);
 }

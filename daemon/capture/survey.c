@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/units.h"
+#include "daemon/names/names.h"
 #include "daemon/system/board.h"
 #include "daemon/system/topology.h"
 
@@ -21,8 +22,10 @@ static void on_scanned(struct gv_job *job)
     struct gv_survey *survey = GV_CONTAINER(job, struct gv_survey, scan_job);
     if (survey->scan_result < 0)
         gv_journal_fail(survey->journal, &survey->scan_error);
-    GV_EACH (message, &survey->scan.messages)
+    GV_EACH (message, &survey->scan.messages) {
         gv_journal_packed(survey->journal, GV_FRAME_SIDE_BAND, gv_buffer_bytes(message));
+        gv_names_scanned(survey->journal->names, gv_buffer_bytes(message));
+    }
     gv_scan_clear(&survey->scan);
     survey->scanning = false;
     survey->progressed(survey->context);

@@ -4,6 +4,7 @@
 #include <event2/bufferevent.h>
 
 #include "common/log.h"
+#include "daemon/names/fetch.h"
 #include "daemon/perf/check.h"
 #include "protocol/message.h"
 #include "protocol/reader.h"
@@ -27,6 +28,7 @@ struct gv_connection {
     bool served;    /* it has been sent a capture, and closes the link when it has it all */
     bool leaving;   /* the link closes once the output is sent */
     struct status_job *status_job;
+    struct gv_fetching fetching;
 };
 
 struct status_job {
@@ -48,6 +50,7 @@ static void close_connection(struct gv_connection *connection)
         bufferevent_free(connection->output);
     if (connection->input)
         bufferevent_free(connection->input);
+    gv_fetching_clear(&connection->fetching);
     gv_reader_clear(&connection->reader);
     gv_buffer_clear(&connection->out);
     LIST_REMOVE(connection, link);
@@ -128,9 +131,18 @@ static void on_capture(struct gv_consumer *consumer)
         Gv__Reply message = GV__REPLY__INIT;
         message.capture_id = gv_capture_id(consumer->capture);
         connection->announced = connection->served = true;
+        gv_fetching_allow(&connection->fetching, gv_capture_files(consumer->capture));
         reply(connection, &message);
     }
     pump(connection);
+}
+
+static void on_fetched(struct gv_fetching *fetching, struct gv_bytes frame,
+                       const struct gv_error *error)
+{
+    struct gv_connection *connection = GV_CONTAINER(fetching, struct gv_connection, fetching);
+    if (error || bufferevent_write(connection->output, frame.data, frame.size) < 0)
+        leave(connection);
 }
 
 static void run_status(struct gv_job *job)
@@ -231,6 +243,9 @@ static int take_request(struct gv_connection *connection, const struct gv_frame 
         stop(connection);
         return 0;
     }
+    if (request->what_case == GV__REQUEST__WHAT_FETCH && unsent(connection) <= GV_MAX_PAYLOAD)
+        return gv_fetching_start(&connection->fetching, connection->connections->registry->workers,
+                                 request->fetch, error);
     if (consumer->capture || connection->status_job || unsent(connection) > LOW_WATER)
         return gv_fail(error, "a request came before the last one was answered and read");
     if (serve(connection, request, error) < 0)
@@ -323,6 +338,7 @@ int gv_connections_add(struct gv_connections *connections, int input, int output
     connection->connections = connections;
     connection->command = command;
     connection->consumer.notify = on_capture;
+    connection->fetching.answer = on_fetched;
     connection->reader.payload_limit = MAX_REQUEST;
     LIST_INSERT_HEAD(&connections->all, connection, link);
     connections->count++;

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "daemon/names/mapped.h"
 #include "daemon/system/board.h"
 #include "protocol/sample.h"
 #include "protocol/side_band.h"
@@ -20,6 +21,7 @@ enum {
 struct scanner {
     struct gv_scan *scan;
     struct gv_buffer file;
+    struct gv_file_ids ids;
     uint64_t tick;
     uint64_t suspended; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC */
     struct gv_buffer packed;
@@ -113,8 +115,10 @@ static void read_mappings(struct scanner *scanner, pid_t pid, pid_t tid)
     if (gv_file_read(AT_FDCWD, path, 16 * GV_MIB, &scanner->file) < 0)
         return;
     for (char *rest = (char *)scanner->file.data, *line; (line = strsep(&rest, "\n"));)
-        if (parse_mapping(line, &mapping) && make_room(scanner))
+        if (parse_mapping(line, &mapping) && make_room(scanner)) {
+            gv_file_ids_fill(&scanner->ids, &mapping);
             gv_side_band_add_mapping(&scanner->packed, &mapping);
+        }
 }
 
 static pid_t next_id(DIR *folder)
@@ -160,6 +164,7 @@ int gv_scan_run(struct gv_scan *scan, struct gv_error *error)
     gv_side_band_end_scan(&scanner.packed, clocks.monotonic, scanner.partial);
     end_message(&scanner);
     gv_buffer_clear(&scanner.file);
+    gv_file_ids_clear(&scanner.ids);
     return scanner.failed ? gv_fail_memory(error) : 0;
 }
 

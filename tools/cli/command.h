@@ -8,14 +8,17 @@ struct gv_command {
     const char *summary;  /* for the list of commands */
     const char *usage;    /* what follows the name */
     const char *examples; /* whole lines */
+    bool names;           /* it shows addresses by name, and so has --sysroot and its kin */
     /* `argv` holds what followed the name. Returns an exit status, or -1. */
     int (*run)(const struct gv_command *command, char **argv, struct gv_error *error);
 };
 
 extern const struct gv_command gv_dump_command;
+extern const struct gv_command gv_flame_command;
 extern const struct gv_command gv_info_command;
 extern const struct gv_command gv_record_command;
 extern const struct gv_command gv_report_command;
+extern const struct gv_command gv_top_command;
 
 /*
  * Parses a command's arguments, of which from `least` to `most` may be operands; `wanted` names

@@ -1,6 +1,8 @@
 #include "tools/cli/reading.h"
+#include "tools/cli/stack_text.h"
 #include "tools/cli/table.h"
 #include "tools/formats/event_format.h"
+#include "tools/formats/profile_json.h"
 #include "tools/formats/results_json.h"
 
 /* A gap is listed where it ends, since only then is it known whole. */
@@ -65,8 +67,14 @@ static int print_gaps_until(struct dump *dump, uint64_t time, struct gv_error *e
 
 static int print_event(struct dump *dump, const struct gv_event *event, struct gv_error *error)
 {
+    struct gv_naming *naming = &dump->reading.naming;
+    bool named = gv_event_type_has_addresses(event->type);
+    const struct gv_stack *stack = named ? gv_naming_stack(naming, event) : NULL;
+    if (named && !stack)
+        return gv_fail_memory(error);
     if (dump->reading.json)
-        return gv_json_write(stdout, gv_json_event(event), JSON_COMPACT, error);
+        return gv_json_write(stdout, gv_json_name_event(gv_json_event(event), naming, event, stack),
+                             JSON_COMPACT, error);
     const struct gv_task *task = gv_event_subject(event);
     char pid[16] = "-", tid[16] = "-";
     if (task)
@@ -75,11 +83,15 @@ static int print_event(struct dump *dump, const struct gv_event *event, struct g
         snprintf(pid, sizeof(pid), "%d", task->process ? task->process->pid : 0);
     dump->text.size = 0;
     gv_event_print_fields(event, &dump->text);
+    if (stack && !gv_event_type_has_stacks(event->type))
+        gv_buffer_printf(&dump->text, " function=%s", stack->frames[0].location->function->name);
     if (dump->text.failed)
         return gv_fail_memory(error);
     gv_print_line("%s [%s] %16s %7s/%-7s %s: %s", gv_format_timestamp(event->time).text,
                   cpu_label(event->cpu).text, gv_event_comm(event).text, pid, tid,
                   event->type->name, (const char *)dump->text.data);
+    if (stack && gv_event_type_has_stacks(event->type) && !gv_print_stack(naming, stack))
+        return gv_fail_memory(error);
     return ferror(stdout) ? gv_fail_errno(error, errno, "cannot write the result") : 0;
 }
 
@@ -124,5 +136,6 @@ const struct gv_command gv_dump_command = {
     .usage = "SOURCE [OPTIONS] [-- COMMAND...]",
     .examples = "  gavial dump run.gav --cpu 0 | less\n"
                 "  gavial dump my-board --json --comm audio\n",
+    .names = true,
     .run = run,
 };

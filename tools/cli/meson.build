@@ -1,11 +1,16 @@
 tools_sources += files(
   'aim.c',
+  'binaries.c',
   'command.c',
   'dump.c',
+  'flame.c',
   'info.c',
+  'profiling.c',
   'progress.c',
   'reading.c',
   'record.c',
   'report.c',
+  'stack_text.c',
   'table.c',
+  'top.c',
 )

@@ -9,6 +9,7 @@
 void gv_reading_clear(struct gv_reading *reading)
 {
     gv_ledger_view_clear(&reading->ledger);
+    gv_naming_clear(&reading->naming);
     gv_source_free(reading->source);
     gv_aim_clear(&reading->aim);
     gv_selection_clear(&reading->selection);
@@ -23,7 +24,7 @@ int gv_reading_parse(struct gv_reading *reading, const struct gv_command *comman
         {0},
     };
     static const struct gv_option none[] = {{0}};
-    *reading = (struct gv_reading){0};
+    *reading = (struct gv_reading){.names = command->names};
     gv_aim_init(&reading->aim);
     struct gv_option_group capture = gv_options_group(&reading->aim.options);
     capture.title = "For a TARGET";
@@ -31,6 +32,7 @@ int gv_reading_parse(struct gv_reading *reading, const struct gv_command *comman
         {shared, reading, "Options"},
         own.options ? own : (struct gv_option_group){none},
         gv_selection_group(&reading->selection),
+        command->names ? gv_naming_group(&reading->naming) : (struct gv_option_group){none},
         capture,
         gv_aim_group(&reading->aim),
         {0},
@@ -60,6 +62,8 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
         .launch = {reading->args.command, .keep_off_output = true},
         .wake_fd = -1,
     };
+    if (gv_places_check(&reading->naming.places, error) < 0)
+        return -1;
     bool live = gv_source_is_target(setup.name);
     if (live)
         setup.wake_fd = gv_catch_interrupts(error);
@@ -77,6 +81,11 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
         gv_log(GV_LOG_INFO, "reading capture %u on %s; Ctrl-C stops",
                reading->source->link->capture_id, setup.name);
     gv_warn_of_notes(reading->source->model.attrs);
+    reading->fetcher.link = reading->source->link;
+    if (reading->fetcher.link)
+        gv_fetcher_attach(&reading->fetcher, &reading->naming.places);
+    if (reading->names && gv_naming_bind(&reading->naming, &reading->source->model, error) < 0)
+        return -1;
     return gv_selection_bind(&reading->selection, &reading->source->model, error);
 }
 

@@ -4,6 +4,8 @@
 
 #include "tools/analysis/ledger.h"
 #include "tools/cli/aim.h"
+#include "tools/client/fetch.h"
+#include "tools/model/naming.h"
 #include "tools/model/source.h"
 
 struct gv_reading {
@@ -12,6 +14,9 @@ struct gv_reading {
     struct gv_selection selection;
     struct gv_aim aim;
     struct gv_source *source;
+    bool names;              /* as the command has it */
+    struct gv_naming naming; /* then bound to the source; it fetches from a TARGET */
+    struct gv_fetcher fetcher;
     struct gv_ledger_view ledger; /* made by gv_reading_finish */
 };
 

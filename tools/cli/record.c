@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "tools/cli/aim.h"
+#include "tools/cli/binaries.h"
 #include "tools/cli/progress.h"
 #include "tools/client/link.h"
 
@@ -18,11 +19,13 @@ struct recording {
     struct gv_link *link;
     int fd;
     struct gv_progress progress;
+    struct gv_binaries binaries;
 };
 
 static void clear(struct recording *recording)
 {
     gv_progress_clear(&recording->progress);
+    gv_binaries_clear(&recording->binaries);
     gv_close(&recording->fd);
     gv_link_free(recording->link);
     gv_aim_clear(&recording->aim);
@@ -59,6 +62,8 @@ static int save_frames(struct recording *recording, struct gv_error *error)
         if (result == GV_INPUT_FRAME && (save(recording, frame.whole, error) < 0 ||
                                          gv_progress_take(progress, &frame, error) < 0))
             return -1;
+        if (result == GV_INPUT_FRAME)
+            gv_binaries_note(&recording->binaries, &frame);
         if (shown)
             gv_progress_draw(progress, recording->link->stopping);
     }
@@ -72,7 +77,8 @@ static int record(struct recording *recording, struct gv_error *error)
     struct gv_launch launch = {recording->args.command,
                                .keep_off_output = !strcmp(recording->path, "-")};
     int wake_fd = gv_catch_interrupts(error);
-    if (wake_fd < 0 || gv_file_check_creatable(recording->path, error) < 0)
+    if (wake_fd < 0 || gv_places_check(&recording->binaries.naming.places, error) < 0 ||
+        gv_file_check_creatable(recording->path, error) < 0)
         return -1;
     signal(SIGXFSZ, SIG_IGN);
     recording->link = gv_link_new(target, launch, wake_fd, error);
@@ -94,6 +100,7 @@ static int record(struct recording *recording, struct gv_error *error)
     if (save_frames(recording, error) < 0)
         return -1;
     gv_progress_conclude(&recording->progress, recording->path);
+    gv_binaries_fetch(&recording->binaries, recording->link, recording->path);
     const Gv__Problem *problem = recording->progress.end->problem;
     if (!problem)
         return 0;
@@ -108,6 +115,8 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
          gv_set_string, offsetof(struct recording, path)},
         {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag,
          offsetof(struct recording, quiet)},
+        {"no-fetch", 0, NULL, "do not fetch the binaries that this host lacks", gv_set_flag,
+         offsetof(struct recording, binaries.no_fetch)},
         {0},
     };
     GV_SCOPED(clear) struct recording recording = {.fd = -1};
@@ -115,6 +124,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     const struct gv_option_group groups[] = {{options, &recording, "Options"},
                                              gv_options_group(&recording.aim.options),
                                              gv_aim_group(&recording.aim),
+                                             gv_naming_group(&recording.binaries.naming),
                                              {0}};
     int result =
         gv_command_parse(command, argv, groups, &recording.args, 1, 1,

@@ -1,4 +1,5 @@
 tools_sources += files(
+  'fetch.c',
   'input.c',
   'link.c',
   'transport.c',

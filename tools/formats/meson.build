@@ -1,6 +1,18 @@
 tools_sources += files(
+  'carried_names.c',
   'event_format.c',
+  'folded.c',
   'json.c',
+  'pprof.c',
+  'profile_json.c',
   'results_json.c',
   'signals_format.c',
+)
+
+tools_needs += dependency('zlib')
+tools_sources += custom_target(
+  'pprof',
+  input: 'pprof.proto',
+  output: ['pprof.pb-c.h', 'pprof.pb-c.c'],
+  command: [protoc, '--proto_path', '@CURRENT_SOURCE_DIR@', '--c_out', '@OUTDIR@', '@INPUT@'],
 )

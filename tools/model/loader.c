@@ -175,6 +175,8 @@ static int take_message(struct gv_loader *loader, const struct gv_frame *frame, 
         return gv_model_take_ledger(model, message, loader->skipping, error);
     case GV_FRAME_CLOCKS:
         return take_clocks(model, message, error);
+    case GV_FRAME_NAMES:
+        return gv_model_take_names(model, message, error);
     case GV_FRAME_END:
         return take_end(loader, message, error);
     default:

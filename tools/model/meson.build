@@ -3,6 +3,7 @@ tools_sources += files(
   'loader.c',
   'merge.c',
   'model.c',
+  'naming.c',
   'selection.c',
   'signals.c',
   'source.c',

@@ -23,6 +23,7 @@ void gv_model_clear(struct gv_model *model)
     GV_RELEASE(&model->open_gaps);
     GV_RELEASE(&model->epochs);
     GV_RELEASE(&model->clocks);
+    GV_RELEASE(&model->names);
     if (model->formats)
         tep_free(GV_TAKE(model->formats));
     gv_tasks_clear(&model->tasks);
@@ -107,6 +108,12 @@ int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
     }
     model->tasks_partial |= message->partial;
     return model->tasks.failed ? gv_fail_memory(error) : 0;
+}
+
+int gv_model_take_names(struct gv_model *model, const Gv__Names *message, struct gv_error *error)
+{
+    const Gv__Names *copy = gv_message_copy(&message->base, &model->arena);
+    return copy && GV_PUSH(&model->names, copy) ? 0 : gv_fail_memory(error);
 }
 
 int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/cpuset.h"
+#include "protocol/names.pb-c.h"
 #include "tools/model/tasks.h"
 #include "tools/model/types.h"
 
@@ -63,7 +64,8 @@ struct gv_model {
     GV_VECTOR(struct gv_gap *) gaps; /* in order of arrival */
     GV_VECTOR(struct gv_gap *) open_gaps;
     GV_VECTOR(struct gv_epoch) epochs;
-    GV_VECTOR(Gv__Clocks) clocks; /* at the start, and after each jump */
+    GV_VECTOR(Gv__Clocks) clocks;       /* at the start, and after each jump */
+    GV_VECTOR(const Gv__Names *) names; /* in order of arrival; naming.h makes use of them */
 
     uint64_t start_time;
     uint64_t end_time; /* as far as it has been read */
@@ -85,6 +87,7 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
 /* These copy what they keep. */
 int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
                             struct gv_error *error);
+int gv_model_take_names(struct gv_model *model, const Gv__Names *message, struct gv_error *error);
 int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error);
 int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *message, uint64_t time,
                       struct gv_error *error);

@@ -1,0 +1,34 @@
+/* The files that a capture saw mapped. These, and no others, may be fetched. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/map.h"
+#include "daemon/names/build_id.h"
+#include "protocol/control.pb-c.h"
+
+/* Spares reading a file twice. Files change, so it is for one pass. All zeroes is empty. */
+struct gv_file_ids {
+    struct gv_map ids; /* by device and inode */
+    struct gv_arena arena;
+};
+
+void gv_file_ids_clear(struct gv_file_ids *ids);
+/*
+ * Sets a mapping's build id from its file, which may have been deleted or replaced, or lie in a
+ * container. It blocks. The id lies in `ids`, and is empty if there is none or it is out of reach.
+ */
+void gv_file_ids_fill(struct gv_file_ids *ids, Gv__Mapping *mapping);
+
+/* Shared by a capture and its clients' links, which outlive it. Only the loop may use it. */
+struct gv_mapped_files *gv_mapped_files_new(void);
+struct gv_mapped_files *gv_mapped_files_share(struct gv_mapped_files *files);
+void gv_mapped_files_release(struct gv_mapped_files *files);
+
+/* Those without a build id, and any past a limit, are left out. */
+void gv_mapped_files_add(struct gv_mapped_files *files, const Gv__Mapping *mapping);
+/* The newest mapping with this build id, or NULL. It lasts until the next addition. */
+const Gv__Mapping *gv_mapped_files_find(const struct gv_mapped_files *files, struct gv_bytes id);
+
+/* Opens the file of a mapping that has a build id, if it is still that build. It blocks. */
+int gv_mapped_file_open(const Gv__Mapping *mapping, struct gv_error *error);

@@ -1,0 +1,79 @@
+#include "daemon/names/names.h"
+
+#include "common/anonymous.h"
+
+int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner, struct gv_error *error)
+{
+    names->owner = owner;
+    names->kernel.errand.owner = names->identifier.errand.owner = names->jit.errand.owner =
+        &names->owner;
+    names->identifier.files = names->files = gv_mapped_files_new();
+    if (!names->files)
+        return gv_fail_memory(error);
+
+    struct gv_bytes image = gv_own_vdso();
+    Gv__Vdso vdso = GV__VDSO__INIT;
+    Gv__Names message = GV__NAMES__INIT;
+    vdso.word_size = sizeof(void *);
+    vdso.image = (ProtobufCBinaryData){image.size, (uint8_t *)image.data};
+    message.vdso = &vdso;
+    if (image.size)
+        gv_journal_message(owner.journal, GV_FRAME_NAMES, &message.base);
+    return 0;
+}
+
+void gv_names_clear(struct gv_names *names)
+{
+    gv_kernel_names_clear(&names->kernel);
+    gv_identifier_clear(&names->identifier);
+    gv_jit_maps_clear(&names->jit);
+    gv_mapped_files_release(GV_TAKE(names->files));
+}
+
+bool gv_names_busy(const struct gv_names *names)
+{
+    return names->kernel.errand.running || names->identifier.errand.running ||
+           names->jit.errand.running;
+}
+
+static void watch_if_generated(struct gv_names *names, const Gv__Mapping *mapping)
+{
+    if (!mapping->build_id.len &&
+        gv_path_is_anonymous((const char *)mapping->path.data, mapping->path.len))
+        gv_jit_maps_watch(&names->jit, mapping->pid);
+}
+
+void gv_names_mapping(struct gv_names *names, const Gv__Mapping *mapping)
+{
+    watch_if_generated(names, mapping);
+    gv_identifier_add(&names->identifier, mapping);
+}
+
+void gv_names_scanned(struct gv_names *names, struct gv_bytes packed)
+{
+    Gv__SideBand *message =
+        names->files ? gv__side_band__unpack(NULL, packed.size, packed.data) : NULL;
+    for (size_t i = 0; message && i < message->n_mappings; i++) {
+        watch_if_generated(names, message->mappings[i]);
+        gv_mapped_files_add(names->files, message->mappings[i]);
+    }
+    gv__side_band__free_unpacked(message, NULL);
+}
+
+void gv_names_chain(struct gv_names *names, struct gv_words chain)
+{
+    if (!chain.count || gv_word(chain, 0) != PERF_CONTEXT_KERNEL)
+        return;
+    /* A return address may lie just past its function, so the byte before it is what counts. */
+    for (size_t i = 1; i < chain.count && gv_word(chain, i) < GV_FIRST_STACK_MARKER; i++)
+        gv_kernel_names_hit(&names->kernel, gv_word(chain, i) - (i > 1));
+}
+
+void gv_names_flush(struct gv_names *names, bool last)
+{
+    if (!names->files)
+        return;
+    gv_kernel_names_flush(&names->kernel, last);
+    gv_identifier_flush(&names->identifier);
+    gv_jit_maps_poll(&names->jit, last);
+}

@@ -1,0 +1,40 @@
+/* Puts into a capture what only the board can know of its addresses. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "daemon/names/identify.h"
+#include "daemon/names/jit.h"
+#include "daemon/names/kernel.h"
+
+/* All zeroes is one that was not begun, for a capture with no addresses and no mappings. */
+struct gv_names {
+    struct gv_errand_owner owner;
+    struct gv_kernel_names kernel;
+    struct gv_identifier identifier;
+    struct gv_jit_maps jit;
+    struct gv_mapped_files *files;
+};
+
+/* After the journal's first epoch, in a capture whose samples have addresses. */
+int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner, struct gv_error *error);
+/* Only once it is not busy. */
+void gv_names_clear(struct gv_names *names);
+bool gv_names_busy(const struct gv_names *names);
+
+/* For each mapping from a ring. It is written to the journal. */
+void gv_names_mapping(struct gv_names *names, const Gv__Mapping *mapping);
+/* For each packed SideBand message of a scan of /proc. */
+void gv_names_scanned(struct gv_names *names, struct gv_bytes packed);
+/* After each round's draining, and before its samples are written. */
+void gv_names_flush(struct gv_names *names, bool last);
+
+void gv_names_chain(struct gv_names *names, struct gv_words chain);
+
+static inline void gv_names_sample(struct gv_names *names, const struct gv_sample *sample)
+{
+    if (sample->ip && (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+        gv_kernel_names_hit(&names->kernel, sample->ip);
+    if (sample->extra)
+        gv_names_chain(names, sample->extra->stack);
+}

@@ -1,0 +1,150 @@
+#include "tools/formats/profile_json.h"
+
+const char *gv_grouping_name(enum gv_grouping by)
+{
+    static const char *const names[] = {"function", "line", "library", "thread", "process"};
+    return by < GV_LENGTH(names) ? names[by] : NULL;
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return text && *text ? gv_json_text(text) : json_null();
+}
+
+static json_t *add_place(json_t *object, const char *file, uint32_t line)
+{
+    object = gv_json_set(object, "file", text_or_null(file));
+    return gv_json_set(object, "line", line ? json_integer(line) : json_null());
+}
+
+static json_t *identity_of(const struct gv_hotspot *row, enum gv_grouping by)
+{
+    json_t *object = json_pack("{s:o}", "name", gv_json_text(row->name));
+    if (row->thread) {
+        object = gv_json_set(object, "pid", json_integer(row->thread->pid));
+        return by == GV_BY_THREAD ? gv_json_set(object, "tid", json_integer(row->thread->tid))
+                                  : object;
+    }
+    if (by == GV_BY_LIBRARY)
+        return gv_json_merge(
+            object, json_pack("{s:o,s:o}", "path", gv_json_text(row->module->file.path), "build_id",
+                              text_or_null(gv_build_id_format(&row->module->file.build_id).text)));
+    object = gv_json_set(object, "library", gv_json_text(row->module->name));
+    return by == GV_BY_LINE ? add_place(object, row->file, row->line) : object;
+}
+
+static json_t *relatives_of(const struct gv_relatives *relatives, enum gv_grouping by, size_t limit)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < GV_MIN(relatives->list.count, limit); i++) {
+        const struct gv_relative *relative = &relatives->list.items[i];
+        list = gv_json_append(
+            list,
+            gv_json_merge(identity_of(relative->hotspot, by),
+                          json_pack("{s:o,s:o}", "samples", gv_json_u64(relative->amount.samples),
+                                    "weight", gv_json_u64(relative->amount.weight))));
+    }
+    return list;
+}
+
+json_t *gv_json_hotspots(const struct gv_profile *profile, const struct gv_hotspots *hotspots,
+                         const struct gv_hotspot_options *options, size_t limit)
+{
+    json_t *rows = json_array();
+    GV_EACH (row, &hotspots->rows) {
+        if (json_array_size(rows) >= limit || (options->function && !row->chosen))
+            continue;
+        json_t *figures =
+            json_pack("{s:o,s:o,s:o,s:o,s:o}", "self", gv_json_u64(row->self.samples), "total",
+                      gv_json_u64(row->total.samples), "occurrences", gv_json_u64(row->occurrences),
+                      "self_weight", gv_json_u64(row->self.weight), "total_weight",
+                      gv_json_u64(row->total.weight));
+        rows = gv_json_append(rows, gv_json_merge(identity_of(row, options->by), figures));
+    }
+    json_t *object =
+        json_pack("{s:o,s:o,s:s,s:o}", "total_samples", gv_json_u64(profile->total.samples),
+                  "total_frames", gv_json_u64(hotspots->total_frames), "by",
+                  gv_grouping_name(options->by), "functions", rows);
+    if (!options->function)
+        return object;
+    object = gv_json_set(object, "callers", relatives_of(&hotspots->callers, options->by, limit));
+    return gv_json_set(object, "callees", relatives_of(&hotspots->callees, options->by, limit));
+}
+
+static json_t *call_of(const struct gv_profile *profile, const struct gv_call *call, uint64_t least,
+                       int depth)
+{
+    /* JSON readers recurse, and Python's stops short of a thousand levels, of which a call is two.
+     */
+    enum {
+        DEEPEST = 400,
+    };
+    json_t *children = json_array();
+    for (const struct gv_call *child = call->child; child && depth < DEEPEST;
+         child = child->sibling)
+        if (gv_profile_value(profile, child->total) >= least)
+            children = gv_json_append(children, call_of(profile, child, least, depth + 1));
+    json_t *object = json_pack("{s:o,s:o,s:s}", "name", gv_json_text(call->name), "value",
+                               gv_json_u64(gv_profile_value(profile, call->total)), "kind",
+                               gv_call_kind_name(call->kind));
+    if (call->module)
+        object = gv_json_set(object, "library", gv_json_text(call->module->name));
+    return gv_json_set(object, "children", children);
+}
+
+json_t *gv_json_call_tree(const struct gv_profile *profile, const struct gv_call_tree *tree,
+                          uint64_t least)
+{
+    return call_of(profile, tree->root, least, 0);
+}
+
+json_t *gv_json_profile(const struct gv_profile *profile, const struct gv_profile_hints *hints)
+{
+    json_t *list = json_array();
+    GV_EACH (hint, &hints->list)
+        list =
+            gv_json_append(list, json_pack("{s:o,s:o,s:o}", "samples", gv_json_u64(hint->samples),
+                                           "cause", gv_json_text(hint->problem.cause), "cure",
+                                           gv_json_text(hint->problem.cure)));
+    return json_pack(
+        "{s:o,s:b,s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "event", gv_json_text(profile->event), "off_cpu",
+        profile->off_cpu, "unit", gv_profile_unit(profile), "from", gv_json_u64(profile->from),
+        "to", gv_json_u64(profile->to), "total_samples", gv_json_u64(profile->total.samples),
+        "total_weight", gv_json_u64(profile->total.weight), "cut_samples",
+        gv_json_u64(profile->total.samples - profile->cut[GV_CUT_NONE]), "hints", list);
+}
+
+json_t *gv_json_stack(struct gv_naming *naming, const struct gv_stack *stack)
+{
+    json_t *frames = stack ? json_array() : NULL;
+    for (size_t i = 0; frames && i < stack->depth; i++) {
+        struct gv_location *location = stack->frames[i].location;
+        if (!gv_symbols_sources(naming->symbols, location))
+            return gv_json_append(frames, NULL);
+        for (size_t j = 0; j < location->source_count; j++) {
+            const struct gv_source_line *source = &location->sources[j];
+            json_t *frame =
+                json_pack("{s:o,s:o,s:o,s:o,s:b}", "address", gv_json_hex(stack->frames[i].address),
+                          "name", gv_json_text(source->function->name), "library",
+                          gv_json_text(location->module->name), "offset",
+                          gv_json_hex(location->offset), "inlined", j + 1 < location->source_count);
+            frames = gv_json_append(frames, add_place(frame, source->file, source->line));
+        }
+    }
+    if (frames && stack->cut)
+        frames = gv_json_append(frames, json_pack("{s:n,s:s,s:s}", "address", "name", GV_CUT_FRAME,
+                                                  "cut", gv_cut_text(stack->cut)));
+    return frames;
+}
+
+json_t *gv_json_name_event(json_t *object, struct gv_naming *naming, const struct gv_event *event,
+                           const struct gv_stack *stack)
+{
+    if (!stack)
+        return object;
+    object =
+        gv_json_set(object, "function", gv_json_text(stack->frames[0].location->function->name));
+    return gv_event_type_has_stacks(event->type)
+               ? gv_json_set(object, "stack", gv_json_stack(naming, stack))
+               : object;
+}

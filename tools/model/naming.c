@@ -1,0 +1,240 @@
+#include "tools/model/naming.h"
+
+#include <linux/perf_event.h>
+
+#define VDSO "[vdso]"
+
+enum {
+    MOST_ANCESTORS = 64,
+    NO_PROCESS = -1,
+};
+
+struct gv_naming_process {
+    size_t mappings;
+    size_t execs;
+    bool born;
+};
+
+void gv_naming_clear(struct gv_naming *naming)
+{
+    gv_symbols_free(GV_TAKE(naming->symbols));
+    GV_RELEASE(&naming->places.debug_dirs);
+    GV_RELEASE(&naming->processes);
+    GV_RELEASE(&naming->register_masks);
+    GV_RELEASE(&naming->words);
+}
+
+static int add_debug_dir(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_places *places = field;
+    return GV_PUSH(&places->debug_dirs, value) ? 0 : gv_fail_memory(error);
+}
+
+#define FIELD(name) offsetof(struct gv_places, name)
+
+struct gv_option_group gv_naming_group(struct gv_naming *naming)
+{
+    static const struct gv_option table[] = {
+        {"sysroot", 0, "DIR", "a copy of the board's root file system", gv_set_string,
+         FIELD(sysroot)},
+        {"debug-dir", 0, "PATH", "unstripped or debug files, at any depth; may repeat",
+         add_debug_dir, 0},
+        {"vmlinux", 0, "FILE", "the kernel's ELF file, for its lines", gv_set_string,
+         FIELD(vmlinux)},
+        {"trust-paths", 0, NULL, "match by path where there is no build id", gv_set_flag,
+         FIELD(trust_paths)},
+        {0},
+    };
+    return (struct gv_option_group){table, &naming->places, "Names"};
+}
+
+int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struct gv_error *error)
+{
+    naming->model = model;
+    naming->symbols = gv_symbols_new(&naming->places, model->summary->machine);
+    if (!naming->symbols || !GV_RESERVE(&naming->words, 2 * (size_t)GV_MAX_PART_WORDS))
+        return gv_fail_memory(error);
+    GV_EACH (type, &model->types) {
+        struct perf_event_attr attr = {0};
+        if (type->message->attr.len)
+            memcpy(&attr, type->message->attr.data, GV_MIN(type->message->attr.len, sizeof(attr)));
+        if (!GV_PUSH(&naming->register_masks, attr.sample_regs_user))
+            return gv_fail_memory(error);
+    }
+    return 0;
+}
+
+static struct gv_bytes bytes_of(ProtobufCBinaryData data)
+{
+    return (struct gv_bytes){data.data, data.len};
+}
+
+static const char *text_of(ProtobufCBinaryData data, struct gv_arena *arena)
+{
+    return gv_arena_copy(arena, data.data, data.len) ?: "";
+}
+
+static uint64_t device_of(uint32_t major, uint32_t minor)
+{
+    return (uint64_t)major << 32 | minor;
+}
+
+/* A 64-bit kernel has a second vDSO for 32-bit processes, and no record says which is mapped. */
+static struct gv_file_identity vdso_identity(uint32_t word_size)
+{
+    return (struct gv_file_identity){VDSO, .device = word_size};
+}
+
+struct gv_file_identity gv_mapping_identity(const struct gv_mapping *mapping)
+{
+    if (!mapping->build_id.size && strcmp(mapping->path, VDSO) == 0)
+        return vdso_identity(mapping->start >> 32 ? 8 : 4);
+    return (struct gv_file_identity){
+        mapping->path, gv_build_id_from(mapping->build_id.data, mapping->build_id.size),
+        device_of(mapping->device_major, mapping->device_minor), mapping->inode};
+}
+
+static bool take_named_file(struct gv_naming *naming, const Gv__NamedFile *message,
+                            struct gv_arena *arena)
+{
+    struct gv_file_identity file = {text_of(message->path, arena),
+                                    gv_build_id_from(message->build_id.data, message->build_id.len),
+                                    device_of(message->device_major, message->device_minor),
+                                    message->inode};
+    for (size_t i = 0; i < message->n_offsets; i++) {
+        const Gv__NamedOffset *named = message->offsets[i];
+        struct gv_carried_source *sources =
+            gv_arena_alloc(arena, named->n_sources * sizeof(*sources));
+        for (size_t j = 0; sources && j < named->n_sources; j++)
+            sources[j] = (struct gv_carried_source){text_of(named->sources[j]->function, arena),
+                                                    text_of(named->sources[j]->file, arena),
+                                                    named->sources[j]->line};
+        if (!sources || !gv_symbols_add_names(naming->symbols, message->path.len ? &file : NULL,
+                                              named->offset, sources, named->n_sources))
+            return false;
+    }
+    return true;
+}
+
+static bool take_kernel(struct gv_naming *naming, const Gv__Kernel *kernel)
+{
+    struct gv_build_id id = gv_build_id_from(kernel->build_id.data, kernel->build_id.len);
+    if (kernel->max_frames)
+        gv_symbols_set_depth_limit(naming->symbols, kernel->max_frames);
+    return gv_symbols_set_kernel(naming->symbols, &id, naming->model->summary->kernel,
+                                 kernel->text);
+}
+
+static bool take_names(struct gv_naming *naming, const Gv__Names *names)
+{
+    struct gv_symbols *symbols = naming->symbols;
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    bool done = !names->kernel || take_kernel(naming, names->kernel);
+    if (done && names->vdso) {
+        struct gv_file_identity file = vdso_identity(names->vdso->word_size);
+        done = gv_symbols_add_image(symbols, &file, bytes_of(names->vdso->image));
+    }
+    for (size_t i = 0; done && i < names->n_kernel_symbols; i++) {
+        const Gv__KernelSymbol *symbol = names->kernel_symbols[i];
+        done = gv_symbols_add_kernel_symbol(symbols, symbol->start, symbol->size,
+                                            text_of(symbol->name, &arena),
+                                            text_of(symbol->module, &arena));
+    }
+    for (size_t i = 0; done && i < names->n_jit_lines; i++)
+        done = gv_symbols_add_jit_map(symbols, (uint32_t)names->jit_lines[i]->pid,
+                                      bytes_of(names->jit_lines[i]->text));
+    for (size_t i = 0; done && i < names->n_files; i++)
+        done = take_named_file(naming, names->files[i], &arena);
+    return done;
+}
+
+static bool take_new_names(struct gv_naming *naming)
+{
+    while (naming->names_seen < naming->model->names.count)
+        if (!take_names(naming, naming->model->names.items[naming->names_seen++]))
+            return false;
+    return true;
+}
+
+bool gv_naming_settle(struct gv_naming *naming)
+{
+    return take_new_names(naming) && gv_symbols_settle(naming->symbols);
+}
+
+static bool take_process(struct gv_naming *naming, const struct gv_process *process)
+{
+    if (!GV_EXTEND(&naming->processes, (size_t)process->index + 1))
+        return false;
+    struct gv_naming_process *told = &naming->processes.items[process->index];
+    struct gv_symbols *symbols = naming->symbols;
+    uint32_t pid = (uint32_t)process->pid;
+    bool done = true;
+    if (!told->born && (process->forked || process->earlier)) {
+        told->born = true;
+        done = process->forked
+                   ? gv_symbols_fork(symbols, process->birth, pid, (uint32_t)process->parent->pid)
+                   : gv_symbols_exec(symbols, process->birth, pid);
+    }
+    while (done && told->execs < process->execs.count)
+        done = gv_symbols_exec(symbols, process->execs.items[told->execs++], pid);
+    while (done && told->mappings < process->mappings.count) {
+        const struct gv_mapping *mapping = &process->mappings.items[told->mappings++];
+        done = gv_symbols_map(symbols, &(struct gv_symbols_mapping){
+                                           mapping->time, pid, mapping->start, mapping->length,
+                                           mapping->offset, gv_mapping_identity(mapping)});
+    }
+    return done;
+}
+
+static const uint64_t *aligned(struct gv_words words, uint64_t *room)
+{
+    if ((uintptr_t)words.data % sizeof(uint64_t) == 0)
+        return words.data;
+    return memcpy(room, words.data, words.count * sizeof(uint64_t));
+}
+
+/* Most processes are never sampled, so each is passed on only when it is. */
+static bool prepare(struct gv_naming *naming, const struct gv_event *event,
+                    struct gv_stack_input *input)
+{
+    const struct gv_sample *sample = event->sample;
+    const struct gv_process *process = event->task ? event->task->process : NULL;
+    *input = (struct gv_stack_input){
+        .time = event->time,
+        .pid = (uint32_t)(process ? process->pid : NO_PROCESS),
+        .in_kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
+        .ip = sample->ip,
+    };
+    for (int i = 0; process && i < MOST_ANCESTORS; i++) {
+        if (!take_process(naming, process))
+            return false;
+        bool inherits = !process->execs.count || process->execs.items[0] > event->time;
+        process = inherits ? process->parent : NULL;
+    }
+
+    const struct gv_sample_extra *extra = sample->extra;
+    if (extra && extra->stack.count <= GV_MAX_PART_WORDS)
+        input->chain =
+            (struct gv_chain){aligned(extra->stack, naming->words.items), extra->stack.count};
+    uint64_t mask = naming->register_masks.items[event->type->index];
+    if (extra && extra->registers.count == 1 + (size_t)__builtin_popcountll(mask)) {
+        input->registers = aligned(extra->registers, naming->words.items + GV_MAX_PART_WORDS) + 1;
+        input->abi = input->registers[-1];
+        input->register_mask = mask;
+        input->stack = extra->user_stack;
+    }
+    return take_new_names(naming);
+}
+
+const struct gv_stack *gv_naming_stack(struct gv_naming *naming, const struct gv_event *event)
+{
+    struct gv_stack_input input;
+    return prepare(naming, event, &input) ? gv_symbols_stack(naming->symbols, &input) : NULL;
+}
+
+struct gv_chain gv_naming_chain(struct gv_naming *naming, const struct gv_event *event)
+{
+    struct gv_stack_input input;
+    return prepare(naming, event, &input) ? gv_symbols_chain(naming->symbols, &input)
+                                          : (struct gv_chain){0};
+}
