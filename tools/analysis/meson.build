@@ -1,7 +1,12 @@
 tools_sources += files(
+  'audit.c',
+  'caches.c',
   'call_tree.c',
+  'check.c',
+  'finding.c',
   'hotspots.c',
   'ledger.c',
+  'migrate.c',
   'profile.c',
   'profile_hints.c',
   'report.c',

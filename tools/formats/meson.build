@@ -1,8 +1,10 @@
 tools_sources += files(
   'carried_names.c',
+  'check_format.c',
   'event_format.c',
   'folded.c',
   'json.c',
+  'migrate_json.c',
   'pprof.c',
   'profile_json.c',
   'results_json.c',

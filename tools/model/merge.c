@@ -71,6 +71,8 @@ static bool push(struct gv_merge *merge, struct gv_merge_run run)
 bool gv_merge_add(struct gv_merge *merge, struct gv_batch *batch)
 {
     const struct gv_sample *samples = batch->samples.items;
+    if (merge->arrived)
+        merge->arrived(merge->context, batch);
     for (size_t first = 0, end; first < batch->samples.count; first = end) {
         for (end = first + 1; end < batch->samples.count &&
                               samples[end].cpu == samples[first].cpu &&

@@ -22,6 +22,9 @@ struct gv_merge {
     uint64_t arrivals;
     uint64_t released; /* samples up to this time may come out; raise it as that becomes safe */
     size_t size;       /* bytes in batches that have runs left */
+    /* If set, it sees each batch as it comes in, which is the only view of the rings' own order. */
+    void (*arrived)(void *context, const struct gv_batch *batch);
+    void *context;
 };
 
 void gv_merge_clear(struct gv_merge *merge);

@@ -1,0 +1,214 @@
+#include "tools/analysis/migrate.h"
+
+#define MAX_INTERVALS ((size_t)1 << 18)
+
+int gv_migrate_init(struct gv_migrate *migrate, struct gv_model *model,
+                    const struct gv_selection *selection, uint64_t interval, struct gv_error *error)
+{
+    *migrate = (struct gv_migrate){model, selection, gv_model_type(model, GV_MIGRATE_EVENT),
+                                   .from = GV_MAX(selection->from, model->start_time),
+                                   .interval = GV_MAX(interval, 1)};
+    struct tep_event *format = migrate->type ? migrate->type->format : NULL;
+    if (!format) {
+        gv_fail(error, "the capture has no " GV_MIGRATE_EVENT " events");
+        return gv_cure(error, "record with --wakeups, or with -e " GV_MIGRATE_EVENT);
+    }
+    migrate->pid = tep_find_field(format, "pid");
+    migrate->comm = tep_find_field(format, "comm");
+    migrate->orig_cpu = tep_find_field(format, "orig_cpu");
+    migrate->dest_cpu = tep_find_field(format, "dest_cpu");
+    if (!migrate->pid || !migrate->comm || !migrate->orig_cpu || !migrate->dest_cpu)
+        return gv_fail(error, "the format of " GV_MIGRATE_EVENT " lacks a task or a CPU");
+    return gv_caches_update(&migrate->caches, model) ? 0 : gv_fail_memory(error);
+}
+
+void gv_migrate_clear(struct gv_migrate *migrate)
+{
+    gv_caches_clear(&migrate->caches);
+    gv_map_clear(&migrate->pair_of);
+    gv_arena_clear(&migrate->arena);
+    GV_RELEASE(&migrate->intervals);
+    GV_RELEASE(&migrate->tasks);
+    GV_RELEASE(&migrate->pairs);
+}
+
+static void add_counts(struct gv_migration_counts *sum, const struct gv_migration_counts *more)
+{
+    sum->total += more->total;
+    sum->l2.same += more->l2.same;
+    sum->l2.known += more->l2.known;
+    sum->llc.same += more->llc.same;
+    sum->llc.known += more->llc.known;
+}
+
+static void widen(struct gv_migrate *migrate)
+{
+    struct gv_migration_interval *items = migrate->intervals.items;
+    migrate->interval *= 2;
+    for (size_t i = 0; i < migrate->intervals.count; i++) {
+        if (i % 2)
+            add_counts(&items[i / 2].counts, &items[i].counts);
+        else
+            items[i / 2] = items[i];
+        items[i / 2].to = items[i / 2].from + migrate->interval;
+    }
+    migrate->intervals.count = (migrate->intervals.count + 1) / 2;
+}
+
+/* `time` is no earlier than the start. NULL when out of memory. */
+static struct gv_migration_interval *interval_at(struct gv_migrate *migrate, uint64_t time)
+{
+    while ((time - migrate->from) / migrate->interval >= MAX_INTERVALS)
+        widen(migrate);
+    size_t index = (size_t)((time - migrate->from) / migrate->interval);
+    while (migrate->intervals.count <= index) {
+        uint64_t from = migrate->from + migrate->intervals.count * migrate->interval;
+        if (!GV_PUSH(&migrate->intervals,
+                     (struct gv_migration_interval){from, from + migrate->interval}))
+            return NULL;
+    }
+    return &migrate->intervals.items[index];
+}
+
+static uint64_t pair_key(uint32_t from_cpu, uint32_t to_cpu)
+{
+    return (uint64_t)from_cpu << 16 | to_cpu;
+}
+
+static struct gv_migration_pair *find_pair(struct gv_migrate *migrate, uint32_t from, uint32_t to)
+{
+    struct gv_migration_pair *pair = gv_map_get(&migrate->pair_of, pair_key(from, to));
+    if (pair)
+        return pair;
+    pair = gv_arena_alloc(&migrate->arena, sizeof(*pair));
+    if (!pair || !gv_map_put(&migrate->pair_of, pair_key(from, to), pair))
+        return NULL;
+    *pair = (struct gv_migration_pair){from, to};
+    return GV_PUSH(&migrate->pairs, pair) ? pair : NULL;
+}
+
+uint64_t gv_migrate_between(const struct gv_migrate *migrate, uint32_t from_cpu, uint32_t to_cpu)
+{
+    const struct gv_migration_pair *pair =
+        gv_map_get(&migrate->pair_of, pair_key(from_cpu, to_cpu));
+    return pair ? pair->count : 0;
+}
+
+static uint32_t number(const struct tep_format_field *field, struct gv_bytes raw)
+{
+    return (uint32_t)gv_field_number(gv_field_bytes(field, raw), true);
+}
+
+static bool read_migration(struct gv_migrate *migrate, const struct gv_event *event,
+                           struct gv_migration *migration)
+{
+    struct gv_bytes raw = event->sample->raw, comm = gv_field_bytes(migrate->comm, raw);
+    *migration = (struct gv_migration){event->time, .from_cpu = number(migrate->orig_cpu, raw),
+                                       .to_cpu = number(migrate->dest_cpu, raw)};
+    /* The kernel also reports a task that is put on the CPU where it already is. */
+    if (raw.size < migrate->type->least_size || migration->from_cpu == migration->to_cpu ||
+        GV_MAX(migration->from_cpu, migration->to_cpu) > GV_HIGHEST_CPU)
+        return false;
+    if (comm.data)
+        memcpy(migration->comm.text, comm.data, GV_MIN(comm.size, GV_COMM_SIZE));
+    struct gv_task *task =
+        gv_model_raw_task(migrate->model, (int32_t)number(migrate->pid, raw), event->time);
+    if (task && !task->name)
+        gv_tasks_name(&migrate->model->tasks, task, event->time, migration->comm.text,
+                      GV_COMM_SIZE);
+    migration->task = task;
+    return task;
+}
+
+bool gv_migrate_add(struct gv_migrate *migrate, const struct gv_event *event,
+                    struct gv_migration *migration)
+{
+    const struct gv_selection *selection = migrate->selection;
+    if (event->type != migrate->type || event->time < selection->from ||
+        event->time >= selection->to || !read_migration(migrate, event, migration) ||
+        !gv_selection_has_task(selection, migration->task) ||
+        !(gv_selection_has_cpu(selection, migration->from_cpu) ||
+          gv_selection_has_cpu(selection, migration->to_cpu)))
+        return false;
+
+    /* Groups are enabled and disabled one by one, so a few events lie outside the capture. */
+    uint64_t time = GV_MAX(GV_MIN(event->time, migrate->model->end_time - 1), migrate->from);
+    struct gv_migration_interval *interval = interval_at(migrate, time);
+    struct gv_migration_pair *pair = find_pair(migrate, migration->from_cpu, migration->to_cpu);
+    if (!interval || !pair || !GV_EXTEND(&migrate->tasks, (size_t)migration->task->index + 1) ||
+        !gv_caches_update(&migrate->caches, migrate->model)) {
+        migrate->failed = true;
+        return false;
+    }
+    struct gv_sharing sharing = migration->sharing =
+        gv_caches_between(&migrate->caches, migration->from_cpu, migration->to_cpu);
+    struct gv_migration_counts one = {1,
+                                      {sharing.l2 == GV_YES, sharing.l2 != GV_UNKNOWN},
+                                      {sharing.llc == GV_YES, sharing.llc != GV_UNKNOWN}};
+    struct gv_migration_task *row = &migrate->tasks.items[migration->task->index];
+    row->task = migration->task;
+    add_counts(&row->counts, &one);
+    add_counts(&interval->counts, &one);
+    add_counts(&migrate->counts, &one);
+    pair->count++;
+    return true;
+}
+
+/* Any CPU may move any task, so a gap on any hides migrations; but an offline CPU moves none. */
+static void mark_gaps(struct gv_migrate *migrate)
+{
+    GV_EACH (item, &migrate->model->gaps) {
+        const struct gv_gap *gap = *item;
+        if (gap->reason == GV__GAP__REASON__OFFLINE || gap->to < migrate->from)
+            continue;
+        uint64_t first = (GV_MAX(gap->from, migrate->from) - migrate->from) / migrate->interval;
+        for (uint64_t i = first;
+             i < migrate->intervals.count && migrate->intervals.items[i].from <= gap->to; i++)
+            migrate->intervals.items[i].has_gap = true;
+    }
+}
+
+size_t gv_migrate_advance(struct gv_migrate *migrate, uint64_t time)
+{
+    time = GV_MIN(time, migrate->selection->to);
+    if (time <= migrate->from)
+        return 0;
+    if (!interval_at(migrate, time - 1)) {
+        migrate->failed = true;
+        return 0;
+    }
+    mark_gaps(migrate);
+    return (size_t)((time - migrate->from) / migrate->interval);
+}
+
+static int by_total(const void *left, const void *right)
+{
+    const struct gv_migration_task *a = left, *b = right;
+    return GV_COMPARE(b->counts.total, a->counts.total)
+               ?: GV_COMPARE(a->task->index, b->task->index);
+}
+
+static int by_cpus(const void *left, const void *right)
+{
+    const struct gv_migration_pair *a = *(void *const *)left, *b = *(void *const *)right;
+    return GV_COMPARE(a->from_cpu, b->from_cpu) ?: GV_COMPARE(a->to_cpu, b->to_cpu);
+}
+
+int gv_migrate_finish(struct gv_migrate *migrate, struct gv_error *error)
+{
+    migrate->to = GV_MAX(GV_MIN(migrate->model->end_time, migrate->selection->to), migrate->from);
+    gv_migrate_advance(migrate, migrate->to);
+    if (migrate->intervals.count)
+        GV_LAST(&migrate->intervals).to = migrate->to;
+    size_t kept = 0;
+    GV_EACH (row, &migrate->tasks)
+        if (row->task)
+            migrate->tasks.items[kept++] = *row;
+    migrate->tasks.count = kept;
+    GV_SORT(&migrate->tasks, by_total);
+    GV_SORT(&migrate->pairs, by_cpus);
+    if (migrate->failed || migrate->model->tasks.failed ||
+        !gv_caches_update(&migrate->caches, migrate->model))
+        return gv_fail_memory(error);
+    return 0;
+}
