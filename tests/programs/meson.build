@@ -5,3 +5,5 @@ executable(
   dependencies: daemon,
   link_args: ['-Wl,--wrap=gv_perf_open'],
 )
+executable('make-fixture', 'make_fixture.c', dependencies: test_support)
+workload = executable('workload', 'workload.c', dependencies: [common, dependency('threads')])
