@@ -186,6 +186,17 @@ static void a_broken_chain_puts_only_that_stretch_in_doubt(void **state)
     assert_int_equal(bench->source->model.gaps.count, 0);
 }
 
+static void a_sample_ends_the_doubt_early(void **state)
+{
+    struct bench *bench = *state;
+    gv_builder_switch(&bench->made, 0, 100, 0, GV_MADE_RUNNING, 10);
+    gv_builder_tick(&bench->made, 0, 130, 20, 20);
+    gv_builder_switch(&bench->made, 0, 900, 20, GV_MADE_SLEEPING, 0);
+    report_until(bench, 1000);
+    expect_cpu(bench, 0, 770, 200, 30);
+    assert_int_equal(bench->report.slicer.broken_chains, 1);
+}
+
 static void a_cpu_that_never_switches_is_told_by_its_samples(void **state)
 {
     struct bench *bench = *state;
@@ -242,6 +253,7 @@ int main(void)
         TEST(a_gap_never_passes_for_idle_or_run_time),
         TEST(overlapping_gaps_count_once),
         TEST(a_broken_chain_puts_only_that_stretch_in_doubt),
+        TEST(a_sample_ends_the_doubt_early),
         TEST(a_cpu_that_never_switches_is_told_by_its_samples),
         TEST(silence_too_short_for_the_timer_is_unknown),
         TEST(a_reused_id_is_another_thread),

@@ -126,6 +126,19 @@ static void pass_gaps(struct gv_slicer *slicer, uint32_t number, uint64_t time)
                 cpu->gaps.count * GV_ITEM_SIZE(&cpu->gaps));
 }
 
+/* A sample of someone else shows a missed switch early, and ends the time that is in doubt. */
+static void take_sighting(struct gv_slicer *slicer, const struct gv_event *event, uint64_t time)
+{
+    struct gv_slicer_cpu *cpu = &slicer->cpus.items[event->cpu];
+    if (!cpu->task && !cpu->switched_in) {
+        cpu->task = event->task;
+    } else if (cpu->task && cpu->switched_in && gv_task_real(cpu->task) != event->task) {
+        slicer->broken_chains++;
+        tell(slicer, event->cpu, time, NULL, NULL);
+        cpu->task = event->task;
+    }
+}
+
 bool gv_slicer_add(struct gv_slicer *slicer, const struct gv_event *event)
 {
     const struct gv_model *model = slicer->model;
@@ -140,8 +153,8 @@ bool gv_slicer_add(struct gv_slicer *slicer, const struct gv_event *event)
     if (GV_UNLIKELY(cpu->gaps.count))
         pass_gaps(slicer, event->cpu, time);
     if (!event->is_switch) {
-        if (!cpu->task && !cpu->switched_in && event->type->role == GV_ROLE_TIMER)
-            cpu->task = event->task;
+        if (event->type->role == GV_ROLE_TIMER && event->task)
+            take_sighting(slicer, event, time);
         return true;
     }
 

@@ -3,7 +3,8 @@
  *
  * - A CPU's slices come in order, none is empty, and together they cover the time from the
  *   capture's start to its end exactly.
- * - Time in a gap is unknown. So is the time between two switches that do not chain.
+ * - Time in a gap is unknown. So is the time from a switch to the next switch or timer sample, if
+ *   that shows another task.
  * - A stretch is told when it ends, since only the switch that ends it says for sure whose it was.
  * - A stretch with no switch at either end goes to the task that a sample or an epoch saw there.
  *   Failing that it is idle if the timer would have sampled anyone else, and otherwise unknown.
