@@ -30,6 +30,7 @@ protocol_library = static_library(
     'compress.c',
     'decoder.c',
     'encoder.c',
+    'events.c',
     'frame.c',
     'message.c',
     'options.c',

@@ -79,6 +79,33 @@ static const struct gv_option table[] = {
     {"duration", 'd', "TIME", "stop after TIME, such as 10s", set_duration, FIELD(duration)},
     {"frequency", 'F', "HZ", "timer samples a second (997; 0 for none)", set_frequency,
      FIELD(frequency)},
+    {"event", 'e', "EVENTS", "also record these; gavial list shows them", gv_set_events,
+     FIELD(events)},
+    {"filter", 0, "TEST", "a kernel filter for the tracepoints of the last -e", gv_set_event_filter,
+     FIELD(events)},
+    {"count", 'c', "N", "sample every Nth of the -e events, in place of the timer",
+     gv_set_event_period, FIELD(events)},
+    {"wakeups", 0, NULL, "also record wakeups and migrations", gv_set_flag, FIELD(events.wakeups)},
+    {"no-sched", 0, NULL, "leave sched_switch out", gv_set_flag, FIELD(events.no_sched)},
+    {"stacks", 'g', NULL, "record call stacks, by frame pointers", gv_set_stacks, FIELD(events)},
+    {"call-graph", 0, "MODE", "record call stacks by fp, or by dwarf[,BYTES] (8192)",
+     gv_set_call_graph, FIELD(events)},
+    {"sample-idle", 0, NULL, "let the timer sample idle CPUs too", gv_set_flag,
+     FIELD(events.sample_idle)},
+    {"audit", 0, NULL, "put the kernel's count in each sample, for gavial check", gv_set_flag,
+     FIELD(events.audit)},
+    {"count-only", 0, NULL, "count the -e tracepoints, and do not sample them", gv_set_flag,
+     FIELD(events.count_only)},
+    {"read-every", 0, "TIME", "read the counters this often (100ms)", gv_set_read_every,
+     FIELD(events)},
+    {"read-at-switch", 0, NULL, "also read them at each switch, to charge threads", gv_set_flag,
+     FIELD(events.read_at_switch)},
+    {"cpu", 'C', "CPUS", "only these CPUs, such as 0-3,6", gv_set_cpus, FIELD(events.cpus)},
+    {"pid", 'p', "PIDS", "only these processes, and what they start", gv_set_scope_pids,
+     FIELD(events)},
+    {"cgroup", 'G', "NAME", "only this cgroup", gv_set_scope_cgroup, FIELD(events)},
+    {"command-only", 0, NULL, "only the command, and what it starts", gv_set_flag,
+     FIELD(events.command_only)},
     {"mmap-pages", 'm', "PAGES", "each CPU's ring, in pages or as a size (1M)", set_ring, 0},
     {"buffer", 0, "SIZE", "what the board may hold for its readers (16M)", set_buffer,
      FIELD(buffer)},
@@ -114,6 +141,7 @@ void gv_options_init(struct gv_options *options)
 
 void gv_options_clear(struct gv_options *options)
 {
+    gv_event_options_clear(&options->events);
     gv_arena_clear(&options->arena);
 }
 
@@ -139,6 +167,14 @@ int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
             0)
             return -1;
     return 0;
+}
+
+bool gv_options_has(const struct gv_options *options, const char *name)
+{
+    for (size_t i = 0; i < options->given.n_options; i++)
+        if (!strcmp(options->given.options[i]->name, name))
+            return true;
+    return false;
 }
 
 Gv__Mode gv_options_mode(const struct gv_options *options)

@@ -8,6 +8,7 @@
 #include "common/arena.h"
 #include "common/args.h"
 #include "protocol/control.pb-c.h"
+#include "protocol/events.h"
 
 enum {
     GV_DEFAULT_FREQUENCY = 997, /* prime, so that it locks onto no periodic work */
@@ -21,6 +22,7 @@ struct gv_options {
     size_t buffer;
     uint64_t live_rate; /* 0 drains at watermarks only */
     bool one_shot;
+    struct gv_event_options events;
 
     Gv__StartRequest given; /* in order */
     struct gv_arena arena;  /* holds `given`, and whatever a setter must keep */
@@ -38,5 +40,8 @@ int gv_options_set(struct gv_options *options, const char *name, const char *val
 /* Sets all that a request has. */
 int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
                     struct gv_error *error);
+
+/* Whether an option was given, by its long name. */
+bool gv_options_has(const struct gv_options *options, const char *name);
 
 Gv__Mode gv_options_mode(const struct gv_options *options);

@@ -35,6 +35,8 @@ struct gv_capture {
     struct gv_names names;
     struct event *round_timer;
     struct event *duration_timer;
+    struct event *reading_timer;
+    bool reading_due; /* of the counters */
     size_t largest_round;
 
     Gv__End end; /* its reason is set once it is told to stop */
@@ -134,6 +136,7 @@ static void halt(struct gv_capture *capture)
     gv_hotplug_free(GV_TAKE(capture->hotplug));
     event_del(capture->round_timer);
     event_del(capture->duration_timer);
+    event_del(capture->reading_timer);
     gv_survey_clocks(&capture->survey);
     capture->end.time = gv_cpus_stop(capture->cpus);
     gv_names_flush(&capture->names, true);
@@ -191,7 +194,8 @@ static void drain_round(struct gv_capture *capture)
     size_t size_before = gv_log_size(log);
     gv_survey_clocks(&capture->survey);
     uint64_t time = gv_now();
-    gv_cpus_drain(capture->cpus);
+    gv_cpus_drain(capture->cpus, capture->reading_due);
+    capture->reading_due = false;
     gv_names_flush(&capture->names, false);
     gv_journal_flush(&capture->journal, time);
     keep_books(capture);
@@ -217,6 +221,21 @@ static void on_wake(void *context)
 {
     const struct gv_capture *capture = context;
     event_active(capture->round_timer, EV_TIMEOUT, 0);
+}
+
+static void on_reading_due(evutil_socket_t fd, short what, void *context)
+{
+    struct gv_capture *capture = context;
+    capture->reading_due = true;
+    on_wake(capture);
+}
+
+void gv_capture_pause(struct gv_capture *capture, bool paused)
+{
+    if (capture->phase != GV_PHASE_RUNNING)
+        return;
+    gv_cpus_pause(capture->cpus, paused);
+    on_wake(capture);
 }
 
 static void on_cpus_changed(void *context)
@@ -247,6 +266,8 @@ static void on_hotplug(void *context, int cpu)
     if (cpu < 0) {
         gv_survey_clocks(&capture->survey);
         rescan_after_loss(capture);
+        if (capture->options.events.pids.count && gv_scope_gone(&capture->plan->scope))
+            gv_capture_stop(capture, GV__END__REASON__PROCESS_EXITED);
     }
 }
 
@@ -315,6 +336,10 @@ static void on_opened(void *context)
     event_base_update_cache_time(capture->setup.base);
     if (capture->options.duration)
         event_add(capture->duration_timer, &duration);
+    struct timeval between =
+        gv_timeval(capture->options.events.read_every ?: GV_DEFAULT_READ_EVERY);
+    if (capture->plan->reading_type != GV_NO_TYPE)
+        event_add(capture->reading_timer, &between);
     arm_round(capture);
     /* A consumer that cannot take the capture says so here, before the command has begun. */
     notify(capture);
@@ -379,7 +404,8 @@ static int set_up(struct gv_capture *capture, const struct gv_capture_setup *set
     capture->summary.options = capture->options.given.options;
     capture->round_timer = evtimer_new(setup->base, on_round, capture);
     capture->duration_timer = evtimer_new(setup->base, on_duration, capture);
-    if (!capture->round_timer || !capture->duration_timer)
+    capture->reading_timer = event_new(setup->base, -1, EV_PERSIST, on_reading_due, capture);
+    if (!capture->round_timer || !capture->reading_timer || !capture->duration_timer)
         return gv_fail_memory(error);
     return setup->command ? hold_command(capture, error) : 0;
 }
@@ -402,6 +428,7 @@ void gv_capture_free(struct gv_capture *capture)
     gv_command_free(capture->command);
     gv_event_free(capture->round_timer);
     gv_event_free(capture->duration_timer);
+    gv_event_free(capture->reading_timer);
     gv_names_clear(&capture->names);
     gv_survey_clear(&capture->survey);
     gv_journal_clear(&capture->journal);

@@ -47,6 +47,9 @@ bool gv_capture_spent(const struct gv_capture *capture);
 /* The first reason stands. */
 void gv_capture_stop(struct gv_capture *capture, Gv__End__Reason reason);
 
+/* Stops or restarts its events, which leaves a gap. */
+void gv_capture_pause(struct gv_capture *capture, bool paused);
+
 uint32_t gv_capture_id(const struct gv_capture *capture);
 enum gv_phase gv_capture_phase(const struct gv_capture *capture);
 /* Why it failed, or ended in an error; else NULL. */

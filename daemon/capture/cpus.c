@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/clock.h"
+#include "daemon/capture/counters.h"
 #include "daemon/capture/drain.h"
 #include "daemon/system/topology.h"
 
@@ -20,6 +21,7 @@ struct cpu {
     enum standing standing;
     struct event *readable;
     uint64_t reviewed_tail;
+    uint64_t enabled_at;
 
     struct gv_job open_job;
     struct gv_group *opened;
@@ -36,6 +38,7 @@ struct gv_cpus {
     size_t jobs;
     uint64_t start_time; /* 0 before it has begun */
     bool stopped;
+    Gv__Gap pause;
 };
 
 struct closing {
@@ -86,8 +89,10 @@ static void enable(struct cpu *cpu)
     struct gv_cpus *cpus = cpu->cpus;
     cpu->readable =
         event_new(cpus->base, cpu->opened->members[0].fd, EV_READ | EV_PERSIST, on_readable, cpus);
+    enum gv_members which = cpus->pause.from ? GV_SIDE_BAND_MEMBERS : GV_ALL_MEMBERS;
+    cpu->enabled_at = gv_now();
     int result = cpu->readable && event_add(cpu->readable, NULL) == 0
-                     ? gv_group_enable(cpu->opened, &cpu->error)
+                     ? gv_group_enable(cpu->opened, which, &cpu->error)
                      : gv_fail_memory(&cpu->error);
     if (result < 0) {
         fail(cpu);
@@ -104,6 +109,12 @@ static void record_absence(struct cpu *cpu, uint64_t time)
     bool failed = cpu->standing == FAILED;
     gv_watch_begin_absence(&cpu->watch, failed ? GV__GAP__REASON__FAILED : GV__GAP__REASON__OFFLINE,
                            time, failed ? &cpu->error : NULL);
+}
+
+static void record_exclusion(struct gv_watch *watch, uint64_t time)
+{
+    if (!gv_plan_has_cpu(watch->plan, watch->cpu))
+        gv_watch_open_gap(watch, &watch->exclusion, GV__GAP__REASON__EXCLUDED, time);
 }
 
 static void run_open(struct gv_job *job)
@@ -136,7 +147,9 @@ static void on_opened(struct gv_job *job)
     } else {
         if (cpu->standing == OPEN)
             enable(cpu);
-        if (cpu->standing != WATCHED)
+        if (cpu->standing == WATCHED)
+            gv_counters_begin(&cpu->watch, cpu->enabled_at);
+        else
             record_absence(cpu, gv_now());
         /* It may have come and gone again while it was being opened. */
         if (cpu->standing != FAILED && cpu->error.code != ENODEV)
@@ -155,8 +168,8 @@ static void begin_opening(struct cpu *cpu)
 
 static void retire(struct cpu *cpu, uint64_t time)
 {
-    gv_group_disable(cpu->watch.group);
-    gv_drain(&cpu->watch);
+    gv_group_disable(cpu->watch.group, GV_ALL_MEMBERS);
+    gv_counters_read(&cpu->watch);
     gv_event_free(GV_TAKE(cpu->readable));
     close_group(cpu->cpus, gv_watch_retire(&cpu->watch, time));
     cpu->standing = OFFLINE;
@@ -176,8 +189,10 @@ static int add_cpus(struct gv_cpus *cpus, const struct gv_cpuset *set, struct gv
         if (gv_watch_init(&cpu->watch, (uint32_t)number, cpus->plan, cpus->journal, error) < 0)
             return -1;
         cpu->cpus = cpus;
-        if (cpus->start_time)
+        if (cpus->start_time) {
             record_absence(cpu, cpus->start_time);
+            record_exclusion(&cpu->watch, cpus->start_time);
+        }
         cpus->all.items[number] = GV_TAKE(cpu);
     }
     return 0;
@@ -192,7 +207,7 @@ static bool has_died(struct cpu *cpu, bool online, int hint)
         !online || hint == (int)cpu->watch.cpu || (hint < 0 && head == cpu->reviewed_tail);
     if (hint < 0)
         cpu->reviewed_tail = head;
-    return cpu->cpus->plan->pid < 0 && suspect && !gv_group_alive(cpu->watch.group);
+    return cpu->cpus->plan->abilities.whole_board && suspect && !gv_group_alive(cpu->watch.group);
 }
 
 /* Returns whether anything changed. */
@@ -251,16 +266,65 @@ int gv_cpus_enable(struct gv_cpus *cpus, struct gv_error *error)
 void gv_cpus_begin(struct gv_cpus *cpus, uint64_t start_time)
 {
     cpus->start_time = start_time;
-    GV_EACH (cpu, &cpus->all)
-        if (*cpu && (*cpu)->standing != WATCHED)
+    GV_EACH (cpu, &cpus->all) {
+        if (!*cpu)
+            continue;
+        record_exclusion(&(*cpu)->watch, start_time);
+        if ((*cpu)->standing == WATCHED)
+            gv_counters_begin(&(*cpu)->watch, (*cpu)->enabled_at);
+        else
             record_absence(*cpu, start_time);
+    }
 }
 
-void gv_cpus_drain(struct gv_cpus *cpus)
+void gv_cpus_drain(struct gv_cpus *cpus, bool read_counters)
 {
     GV_EACH (cpu, &cpus->all)
         if (*cpu && (*cpu)->standing == WATCHED)
-            gv_drain(&(*cpu)->watch);
+            (read_counters ? gv_counters_read : gv_drain)(&(*cpu)->watch);
+}
+
+static void end_pause(struct gv_cpus *cpus, uint64_t time)
+{
+    cpus->pause.to = time;
+    if (cpus->pause.from)
+        gv_journal_message(cpus->journal, GV_FRAME_GAP, &cpus->pause.base);
+    cpus->pause.from = 0;
+}
+
+/* The gap begins before the first CPU stops, and ends after the last has started. */
+void gv_cpus_pause(struct gv_cpus *cpus, bool paused)
+{
+    if (paused == !!cpus->pause.from)
+        return;
+    uint64_t time = gv_now();
+    GV_EACH (cpu, &cpus->all) {
+        struct gv_error error;
+        if (!*cpu || (*cpu)->standing != WATCHED)
+            continue;
+        if (paused)
+            gv_group_disable((*cpu)->watch.group, GV_OTHER_MEMBERS);
+        else if (gv_group_enable((*cpu)->watch.group, GV_OTHER_MEMBERS, &error) < 0)
+            gv_journal_fail(cpus->journal, &error);
+    }
+    if (!paused) {
+        end_pause(cpus, gv_now());
+        return;
+    }
+    gv__gap__init(&cpus->pause);
+    cpus->pause.cpu = -1;
+    cpus->pause.reason = GV__GAP__REASON__PAUSED;
+    cpus->pause.from = time;
+    gv_journal_message(cpus->journal, GV_FRAME_GAP, &cpus->pause.base);
+    gv_cpus_drain(cpus, true);
+    GV_EACH (cpu, &cpus->all)
+        if (*cpu)
+            (*cpu)->watch.running_tid = -1;
+}
+
+const Gv__Gap *gv_cpus_pause_gap(const struct gv_cpus *cpus)
+{
+    return &cpus->pause;
 }
 
 uint64_t gv_cpus_stop(struct gv_cpus *cpus)
@@ -273,16 +337,19 @@ uint64_t gv_cpus_stop(struct gv_cpus *cpus)
     uint64_t time = gv_now();
     GV_EACH (cpu, &cpus->all)
         if (*cpu && (*cpu)->standing == WATCHED)
-            gv_group_disable((*cpu)->watch.group);
+            gv_group_disable((*cpu)->watch.group, GV_ALL_MEMBERS);
     GV_EACH (item, &cpus->all) {
         struct cpu *cpu = *item;
         if (cpu && cpu->standing == WATCHED)
             retire(cpu, time);
         if (cpu && cpu->standing == OPEN)
             fail(cpu);
-        if (cpu)
+        if (cpu) {
             gv_watch_close_gap(&cpu->watch, &cpu->watch.absence, time);
+            gv_watch_close_gap(&cpu->watch, &cpu->watch.exclusion, time);
+        }
     }
+    end_pause(cpus, time);
     return time;
 }
 

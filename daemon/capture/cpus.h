@@ -28,7 +28,12 @@ int gv_cpus_enable(struct gv_cpus *cpus, struct gv_error *error);
 /* Once the journal has an epoch: records the CPUs that are missing from the start. */
 void gv_cpus_begin(struct gv_cpus *cpus, uint64_t start_time);
 
-void gv_cpus_drain(struct gv_cpus *cpus);
+/* `read_counters` adds a reading of them. */
+void gv_cpus_drain(struct gv_cpus *cpus, bool read_counters);
+/* Stops or restarts all events but the side-band. */
+void gv_cpus_pause(struct gv_cpus *cpus, bool paused);
+/* It is open during a pause. */
+const Gv__Gap *gv_cpus_pause_gap(const struct gv_cpus *cpus);
 /* Compares with sysfs. `hint` is a CPU that a uevent named; -1 looks at every silent one. */
 void gv_cpus_review(struct gv_cpus *cpus, int hint);
 /* Disables, drains, settles and closes everything. Returns the time up to which all was seen. */

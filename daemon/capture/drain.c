@@ -1,6 +1,7 @@
 #include "daemon/capture/drain.h"
 
 #include "common/clock.h"
+#include "daemon/capture/counters.h"
 #include "daemon/names/names.h"
 
 /* The ring is given back in steps, so that the kernel has room again early. A step holds the
@@ -23,14 +24,17 @@ static inline void write_sample(struct gv_watch *watch, int type, struct gv_samp
     gv_journal_sample(watch->journal, sample);
 }
 
-static inline bool take_sample(struct gv_watch *watch, const struct gv_planned *planned,
+static inline bool take_sample(struct gv_watch *watch, const struct gv_member *member,
                                struct gv_perf_record *record)
 {
-    struct gv_sample sample = {.cpu = watch->cpu};
+    const struct gv_planned *planned = member->planned;
+    struct gv_sample sample = {.cpu = watch->cpu, .period = planned->attr.sample_period};
     struct gv_sample_extra extra;
     if (planned->type == GV_NO_TYPE ||
         !gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
+    if (GV_UNLIKELY(planned->use == GV_USE_SWITCH_READER))
+        gv_counters_take_switch(watch, member, &sample, &extra);
     write_sample(watch, planned->type, &sample);
     size_t next_tid = watch->plan->next_tid_offset;
     if (planned->type == watch->plan->switch_type && sample.raw.size >= next_tid + 4)
@@ -55,16 +59,19 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
         watch->ring_lost += lost;
         watch->ring_lost_now += lost;
         gv_watch_lose(watch, sample.time);
-    } else if (record->type == PERF_RECORD_THROTTLE) {
-        gv_watch_open_gap(watch, &watch->throttle, GV__GAP__REASON__THROTTLED, sample.time);
-    } else if (record->type == PERF_RECORD_UNTHROTTLE) {
-        gv_watch_close_gap(watch, &watch->throttle, sample.time);
+    } else if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
+        gv_watch_throttle(watch, member->planned, record->type == PERF_RECORD_THROTTLE,
+                          sample.time);
     } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         sample.raw = gv_cursor_bytes(body, gv_cursor_left(body));
         if (member->planned->type != GV_NO_TYPE)
             write_sample(watch, member->planned->type, &sample);
     } else if (gv_perf_read_task(record, &task)) {
         task.time = sample.time;
+        if (task.kind == GV__TASK_RECORD__KIND__EXIT) {
+            watch->exited_pid = task.pid;
+            watch->exited_tid = task.tid;
+        }
         if (task.tid > 0) /* others are outside our PID namespace */
             gv_journal_task(watch->journal, &task);
     } else if (gv_perf_read_mapping(record, &mapping)) {
@@ -89,7 +96,7 @@ static size_t take_records(struct gv_watch *watch, struct gv_bytes bytes)
             uint64_t id = gv_load_u64(record.body.at);
             if (!member || member->id != id)
                 member = gv_group_find(watch->group, id);
-            good = member && take_sample(watch, member->planned, &record);
+            good = member && take_sample(watch, member, &record);
         } else {
             good = take_other(watch, &record);
         }

@@ -51,17 +51,24 @@ void gv_ledger_write(struct gv_ledger *ledger, bool settled)
         fail(ledger);
 }
 
+static bool add_if_open(Gv__Epoch *epoch, const Gv__Gap *gap, struct gv_arena *arena)
+{
+    if (!gap->from)
+        return true;
+    Gv__Gap *copy = GV_MESSAGE_ADD(epoch, open_gaps, &gv__gap__descriptor, arena);
+    if (copy)
+        *copy = *gap;
+    return copy;
+}
+
 static bool add_standing(Gv__Epoch *epoch, const struct gv_watch *watch, struct gv_arena *arena)
 {
-    const Gv__Gap *gaps[] = {&watch->absence, &watch->throttle};
-    for (size_t i = 0; i < GV_LENGTH(gaps); i++) {
-        if (!gaps[i]->from)
-            continue;
-        Gv__Gap *gap = GV_MESSAGE_ADD(epoch, open_gaps, &gv__gap__descriptor, arena);
-        if (!gap)
+    if (!add_if_open(epoch, &watch->absence, arena) ||
+        !add_if_open(epoch, &watch->exclusion, arena))
+        return false;
+    for (size_t i = 0; i < watch->plan->events.count; i++)
+        if (!add_if_open(epoch, &watch->throttles[i].gap, arena))
             return false;
-        *gap = *gaps[i];
-    }
     if (watch->running_tid < 0 || !watch->group || watch->brimmed)
         return true;
     Gv__Running *running = GV_MESSAGE_ADD(epoch, running, &gv__running__descriptor, arena);
@@ -80,7 +87,7 @@ void gv_ledger_begin_epoch(struct gv_ledger *ledger, uint64_t time)
     epoch.time = time;
     epoch.clocks = &clocks;
     epoch.ledger = make(ledger, false, &arena);
-    bool made = epoch.ledger;
+    bool made = epoch.ledger && add_if_open(&epoch, gv_cpus_pause_gap(ledger->cpus), &arena);
     size_t position = 0;
     for (const struct gv_watch *watch; made && (watch = gv_cpus_next(ledger->cpus, &position));)
         made = add_standing(&epoch, watch, &arena);

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'capture.c',
+  'counters.c',
   'cpus.c',
   'drain.c',
   'journal.c',

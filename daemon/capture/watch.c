@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "daemon/capture/counters.h"
+
 int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,
                   struct gv_journal *journal, struct gv_error *error)
 {
@@ -11,16 +13,22 @@ int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *pl
         .journal = journal,
         .running_tid = -1,
         .absence = GV__GAP__INIT,
-        .throttle = GV__GAP__INIT,
+        .exclusion = GV__GAP__INIT,
+        .throttles = calloc(plan->events.count, sizeof(struct gv_throttle)),
         .tallies = calloc(plan->attrs->n_events + 1, sizeof(struct gv_tally)),
     };
     watch->absence.detail = watch->detail;
-    return watch->tallies ? 0 : gv_fail_memory(error);
+    if (watch->tallies && watch->throttles && gv_counters_init(watch))
+        return 0;
+    gv_watch_clear(watch);
+    return gv_fail_memory(error);
 }
 
 void gv_watch_clear(struct gv_watch *watch)
 {
     free(GV_TAKE(watch->tallies));
+    free(GV_TAKE(watch->throttles));
+    free(GV_TAKE(watch->counters));
 }
 
 void gv_watch_open_gap(struct gv_watch *watch, Gv__Gap *gap, Gv__Gap__Reason reason, uint64_t time)
@@ -30,7 +38,8 @@ void gv_watch_open_gap(struct gv_watch *watch, Gv__Gap *gap, Gv__Gap__Reason rea
     gap->cpu = (int32_t)watch->cpu;
     gap->reason = reason;
     gap->from = time;
-    watch->running_tid = -1;
+    if (!gap->n_events || (int)gap->events[0] == watch->plan->switch_type)
+        watch->running_tid = -1;
     gv_journal_message(watch->journal, GV_FRAME_GAP, &gap->base);
 }
 
@@ -53,6 +62,37 @@ void gv_watch_begin_absence(struct gv_watch *watch, Gv__Gap__Reason reason, uint
     gv_watch_open_gap(watch, &watch->absence, reason, time);
 }
 
+void gv_watch_throttle(struct gv_watch *watch, const struct gv_planned *planned, bool stopped,
+                       uint64_t time)
+{
+    struct gv_throttle *throttle = &watch->throttles[planned->leader];
+    Gv__Gap *gap = &throttle->gap;
+    if (!stopped)
+        gv_watch_close_gap(watch, gap, time);
+    if (!stopped || gap->from)
+        return;
+    gv__gap__init(gap);
+    gap->events = throttle->events;
+    gap->detail = throttle->detail;
+    const char *names[GV_LENGTH(throttle->events)] = {"", ""};
+    GV_EACH (member, &watch->plan->events) {
+        if (member->leader != planned->leader || member->type == GV_NO_TYPE ||
+            gap->n_events == GV_LENGTH(names))
+            continue;
+        names[gap->n_events] = member->name;
+        gap->events[gap->n_events++] = (uint32_t)member->type;
+    }
+    snprintf(throttle->detail, sizeof(throttle->detail), "%s%s%s", names[0],
+             *names[1] ? " and " : "", names[1]);
+    gv_watch_open_gap(watch, gap, GV__GAP__REASON__THROTTLED, time);
+}
+
+static void end_throttling(struct gv_watch *watch, uint64_t time)
+{
+    for (size_t i = 0; i < watch->plan->events.count; i++)
+        gv_watch_close_gap(watch, &watch->throttles[i].gap, time);
+}
+
 void gv_watch_lose(struct gv_watch *watch, uint64_t time)
 {
     Gv__Gap gap = GV__GAP__INIT;
@@ -61,7 +101,7 @@ void gv_watch_lose(struct gv_watch *watch, uint64_t time)
     gap.from = watch->last_time;
     gap.to = GV_MAX(time, gap.from);
     /* The record that ends a throttling may be among the lost. */
-    gv_watch_close_gap(watch, &watch->throttle, gap.from);
+    end_throttling(watch, gap.from);
     gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
     watch->running_tid = -1;
     watch->overflowed = watch->counts_stale = true;
@@ -76,23 +116,27 @@ static bool counts_hits(const struct gv_watch *watch, int type)
 static uint64_t read_counts(struct gv_watch *watch, bool final)
 {
     uint64_t lost = 0;
+    size_t types = watch->plan->attrs->n_events;
+    for (size_t type = 0; type < types; type++)
+        watch->tallies[type].lost_now = 0;
     for (size_t i = 0; i < watch->group->count; i++) {
         const struct gv_member *member = &watch->group->members[i];
         int type = member->planned->type;
         struct gv_count count;
-        gv_member_read(member, &count);
+        if (member->planned->use == GV_USE_COUNTER || !gv_member_read(member, &count))
+            continue;
         if (type == GV_NO_TYPE) {
             lost += count.lost;
             continue;
         }
+        watch->tallies[type].lost_now += count.lost;
+        watch->tallies[type].counted += final && counts_hits(watch, type) ? count.value : 0;
+    }
+    for (size_t type = 0; type < types; type++) {
         struct gv_tally *tally = &watch->tallies[type];
-        tally->lost_now = count.lost;
-        if (final && counts_hits(watch, type)) {
-            tally->counted += count.value;
-            uint64_t explained = tally->written + tally->lost;
-            if (!watch->plan->abilities.lost_counts && tally->counted > explained)
-                tally->lost_now = tally->counted - explained;
-        }
+        uint64_t explained = tally->written + tally->lost;
+        if (final && !watch->plan->abilities.lost_counts && tally->counted > explained)
+            tally->lost_now = tally->counted - explained;
         lost += tally->lost_now;
     }
     watch->counts_stale = false;
@@ -105,7 +149,8 @@ struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time)
     uint64_t lost = read_counts(watch, true);
     if (lost > watch->ring_lost_now || (watch->brimmed && !watch->plan->abilities.lost_counts))
         gv_watch_lose(watch, time);
-    gv_watch_close_gap(watch, &watch->throttle, time);
+    end_throttling(watch, time);
+    gv_counters_retire(watch);
     for (size_t type = 0; type < watch->plan->attrs->n_events; type++) {
         watch->tallies[type].lost += watch->tallies[type].lost_now;
         watch->tallies[type].lost_now = 0;

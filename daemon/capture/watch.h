@@ -11,6 +11,12 @@ struct gv_tally {
     uint64_t lost_now; /* by the open group, when it was last read */
 };
 
+struct gv_throttle {
+    Gv__Gap gap;
+    uint32_t events[2]; /* a group samples two at most: switches and the timer */
+    char detail[128];
+};
+
 struct gv_watch {
     uint32_t cpu;
     const struct gv_plan *plan;
@@ -24,13 +30,18 @@ struct gv_watch {
 
     /* Gaps that are open have a `from`. */
     Gv__Gap absence; /* offline, starting or failed */
-    Gv__Gap throttle;
+    Gv__Gap exclusion;
+    struct gv_throttle *throttles;        /* by a group's leader in the plan */
     char detail[sizeof(struct gv_error)]; /* of the absence */
 
     uint64_t ring_lost;     /* as PERF_RECORD_LOST told */
     uint64_t ring_lost_now; /* the part of that which the open group told */
     bool counts_stale;
     struct gv_tally *tallies; /* by event type */
+
+    struct gv_counters *counters; /* or NULL */
+    int32_t exited_pid;           /* of the thread that is on its way out; else 0 */
+    int32_t exited_tid;
 };
 
 int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,
@@ -44,6 +55,9 @@ void gv_watch_begin_absence(struct gv_watch *watch, Gv__Gap__Reason reason, uint
 /* `gap` is one of the watch's. These do nothing to a gap that is so already. */
 void gv_watch_open_gap(struct gv_watch *watch, Gv__Gap *gap, Gv__Gap__Reason reason, uint64_t time);
 void gv_watch_close_gap(struct gv_watch *watch, Gv__Gap *gap, uint64_t time);
+/* Records that the kernel stopped, or restarted, the group that an event is in. */
+void gv_watch_throttle(struct gv_watch *watch, const struct gv_planned *planned, bool stopped,
+                       uint64_t time);
 /* Records that the ring overflowed between its newest record and `time`. */
 void gv_watch_lose(struct gv_watch *watch, uint64_t time);
 

@@ -6,36 +6,66 @@
 #include "common/clock.h"
 #include "common/units.h"
 
-static int open_member(struct gv_group *group, const struct gv_plan *plan, uint32_t cpu,
-                       const struct perf_event_attr *attr, struct gv_error *error)
+/* How often to start over because threads were born meanwhile. */
+#define OPENING_ATTEMPTS 4
+/* The kernel makes no group whose reading is longer. */
+#define LONGEST_READING (16 * GV_KIB)
+
+static int find_leader(const struct gv_group *group, const struct gv_plan *plan, size_t index)
 {
-    const struct gv_planned *planned = &plan->events.items[group->count];
-    int leader = planned->leader == group->count ? -1 : group->members[planned->leader].fd;
-    int fd = gv_perf_open(attr, plan->pid, (int)cpu, leader);
-    if (fd < 0)
-        return gv_fail_perf_open(error, -fd, planned->name);
-    struct gv_member *member = &group->members[group->count++];
-    *member = (struct gv_member){.fd = fd, .planned = planned};
-    if (ioctl(fd, PERF_EVENT_IOC_ID, &member->id) < 0 ||
-        (group->count > 1 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, group->members[0].fd) < 0))
-        return gv_fail_errno(error, errno, "cannot attach %s to the ring", planned->name);
+    for (size_t i = 0; i < group->count; i++)
+        if (group->members[i].planned == &plan->events.items[index])
+            return group->members[i].fd;
+    return -1;
+}
+
+static int attach(struct gv_group *group, struct gv_member *member, struct gv_error *error)
+{
+    enum gv_use use = member->planned->use;
+    bool writes = use != GV_USE_COUNTER && use != GV_USE_STOPWATCH && group->count > 1;
+    if (ioctl(member->fd, PERF_EVENT_IOC_ID, &member->id) < 0 ||
+        (writes && ioctl(member->fd, PERF_EVENT_IOC_SET_OUTPUT, group->members[0].fd) < 0))
+        return gv_fail_errno(error, errno, "cannot attach %s to the ring", member->planned->name);
     return 0;
+}
+
+static int open_member(struct gv_group *group, const struct gv_plan *plan, size_t index, pid_t tid,
+                       uint32_t cpu, struct gv_error *error)
+{
+    const struct gv_planned *planned = &plan->events.items[index];
+    bool leads = planned->leader == index;
+    int fd = gv_plan_open(plan, planned, tid, (int)cpu,
+                          leads ? -1 : find_leader(group, plan, planned->leader), error);
+    if (fd < 0 && error->code == ESRCH)
+        return 0; /* the thread has exited */
+    if (fd < 0 &&
+        (planned->use != GV_USE_COUNTER || error->code == ENODEV || error->code == EMFILE))
+        return -1;
+    /* A counter that does not open here stays, so that its readings fail. */
+    struct gv_member *member = &group->members[group->count++];
+    *member = (struct gv_member){fd, member[-1].id, planned, leads && fd >= 0};
+    return fd < 0 ? 0 : attach(group, member, error);
 }
 
 /* The watermark is fixed at opening, so each smaller ring needs its event opened anew. */
 static int open_ring(struct gv_group *group, const struct gv_plan *plan, uint32_t cpu,
                      struct gv_error *error)
 {
-    for (size_t size = plan->ring_size;; size /= 2) {
-        struct perf_event_attr attr = plan->events.items[0].attr;
-        attr.watermark = 1;
-        attr.wakeup_watermark = (uint32_t)(size / 4);
-        if (open_member(group, plan, cpu, &attr, error) < 0)
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), size = plan->ring_size;
+    if (!gv_plan_has_cpu(plan, cpu))
+        size = GV_MIN(size, 64 * page);
+    for (;; size /= 2) {
+        struct gv_planned owner = plan->events.items[0];
+        owner.attr.watermark = 1;
+        owner.attr.wakeup_watermark = (uint32_t)(size / 4);
+        int fd = gv_plan_open(plan, &owner, 0, (int)cpu, -1, error);
+        if (fd < 0)
             return -1;
-        int result = gv_ring_map(&group->ring, group->members[0].fd, size);
+        group->members[group->count++] = (struct gv_member){fd, 0, plan->events.items, true};
+        int result = gv_ring_map(&group->ring, fd, size);
         if (result == 0)
-            return 0;
-        if (plan->ring_chosen || size <= (size_t)sysconf(_SC_PAGESIZE)) {
+            return attach(group, group->members, error);
+        if (plan->ring_chosen || size <= page) {
             gv_fail_errno(error, -result, "cannot map a ring of %s", gv_format_size(size).text);
             return gv_cure(error, result == -EPERM
                                       ? "lower --mmap-pages, raise ulimit -l or "
@@ -46,17 +76,52 @@ static int open_ring(struct gv_group *group, const struct gv_plan *plan, uint32_
     }
 }
 
-struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, struct gv_error *error)
+static struct gv_group *open_group(const struct gv_plan *plan, uint32_t cpu,
+                                   const struct gv_tids *threads, struct gv_error *error)
 {
-    struct gv_group *group =
-        calloc(1, sizeof(*group) + plan->events.count * sizeof(struct gv_member));
+    size_t most = plan->events.count * (threads->list.count + 1);
+    struct gv_group *group = calloc(1, sizeof(*group) + most * sizeof(struct gv_member));
     int result = group ? open_ring(group, plan, cpu, error) : gv_fail_memory(error);
-    while (result == 0 && group->count < plan->events.count)
-        result = open_member(group, plan, cpu, &plan->events.items[group->count].attr, error);
+    for (size_t index = 1; result == 0 && index < plan->events.count; index++) {
+        const struct gv_planned *planned = &plan->events.items[index];
+        if (!gv_plan_places(plan, planned, cpu))
+            continue;
+        if (planned->reach != GV_REACH_TASKS)
+            result = open_member(group, plan, index, 0, cpu, error);
+        for (size_t i = 0; planned->reach == GV_REACH_TASKS && i < threads->list.count && !result;
+             i++)
+            result = open_member(group, plan, index, threads->list.items[i], cpu, error);
+    }
     if (result == 0)
         return group;
     gv_group_free(group);
     return NULL;
+}
+
+static bool any_born(const struct gv_scope *scope, const struct gv_tids *before)
+{
+    GV_SCOPED(gv_tids_clear) struct gv_tids now = {0};
+    gv_scope_threads(scope, &now, &(struct gv_error){0});
+    GV_EACH (tid, &now.list)
+        if (!gv_tids_has(before, *tid))
+            return true;
+    return false;
+}
+
+/* Nothing tells whether a thread that was born during the opening has inherited the events. */
+struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, struct gv_error *error)
+{
+    GV_SCOPED(gv_tids_clear) struct gv_tids threads = {0};
+    for (int attempt = 1;; attempt++) {
+        if (gv_scope_threads(&plan->scope, &threads, error) < 0)
+            return NULL;
+        struct gv_group *group = open_group(plan, cpu, &threads, error);
+        if (group)
+            *error = (struct gv_error){0};
+        if (!group || attempt == OPENING_ATTEMPTS || !any_born(&plan->scope, &threads))
+            return group;
+        gv_group_free(group);
+    }
 }
 
 void gv_group_free(struct gv_group *group)
@@ -69,44 +134,59 @@ void gv_group_free(struct gv_group *group)
     free(group);
 }
 
-static bool leads(const struct gv_group *group, size_t index)
+static bool is_switched(const struct gv_member *member, enum gv_members which)
 {
-    return group->members[index].planned->leader == index;
+    return member->leads && which & (member->planned->use == GV_USE_SIDE_BAND ? GV_SIDE_BAND_MEMBERS
+                                                                              : GV_OTHER_MEMBERS);
 }
 
 /* The side-band starts first and stops last, so that it covers every sample. */
-int gv_group_enable(struct gv_group *group, struct gv_error *error)
+int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_error *error)
 {
     for (size_t i = 0; i < group->count; i++)
-        if (leads(group, i) && ioctl(group->members[i].fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+        if (is_switched(&group->members[i], which) &&
+            ioctl(group->members[i].fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
             return gv_fail_errno(error, errno, "cannot enable %s", group->members[i].planned->name);
     return 0;
 }
 
-void gv_group_disable(struct gv_group *group)
+void gv_group_disable(struct gv_group *group, enum gv_members which)
 {
     for (size_t i = group->count; i-- > 0;)
-        if (leads(group, i))
+        if (is_switched(&group->members[i], which))
             ioctl(group->members[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+/* The first with that id, since a counter that failed to open repeats the one before it. */
 const struct gv_member *gv_group_find(const struct gv_group *group, uint64_t id)
 {
-    for (size_t low = 0, high = group->count; low < high;) {
+    size_t low = 0;
+    for (size_t high = group->count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (group->members[middle].id == id)
-            return &group->members[middle];
         if (group->members[middle].id < id)
             low = middle + 1;
         else
             high = middle;
     }
-    return NULL;
+    return low < group->count && group->members[low].id == id ? &group->members[low] : NULL;
+}
+
+/* A group reads as its size, its times, and then each member's count and loss. */
+static bool read_leader(const struct gv_member *member, struct gv_count *count)
+{
+    uint64_t words[LONGEST_READING / sizeof(uint64_t)];
+    if (read(member->fd, words, sizeof(words)) < (ssize_t)sizeof(*count))
+        return false;
+    bool has_lost = member->planned->attr.read_format & GV_PERF_FORMAT_LOST;
+    *count = (struct gv_count){words[3], words[1], words[2], has_lost ? words[4] : 0};
+    return true;
 }
 
 bool gv_member_read(const struct gv_member *member, struct gv_count *count)
 {
     *count = (struct gv_count){0};
+    if (member->planned->attr.read_format & PERF_FORMAT_GROUP)
+        return read_leader(member, count);
     return read(member->fd, count, sizeof(*count)) >= (ssize_t)offsetof(struct gv_count, lost);
 }
 

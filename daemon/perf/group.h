@@ -5,15 +5,22 @@
 #include "daemon/perf/ring.h"
 
 struct gv_member {
-    int fd;
+    int fd;      /* -1 for a counter that did not open */
     uint64_t id; /* rises in the order of opening */
     const struct gv_planned *planned;
+    bool leads;
+};
+
+enum gv_members {
+    GV_SIDE_BAND_MEMBERS = 1,
+    GV_OTHER_MEMBERS = 2,
+    GV_ALL_MEMBERS = 3,
 };
 
 struct gv_group {
     struct gv_ring ring;
     size_t count;
-    struct gv_member members[]; /* in the plan's order */
+    struct gv_member members[]; /* in the plan's order; one for each thread that it follows */
 };
 
 struct gv_count {
@@ -27,8 +34,8 @@ struct gv_count {
 struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, struct gv_error *error);
 void gv_group_free(struct gv_group *group);
 
-int gv_group_enable(struct gv_group *group, struct gv_error *error);
-void gv_group_disable(struct gv_group *group);
+int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_error *error);
+void gv_group_disable(struct gv_group *group, enum gv_members which);
 
 /* The member that a record's identifier names, or NULL. */
 const struct gv_member *gv_group_find(const struct gv_group *group, uint64_t id);

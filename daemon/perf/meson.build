@@ -1,8 +1,15 @@
 daemon_sources += files(
   'check.c',
+  'generic.c',
+  'grant.c',
   'group.c',
+  'listing.c',
   'plan.c',
+  'planner.c',
+  'pmu.c',
   'probe.c',
   'ring.c',
+  'scope.c',
   'syscall.c',
+  'wishes.c',
 )

@@ -1,187 +1,261 @@
 #include "daemon/perf/plan.h"
 
+#include <sys/resource.h>
+
 #include "common/clock.h"
 #include "common/units.h"
+#include "daemon/perf/planner.h"
 #include "daemon/system/board.h"
 #include "daemon/system/procfs.h"
 #include "daemon/system/topology.h"
 #include "daemon/system/tracefs.h"
 #include "protocol/message.h"
-#include "protocol/tracepoint.h"
 
 #define DEFAULT_RING_SIZE GV_MIB
+#define CHAINS_RING_SIZE (4 * GV_MIB)
+#define USER_STACKS_RING_SIZE (16 * GV_MIB)
 #define SMALLEST_DEFAULT_RING (64 * GV_KIB)
 
-static int add_note(struct gv_plan *plan, const struct gv_error *note, struct gv_error *error)
+static struct gv_planned dummy(const struct gv_planner *planner, const char *name, enum gv_use use)
 {
-    Gv__Problem *problem =
-        GV_MESSAGE_ADD(plan->attrs, notes, &gv__problem__descriptor, &plan->arena);
-    if (!problem || !gv_message_set_text(&problem->cause, note->cause, &plan->arena) ||
-        !gv_message_set_text(&problem->cure, note->cure, &plan->arena))
-        return gv_fail_memory(error);
-    return 0;
+    return (struct gv_planned){
+        .attr = gv_probe_attr(&planner->plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
+        .name = name,
+        .use = use,
+        .reach = gv_planner_widest(planner),
+    };
 }
 
-/* A `leader` of 0 makes it lead a group of its own. */
-static bool add_event(struct gv_plan *plan, const char *name, struct perf_event_attr *attr,
-                      size_t leader, int type)
+static int add_side_band(struct gv_planner *planner, struct gv_error *error)
 {
-    attr->inherit = plan->pid >= 0;
-    attr->pinned = attr->disabled = !leader;
-    return GV_PUSH(&plan->events,
-                   (struct gv_planned){*attr, name, leader ? leader : plan->events.count, type});
-}
-
-/* Adds an event whose samples are recorded. Returns its type, or NULL when out of memory. */
-static Gv__EventType *add_sampled(struct gv_plan *plan, const char *name, Gv__EventType__Kind kind,
-                                  struct perf_event_attr attr, size_t leader)
-{
-    Gv__EventType *type =
-        GV_MESSAGE_ADD(plan->attrs, events, &gv__event_type__descriptor, &plan->arena);
-    if (!type || !gv_message_set_text(&type->name, name, &plan->arena) ||
-        !add_event(plan, type->name, &attr, leader, (int)plan->attrs->n_events - 1))
-        return NULL;
-    type->kind = kind;
-    type->parts = gv_perf_parts(&attr);
-    type->period = attr.sample_period;
-    type->attr =
-        (ProtobufCBinaryData){sizeof(attr), gv_arena_copy(&plan->arena, &attr, sizeof(attr))};
-    return type->attr.data ? type : NULL;
-}
-
-static int add_side_band(struct gv_plan *plan, struct gv_error *error)
-{
-    struct perf_event_attr attr =
-        gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    attr.comm = attr.comm_exec = attr.task = 1;
-    if (plan->mappings)
-        gv_probe_want_mappings(&plan->abilities, &attr);
-    return add_event(plan, "the side-band event", &attr, 0, GV_NO_TYPE) ? 0 : gv_fail_memory(error);
-}
-
-static int try_event(struct gv_plan *plan, const struct perf_event_attr *attr, const char *name,
-                     struct gv_error *error)
-{
-    GV_SCOPED(gv_close) int fd = gv_perf_open(attr, plan->pid, plan->abilities.cpu, -1);
-    if (fd < 0)
-        return gv_fail_perf_open(error, -fd, name);
-    if (!GV_RESERVE(&plan->trials, plan->trials.count + 1))
-        return gv_fail_memory(error);
-    plan->trials.items[plan->trials.count++] = gv_take_fd(&fd);
-    return 0;
-}
-
-static int add_sched_switch(struct gv_plan *plan, int tracefs, struct gv_error *error)
-{
-    static const char name[] = "sched:sched_switch";
-    GV_SCOPED(gv_buffer_clear) struct gv_buffer format = {0};
-    GV_AUTO(tep_free) struct tep_handle *formats = gv_formats_new(plan->attrs->kernel_word_size);
-    if (!formats)
-        return gv_fail_memory(error);
-    if (gv_tracefs_format(tracefs, name, &format, error) < 0)
+    struct gv_planned planned = dummy(planner, "the side-band event", GV_USE_SIDE_BAND);
+    /* A ring whose owner follows a thread would hang up when that thread exits. */
+    struct gv_planned owner = planned;
+    owner.reach = GV_REACH_DAEMON;
+    if (planned.reach == GV_REACH_TASKS && gv_planner_add(planner, owner, error) < 0)
         return -1;
-    struct tep_event *event = gv_formats_add(formats, name, (const char *)format.data, error);
-    if (!event)
-        return -1;
-    const struct tep_format_field *next_pid = tep_find_field(event, "next_pid");
-    if (!next_pid)
-        return gv_fail(error, "%s has no field next_pid", name);
-
-    /* The raw fields name both tasks. Only in a PID namespace do the sample's ids add anything. */
-    struct perf_event_attr attr =
-        gv_probe_attr(&plan->abilities, PERF_TYPE_TRACEPOINT, (uint64_t)event->id);
-    attr.sample_type |= PERF_SAMPLE_RAW | (gv_board_in_pid_namespace() ? PERF_SAMPLE_TID : 0);
-    if (try_event(plan, &attr, name, error) < 0)
-        return -1;
-    Gv__EventType *type = add_sampled(plan, name, GV__EVENT_TYPE__KIND__TRACEPOINT, attr, 0);
-    if (!type || !gv_message_set_text(&type->format, (const char *)format.data, &plan->arena))
-        return gv_fail_memory(error);
-    type->counting = GV__EVENT_TYPE__COUNTING__HITS;
-    plan->switch_type = GV_LAST(&plan->events).type;
-    plan->next_tid_offset = (uint32_t)next_pid->offset;
-    return gv_tracepoint_layout(event, &plan->arena, &type->layout, error);
+    planned.attr.comm = planned.attr.comm_exec = planned.attr.task = 1;
+    return gv_planner_add(planner, planned, error);
 }
 
-static int add_switch_records(struct gv_plan *plan, struct gv_error *error)
+static void want_mappings(struct gv_plan *plan)
 {
-    struct perf_event_attr attr =
-        gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    attr.context_switch = 1;
-    attr.sample_type |= PERF_SAMPLE_TID;
-    Gv__EventType *type =
-        add_sampled(plan, "context-switch", GV__EVENT_TYPE__KIND__CONTEXT_SWITCH, attr, 0);
-    if (!type)
-        return gv_fail_memory(error);
-    type->parts = GV_PART_IDS | GV_PART_MISC | GV_PART_RAW;
-    return 0;
+    GV_EACH (planned, &plan->events)
+        plan->mappings |= !!(planned->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN));
+    GV_EACH (planned, &plan->events)
+        if (plan->mappings && planned->attr.task)
+            gv_probe_want_mappings(&plan->abilities, &planned->attr);
+}
+
+static int add_switch_records(struct gv_planner *planner, struct gv_error *error)
+{
+    struct gv_planned planned = dummy(planner, "context-switch", GV_USE_SAMPLES);
+    planned.attr.context_switch = 1;
+    planned.attr.sample_type |= PERF_SAMPLE_TID;
+    planner->switch_leader = planner->plan->events.count;
+    if (gv_planner_add(planner, planned, error) < 0)
+        return -1;
+    Gv__EventType *type = gv_planner_type(planner, planner->switch_leader, planned.name,
+                                          GV__EVENT_TYPE__KIND__CONTEXT_SWITCH, error);
+    if (type)
+        type->parts = GV_PART_IDS | GV_PART_MISC | GV_PART_RAW;
+    return type ? 0 : -1;
 }
 
 /* Events that follow a process see its switches out only, so they cannot use the tracepoint. */
-static int add_switches(struct gv_plan *plan, struct gv_error *error)
+static int add_switches(struct gv_planner *planner, const struct gv_wish *wish,
+                        struct gv_error *error)
 {
-    struct gv_error note;
-    GV_SCOPED(gv_close) int tracefs = plan->pid < 0 ? gv_tracefs_open(&note) : -1;
-    plan->attrs->kernel_word_size = gv_kernel_word_size(tracefs);
-    if (tracefs >= 0 && add_sched_switch(plan, tracefs, &note) == 0)
+    struct gv_plan *plan = planner->plan;
+    struct gv_error note = plan->abilities.limit;
+    if (plan->abilities.whole_board && gv_planner_grant(planner, &wish->spec, &note) == 0) {
+        planner->successes += wish->asked;
         return 0;
-    if (plan->pid < 0) {
+    }
+    if (wish->asked) {
+        if (gv_planner_failed(planner, &wish->spec, &note, error) < 0)
+            return -1;
+    } else if (plan->abilities.whole_board) {
         gv_context(&note, "switches are recorded without their states and priorities");
-        if (add_note(plan, &note, error) < 0)
+        if (gv_planner_note(planner, &note, error) < 0)
             return -1;
         plan->switch_note = plan->attrs->notes[plan->attrs->n_notes - 1];
     }
-    return add_switch_records(plan, error);
+    return planner->options->no_sched ? 0 : add_switch_records(planner, error);
 }
 
-static int add_timer(struct gv_plan *plan, uint32_t frequency, size_t leader,
-                     struct gv_error *error)
+static int add_timer(struct gv_planner *planner, uint32_t frequency, struct gv_error *error)
 {
+    struct gv_plan *plan = planner->plan;
     uint32_t most = gv_probe_max_frequency();
     if (frequency > most) {
         struct gv_error note;
         gv_fail(&note, "the timer runs at %u Hz, not %u, since the kernel would throttle it", most,
                 frequency);
         gv_cure(&note, "raise kernel.perf_event_max_sample_rate to twice the rate");
-        if (add_note(plan, &note, error) < 0)
+        if (gv_planner_note(planner, &note, error) < 0)
             return -1;
         frequency = most;
     }
-    struct perf_event_attr attr =
-        gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-    attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID;
-    attr.sample_period = GV_SECOND / frequency;
+    struct gv_planned timer = {
+        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK),
+        .name = "cpu-clock",
+        .use = GV_USE_SAMPLES,
+        .reach = gv_planner_scoped(planner),
+    };
+    timer.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+    timer.attr.sample_period = GV_SECOND / frequency;
     /* Samples of a tickless idle CPU get the timer throttled, and its whole group with it. */
-    attr.exclude_idle = 1;
-    return add_sampled(plan, "cpu-clock", GV__EVENT_TYPE__KIND__TIMER, attr, leader)
+    timer.attr.exclude_idle = !planner->options->sample_idle;
+    if (timer.attr.exclude_idle && timer.reach == GV_REACH_CPU)
+        timer.leader = planner->switch_leader;
+    if (gv_planner_want_stacks(planner, planner->timer_call_graph, &timer.attr, error) < 0 ||
+        gv_planner_add(planner, timer, error) < 0)
+        return -1;
+    return gv_planner_type(planner, plan->events.count - 1, timer.name, GV__EVENT_TYPE__KIND__TIMER,
+                           error)
+               ? 0
+               : -1;
+}
+
+static bool is_switches(const struct gv_wish *wish)
+{
+    return !wish->spec.count && !strcmp(wish->spec.name, GV_SWITCH_NAME);
+}
+
+static int grant_wishes(struct gv_planner *planner, bool counters, struct gv_error *error)
+{
+    GV_EACH (wish, &planner->wishes) {
+        if (wish->spec.count != counters || is_switches(wish))
+            continue;
+        struct gv_error why;
+        int result = gv_planner_grant(planner, &wish->spec, &why);
+        if (result == 0)
+            planner->successes += wish->asked;
+        else if (why.code == ENOMEM)
+            *error = why;
+        else if (wish->asked)
+            result = gv_planner_failed(planner, &wish->spec, &why, error);
+        else
+            result = gv_planner_note(planner, &why, error);
+        if (result < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_events(struct gv_planner *planner, uint32_t frequency, struct gv_error *error)
+{
+    bool any_counter = false;
+    GV_EACH (wish, &planner->wishes) {
+        any_counter |= wish->spec.count;
+        if (is_switches(wish) && add_switches(planner, wish, error) < 0)
+            return -1;
+    }
+    if ((planner->has_timer && add_timer(planner, frequency, error) < 0) ||
+        grant_wishes(planner, false, error) < 0)
+        return -1;
+    if (any_counter &&
+        (gv_planner_begin_counters(planner, error) < 0 || grant_wishes(planner, true, error) < 0 ||
+         gv_planner_end_counters(planner, error) < 0))
+        return -1;
+    if (planner->failures && !planner->successes) {
+        *error = planner->first_failure;
+        return planner->failures > 1
+                   ? gv_context(error, "none of the %zu events opens", planner->failures)
+                   : -1;
+    }
+    if (!planner->options->audit || gv_planner_scoped(planner) != GV_REACH_TASKS)
+        return 0;
+    struct gv_error note;
+    gv_fail(&note, "events that follow a process carry no count to audit; the scheduler's do");
+    return gv_planner_note(planner, &note, error);
+}
+
+static int choose_cpus(struct gv_planner *planner, struct gv_error *error)
+{
+    struct gv_plan *plan = planner->plan;
+    GV_SCOPED(gv_cpuset_clear) struct gv_cpuset present = {0};
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer list = {0};
+    if (gv_topology_cpus("online", &planner->online, error) < 0 ||
+        gv_topology_cpus("present", &present, error) < 0)
+        return -1;
+    GV_EACH_CPU (cpu, &planner->options->cpus) {
+        if (!gv_cpuset_has(&present, (uint32_t)cpu)) {
+            gv_cpuset_format(&present, &list);
+            gv_fail_usage(error, "the board has no CPU %d", cpu);
+            return gv_cure(error, "its CPUs are %s", list.size ? (char *)list.data : "unknown");
+        }
+        if (!gv_cpuset_add(&plan->cpus, (uint32_t)cpu))
+            return gv_fail_memory(error);
+    }
+    gv_cpuset_format(&plan->cpus, &list);
+    return !list.size || gv_message_set_text(&plan->attrs->cpus, (char *)list.data, &plan->arena)
                ? 0
                : gv_fail_memory(error);
 }
 
-static int choose_scope(struct gv_plan *plan, pid_t command, struct gv_error *error)
+static int follow(struct gv_planner *planner, pid_t command, struct gv_error *error)
 {
+    struct gv_plan *plan = planner->plan;
+    Gv__Attrs *attrs = plan->attrs;
+    if (gv_scope_init(&plan->scope, planner->options, command, error) < 0 ||
+        gv_scope_threads(&plan->scope, &planner->threads, error) < 0)
+        return -1;
+    attrs->n_pids = plan->scope.roots.list.count;
+    attrs->pids = plan->scope.roots.list.items;
+    if (!gv_message_set_text(&attrs->cgroup, planner->options->cgroup ?: "", &plan->arena))
+        return gv_fail_memory(error);
+    /* Each event takes a descriptor for each CPU and thread. */
+    struct rlimit files;
+    if ((planner->options->pids.count || planner->options->specs.count) &&
+        getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return 0;
+}
+
+static int choose_scope(struct gv_planner *planner, pid_t command, struct gv_error *error)
+{
+    struct gv_plan *plan = planner->plan;
+    const struct gv_event_options *options = planner->options;
     struct gv_error note;
     plan->attrs->user_only = !plan->abilities.kernel;
-    if (plan->abilities.whole_board)
-        return gv_scan_check(&note) < 0 ? add_note(plan, &note, error) : 0;
+    if (plan->abilities.whole_board) {
+        if (follow(planner, options->command_only ? command : 0, error) < 0)
+            return -1;
+        return gv_scan_check(&note) < 0 ? gv_planner_note(planner, &note, error) : 0;
+    }
     note = plan->abilities.limit;
-    if (!command) {
+    if (options->cgroup || (!command && !options->pids.count)) {
         *error = note;
         return gv_cure(error, "%s; or capture a command of your own, after --", note.cure);
     }
-    plan->pid = command;
+    plan->pid = options->pids.count ? -1 : command;
     plan->attrs->command_only = true;
-    gv_context(&note, "only the command is captured%s",
+    if (follow(planner, GV_MAX(plan->pid, 0), error) < 0)
+        return -1;
+    gv_context(&note, "only the %s is captured%s", options->pids.count ? "process" : "command",
                plan->abilities.kernel ? "" : ", and only its user code is sampled");
-    return add_note(plan, &note, error);
+    return gv_planner_note(planner, &note, error);
 }
 
-static int choose_ring(struct gv_plan *plan, const struct gv_options *options,
+static size_t wanted_ring_size(const struct gv_plan *plan)
+{
+    uint64_t fields = 0;
+    GV_EACH (planned, &plan->events)
+        fields |= planned->attr.sample_type;
+    if (fields & PERF_SAMPLE_STACK_USER)
+        return USER_STACKS_RING_SIZE;
+    return fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_READ) ? CHAINS_RING_SIZE
+                                                               : DEFAULT_RING_SIZE;
+}
+
+static int choose_ring(struct gv_planner *planner, const struct gv_options *options,
                        struct gv_error *error)
 {
-    GV_SCOPED(gv_cpuset_clear) struct gv_cpuset online = {0};
-    if (gv_topology_cpus("online", &online, error) < 0)
-        return -1;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), cpus = GV_MAX(gv_cpuset_count(&online), 1);
+    struct gv_plan *plan = planner->plan;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE),
+           cpus = GV_MAX(gv_cpuset_count(&planner->online), 1);
     uint64_t available = gv_board_memory("/proc/meminfo", "MemAvailable") ?: UINT64_MAX;
     uint64_t chosen = options->ring_size ?: (uint64_t)options->ring_pages * page;
     plan->ring_chosen = chosen;
@@ -196,27 +270,42 @@ static int choose_ring(struct gv_plan *plan, const struct gv_options *options,
     }
     uint64_t share = GV_MAX(available / 16 / cpus, SMALLEST_DEFAULT_RING),
              lockable = gv_probe_lockable(cpus);
-    plan->ring_size = DEFAULT_RING_SIZE;
+    plan->ring_size = wanted_ring_size(plan);
     while (plan->ring_size > page && (plan->ring_size > share || plan->ring_size + page > lockable))
         plan->ring_size /= 2;
     return 0;
 }
 
+static void clear_planner(struct gv_planner *planner)
+{
+    gv_cpuset_clear(&planner->online);
+    gv_tids_clear(&planner->threads);
+    gv_close(&planner->tracefs);
+    GV_RELEASE(&planner->wishes);
+}
+
 static int make(struct gv_plan *plan, const struct gv_options *options, pid_t command,
                 struct gv_error *error)
 {
-    plan->pid = -1;
-    plan->switch_type = GV_NO_TYPE;
-    plan->mappings = options->frequency;
+    GV_SCOPED(clear_planner) struct gv_planner planner = {plan, &options->events, .tracefs = -1};
+    *plan = (struct gv_plan){
+        .pid = -1, .scope.cgroup = -1, .switch_type = GV_NO_TYPE, .reading_type = GV_NO_TYPE};
     plan->attrs = gv_message_new(&gv__attrs__descriptor, &plan->arena);
     if (!plan->attrs)
         return gv_fail_memory(error);
-    if (gv_probe(&plan->abilities, error) < 0 || choose_scope(plan, command, error) < 0 ||
-        choose_ring(plan, options, error) < 0 || add_side_band(plan, error) < 0 ||
-        add_switches(plan, error) < 0)
+    if (gv_event_options_check(&options->events, command, error) < 0 ||
+        gv_probe(&plan->abilities, error) < 0 || choose_cpus(&planner, error) < 0 ||
+        choose_scope(&planner, command, error) < 0)
         return -1;
-    return options->frequency ? add_timer(plan, options->frequency, plan->events.count - 1, error)
-                              : 0;
+    planner.tracefs = gv_tracefs_open(&planner.tracefs_error);
+    plan->attrs->kernel_word_size = gv_kernel_word_size(planner.tracefs);
+    planner.has_timer =
+        options->frequency && (!options->events.period || gv_options_has(options, "frequency"));
+    if (gv_planner_gather(&planner, error) < 0 || add_side_band(&planner, error) < 0 ||
+        add_events(&planner, options->frequency, error) < 0)
+        return -1;
+    want_mappings(plan);
+    return choose_ring(&planner, options, error);
 }
 
 struct gv_plan *gv_plan_new(const struct gv_options *options, pid_t command, struct gv_error *error)
@@ -235,6 +324,8 @@ void gv_plan_free(struct gv_plan *plan)
         gv_close(fd);
     GV_RELEASE(&plan->trials);
     GV_RELEASE(&plan->events);
+    gv_scope_clear(&plan->scope);
+    gv_cpuset_clear(&plan->cpus);
     gv_arena_clear(&plan->arena);
     free(plan);
 }

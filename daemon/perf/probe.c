@@ -110,6 +110,34 @@ int gv_probe(struct gv_abilities *abilities, struct gv_error *error)
     return code ? gv_fail_perf_open(error, code, "any perf event") : 0;
 }
 
+uint64_t gv_probe_registers(const struct gv_abilities *abilities)
+{
+    /* The 64-bit kernel's first, whatever we are. It has those of a 32-bit program among them. */
+    static const uint64_t masks[] = {
+#if defined(__x86_64__) || defined(__i386__)
+        0xff03ff, /* ax to flags, and r8 to r15 */
+        0x3ff,
+#elif defined(__aarch64__) || defined(__arm__)
+        0x1ffffffff, /* x0 to x30, sp and pc */
+        0xffff,
+#elif defined(__riscv)
+        0xffffffff,
+#endif
+        0,
+    };
+    const uint64_t *mask = masks;
+    for (; *mask; mask++) {
+        struct perf_event_attr attr =
+            gv_probe_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+        attr.sample_type |= PERF_SAMPLE_REGS_USER;
+        attr.sample_regs_user = *mask;
+        GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, 0, abilities->cpu, -1);
+        if (fd >= 0)
+            break;
+    }
+    return *mask;
+}
+
 uint32_t gv_probe_max_frequency(void)
 {
     int64_t limit = gv_file_number(100000, SYSCTL "max_sample_rate");

@@ -25,6 +25,8 @@ void gv_probe_want_mappings(const struct gv_abilities *abilities, struct perf_ev
 /* Explains the errno of a failed gv_perf_open. */
 int gv_fail_perf_open(struct gv_error *error, int code, const char *what);
 
+/* The user registers that unwinding needs, as the kernel numbers them; 0 if it gives none. */
+uint64_t gv_probe_registers(const struct gv_abilities *abilities);
 /* The highest timer rate that is safe from throttling. */
 uint32_t gv_probe_max_frequency(void);
 /* The bytes of ring that each online CPU may have. */

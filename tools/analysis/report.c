@@ -78,7 +78,7 @@ static inline void count(struct gv_usage *usage, const struct gv_event *event)
 {
     usage->voluntary += event->is_switch && event->state != GV_STATE_RUNNABLE;
     usage->involuntary += event->is_switch && event->state == GV_STATE_RUNNABLE;
-    usage->samples += event->type->role == GV_ROLE_TIMER;
+    usage->samples += event->type->drives_sampling;
 }
 
 void gv_report_add(struct gv_report *report, const struct gv_event *event)

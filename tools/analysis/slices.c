@@ -37,6 +37,8 @@ static bool catch_up(struct gv_slicer *slicer)
     }
     for (; slicer->gaps_seen < model->gaps.count; slicer->gaps_seen++) {
         const struct gv_gap *gap = model->gaps.items[slicer->gaps_seen];
+        if (!gv_gap_hides_switches(gap, model))
+            continue;
         size_t end = gap->cpu < 0 ? slicer->cpus.count : (size_t)gap->cpu + 1;
         for (size_t number = (size_t)GV_MAX(gap->cpu, 0); number < end; number++)
             if (!queue_gap(&slicer->cpus.items[number], gap))

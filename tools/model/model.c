@@ -70,6 +70,24 @@ int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *message, uint64_t t
     return description.cpu && GV_PUSH(&cpu->descriptions, description) ? 0 : gv_fail_memory(error);
 }
 
+/* Without the timer, the first event that samples code stands in for it. */
+static void choose_sampler(struct gv_model *model, const Gv__Attrs *attrs)
+{
+    bool sees_all = !attrs->command_only && !attrs->user_only && !attrs->n_pids && !*attrs->cgroup;
+    struct gv_event_type *stand_in = NULL;
+    bool has_timer = false;
+    GV_EACH (type, &model->types) {
+        type->drives_sampling = type->role == GV_ROLE_TIMER;
+        has_timer |= type->drives_sampling;
+        if (type->role == GV_ROLE_TIMER && sees_all)
+            model->timer_period = type->message->period;
+        if (!stand_in && type->message->kind == GV__EVENT_TYPE__KIND__SAMPLED)
+            stand_in = type;
+    }
+    if (stand_in && !has_timer)
+        stand_in->drives_sampling = true;
+}
+
 int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
                   struct gv_error *error)
 {
@@ -81,9 +99,8 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
         struct gv_event_type *type = &model->types.items[i];
         if (gv_event_type_init(type, (uint32_t)i, attrs->events[i], model->formats, error) < 0)
             return -1;
-        if (type->role == GV_ROLE_TIMER && !attrs->command_only && !attrs->user_only)
-            model->timer_period = type->message->period;
     }
+    choose_sampler(model, attrs);
     for (size_t i = 0; i < summary->n_cpus; i++)
         if (gv_model_take_cpu(model, summary->cpus[i], summary->start_time, error) < 0)
             return -1;
@@ -136,9 +153,31 @@ int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_
     if (!gap || !detail)
         return gv_fail_memory(error);
     *gap = (struct gv_gap){GV_MAX(message->cpu, -1), message->reason, message->from, to, detail};
+    gap->event_count = message->n_events;
+    if (gap->event_count &&
+        !(gap->events = gv_arena_copy(&model->arena, message->events,
+                                      message->n_events * sizeof(*gap->events))))
+        return gv_fail_memory(error);
     if (!GV_PUSH(&model->gaps, gap) || (to == GV_STILL_OPEN && !GV_PUSH(&model->open_gaps, gap)))
         return gv_fail_memory(error);
     return 0;
+}
+
+bool gv_gap_hides(const struct gv_gap *gap, const struct gv_event_type *type)
+{
+    for (size_t i = 0; i < gap->event_count; i++)
+        if (gap->events[i] == type->index)
+            return true;
+    return !gap->event_count;
+}
+
+bool gv_gap_hides_switches(const struct gv_gap *gap, const struct gv_model *model)
+{
+    GV_EACH (type, &model->types)
+        if ((type->role == GV_ROLE_SWITCH || type->role == GV_ROLE_SWITCH_RECORD) &&
+            gv_gap_hides(gap, type))
+            return true;
+    return !gap->event_count;
 }
 
 void gv_model_close_gaps(struct gv_model *model, uint64_t time)

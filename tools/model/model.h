@@ -18,6 +18,8 @@ struct gv_gap {
     uint64_t from;
     uint64_t to; /* GV_STILL_OPEN until it closes, or the capture ends */
     const char *detail;
+    const uint32_t *events; /* the types that it hides */
+    size_t event_count;     /* 0 for all */
 };
 
 /* One event on one CPU. In a settled ledger, counted = delivered + lost + dropped. */
@@ -101,6 +103,10 @@ int gv_model_count(struct gv_model *model, const struct gv_sample *samples, size
                    struct gv_error *error);
 /* Closes every open gap. */
 void gv_model_close_gaps(struct gv_model *model, uint64_t time);
+
+/* Whether a gap hides the events of a type, and whether it hides who ran. */
+bool gv_gap_hides(const struct gv_gap *gap, const struct gv_event_type *type);
+bool gv_gap_hides_switches(const struct gv_gap *gap, const struct gv_model *model);
 
 /* What a CPU was at `time`, when it was last online if it was not; or NULL. */
 const Gv__Cpu *gv_model_cpu_at(const struct gv_model *model, uint32_t cpu, uint64_t time);

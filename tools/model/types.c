@@ -57,7 +57,9 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
     uint32_t running;
     if (find_offset(format, "common_pid", 4, &running))
         type->running_offset = (int)running;
-    if (strcmp(type->name, "sched:sched_switch") != 0)
+    /* Some of the switches do not tell who ran. */
+    if (strcmp(type->name, "sched:sched_switch") != 0 || *type->message->filter ||
+        type->message->period > 1)
         return 0;
     if (!find_offset(format, "prev_pid", 4, &type->sched.prev_tid) ||
         !find_offset(format, "prev_comm", GV_COMM_SIZE, &type->sched.prev_comm) ||

@@ -26,6 +26,7 @@ struct gv_event_type {
     const char *name;
     const Gv__EventType *message;
     enum gv_role role;
+    bool drives_sampling;     /* the timer, or the event that stands in for it */
     struct tep_event *format; /* of a tracepoint, or NULL */
     size_t least_size;        /* of a raw record that has all fields */
     int running_offset;       /* of common_pid, or -1 */

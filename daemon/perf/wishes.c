@@ -1,0 +1,152 @@
+/* Expands what the options ask for into one wish for each event. */
+#include <strings.h>
+
+#include "common/text.h"
+#include "daemon/perf/generic.h"
+#include "daemon/perf/planner.h"
+
+enum {
+    MAX_WISHES = 1024,
+    SUGGESTIONS = 3,
+};
+
+/* How far `name`, or its part after a system or PMU, is from what was wanted; else SIZE_MAX. */
+static size_t distance(const char *wanted, const char *name)
+{
+    char part[128];
+    const char *after = strpbrk(name, ":/"), *wanted_part = strchr(wanted, ':');
+    after = after ? after + 1 : name;
+    snprintf(part, sizeof(part), "%.*s", (int)strcspn(after, "/"), after);
+    if (wanted_part && !strcasecmp(wanted_part + 1, part))
+        return 0;
+    struct gv_nearest nearest = {.wanted = wanted};
+    gv_nearest_offer(&nearest, name);
+    gv_nearest_offer(&nearest, part);
+    return nearest.best ? nearest.distance : SIZE_MAX;
+}
+
+int gv_planner_fail_unknown(const struct gv_planner *planner, const struct gv_event_spec *spec,
+                            struct gv_error *error)
+{
+    GV_SCOPED(gv_listing_clear) struct gv_listing names = {0};
+    struct gv_generic generic;
+    for (size_t position = 0; gv_generic_next(&position, &generic);)
+        gv_listing_add(&names, gv_arena_string(&names.arena, generic.name));
+    gv_pmu_add_names(GV_PMU_FOLDER, &names);
+    if (planner->tracefs >= 0)
+        gv_listing_add_tracepoints(&names, planner->tracefs, "*");
+
+    char wanted[512];
+    snprintf(wanted, sizeof(wanted), spec->pmu_terms ? "%s/%s/" : "%s%s", spec->head,
+             spec->pmu_terms ?: "");
+    size_t least = SIZE_MAX, offered = 0;
+    GV_EACH (name, &names.list) {
+        size_t found = distance(wanted, *name);
+        least = GV_MIN(least, found);
+    }
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer near = {0};
+    for (size_t slack = 0; least != SIZE_MAX && slack < 2; slack++)
+        GV_EACH (name, &names.list)
+            if (offered < SUGGESTIONS && distance(wanted, *name) == least + slack)
+                gv_buffer_printf(&near, "%s%s", offered++ ? " or " : "", *name);
+    gv_fail(error, "the board has no event %s", wanted);
+    if (near.size)
+        return gv_cure(error, "did you mean %s?", (const char *)near.data);
+    return gv_cure(error, "gavial list TARGET shows what it has");
+}
+
+static bool is_same(const struct gv_event_spec *a, const struct gv_event_spec *b)
+{
+    return !strcmp(a->name, b->name) && a->count == b->count &&
+           (!a->count || !strcmp(a->filter ?: "", b->filter ?: ""));
+}
+
+/* An event that is named twice is recorded once, with all that either naming wants. */
+static int add_wish(struct gv_planner *planner, struct gv_wish wish, struct gv_error *error)
+{
+    GV_EACH (earlier, &planner->wishes) {
+        struct gv_event_spec *kept = &earlier->spec;
+        const char *filter = wish.spec.filter;
+        if (!is_same(kept, &wish.spec))
+            continue;
+        if (kept->filter && filter && strcmp(kept->filter, filter) != 0 &&
+            !(filter =
+                  gv_arena_printf(&planner->plan->arena, "(%s) || (%s)", kept->filter, filter)))
+            return gv_fail_memory(error);
+        kept->filter = filter ?: kept->filter;
+        kept->period = wish.spec.period ?: kept->period;
+        kept->call_graph = GV_MAX(kept->call_graph, wish.spec.call_graph);
+        earlier->asked |= wish.asked;
+        return 0;
+    }
+    if (planner->wishes.count == MAX_WISHES) {
+        gv_fail_usage(error, "that is more than %d events", MAX_WISHES);
+        return gv_cure(error, "use narrower globs");
+    }
+    return GV_PUSH(&planner->wishes, wish) ? 0 : gv_fail_memory(error);
+}
+
+static int add_tracepoints(struct gv_planner *planner, struct gv_event_spec spec,
+                           struct gv_error *error)
+{
+    GV_SCOPED(gv_listing_clear) struct gv_listing names = {0};
+    bool is_glob = strpbrk(spec.head, "*?[");
+    if (planner->tracefs >= 0)
+        gv_listing_add_tracepoints(&names, planner->tracefs, spec.head);
+    if (names.failed)
+        return gv_fail_memory(error);
+    /* One that matches nothing fails in its turn. */
+    if (!names.list.count)
+        return add_wish(planner, (struct gv_wish){spec, true}, error);
+    GV_EACH (name, &names.list) {
+        if (is_glob && planner->options->no_sched && !spec.count && !strcmp(*name, GV_SWITCH_NAME))
+            continue;
+        spec.name = spec.head = gv_arena_string(&planner->plan->arena, *name);
+        if (!spec.name)
+            return gv_fail_memory(error);
+        if (add_wish(planner, (struct gv_wish){spec, true}, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_spec(struct gv_planner *planner, struct gv_event_spec spec, struct gv_error *error)
+{
+    const struct gv_event_options *options = planner->options;
+    bool is_tracepoint = gv_event_spec_is_tracepoint(&spec);
+    bool has_stacks = spec.call_graph > GV_CALL_GRAPH_NONE;
+    spec.period = spec.period ?: options->period;
+    if (planner->has_timer && has_stacks && !spec.period && !strcasecmp(spec.name, "cpu-clock")) {
+        planner->timer_call_graph = spec.call_graph;
+        planner->successes++;
+        return 0;
+    }
+    spec.count |= options->count_only || (!is_tracepoint && !spec.period && !has_stacks);
+    /* -g is for whatever drives the sampling. */
+    if (!spec.call_graph && (!planner->has_timer || !is_tracepoint))
+        spec.call_graph = options->call_graph;
+    return is_tracepoint ? add_tracepoints(planner, spec, error)
+                         : add_wish(planner, (struct gv_wish){spec, true}, error);
+}
+
+static int add_default(struct gv_planner *planner, const char *name, struct gv_error *error)
+{
+    return add_wish(planner, (struct gv_wish){{.name = name, .head = name}}, error);
+}
+
+int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)
+{
+    static const char *const wakeups[] = {"sched:sched_waking", "sched:sched_wakeup_new",
+                                          "sched:sched_migrate_task"};
+    const struct gv_event_options *options = planner->options;
+    planner->timer_call_graph = options->call_graph;
+    if (!options->no_sched && add_default(planner, GV_SWITCH_NAME, error) < 0)
+        return -1;
+    for (size_t i = 0; options->wakeups && i < GV_LENGTH(wakeups); i++)
+        if (add_default(planner, wakeups[i], error) < 0)
+            return -1;
+    GV_EACH (spec, &options->specs)
+        if (add_spec(planner, *spec, error) < 0)
+            return -1;
+    return 0;
+}
