@@ -17,7 +17,7 @@ from tests.support.programs import TOP
 PREAMBLE = b"\x89GAV\r\n\x1a\n\x01\0\0\0"
 HEADER = struct.Struct("<2sBBIQI")
 MESSAGES = {1: "Summary", 2: "Attrs", 3: "Epoch", 5: "SideBand", 6: "Gap", 7: "Hotplug",
-            8: "Ledger", 9: "Clocks", 10: "End", 128: "Request", 129: "Reply"}
+            8: "Ledger", 9: "Clocks", 10: "End", 21: "Names", 128: "Request", 129: "Reply"}
 SAMPLES = 4
 COLUMNS = ("runs heads time_low time_middle time_high tasks shapes new small stacks addresses "
            "words raw user_stacks").split()
@@ -27,7 +27,7 @@ U64 = 2**64
 @cache
 def message_classes() -> dict[str, Any]:
     described = subprocess.run(
-        ["protoc", "--include_imports", "-o/dev/stdout", "control.proto"],
+        ["protoc", "--include_imports", "-o/dev/stdout", "control.proto", "names.proto"],
         cwd=TOP / "protocol", capture_output=True, check=True).stdout
     files = descriptor_pb2.FileDescriptorSet.FromString(described).file
     return {name.removeprefix("gv."): made
