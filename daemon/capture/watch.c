@@ -143,11 +143,20 @@ static uint64_t read_counts(struct gv_watch *watch, bool final)
     return lost;
 }
 
+/* The kernel tells of an overflow with the next record, and at the end there is none. Some
+ * kernels also count samples as lost that they withheld from a ring with room to spare. */
+static bool overflowed_at_end(const struct gv_watch *watch, uint64_t lost)
+{
+    bool untold = lost > watch->ring_lost_now;
+    if (!watch->plan->abilities.lost_counts)
+        return untold || watch->brimmed;
+    bool one_record_may_fill = watch->group->ring.size / 8 < GV_MAX_PART_SIZE;
+    return untold && (watch->brimmed || one_record_may_fill);
+}
+
 struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time)
 {
-    /* The kernel tells of a loss with the next record, and there will be none. */
-    uint64_t lost = read_counts(watch, true);
-    if (lost > watch->ring_lost_now || (watch->brimmed && !watch->plan->abilities.lost_counts))
+    if (overflowed_at_end(watch, read_counts(watch, true)))
         gv_watch_lose(watch, time);
     end_throttling(watch, time);
     gv_counters_retire(watch);

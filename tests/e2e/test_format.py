@@ -90,7 +90,7 @@ def test_a_boards_text_cannot_steer_a_terminal(command, form):
 
 
 def test_dump_prints_fields_as_the_format_says_and_in_time_order():
-    lines = gavial("dump", FIXTURE).stdout.splitlines()
+    lines = [line for line in gavial("dump", FIXTURE).stdout.splitlines() if line[0] != " "]
     assert lines[0].split() == ["1.000000123", "[000]", "swapper/0", "0/0", SWITCH + ":",
                                 "swapper/0:0", "R", "==>", "audio:101"]
     assert [line.split()[0] for line in lines] == sorted(line.split()[0] for line in lines)

@@ -22,10 +22,8 @@ pytestmark = pytest.mark.usefixtures("privileged")
 
 @pytest.mark.parametrize("listen", ["127.0.0.1:0", "[::1]:0", "unix:{}/a socket"])
 def test_a_capture_comes_over_a_socket(listen, gav, tmp_path):
-    listen = listen.format(tmp_path)
-    with Daemon(listen=listen) as daemon:
-        target = listen if listen.startswith("unix:") else daemon.target
-        gavial("record", target, "-o", gav, "-d", "200ms")
+    with Daemon(listen=listen.format(tmp_path)) as daemon:
+        gavial("record", daemon.target, "-o", gav, "-d", "200ms")
     info = gavial_json("info", gav)
     assert_balanced(info)
     assert info["stop_reason"] == "duration"
@@ -44,7 +42,7 @@ def ssh(tmp_path):
     os.makedirs("/run/sshd", exist_ok=True)
     (tmp_path / "sshd").write_text(f"HostKey {tmp_path}/host\nStrictModes no\nUsePAM yes\n"
                                    f"AuthorizedKeysFile {tmp_path}/user.pub\n")
-    (tmp_path / "ssh").write_text(f"ProxyCommand /usr/sbin/sshd -i -f {tmp_path}/sshd\n"
+    (tmp_path / "ssh").write_text(f"ProxyCommand setsid /usr/sbin/sshd -i -f {tmp_path}/sshd\n"
                                   f"IdentityFile {tmp_path}/user\nBatchMode yes\nLogLevel error\n"
                                   "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n")
     return {**os.environ, "GAVIAL_SSH": f"ssh -F {tmp_path}/ssh"}

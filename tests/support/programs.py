@@ -117,7 +117,7 @@ class Daemon(Background):
     def __init__(self, *options: object, listen: str = "127.0.0.1:0", program: Path = GAVIALD,
                  **more: Any) -> None:
         super().__init__(program, "--listen", listen, "--no-auth", *options, **more)
-        self.target = self.wait_for_line(r"listening on (\S+)\n")[1]
+        self.target = self.wait_for_line(r"listening on (.+)\n")[1]
 
     def __exit__(self, *failure: object) -> None:
         try:

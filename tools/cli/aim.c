@@ -39,15 +39,18 @@ void gv_warn_of_notes(const Gv__Attrs *attrs)
         gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
 }
 
-void gv_warn_of_loss(uint64_t lost, bool fell_behind)
+void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons)
 {
     char cause[96];
     snprintf(cause, sizeof(cause), "%s records were lost in the kernel's rings",
              gv_format_count(lost).text);
-    if (lost)
+    if (lost && gap_reasons & gv_reason_bit(GV__GAP__REASON__LOST))
         gv_log_problem(GV_LOG_WARNING, cause,
                        "record with a larger --mmap-pages, or run gaviald with --priority");
-    if (fell_behind)
+    else if (lost)
+        gv_log(GV_LOG_WARNING, "the kernel counted %s samples as lost, though no ring overflowed",
+               gv_format_count(lost).text);
+    if (gap_reasons & gv_reason_bit(GV__GAP__REASON__DROPPED))
         gv_log_problem(GV_LOG_WARNING,
                        "events were dropped on the way, since their reader fell behind",
                        "record with a larger --buffer, or with --one-shot");

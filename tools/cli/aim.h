@@ -20,6 +20,12 @@ int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv
 
 /* Warns of what a capture lacks. */
 void gv_warn_of_notes(const Gv__Attrs *attrs);
-void gv_warn_of_loss(uint64_t lost, bool fell_behind);
+/* `gap_reasons` has the bit of each kind of gap that there was. */
+void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons);
+static inline uint32_t gv_reason_bit(Gv__Gap__Reason reason)
+{
+    return (uint32_t)reason < 32 ? 1U << reason : 0;
+}
+
 /* Such as "exited with status 1". */
 struct gv_label gv_describe_result(const Gv__CommandResult *result);

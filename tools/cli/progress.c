@@ -36,7 +36,7 @@ static void take_ledger(struct gv_progress *progress, const Gv__Ledger *ledger)
 static void take_gap(struct gv_progress *progress, const Gv__Gap *gap)
 {
     progress->gaps += gap->to != 0;
-    progress->fell_behind |= gap->reason == GV__GAP__REASON__DROPPED;
+    progress->gap_reasons |= gv_reason_bit(gap->reason);
     if (gap->reason == GV__GAP__REASON__FAILED && !gap->to) {
         gv_progress_erase(progress);
         gv_log(GV_LOG_WARNING, "CPU %d is not captured: %s", gap->cpu, gap->detail);
@@ -101,7 +101,7 @@ void gv_progress_conclude(const struct gv_progress *progress, const char *path)
         gv_log(GV_LOG_INFO, end->reason == GV__END__REASON__SIGNAL
                                 ? "gaviald was told to stop"
                                 : "the client that started the capture has left");
-    gv_warn_of_loss(progress->lost, progress->fell_behind);
+    gv_warn_of_loss(progress->lost, progress->gap_reasons);
     gv_log(GV_LOG_INFO, "wrote %s to %s: %s, %s events, %s gap%s",
            gv_format_size(progress->size).text, path,
            gv_format_time(end->time - progress->start_time).text,

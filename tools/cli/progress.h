@@ -10,7 +10,7 @@ struct gv_progress {
     uint64_t events;
     uint64_t lost;
     uint64_t gaps;
-    bool fell_behind;
+    uint32_t gap_reasons;
     const Gv__End *end;
 
     uint64_t began; /* here */

@@ -137,10 +137,10 @@ static void warn_of_ledger(const struct gv_ledger_view *ledger, const struct gv_
     uint64_t lost = 0;
     GV_EACH (total, &ledger->totals)
         lost += total->account.lost;
-    bool fell_behind = false;
+    uint32_t reasons = 0;
     GV_EACH (gap, &model->gaps)
-        fell_behind |= (*gap)->reason == GV__GAP__REASON__DROPPED;
-    gv_warn_of_loss(GV_MAX(lost, ledger->ring_lost), fell_behind);
+        reasons |= gv_reason_bit((*gap)->reason);
+    gv_warn_of_loss(GV_MAX(lost, ledger->ring_lost), reasons);
     if (!ledger->balanced)
         gv_log(GV_LOG_WARNING, "the ledger does not balance: the kernel counted events that it "
                                "neither delivered nor reported lost");
