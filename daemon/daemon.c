@@ -98,8 +98,9 @@ static int set_up(struct daemon *daemon, struct gv_error *error)
         return gv_fail_memory(error);
     if (gv_service_watchdog(daemon->base, &daemon->watchdog, error) < 0)
         return -1;
-    daemon->registry = (struct gv_registry){daemon->base, daemon->workers,
-                                            daemon->settings->max_captures, exit_if_idle, daemon};
+    daemon->registry =
+        (struct gv_registry){daemon->base, daemon->workers, daemon->settings->max_captures,
+                             exit_if_idle, daemon,          &daemon->settings->polled_files};
     daemon->connections = (struct gv_connections){&daemon->registry, exit_if_idle, daemon};
     daemon->listeners = (struct gv_listeners){&daemon->connections, daemon->settings->no_auth};
     return gv_registry_init(&daemon->registry, error);

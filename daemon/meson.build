@@ -6,6 +6,7 @@ subdir('capture')
 subdir('names')
 subdir('perf')
 subdir('server')
+subdir('signals')
 subdir('system')
 
 daemon_library = static_library(

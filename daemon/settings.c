@@ -57,6 +57,8 @@ static const struct gv_option table[] = {
     {"affinity", 0, "CPUS", "run on these CPUs only, such as 0-1", gv_set_cpus,
      FIELD(tuning.affinity)},
     {"mlock", 0, NULL, "lock the daemon's memory", gv_set_flag, FIELD(tuning.mlock)},
+    {"poll-file", 0, "FILE", "also poll the number in [NAME=]PATH[,UNIT]; may repeat",
+     gv_set_polled_file, FIELD(polled_files)},
     {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag, FIELD(quiet)},
     {"version", 0, NULL, "print the version", gv_set_flag, FIELD(version)},
     {0},
@@ -138,6 +140,7 @@ int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error
 void gv_settings_clear(struct gv_settings *settings)
 {
     GV_RELEASE(&settings->listen);
+    GV_RELEASE(&settings->polled_files.list);
     gv_cpuset_clear(&settings->tuning.affinity);
     gv_options_clear(&settings->options);
     gv_args_clear(&settings->args);

@@ -1,6 +1,7 @@
 /* What gaviald was asked to do. */
 #pragma once
 
+#include "daemon/signals/sensors.h"
 #include "daemon/system/tuning.h"
 #include "protocol/options.h"
 
@@ -18,6 +19,7 @@ struct gv_settings {
     bool quiet;
     uint32_t max_captures;
     struct gv_tuning tuning;
+    struct gv_polled_files polled_files;
     struct gv_options options; /* for --output */
     struct gv_args args;
     struct gv_arena arena; /* the values that came from the configuration */

@@ -46,3 +46,5 @@ protocol = declare_dependency(
   sources: [messages[0], messages[1], messages[2]],
   dependencies: protocol_needs,
 )
+
+install_headers('gavial_mark.h')

@@ -73,6 +73,16 @@ static int set_live_rate(void *field, const char *value, struct gv_error *error)
     return 0;
 }
 
+static int set_poll_rate(void *field, const char *value, struct gv_error *error)
+{
+    uint64_t *rate = field;
+    if (gv_parse_time(value, rate, error) < 0)
+        return -1;
+    if (*rate && (*rate < 10 * GV_MILLISECOND || *rate > 3600 * GV_SECOND))
+        return gv_fail_usage(error, "'%s' is neither 0 nor from 10ms to 1h", value);
+    return 0;
+}
+
 #define FIELD(name) offsetof(struct gv_options, name)
 
 static const struct gv_option table[] = {
@@ -106,6 +116,10 @@ static const struct gv_option table[] = {
     {"cgroup", 'G', "NAME", "only this cgroup", gv_set_scope_cgroup, FIELD(events)},
     {"command-only", 0, NULL, "only the command, and what it starts", gv_set_flag,
      FIELD(events.command_only)},
+    {"poll-rate", 0, "TIME", "read sensors, memory and pressure this often (100ms; 0: never)",
+     set_poll_rate, FIELD(poll_rate)},
+    {"no-markers", 0, NULL, "leave the markers of applications out", gv_set_flag,
+     FIELD(no_markers)},
     {"mmap-pages", 'm', "PAGES", "each CPU's ring, in pages or as a size (1M)", set_ring, 0},
     {"buffer", 0, "SIZE", "what the board may hold for its readers (16M)", set_buffer,
      FIELD(buffer)},
@@ -135,6 +149,7 @@ void gv_options_init(struct gv_options *options)
         .frequency = GV_DEFAULT_FREQUENCY,
         .buffer = DEFAULT_BUFFER,
         .live_rate = 100 * GV_MILLISECOND,
+        .poll_rate = 100 * GV_MILLISECOND,
         .given = GV__START_REQUEST__INIT,
     };
 }

@@ -33,6 +33,7 @@ struct gv_capture {
     struct gv_ledger ledger;
     struct gv_survey survey;
     struct gv_names names;
+    struct gv_signals *signals;
     struct event *round_timer;
     struct event *duration_timer;
     struct event *reading_timer;
@@ -96,6 +97,7 @@ static void fail_to_start(struct gv_capture *capture)
     capture->has_error = true;
     gv_command_free(GV_TAKE(capture->command));
     gv_hotplug_free(GV_TAKE(capture->hotplug));
+    gv_signals_free(GV_TAKE(capture->signals));
     if (capture->cpus)
         gv_cpus_stop(capture->cpus);
     notify(capture);
@@ -139,6 +141,7 @@ static void halt(struct gv_capture *capture)
     event_del(capture->reading_timer);
     gv_survey_clocks(&capture->survey);
     capture->end.time = gv_cpus_stop(capture->cpus);
+    gv_signals_stop(capture->signals, capture->end.time);
     gv_names_flush(&capture->names, true);
     gv_journal_flush(&capture->journal, capture->end.time);
     if (capture->command)
@@ -196,6 +199,7 @@ static void drain_round(struct gv_capture *capture)
     uint64_t time = gv_now();
     gv_cpus_drain(capture->cpus, capture->reading_due);
     capture->reading_due = false;
+    gv_signals_drain(capture->signals);
     gv_names_flush(&capture->names, false);
     gv_journal_flush(&capture->journal, time);
     keep_books(capture);
@@ -306,12 +310,16 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
     if (gv_journal_init(&capture->journal, &summary, capture->plan->attrs, error) < 0)
         return -1;
     capture->ledger.cpus = capture->cpus;
+    capture->ledger.signals = capture->signals;
     capture->ledger.lost_derived = !capture->plan->abilities.lost_counts;
     gv_ledger_begin_epoch(&capture->ledger, summary.start_time);
     if (capture->journal.failed) {
         *error = capture->journal.error;
         return -1;
     }
+    if (gv_signals_begin(capture->signals, capture->setup.base, capture->setup.workers,
+                         &capture->journal, capture->round_timer, error) < 0)
+        return -1;
     struct gv_errand_owner owner = {capture->setup.workers, &capture->journal, on_surveyed,
                                     capture};
     if (capture->plan->mappings && gv_names_begin(&capture->names, owner, error) < 0)
@@ -355,6 +363,10 @@ static void run_prepare(struct gv_job *job)
     if (gv_board_describe(&capture->summary, &capture->arena, &capture->error) == 0)
         capture->plan =
             gv_plan_new(&capture->options, capture->summary.command_pid, &capture->error);
+    if (capture->plan)
+        capture->signals =
+            gv_signals_new(&capture->options, capture->setup.polled_files, capture->plan->attrs,
+                           &capture->plan->arena, &capture->error);
 }
 
 static void on_prepared(struct gv_job *job)
@@ -362,7 +374,7 @@ static void on_prepared(struct gv_job *job)
     struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
     struct gv_cpus_owner owner = {capture, on_opened, on_wake, on_cpus_changed, on_settled};
     capture->job_running = false;
-    if (capture->plan)
+    if (capture->signals)
         capture->cpus = gv_cpus_new(capture->setup.base, capture->setup.workers, capture->plan,
                                     &capture->journal, owner, &capture->error);
     if (!capture->cpus)
@@ -430,6 +442,7 @@ void gv_capture_free(struct gv_capture *capture)
     gv_event_free(capture->duration_timer);
     gv_event_free(capture->reading_timer);
     gv_names_clear(&capture->names);
+    gv_signals_free(capture->signals);
     gv_survey_clear(&capture->survey);
     gv_journal_clear(&capture->journal);
     gv_arena_clear(&capture->arena);

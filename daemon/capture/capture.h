@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "daemon/capture/log.h"
+#include "daemon/signals/sensors.h"
 #include "daemon/system/command.h"
 #include "daemon/system/workers.h"
 #include "protocol/options.h"
@@ -33,6 +34,7 @@ struct gv_capture_setup {
     struct event *reaper; /* made active whenever gv_capture_spent may have become true */
     const Gv__StartRequest *request;
     const struct gv_command_line *command; /* or NULL */
+    const struct gv_polled_files *polled_files;
 };
 
 struct gv_capture;

@@ -31,7 +31,7 @@ static Gv__Ledger *make(struct gv_ledger *ledger, bool settled, struct gv_arena 
     for (struct gv_watch *watch; (watch = gv_cpus_next(ledger->cpus, &position));)
         if (!gv_watch_account(watch, message, arena))
             return NULL;
-    return message;
+    return gv_signals_account(ledger->signals, message, arena) ? message : NULL;
 }
 
 static void fail(struct gv_ledger *ledger)

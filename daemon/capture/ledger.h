@@ -4,9 +4,11 @@
 #include <sys/resource.h>
 
 #include "daemon/capture/cpus.h"
+#include "daemon/signals/signals.h"
 
 struct gv_ledger {
     struct gv_cpus *cpus;
+    const struct gv_signals *signals;
     struct gv_journal *journal;
     bool lost_derived;
     struct rusage usage_before;

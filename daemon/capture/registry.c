@@ -69,8 +69,9 @@ int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *requ
     if (!GV_RESERVE(&registry->captures, registry->captures.count + 1))
         return gv_fail_memory(error);
     struct gv_capture_setup setup = {
-        registry->last_id + 1, registry->base, registry->workers,
-        registry->reaper,      request,        command,
+        registry->last_id + 1,  registry->base, registry->workers,
+        registry->reaper,       request,        command,
+        registry->polled_files,
     };
     struct gv_capture *capture = gv_capture_new(&setup, error);
     if (!capture)

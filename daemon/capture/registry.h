@@ -10,13 +10,14 @@ struct gv_registry {
     /* Called when the last capture has gone. */
     void (*emptied)(void *context);
     void *context;
+    const struct gv_polled_files *polled_files;
 
     GV_VECTOR(struct gv_capture *) captures;
     uint32_t last_id;
     struct event *reaper;
 };
 
-/* The first five fields must be set, and the rest be zeroes. */
+/* The first six fields must be set, and the rest be zeroes. */
 int gv_registry_init(struct gv_registry *registry, struct gv_error *error);
 /* Only once it holds no capture. */
 void gv_registry_clear(struct gv_registry *registry);

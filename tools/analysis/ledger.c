@@ -1,5 +1,7 @@
 #include "tools/analysis/ledger.h"
 
+#include "tools/model/signals.h"
+
 static bool add_row(struct gv_ledger_view *view, struct gv_ledger_row *total,
                     const struct gv_cpu *cpu, uint32_t number)
 {
@@ -22,7 +24,8 @@ static bool add_type(struct gv_ledger_view *view, const struct gv_model *model,
     struct gv_ledger_row total = {
         type, GV_NO_CPU,
         .has_count = model->settled && type->message->counting == GV__EVENT_TYPE__COUNTING__HITS};
-    for (uint32_t cpu = 0; cpu < model->cpus.count; cpu++)
+    bool has_cpus = !gv_type_sensor(type) && !gv_type_is_marker(type);
+    for (uint32_t cpu = 0; has_cpus && cpu < model->cpus.count; cpu++)
         if (model->cpus.items[cpu].exists && gv_selection_has_cpu(selection, cpu) &&
             !add_row(view, &total, &model->cpus.items[cpu], cpu))
             return false;

@@ -5,6 +5,7 @@ tools_sources += files(
   'dump.c',
   'flame.c',
   'info.c',
+  'mark.c',
   'profiling.c',
   'progress.c',
   'reading.c',

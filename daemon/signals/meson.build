@@ -1,0 +1,8 @@
+daemon_sources += files(
+  'door.c',
+  'mark_ring.c',
+  'markers.c',
+  'poller.c',
+  'sensors.c',
+  'signals.c',
+)
