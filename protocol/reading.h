@@ -11,18 +11,27 @@ struct gv_counter_total {
 };
 
 #define GV_COUNTER_WORDS (sizeof(struct gv_counter_total) / sizeof(uint64_t))
-/* The value of a counter that could not be read. */
-#define GV_COUNTER_UNREAD UINT64_MAX
 
-/* False if the sample has no good reading of that counter. */
-static inline bool gv_counter_total(const struct gv_sample *sample, size_t counter,
-                                    struct gv_counter_total *total)
+/* These stand in the place of a value. */
+#define GV_VALUE_UNREAD UINT64_MAX
+#define GV_VALUE_ABSENT (UINT64_MAX - 1)
+
+enum gv_counter_state {
+    GV_COUNTER_GOOD,
+    GV_COUNTER_UNREAD, /* it could not be opened or read */
+    GV_COUNTER_ABSENT, /* it is not counted on this CPU */
+};
+
+static inline enum gv_counter_state gv_counter_total(const struct gv_sample *sample, size_t counter,
+                                                     struct gv_counter_total *total)
 {
     size_t at = counter * GV_COUNTER_WORDS;
     if (!sample->extra || sample->extra->values.count < at + GV_COUNTER_WORDS)
-        return false;
+        return GV_COUNTER_UNREAD;
     struct gv_words words = sample->extra->values;
     *total = (struct gv_counter_total){gv_word(words, at), gv_word(words, at + 1),
                                        gv_word(words, at + 2)};
-    return total->value != GV_COUNTER_UNREAD;
+    if (total->value == GV_VALUE_ABSENT)
+        return GV_COUNTER_ABSENT;
+    return total->value == GV_VALUE_UNREAD ? GV_COUNTER_UNREAD : GV_COUNTER_GOOD;
 }

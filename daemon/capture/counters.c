@@ -20,11 +20,17 @@ bool gv_counters_init(struct gv_watch *watch)
         return true;
     struct gv_counters *counters =
         calloc(1, sizeof(*counters) + 3 * count * sizeof(struct gv_counter_total));
-    if (counters)
-        *counters = (struct gv_counters){count, counters->totals, counters->totals + count,
-                                         counters->totals + 2 * count};
+    if (!counters)
+        return false;
+    *counters = (struct gv_counters){count, counters->totals, counters->totals + count,
+                                     counters->totals + 2 * count};
+    for (size_t i = 0; i < count; i++)
+        counters->told[i].value = GV_VALUE_ABSENT;
+    GV_EACH (planned, &watch->plan->events)
+        if (planned->use == GV_USE_COUNTER && gv_plan_places(watch->plan, planned, watch->cpu))
+            counters->told[planned->counter].value = 0;
     watch->counters = counters;
-    return counters;
+    return true;
 }
 
 static void write_reading(struct gv_watch *watch, const struct gv_counter_total *totals,
@@ -77,10 +83,10 @@ static void read_members(const struct gv_group *group, struct gv_counters *count
         const struct gv_planned *planned = group->members[i].planned;
         struct gv_counter_total *total = &counters->fresh[planned->counter];
         struct gv_count count;
-        if (planned->use != GV_USE_COUNTER || total->value == GV_COUNTER_UNREAD)
+        if (planned->use != GV_USE_COUNTER || total->value == GV_VALUE_UNREAD)
             continue;
         if (!gv_member_read(&group->members[i], &count)) {
-            total->value = GV_COUNTER_UNREAD;
+            total->value = GV_VALUE_UNREAD;
             continue;
         }
         total->value += count.value;
@@ -105,7 +111,7 @@ void gv_counters_read(struct gv_watch *watch)
     if (!counters)
         return;
     for (size_t i = 0; i < counters->count; i++) {
-        if (counters->fresh[i].value == GV_COUNTER_UNREAD)
+        if (counters->fresh[i].value == GV_VALUE_UNREAD)
             continue;
         advance(counters, i, counters->fresh[i]);
         counters->fresh[i] = counters->told[i];

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'catalog.c',
   'check.c',
   'generic.c',
   'grant.c',

@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "daemon/names/fetch.h"
+#include "daemon/perf/catalog.h"
 #include "daemon/perf/check.h"
 #include "protocol/message.h"
 #include "protocol/reader.h"
@@ -35,6 +36,8 @@ struct status_job {
     struct gv_job job;
     struct gv_connection *connection; /* NULL once that has closed */
     Gv__Status status;
+    const Gv__ListRequest *list; /* if set, it is asked for the catalog instead */
+    Gv__Catalog *catalog;
     struct gv_arena arena;
     int result;
     struct gv_error error;
@@ -148,7 +151,10 @@ static void on_fetched(struct gv_fetching *fetching, struct gv_bytes frame,
 static void run_status(struct gv_job *job)
 {
     struct status_job *asked = GV_CONTAINER(job, struct status_job, job);
-    asked->result = gv_check_run(&asked->status, &asked->arena, &asked->error);
+    if (asked->list)
+        asked->catalog = gv_catalog_make(asked->list, &asked->arena, &asked->error);
+    else
+        asked->result = gv_check_run(&asked->status, &asked->arena, &asked->error);
 }
 
 static void send_status(struct gv_connection *connection, struct status_job *asked)
@@ -168,20 +174,37 @@ static void send_status(struct gv_connection *connection, struct status_job *ask
         reply(connection, &message);
 }
 
+static void send_catalog(struct gv_connection *connection, struct status_job *asked)
+{
+    Gv__Reply message = GV__REPLY__INIT;
+    message.catalog = asked->catalog;
+    connection->status_job = NULL;
+    if (asked->catalog)
+        reply(connection, &message);
+    else
+        refuse(connection, &asked->error);
+}
+
 static void on_status(struct gv_job *job)
 {
     GV_AUTO(free) struct status_job *asked = GV_CONTAINER(job, struct status_job, job);
     if (asked->connection)
-        send_status(asked->connection, asked);
+        (asked->list ? send_catalog : send_status)(asked->connection, asked);
     gv_arena_clear(&asked->arena);
 }
 
-static int ask_status(struct gv_connection *connection, struct gv_error *error)
+static int ask_status(struct gv_connection *connection, const Gv__ListRequest *list,
+                      struct gv_error *error)
 {
     struct status_job *asked = malloc(sizeof(*asked));
     if (!asked)
         return gv_fail_memory(error);
     *asked = (struct status_job){{run_status, on_status}, connection, GV__STATUS__INIT};
+    if (list && !(asked->list = gv_message_copy(&list->base, &asked->arena))) {
+        gv_arena_clear(&asked->arena);
+        free(asked);
+        return gv_fail_memory(error);
+    }
     connection->status_job = asked;
     gv_workers_submit(connection->connections->registry->workers, &asked->job);
     return 0;
@@ -206,7 +229,9 @@ static int serve(struct gv_connection *connection, const Gv__Request *request,
         on_capture(consumer);
         return 0;
     case GV__REQUEST__WHAT_STATUS:
-        return ask_status(connection, error);
+        return ask_status(connection, NULL, error);
+    case GV__REQUEST__WHAT_LIST:
+        return ask_status(connection, request->list, error);
     default:
         gv_fail(error, "this gaviald (" GV_VERSION ") does not know that request");
         return gv_cure(error, "upgrade gaviald on the board");
@@ -226,6 +251,18 @@ static void stop(struct gv_connection *connection)
         send_out(connection, gv_consumer_part(consumer, &connection->out, &error), &error);
 }
 
+static void pause_capture(struct gv_connection *connection, bool paused)
+{
+    const struct gv_consumer *consumer = &connection->consumer;
+    struct gv_error error;
+    if (consumer->capture && consumer->owner) {
+        gv_capture_pause(consumer->capture, paused);
+    } else if (consumer->capture && unsent(connection) <= GV_MAX_PAYLOAD) {
+        gv_fail_usage(&error, "only the client that started a capture may pause it");
+        refuse(connection, &error);
+    }
+}
+
 /* Fails if the link cannot go on. A request that is merely refused is answered. */
 static int take_request(struct gv_connection *connection, const struct gv_frame *frame,
                         struct gv_error *error)
@@ -241,6 +278,10 @@ static int take_request(struct gv_connection *connection, const struct gv_frame 
     struct gv_consumer *consumer = &connection->consumer;
     if (request->what_case == GV__REQUEST__WHAT_STOP) {
         stop(connection);
+        return 0;
+    }
+    if (request->what_case == GV__REQUEST__WHAT_PAUSE) {
+        pause_capture(connection, request->pause->paused);
         return 0;
     }
     if (request->what_case == GV__REQUEST__WHAT_FETCH && unsent(connection) <= GV_MAX_PAYLOAD)

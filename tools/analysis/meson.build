@@ -12,4 +12,5 @@ tools_sources += files(
   'report.c',
   'slices.c',
   'spans.c',
+  'stat.c',
 )

@@ -33,6 +33,38 @@ int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv
     return gv_cure(error, "Ctrl-C stops the reading, and leaves the capture running");
 }
 
+/* These are recorded on the CPU that causes them, which need not be one that they concern. */
+static bool samples_remote_events(const struct gv_event_options *events)
+{
+    GV_EACH (spec, &events->specs)
+        if (strstr(spec->head, "sched_migrate") || strstr(spec->head, "sched_wak"))
+            return !events->count_only;
+    return events->wakeups;
+}
+
+int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, struct gv_error *error)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer cpus = {0};
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer pids = {0};
+    const struct gv_event_options *events = &aim->options.events;
+    if (aim->join)
+        return 0;
+    if (!samples_remote_events(events))
+        gv_cpuset_format(&selection->cpus, &cpus);
+    bool follows = !events->cgroup && !events->command_only;
+    GV_EACH (pid, &selection->pids) {
+        follows &= *pid != 0; /* no event can follow the idle task */
+        gv_buffer_printf(&pids, "%s%d", pids.size ? "," : "", *pid);
+    }
+    if (cpus.failed || pids.failed)
+        return gv_fail_memory(error);
+    if (cpus.size && gv_options_set(&aim->options, "cpu", (const char *)cpus.data, error) < 0)
+        return -1;
+    return pids.size && follows
+               ? gv_options_set(&aim->options, "pid", (const char *)pids.data, error)
+               : 0;
+}
+
 void gv_warn_of_notes(const Gv__Attrs *attrs)
 {
     for (size_t i = 0; i < attrs->n_notes; i++)

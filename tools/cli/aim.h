@@ -4,6 +4,7 @@
 #include "common/units.h"
 #include "protocol/options.h"
 #include "tools/cli/command.h"
+#include "tools/model/selection.h"
 
 struct gv_aim {
     struct gv_options options;
@@ -17,6 +18,8 @@ void gv_aim_clear(struct gv_aim *aim);
 struct gv_option_group gv_aim_group(struct gv_aim *aim);
 /* Refuses what does not go together. */
 int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv_error *error);
+/* Makes a report's --cpu and --pid the scope of the capture that it starts. */
+int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, struct gv_error *error);
 
 /* Warns of what a capture lacks. */
 void gv_warn_of_notes(const Gv__Attrs *attrs);

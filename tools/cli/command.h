@@ -16,9 +16,11 @@ struct gv_command {
 extern const struct gv_command gv_dump_command;
 extern const struct gv_command gv_flame_command;
 extern const struct gv_command gv_info_command;
+extern const struct gv_command gv_list_command;
 extern const struct gv_command gv_mark_command;
 extern const struct gv_command gv_record_command;
 extern const struct gv_command gv_report_command;
+extern const struct gv_command gv_stat_command;
 extern const struct gv_command gv_top_command;
 
 /*

@@ -5,6 +5,7 @@ tools_sources += files(
   'dump.c',
   'flame.c',
   'info.c',
+  'list.c',
   'mark.c',
   'profiling.c',
   'progress.c',
@@ -12,6 +13,9 @@ tools_sources += files(
   'record.c',
   'report.c',
   'stack_text.c',
+  'stat.c',
+  'stat_keys.c',
+  'stat_text.c',
   'table.c',
   'top.c',
 )

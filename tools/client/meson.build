@@ -2,5 +2,6 @@ tools_sources += files(
   'fetch.c',
   'input.c',
   'link.c',
+  'requests.c',
   'transport.c',
 )

@@ -4,6 +4,7 @@
 
 #include "protocol/perf_record.h"
 #include "tools/formats/signals_format.h"
+#include "tools/formats/stat_json.h"
 
 static const char *mode_name(const struct gv_sample *sample)
 {
@@ -18,6 +19,19 @@ static const char *direction(const struct gv_sample *sample)
     return sample->misc & PERF_RECORD_MISC_SWITCH_OUT ? "out" : "in";
 }
 
+static void print_reading(const Gv__Attrs *attrs, const struct gv_sample *sample,
+                          struct gv_buffer *out)
+{
+    for (size_t i = 0; i < attrs->n_counters; i++) {
+        struct gv_counter_total total;
+        gv_buffer_printf(out, "%s%s=", i ? " " : "", attrs->counters[i]->name);
+        if (gv_counter_total(sample, i, &total) == GV_COUNTER_GOOD)
+            gv_buffer_printf(out, "%" PRIu64, total.value);
+        else
+            gv_buffer_printf(out, "-");
+    }
+}
+
 void gv_event_print_fields(const struct gv_event *event, struct gv_buffer *out)
 {
     const struct gv_sample *sample = event->sample;
@@ -26,6 +40,8 @@ void gv_event_print_fields(const struct gv_event *event, struct gv_buffer *out)
         return;
     if (event->type->format) {
         gv_event_type_print(event->type, sample->raw, out);
+    } else if (event->type->counters) {
+        print_reading(event->type->counters, sample, out);
     } else if (event->type->role == GV_ROLE_SWITCH_RECORD) {
         gv_buffer_printf(out, "%s%s", direction(sample),
                          sample->misc & GV_PERF_MISC_SWITCH_OUT_PREEMPT ? " preempted" : "");
@@ -79,6 +95,8 @@ static json_t *fields_of(const struct gv_event *event)
     json_t *fields;
     if (gv_signal_json(event, &fields))
         return fields;
+    if (event->type->counters)
+        return gv_json_reading(event->type->counters, sample);
     fields = json_object();
     if (format)
         return add_fields(add_fields(fields, format->format.fields, sample->raw),

@@ -9,6 +9,7 @@ tools_sources += files(
   'profile_json.c',
   'results_json.c',
   'signals_format.c',
+  'stat_json.c',
 )
 
 tools_needs += dependency('zlib')

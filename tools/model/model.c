@@ -99,6 +99,8 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
         struct gv_event_type *type = &model->types.items[i];
         if (gv_event_type_init(type, (uint32_t)i, attrs->events[i], model->formats, error) < 0)
             return -1;
+        if (type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS)
+            type->counters = attrs;
     }
     choose_sampler(model, attrs);
     for (size_t i = 0; i < summary->n_cpus; i++)

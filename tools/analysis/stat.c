@@ -1,0 +1,387 @@
+#include "tools/analysis/stat.h"
+
+#include "common/clock.h"
+
+/* The board's timer may fire this much early. */
+#define EARLINESS (10 * GV_MILLISECOND)
+
+static bool is_reading(const struct gv_event_type *type)
+{
+    return type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS;
+}
+
+static bool is_at_switch(const struct gv_event_type *type)
+{
+    return is_reading(type) && type->message->parts & GV_PART_IDS;
+}
+
+static bool is_root(const Gv__Attrs *attrs, int32_t pid)
+{
+    for (size_t i = 0; i < attrs->n_pids; i++)
+        if (attrs->pids[i] == pid)
+            return true;
+    return false;
+}
+
+/* Whether --pid says no more than the board was told. */
+static bool selects_the_scope(const struct gv_selection *selection, const Gv__Attrs *attrs)
+{
+    GV_EACH (pid, &selection->pids)
+        if (!is_root(attrs, *pid))
+            return false;
+    return !selection->pids.count || selection->pids.count >= attrs->n_pids;
+}
+
+int gv_stat_init(struct gv_stat *stat, struct gv_model *model, const struct gv_selection *selection,
+                 struct gv_stat_options options, struct gv_error *error)
+{
+    uint64_t from = GV_MAX(selection->from, model->start_time);
+    *stat = (struct gv_stat){model,
+                             selection,
+                             options,
+                             model->attrs->n_counters,
+                             {from, from},
+                             from,
+                             .due = from + options.interval};
+    GV_EACH (type, &model->types) {
+        stat->at_switch |= is_at_switch(type);
+        stat->has_timer |= type->role == GV_ROLE_TIMER;
+    }
+    stat->by_selection = selection->comms.count || !selects_the_scope(selection, model->attrs);
+    stat->by_scope = stat->at_switch && model->attrs->n_pids;
+    if (!stat->count) {
+        gv_fail(error, "the capture has no counters");
+        return gv_cure(error,
+                       "record them, as with -e task-clock,page-faults; or give stat a TARGET");
+    }
+    if (stat->at_switch || (!options.per_thread && !stat->by_selection))
+        return 0;
+    gv_fail(error, "the capture's counters were not charged to threads, which %s needs",
+            options.per_thread       ? "--per-thread"
+            : selection->comms.count ? "--comm"
+                                     : "--pid");
+    return gv_cure(error, "record with --read-at-switch");
+}
+
+void gv_stat_clear(struct gv_stat *stat)
+{
+    GV_RELEASE(&stat->cpus);
+    GV_RELEASE(&stat->threads);
+    gv_map_clear(&stat->by_task);
+    gv_arena_clear(&stat->arena);
+}
+
+static bool in_scope(const struct gv_stat *stat, const struct gv_task *task)
+{
+    const Gv__Attrs *attrs = stat->model->attrs;
+    for (const struct gv_process *process = task->process; process; process = process->parent) {
+        for (size_t i = 0; i < attrs->n_pids; i++) {
+            /* The id of any thread names its process. */
+            const struct gv_task *root =
+                gv_map_get(&stat->model->tasks.by_tid, (uint32_t)attrs->pids[i]);
+            if (process->pid == attrs->pids[i] || (root && root->process == process))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_wanted(const struct gv_stat *stat, const struct gv_task *task)
+{
+    return (!stat->by_scope || (task && in_scope(stat, task))) &&
+           (!stat->by_selection || (task && gv_selection_has_task(stat->selection, task)));
+}
+
+static struct gv_stat_thread *find_thread(struct gv_stat *stat, const struct gv_task *task)
+{
+    uint64_t key = task ? task->index : UINT64_MAX;
+    struct gv_stat_thread *thread = gv_map_get(&stat->by_task, key);
+    if (thread)
+        return thread;
+    thread = gv_arena_zeroed(&stat->arena, sizeof(*thread) + stat->count * sizeof(*thread->cells));
+    if (!thread || !gv_map_put(&stat->by_task, key, thread) || !GV_PUSH(&stat->threads, thread)) {
+        stat->failed = true;
+        return NULL;
+    }
+    thread->task = task;
+    return thread;
+}
+
+static void add_total(struct gv_counter_total *sum, struct gv_counter_total more)
+{
+    sum->value += more.value;
+    sum->enabled += more.enabled;
+    sum->running += more.running;
+}
+
+/* Adds a reading's news to the CPU, if `counts`, and to `thread`. Returns the time they cover. */
+static uint64_t take_totals(struct gv_stat *stat, struct gv_stat_cpu *cpu,
+                            const struct gv_sample *sample, bool counts,
+                            struct gv_stat_thread *thread)
+{
+    uint64_t covered = 0;
+    for (size_t i = 0; i < stat->count; i++) {
+        struct gv_stat_cell *cell = &cpu->cells[i];
+        struct gv_counter_total now, last = cell->last;
+        cell->state = gv_counter_total(sample, i, &now);
+        if (cell->state != GV_COUNTER_GOOD)
+            continue;
+        bool follows = cell->has_last && now.value >= last.value && now.enabled >= last.enabled &&
+                       now.running >= last.running;
+        cell->last = now;
+        cell->has_last = true;
+        if (!follows)
+            continue;
+        struct gv_counter_total news = {now.value - last.value, now.enabled - last.enabled,
+                                        now.running - last.running};
+        covered = GV_MAX(covered, news.enabled);
+        for (size_t span = 0; counts && span < GV_STAT_SPANS; span++) {
+            add_total(&cell->sums[span], news);
+            if (thread)
+                add_total(&thread->cells[i].sums[span], news);
+        }
+    }
+    return covered;
+}
+
+static void restart(struct gv_stat *stat, enum gv_stat_span span)
+{
+    for (size_t i = 0; i < stat->count; i++) {
+        GV_EACH (cpu, &stat->cpus)
+            if (cpu->cells)
+                cpu->cells[i].sums[span] = (struct gv_counter_total){0};
+        GV_EACH (thread, &stat->threads)
+            (*thread)->cells[i].sums[span] = (struct gv_counter_total){0};
+    }
+    stat->from[span] = stat->to;
+}
+
+void gv_stat_reset(struct gv_stat *stat)
+{
+    restart(stat, GV_STAT_TOTAL);
+    stat->uncharged_ns = 0;
+}
+
+static uint64_t earliest_end(const struct gv_stat *stat)
+{
+    return stat->due - GV_MIN(stat->options.interval / 4, EARLINESS);
+}
+
+static void end_interval(struct gv_stat *stat)
+{
+    uint64_t length = stat->options.interval;
+    stat->options.take_interval(stat->options.context, stat);
+    restart(stat, GV_STAT_INTERVAL);
+    if (stat->to >= earliest_end(stat))
+        stat->due += ((stat->to - earliest_end(stat)) / length + 1) * length;
+    stat->pending = false;
+    GV_EACH (cpu, &stat->cpus) {
+        cpu->expected = cpu->done;
+        cpu->done = false;
+    }
+}
+
+static bool all_done(const struct gv_stat *stat)
+{
+    GV_EACH (cpu, &stat->cpus)
+        if (cpu->expected && !cpu->done)
+            return false;
+    return true;
+}
+
+/* Switches may have gone unseen in a gap, so the readings around one are nobody's. */
+static void note_gaps(struct gv_stat *stat)
+{
+    const struct gv_model *model = stat->model;
+    for (; stat->gaps_seen < model->gaps.count; stat->gaps_seen++) {
+        const struct gv_gap *gap = model->gaps.items[stat->gaps_seen];
+        if (gap->reason != GV__GAP__REASON__LOST && gap->reason != GV__GAP__REASON__DROPPED &&
+            gap->reason != GV__GAP__REASON__DAMAGED)
+            continue;
+        for (size_t number = 0; number < stat->cpus.count; number++) {
+            struct gv_stat_cpu *cpu = &stat->cpus.items[number];
+            if (gap->cpu >= 0 && (size_t)gap->cpu != number)
+                continue;
+            cpu->blind_from = cpu->blind_from ?: gap->from;
+            cpu->blind_to = GV_MAX(cpu->blind_to, gap->to == GV_STILL_OPEN ? gap->from : gap->to);
+        }
+    }
+}
+
+static struct gv_task *who_ran(struct gv_stat *stat, struct gv_stat_cpu *cpu,
+                               const struct gv_event *event)
+{
+    note_gaps(stat);
+    if (cpu->blind_from && event->time > cpu->blind_from) {
+        if (event->time >= cpu->blind_to)
+            cpu->blind_from = 0;
+        return cpu->running = NULL;
+    }
+    if (is_at_switch(event->type)) {
+        if (cpu->running == event->task)
+            cpu->running = NULL;
+        return event->sample->tid >= 0 ? event->task : NULL;
+    }
+    /* No switch and no tick of the timer has told of anyone. */
+    if (!cpu->running && stat->has_timer)
+        return gv_model_raw_task(stat->model, 0, event->time);
+    return gv_task_real(cpu->running);
+}
+
+static void take_reading(struct gv_stat *stat, struct gv_stat_cpu *cpu,
+                         const struct gv_event *event)
+{
+    bool periodic = !is_at_switch(event->type);
+    bool within = cpu->last_time && event->time > stat->selection->from;
+    if (periodic && cpu->done)
+        end_interval(stat); /* a CPU has gone, and will give no reading */
+    bool charges = stat->options.per_thread || stat->by_scope || stat->by_selection;
+    const struct gv_task *task = charges ? who_ran(stat, cpu, event) : NULL;
+    bool counts = within && is_wanted(stat, task);
+    uint64_t covered =
+        take_totals(stat, cpu, event->sample, counts,
+                    counts && stat->options.per_thread ? find_thread(stat, task) : NULL);
+    if (within && charges && !task)
+        stat->uncharged_ns += covered;
+    if (periodic && !covered)
+        cpu->running = NULL; /* in a pause */
+    cpu->last_time = GV_MAX(event->time, 1);
+    cpu->expected = true;
+    if (!within)
+        return;
+    stat->to = GV_MAX(stat->to, event->time);
+    stat->pending = true;
+    cpu->done |= periodic && stat->options.interval && event->time >= earliest_end(stat);
+    if (cpu->done && all_done(stat))
+        end_interval(stat);
+}
+
+void gv_stat_add(struct gv_stat *stat, const struct gv_event *event)
+{
+    if (event->cpu == GV_NO_CPU || event->time >= stat->selection->to ||
+        !gv_selection_has_cpu(stat->selection, event->cpu))
+        return;
+    if (!GV_EXTEND(&stat->cpus, GV_MAX(stat->model->cpus.count, (size_t)event->cpu + 1))) {
+        stat->failed = true;
+        return;
+    }
+    struct gv_stat_cpu *cpu = &stat->cpus.items[event->cpu];
+    if (event->is_switch)
+        cpu->running = event->next;
+    else if (event->type->role == GV_ROLE_TIMER)
+        cpu->running = event->task;
+    if (!is_reading(event->type))
+        return;
+    if (!cpu->cells)
+        cpu->cells = gv_arena_zeroed(&stat->arena, stat->count * sizeof(*cpu->cells));
+    if (cpu->cells)
+        take_reading(stat, cpu, event);
+    else
+        stat->failed = true;
+}
+
+int gv_stat_finish(struct gv_stat *stat, struct gv_error *error)
+{
+    if (stat->options.interval && stat->pending)
+        end_interval(stat);
+    return stat->failed ? gv_fail_memory(error) : 0;
+}
+
+static uint64_t scale(uint64_t count, uint64_t whole, uint64_t part)
+{
+    if (part >= whole || !part)
+        return count;
+    double scaled = (double)count * (double)whole / (double)part + 0.5;
+    return scaled < (double)INT64_MAX ? (uint64_t)scaled : INT64_MAX;
+}
+
+/* Each part is scaled by its own times. Those that never ran are guessed from the rest. */
+struct summing {
+    struct gv_stat_value value;
+    uint64_t represented; /* the time enabled of the parts that ran */
+};
+
+static void sum_in(struct summing *sum, const struct gv_counter_total *part)
+{
+    sum->value.value += scale(part->value, part->enabled, part->running);
+    sum->value.count += part->value;
+    sum->value.time_enabled += part->enabled;
+    sum->value.time_running += part->running;
+    sum->represented += part->running ? part->enabled : 0;
+}
+
+static struct gv_stat_value sum_up(const struct gv_stat *stat, size_t counter, struct summing sum)
+{
+    struct gv_stat_value value = sum.value;
+    const Gv__Problem *problem = stat->model->attrs->counters[counter]->problem;
+    value.value = scale(value.value, value.time_enabled, sum.represented);
+    if (problem)
+        value.error = problem->cause;
+    else if (!value.error && value.time_enabled && !value.time_running)
+        value.error = "it never had a turn on its PMU";
+    return value;
+}
+
+struct gv_stat_value gv_stat_of_cpu(const struct gv_stat *stat, enum gv_stat_span span,
+                                    uint32_t cpu, size_t counter)
+{
+    struct summing sum = {0};
+    bool anywhere = false;
+    size_t end = cpu == GV_NO_CPU ? stat->cpus.count : GV_MIN(stat->cpus.count, (size_t)cpu + 1);
+    for (size_t number = cpu == GV_NO_CPU ? 0 : cpu; number < end; number++) {
+        const struct gv_stat_cell *cells = stat->cpus.items[number].cells;
+        if (!cells || cells[counter].state == GV_COUNTER_ABSENT)
+            continue;
+        anywhere = true;
+        sum_in(&sum, &cells[counter].sums[span]);
+        if (cells[counter].state == GV_COUNTER_UNREAD)
+            sum.value.error = "it could not be read";
+    }
+    if (!anywhere)
+        sum.value.error = "it was not counted there";
+    else if (stat->to == stat->from[span] && span == GV_STAT_TOTAL && !sum.value.time_enabled)
+        sum.value.error = "there is no reading in that time";
+    return sum_up(stat, counter, sum);
+}
+
+struct gv_stat_value gv_stat_of_thread(const struct gv_stat *stat, enum gv_stat_span span,
+                                       const struct gv_stat_thread *thread, size_t counter)
+{
+    struct summing sum = {.value.error = gv_stat_of_cpu(stat, span, GV_NO_CPU, counter).error};
+    sum_in(&sum, &thread->cells[counter].sums[span]);
+    return sum_up(stat, counter, sum);
+}
+
+bool gv_stat_has_thread(const struct gv_stat *stat, enum gv_stat_span span,
+                        const struct gv_stat_thread *thread)
+{
+    for (size_t i = 0; i < stat->count; i++)
+        if (thread->cells[i].sums[span].enabled)
+            return true;
+    return false;
+}
+
+struct order {
+    size_t counter;
+    enum gv_stat_span span;
+};
+
+static int by_count(const void *left, const void *right, void *context)
+{
+    const struct gv_stat_thread *a = *(void *const *)left, *b = *(void *const *)right;
+    const struct order *order = context;
+    return GV_COMPARE(b->cells[order->counter].sums[order->span].value,
+                      a->cells[order->counter].sums[order->span].value)
+               ?: GV_COMPARE(a->task ? a->task->index : UINT32_MAX,
+                             b->task ? b->task->index : UINT32_MAX);
+}
+
+void gv_stat_sort(struct gv_stat *stat, enum gv_stat_span span)
+{
+    struct order order = {0, span};
+    while (order.counter + 1 < stat->count && stat->model->attrs->counters[order.counter]->problem)
+        order.counter++;
+    if (stat->threads.count)
+        qsort_r(stat->threads.items, stat->threads.count, GV_ITEM_SIZE(&stat->threads), by_count,
+                &order);
+}
