@@ -1,0 +1,108 @@
+"""Recorders of the same two events, each measured the same way."""
+
+import os
+import re
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.kernel import memory_kib, with_tracefs
+from tests.support.programs import (GAVIALD, SWITCH, Background, Daemon, Recorder, gavial_json, run,
+                                    wait_for)
+
+TIMER_PERIOD = 10**9 // 997
+
+
+@dataclass
+class Measurement:
+    events: int
+    lost: int
+    size: int
+    cpu_ns: int
+    peak_kib: int
+
+
+@dataclass
+class Peer:
+    name: str
+    # Yields its processes once it records, in the order in which they are to be stopped.
+    start: Callable[[Path], Iterator[list[Background]]]
+    # The events in its file, and those that it lost.
+    count: Callable[[Path], tuple[int, int]]
+
+
+def cpu_ns(pid: int) -> int:
+    """Of all of a process's threads, as clock_getcpuclockid(3) would give it."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def stop(process: Background) -> int:
+    """Returns all the CPU time that it has used."""
+    process.signal(signal.SIGINT)
+    usage = os.wait4(process.pid, 0)[2]
+    process.process.returncode = 0
+    return round((usage.ru_utime + usage.ru_stime) * 1e9)
+
+
+def measure(peer: Peer, path: Path, workload: Callable[[], object]) -> Measurement:
+    """CPU time counts from the moment at which it records, to its exit."""
+    with contextmanager(peer.start)(path) as processes:
+        time.sleep(0.3)
+        before = sum(cpu_ns(process.pid) for process in processes)
+        workload()
+        peak = sum(memory_kib(process.pid, "VmHWM") for process in processes)
+        used = sum(map(stop, processes)) - before
+    measurement = Measurement(*peer.count(path), path.stat().st_size, used, peak)
+    path.unlink()
+    return measurement
+
+
+def start_gaviald(path: Path) -> Iterator[list[Background]]:
+    with Background(GAVIALD, "--output", path) as daemon:
+        wait_for(lambda: path.exists() and path.stat().st_size, "gaviald to record")
+        yield [daemon]
+
+
+def start_over_tcp(path: Path) -> Iterator[list[Background]]:
+    with Daemon() as daemon, Recorder(daemon.target, path) as client:
+        yield [client, daemon]
+
+
+def count_gavial(path: Path) -> tuple[int, int]:
+    events = [event for event in gavial_json("info", path)["events"]
+              if event["name"] in (SWITCH, "cpu-clock")]
+    return (sum(event["delivered"] for event in events),
+            sum(event["lost"] + event["dropped"] for event in events))
+
+
+def perf_starter(*options: str) -> Callable[[Path], Iterator[list[Background]]]:
+    """perf is spared the work that gavial does not do: build ids at the end, and BPF's events."""
+    def start(path: Path) -> Iterator[list[Background]]:
+        with ExitStack() as stack:
+            (order, ordering), (answer, answering) = os.pipe(), os.pipe()
+            for fd in order, ordering, answer, answering:
+                stack.callback(os.close, fd)
+            perf = stack.enter_context(Background(*with_tracefs(
+                "perf", "record", "-a", "-e", SWITCH, "-e", f"cpu-clock/period={TIMER_PERIOD}/I",
+                "--no-buildid", "--no-bpf-event", f"--control=fd:{order},{answering}", "-o", path,
+                *options), pass_fds=(order, answering)))
+            os.write(ordering, b"ping\n")
+            os.read(answer, 16)
+            yield [perf]
+    return start
+
+
+def count_perf(path: Path) -> tuple[int, int]:
+    # After the totals come the figures of each event, where LOST_SAMPLES counts samples.
+    totals, _, events = run("perf", "report", "-i", path, "--stats").stdout.partition(SWITCH)
+    return (int(re.findall(r"\sSAMPLE events: +(\d+)", totals)[0]),
+            sum(map(int, re.findall(r"LOST_SAMPLES events: +(\d+)", events))))
+
+
+GAVIALD_ALONE = Peer("gaviald --output", start_gaviald, count_gavial)
+OVER_TCP = Peer("gaviald + gavial, TCP", start_over_tcp, count_gavial)
+PERF = Peer("perf record", perf_starter(), count_perf)
+PERF_COMPRESSED = Peer("perf record -z", perf_starter("-z"), count_perf)
