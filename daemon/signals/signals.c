@@ -76,11 +76,11 @@ int gv_signals_begin(struct gv_signals *signals, struct event_base *base,
                      struct gv_error *error)
 {
     uint64_t start_time = journal->log.start_time;
-    signals->outlet = (struct gv_outlet){
-        journal, start_time, calloc(signals->attrs->n_events + 1, sizeof(struct gv_outlet_tally))};
+    signals->outlet.journal = journal;
+    signals->outlet.floor = start_time;
     signals->poll_timer = event_new(base, -1, EV_PERSIST, on_poll, signals);
     signals->round = round;
-    if (!signals->outlet.tallies || !signals->poll_timer ||
+    if (!signals->poll_timer ||
         (signals->markers &&
          !gv_markers_begin(signals->markers, base, workers, &signals->outlet, start_time, round)))
         return gv_fail_memory(error);
@@ -106,7 +106,10 @@ static int set_up(struct gv_signals *signals, const struct gv_options *options,
     }
     if (options->poll_rate)
         signals->poller = gv_poller_new(files, options->poll_rate, attrs, arena, error);
-    return options->poll_rate && !signals->poller ? -1 : 0;
+    if (options->poll_rate && !signals->poller)
+        return -1;
+    signals->outlet.tallies = calloc(attrs->n_events + 1, sizeof(*signals->outlet.tallies));
+    return signals->outlet.tallies ? 0 : gv_fail_memory(error);
 }
 
 struct gv_signals *gv_signals_new(const struct gv_options *options,
