@@ -139,3 +139,13 @@ int gv_file_temporary(struct gv_error *error)
     unlink(path);
     return fd;
 }
+
+int gv_file_save(const char *path, struct gv_bytes content, struct gv_error *error)
+{
+    GV_SCOPED(gv_close) int fd = gv_file_create(path, error);
+    if (fd < 0)
+        return -1;
+    int result = gv_file_write(fd, content.data, content.size);
+    return result < 0 ? gv_fail_errno(error, -result, "cannot write %s", path)
+                      : gv_file_finish(&fd, path, error);
+}

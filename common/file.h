@@ -33,6 +33,8 @@ int gv_file_create(const char *path, struct gv_error *error);
 int gv_file_check_creatable(const char *path, struct gv_error *error);
 /* Closes what gv_file_create opened; some file systems report a full disk only now. */
 int gv_file_finish(int *fd, const char *path, struct gv_error *error);
+/* Creates, writes and finishes, for a result that is whole in memory. */
+int gv_file_save(const char *path, struct gv_bytes content, struct gv_error *error);
 
 /* Returns the descriptor of a new file in $TMPDIR or /tmp. It has no name, so it never stays. */
 int gv_file_temporary(struct gv_error *error);

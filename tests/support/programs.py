@@ -19,6 +19,9 @@ GAVIALD = BUILD / "gaviald"
 FAULTY_GAVIALD = BUILD / "tests/programs/gaviald-faulty"
 WORKLOAD = BUILD / "tests/programs/workload"
 
+# Markers stay within this run, and reach no other daemon of the machine.
+os.environ["GAVIAL_MARK_CHANNEL"] = f"tests-{os.getpid()}"
+
 SWITCH = "sched:sched_switch"
 PATIENCE = 120
 

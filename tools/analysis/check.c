@@ -80,7 +80,7 @@ static void tell_gap(struct gv_check *check, struct gv_check_lane *lane, struct 
         tell_between(check, finding, met->entered ? &met->before : &lane->last, after))
         check->loss_selected |= is_loss(gap);
     gv_kept_clear(&met->before);
-    lane->last_switch.held = false;
+    lane->last_switch.held &= !gv_gap_hides_switches(gap, check->model);
 }
 
 static void queue_gap(struct gv_check *check, struct gv_check_lane *lane, const struct gv_gap *gap)
@@ -121,7 +121,7 @@ static void pass_gaps(struct gv_check *check, struct gv_check_lane *lane,
             if (!met->entered)
                 check->failed |= !gv_keep(&met->before, gv_kept_sample(&lane->last));
             met->entered = true;
-            lane->last_switch.held = false;
+            lane->last_switch.held &= !gv_gap_hides_switches(met->gap, check->model);
         }
         lane->gaps.items[kept++] = *met;
     }
@@ -193,7 +193,7 @@ static void follow_count(struct gv_check *check, struct gv_check_lane *lane,
 static bool should_chain(const struct gv_event_type *type, const struct gv_sample *sample)
 {
     return type->role == GV_ROLE_SWITCH && sample->raw.size >= type->least_size &&
-           type->message->period <= 1;
+           type->message->period <= 1 && !*type->message->filter;
 }
 
 static void on_batch(void *context, const struct gv_batch *batch)

@@ -159,7 +159,8 @@ static void mark_gaps(struct gv_migrate *migrate)
 {
     GV_EACH (item, &migrate->model->gaps) {
         const struct gv_gap *gap = *item;
-        if (gap->reason == GV__GAP__REASON__OFFLINE || gap->to < migrate->from)
+        if (gap->reason == GV__GAP__REASON__OFFLINE || gap->to < migrate->from ||
+            !gv_gap_hides(gap, migrate->type))
             continue;
         uint64_t first = (GV_MAX(gap->from, migrate->from) - migrate->from) / migrate->interval;
         for (uint64_t i = first;

@@ -71,6 +71,17 @@ void gv_warn_of_notes(const Gv__Attrs *attrs)
         gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
 }
 
+void gv_warn_of_lost_markers(uint64_t lost)
+{
+    char cause[96];
+    snprintf(cause, sizeof(cause), "%s markers were overwritten before gaviald read them",
+             gv_format_count(lost).text);
+    if (lost)
+        gv_log_problem(
+            GV_LOG_WARNING, cause,
+            "build the program with a larger GAVIAL_MARK_SLOTS, or run gaviald with --priority");
+}
+
 void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons)
 {
     char cause[96];

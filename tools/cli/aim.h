@@ -25,6 +25,7 @@ int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, stru
 void gv_warn_of_notes(const Gv__Attrs *attrs);
 /* `gap_reasons` has the bit of each kind of gap that there was. */
 void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons);
+void gv_warn_of_lost_markers(uint64_t lost);
 static inline uint32_t gv_reason_bit(Gv__Gap__Reason reason)
 {
     return (uint32_t)reason < 32 ? 1U << reason : 0;

@@ -13,11 +13,13 @@ struct gv_command {
     int (*run)(const struct gv_command *command, char **argv, struct gv_error *error);
 };
 
+extern const struct gv_command gv_check_command;
 extern const struct gv_command gv_dump_command;
 extern const struct gv_command gv_flame_command;
 extern const struct gv_command gv_info_command;
 extern const struct gv_command gv_list_command;
 extern const struct gv_command gv_mark_command;
+extern const struct gv_command gv_migrate_command;
 extern const struct gv_command gv_record_command;
 extern const struct gv_command gv_report_command;
 extern const struct gv_command gv_stat_command;

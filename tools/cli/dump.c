@@ -1,8 +1,7 @@
+#include "tools/cli/event_text.h"
 #include "tools/cli/reading.h"
-#include "tools/cli/stack_text.h"
 #include "tools/cli/table.h"
-#include "tools/formats/event_format.h"
-#include "tools/formats/profile_json.h"
+#include "tools/formats/named_event.h"
 #include "tools/formats/results_json.h"
 
 /* A gap is listed where it ends, since only then is it known whole. */
@@ -10,29 +9,19 @@ struct dump {
     struct gv_reading reading;
     GV_VECTOR(const struct gv_gap *) gaps; /* those not yet listed */
     size_t gaps_seen;
-    struct gv_buffer text;
 };
 
 static void clear(struct dump *dump)
 {
     GV_RELEASE(&dump->gaps);
-    gv_buffer_clear(&dump->text);
     gv_reading_clear(&dump->reading);
-}
-
-static struct gv_label cpu_label(uint32_t cpu)
-{
-    struct gv_label label = {"all"};
-    if (cpu != GV_NO_CPU)
-        snprintf(label.text, sizeof(label.text), "%03u", cpu);
-    return label;
 }
 
 static int print_gap(const struct dump *dump, const struct gv_gap *gap, struct gv_error *error)
 {
     if (!dump->reading.json) {
         gv_print_line("%s [%s] %32s gap: %s for %s%s%s", gv_format_timestamp(gap->to).text,
-                      cpu_label((uint32_t)gap->cpu).text, "", gv_gap_reason(gap).text,
+                      gv_cpu_label((uint32_t)gap->cpu).text, "", gv_gap_reason(gap).text,
                       gv_format_time(gap->to - gap->from).text, *gap->detail ? ": " : "",
                       gap->detail);
         return 0;
@@ -68,31 +57,9 @@ static int print_gaps_until(struct dump *dump, uint64_t time, struct gv_error *e
 static int print_event(struct dump *dump, const struct gv_event *event, struct gv_error *error)
 {
     struct gv_naming *naming = &dump->reading.naming;
-    bool named = gv_event_type_has_addresses(event->type);
-    const struct gv_stack *stack = named ? gv_naming_stack(naming, event) : NULL;
-    if (named && !stack)
-        return gv_fail_memory(error);
-    if (dump->reading.json)
-        return gv_json_write(stdout, gv_json_name_event(gv_json_event(event), naming, event, stack),
-                             JSON_COMPACT, error);
-    const struct gv_task *task = gv_event_subject(event);
-    char pid[16] = "-", tid[16] = "-";
-    if (task)
-        snprintf(tid, sizeof(tid), "%s%d", task->outside ? "^" : "", task->tid);
-    if (task && (task->process || !task->tid))
-        snprintf(pid, sizeof(pid), "%d", task->process ? task->process->pid : 0);
-    dump->text.size = 0;
-    gv_event_print_fields(event, &dump->text);
-    if (stack && !gv_event_type_has_stacks(event->type))
-        gv_buffer_printf(&dump->text, " function=%s", stack->frames[0].location->function->name);
-    if (dump->text.failed)
-        return gv_fail_memory(error);
-    gv_print_line("%s [%s] %16s %7s/%-7s %s: %s", gv_format_timestamp(event->time).text,
-                  cpu_label(event->cpu).text, gv_event_comm(event).text, pid, tid,
-                  event->type->name, (const char *)dump->text.data);
-    if (stack && gv_event_type_has_stacks(event->type) && !gv_print_stack(naming, stack))
-        return gv_fail_memory(error);
-    return ferror(stdout) ? gv_fail_errno(error, errno, "cannot write the result") : 0;
+    return dump->reading.json
+               ? gv_json_write(stdout, gv_json_named_event(naming, event), JSON_COMPACT, error)
+               : gv_print_event(naming, event, error);
 }
 
 static int print_all(struct dump *dump, struct gv_error *error)

@@ -91,13 +91,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return 0;
     }
 
-    GV_SCOPED(gv_close) int fd = gv_file_create(path, error);
-    if (fd < 0)
-        return -1;
-    result = gv_file_write(fd, out.data, out.size);
-    if (result < 0)
-        return gv_fail_errno(error, -result, "cannot write %s", path);
-    if (gv_file_finish(&fd, path, error) < 0)
+    if (gv_file_save(path, gv_buffer_bytes(&out), error) < 0)
         return -1;
     gv_log(GV_LOG_INFO, "wrote %s, of %s samples", path,
            gv_format_count(profile->total.samples).text);

@@ -23,10 +23,12 @@ void gv_progress_clear(struct gv_progress *progress)
 static void take_ledger(struct gv_progress *progress, const Gv__Ledger *ledger)
 {
     uint64_t lost = 0, ring_lost = 0;
-    progress->events = 0;
+    progress->events = progress->lost_markers = 0;
     for (size_t i = 0; i < ledger->n_accounts; i++) {
         progress->events += ledger->accounts[i]->written;
-        lost += ledger->accounts[i]->lost;
+        /* Of the events that have no CPU, only markers can be lost. */
+        *(ledger->accounts[i]->cpu == GV_NO_CPU ? &progress->lost_markers : &lost) +=
+            ledger->accounts[i]->lost;
     }
     for (size_t i = 0; i < ledger->n_ring_losses; i++)
         ring_lost += ledger->ring_losses[i]->records;
@@ -101,6 +103,7 @@ void gv_progress_conclude(const struct gv_progress *progress, const char *path)
         gv_log(GV_LOG_INFO, end->reason == GV__END__REASON__SIGNAL
                                 ? "gaviald was told to stop"
                                 : "the client that started the capture has left");
+    gv_warn_of_lost_markers(progress->lost_markers);
     gv_warn_of_loss(progress->lost, progress->gap_reasons);
     gv_log(GV_LOG_INFO, "wrote %s to %s: %s, %s events, %s gap%s",
            gv_format_size(progress->size).text, path,

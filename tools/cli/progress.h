@@ -9,6 +9,7 @@ struct gv_progress {
     uint64_t size;
     uint64_t events;
     uint64_t lost;
+    uint64_t lost_markers;
     uint64_t gaps;
     uint32_t gap_reasons;
     const Gv__End *end;

@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "tools/cli/table.h"
+#include "tools/model/signals.h"
 
 void gv_reading_clear(struct gv_reading *reading)
 {
@@ -136,9 +137,10 @@ static void warn_of_capture(const struct gv_source *source)
 
 static void warn_of_ledger(const struct gv_ledger_view *ledger, const struct gv_model *model)
 {
-    uint64_t lost = 0;
+    uint64_t lost = 0, lost_markers = 0;
     GV_EACH (total, &ledger->totals)
-        lost += total->account.lost;
+        *(gv_type_is_marker(total->type) ? &lost_markers : &lost) += total->account.lost;
+    gv_warn_of_lost_markers(lost_markers);
     uint32_t reasons = 0;
     GV_EACH (gap, &model->gaps)
         reasons |= gv_reason_bit((*gap)->reason);
@@ -207,7 +209,19 @@ int gv_reading_print_ledger(const struct gv_reading *reading, bool per_cpu, size
     const struct gv_ledger_view *ledger = &reading->ledger;
     GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
     size_t next = 0;
+    struct gv_ledger_row polled = {0};
     GV_EACH (total, &ledger->totals) {
+        const struct gv_account *account = &total->account;
+        if (gv_type_sensor(total->type)) {
+            polled.account.delivered += account->delivered;
+            polled.account.dropped += account->dropped;
+            continue;
+        }
+        /* Every capture listens for markers, and most hear none. */
+        if (gv_type_is_marker(total->type) &&
+            !(total->type->message->counting &&
+              (account->delivered || account->lost || account->dropped)))
+            continue;
         gv_table_cell(&table, "%s", total->type->name);
         add_account(&table, total);
         for (; per_cpu && next < ledger->rows.count && ledger->rows.items[next].type == total->type;
@@ -215,6 +229,10 @@ int gv_reading_print_ledger(const struct gv_reading *reading, bool per_cpu, size
             gv_table_cell(&table, "  CPU %u", ledger->rows.items[next].cpu);
             add_account(&table, &ledger->rows.items[next]);
         }
+    }
+    if (polled.account.delivered || polled.account.dropped) {
+        gv_table_cell(&table, "polled values");
+        add_account(&table, &polled);
     }
     gv_print_heading("Ledger");
     if (gv_table_print(&table, error) < 0)

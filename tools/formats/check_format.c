@@ -1,7 +1,7 @@
 #include "tools/formats/check_format.h"
 
 #include "common/units.h"
-#include "tools/formats/event_format.h"
+#include "tools/formats/named_event.h"
 #include "tools/model/signals.h"
 
 #define U64 gv_json_u64
@@ -43,6 +43,10 @@ static const char *gap_cause(const struct gv_gap *gap)
         return "this reader had not yet joined";
     case GV__GAP__REASON__DAMAGED:
         return "the capture is damaged";
+    case GV__GAP__REASON__EXCLUDED:
+        return "the CPU was left out";
+    case GV__GAP__REASON__PAUSED:
+        return "the capture was paused";
     default:
         return "events were not seen";
     }
@@ -80,13 +84,14 @@ void gv_finding_describe(const struct gv_finding *finding, struct gv_buffer *out
     }
 }
 
-static json_t *side(struct gv_kept *kept, struct gv_model *model)
+static json_t *side(struct gv_kept *kept, struct gv_model *model, struct gv_naming *naming)
 {
     struct gv_event event;
-    return gv_kept_event(kept, model, &event) ? gv_json_event(&event) : json_null();
+    return gv_kept_event(kept, model, &event) ? gv_json_named_event(naming, &event) : json_null();
 }
 
-json_t *gv_json_finding(struct gv_finding *finding, struct gv_model *model)
+static json_t *finding_json(struct gv_finding *finding, struct gv_model *model,
+                            struct gv_naming *naming)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     gv_finding_describe(finding, &text);
@@ -98,14 +103,15 @@ json_t *gv_json_finding(struct gv_finding *finding, struct gv_model *model)
                      finding->gap ? json_string(gv_gap_reason(finding->gap).text) : json_null(),
                      "amount", finding->amount ? json_integer(finding->amount) : json_null(),
                      "samples", finding->samples ? U64(finding->samples) : json_null(), "before",
-                     side(&finding->before, model), "after", side(&finding->after, model));
+                     side(&finding->before, model, naming), "after",
+                     side(&finding->after, model, naming));
 }
 
-json_t *gv_json_check(const struct gv_check *check)
+json_t *gv_json_named_check(const struct gv_check *check, struct gv_naming *naming)
 {
     json_t *findings = json_array(), *counts = json_object(), *audited = json_array();
     GV_EACH (finding, &check->findings)
-        findings = gv_json_append(findings, gv_json_finding(finding, check->model));
+        findings = gv_json_append(findings, finding_json(finding, check->model, naming));
     for (enum gv_finding_kind kind = 0; kind < GV_FINDING_KINDS; kind++)
         counts = gv_json_set(counts, gv_finding_kind_name(kind),
                              json_pack("{s:o,s:o}", "failing", U64(check->counts[kind].failing),

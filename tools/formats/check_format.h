@@ -3,9 +3,15 @@
 
 #include "tools/analysis/check.h"
 #include "tools/formats/json.h"
+#include "tools/model/naming.h"
 
 /* Appends one sentence, with no full stop. It may hold the board's text, and is not escaped. */
 void gv_finding_describe(const struct gv_finding *finding, struct gv_buffer *out);
 
-json_t *gv_json_finding(struct gv_finding *finding, struct gv_model *model);
-json_t *gv_json_check(const struct gv_check *check);
+/* `naming` names the stacks on each side of a finding, and may be NULL. */
+json_t *gv_json_named_check(const struct gv_check *check, struct gv_naming *naming);
+
+static inline json_t *gv_json_check(const struct gv_check *check)
+{
+    return gv_json_named_check(check, NULL);
+}

@@ -1,5 +1,6 @@
 tools_sources += files(
   'event.c',
+  'filter.c',
   'loader.c',
   'merge.c',
   'model.c',
