@@ -48,9 +48,9 @@ def stop(process: Background) -> int:
 
 
 def measure(peer: Peer, path: Path, workload: Callable[[], object]) -> Measurement:
-    """CPU time counts from the moment at which it records, to its exit."""
+    """CPU time counts from a second after it began to record, to its exit."""
     with contextmanager(peer.start)(path) as processes:
-        time.sleep(0.3)
+        time.sleep(1)
         before = sum(cpu_ns(process.pid) for process in processes)
         workload()
         peak = sum(memory_kib(process.pid, "VmHWM") for process in processes)
@@ -67,7 +67,7 @@ def start_gaviald(path: Path) -> Iterator[list[Background]]:
 
 
 def start_over_tcp(path: Path) -> Iterator[list[Background]]:
-    with Daemon() as daemon, Recorder(daemon.target, path) as client:
+    with Daemon() as daemon, Recorder(daemon.target, path, "--no-fetch") as client:
         yield [client, daemon]
 
 
@@ -79,7 +79,7 @@ def count_gavial(path: Path) -> tuple[int, int]:
 
 
 def perf_starter(*options: str) -> Callable[[Path], Iterator[list[Background]]]:
-    """perf is spared the work that gavial does not do: build ids at the end, and BPF's events."""
+    """Like gavial with --no-fetch, perf is spared the pass over its file that collects binaries."""
     def start(path: Path) -> Iterator[list[Background]]:
         with ExitStack() as stack:
             (order, ordering), (answer, answering) = os.pipe(), os.pipe()
