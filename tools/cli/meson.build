@@ -5,6 +5,7 @@ tools_sources += files(
   'command.c',
   'dump.c',
   'event_text.c',
+  'export.c',
   'flame.c',
   'info.c',
   'list.c',

@@ -66,9 +66,7 @@ static json_t *field_value(const struct tep_format_field *field, struct gv_bytes
     struct gv_bytes bytes = gv_field_bytes(field, raw);
     if (!bytes.data)
         return json_null();
-    /* libtraceevent takes every array of bytes for a string, a MAC address too. */
-    if (field->flags & TEP_FIELD_IS_STRING && strstr(field->type, "char") &&
-        !strstr(field->type, "unsigned"))
+    if (gv_field_is_text(field))
         return gv_json_bytes(bytes.data, bytes.size);
     if (!(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) && bytes.size <= 8)
         return number(field, bytes);

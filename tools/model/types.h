@@ -56,6 +56,13 @@ static inline enum gv_task_state gv_event_type_state(const struct gv_event_type 
 
 /* A field's bytes in a raw record, following a dynamic one to its data. NULL `data` if outside. */
 struct gv_bytes gv_field_bytes(const struct tep_format_field *field, struct gv_bytes raw);
+/* libtraceevent takes every array of bytes for a string, a MAC address too. */
+static inline bool gv_field_is_text(const struct tep_format_field *field)
+{
+    return field->flags & TEP_FIELD_IS_STRING && strstr(field->type, "char") &&
+           !strstr(field->type, "unsigned");
+}
+
 /* A number of 1, 2, 4 or 8 bytes; a signed one is extended. */
 uint64_t gv_field_number(struct gv_bytes bytes, bool is_signed);
 

@@ -52,30 +52,29 @@ static bool skips_hits(const struct perf_event_attr *attr)
     return attr->freq || (attr->sample_period > 1 && !(attr->sample_type & PERF_SAMPLE_PERIOD));
 }
 
-bool gv_perf_header_lacks_switches(const struct gv_perf_header *header)
+const struct gv_perf_event *gv_perf_header_partial_switches(const struct gv_perf_header *header)
 {
     const struct gv_perf_event *event = find_sched_switch(header);
-    return event && (follows_tasks(header) || skips_hits(&event->attr));
+    return event && (follows_tasks(header) || skips_hits(&event->attr)) ? event : NULL;
 }
 
-/* How well an event's samples tell where CPU time went; 0 for not at all. */
+/* Of two clocks, only one is the timer. 0 for an event that is none. */
 static int timer_rank(const struct gv_perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     if (!is_sampled(event))
         return 0;
     if (is_software(attr, PERF_COUNT_SW_CPU_CLOCK))
-        return 3;
-    if (is_software(attr, PERF_COUNT_SW_TASK_CLOCK))
         return 2;
-    /* The high half names the PMU of one kind of core. */
-    return attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+    if (is_software(attr, PERF_COUNT_SW_TASK_CLOCK))
+        return 1;
+    return 0;
 }
 
 /* Less the modifiers that perf adds by itself, as in "cpu-clock:pppH". */
 static char *name_of(struct gv_perf_header *header, const struct gv_perf_event *event)
 {
-    static const char *const timers[] = {NULL, "cycles", "task-clock", "cpu-clock"};
+    static const char *const timers[] = {NULL, "task-clock", "cpu-clock"};
     const char *name = event->name ?: timers[timer_rank(event)];
     if (!name && event->attr.type == PERF_TYPE_TRACEPOINT)
         return gv_arena_printf(&header->arena, "tracepoint-%" PRIu64, (uint64_t)event->attr.config);
@@ -108,12 +107,13 @@ static int add_sampled(struct gv_perf_header *header, Gv__Attrs *attrs,
         return gv_fail_memory(error);
     type->parts = gv_perf_parts(attr);
     type->period = attr->freq ? 0 : attr->sample_period;
+    if (attr->type == PERF_TYPE_TRACEPOINT && !skips_hits(attr))
+        type->period = 1;
+    else if (attr->type != PERF_TYPE_TRACEPOINT)
+        type->kind = GV__EVENT_TYPE__KIND__SAMPLED;
     if (best_rank && timer_rank(event) == best_rank) {
         type->kind = GV__EVENT_TYPE__KIND__TIMER;
-        /* A timer's period is a time, and that of cycles is not. */
-        type->period = attr->type != PERF_TYPE_SOFTWARE ? 0
-                       : attr->freq                     ? GV_SECOND / attr->sample_freq
-                                                        : attr->sample_period;
+        type->period = attr->freq ? GV_SECOND / attr->sample_freq : attr->sample_period;
         attrs->user_only |= attr->exclude_kernel;
     }
     if (!event->format)
@@ -146,7 +146,7 @@ static void add_notes(struct gv_perf_header *header, Gv__Attrs *attrs, int switc
         shared &= (*event)->attr.sample_type;
         unformatted |= (*event)->attr.type == PERF_TYPE_TRACEPOINT && !(*event)->format;
     }
-    if (gv_perf_header_lacks_switches(header))
+    if (gv_perf_header_partial_switches(header))
         note(header, attrs,
              attrs->command_only
                  ? "perf followed tasks, and saw them leave a CPU but not come to one: "

@@ -207,6 +207,9 @@ int gv_perf_header_feature(struct gv_perf_header *header, uint64_t feature, stru
     case GV_PERF_FEATURE_DIRECTORY:
         gv_fail(error, "this is one part of a recording by perf record --threads");
         return gv_cure(error, "record without --threads");
+    case GV_PERF_FEATURE_GROUPS:
+        header->has_groups = gv_cursor_u32(&body) != 0;
+        break;
     case GV_PERF_FEATURE_AUXTRACE:
         header->has_auxtrace = true;
         break;

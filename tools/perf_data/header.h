@@ -42,6 +42,7 @@ struct gv_perf_header {
     struct gv_cpuset watched; /* empty if that is not told */
     bool watched_by_index;
     bool by_cgroup;
+    bool has_groups;
     bool has_auxtrace;
     bool unfinished; /* the sections after the data are missing */
     uint64_t file_size;
@@ -71,8 +72,8 @@ struct gv_bytes gv_perf_header_build_id(const struct gv_perf_header *header, con
 
 /* Gives each event its `type`. Returns that of switch records, or GV_PERF_NO_TYPE. */
 int gv_perf_header_number(struct gv_perf_header *header);
-/* Whether the recording's switches leave it open who ran when. */
-bool gv_perf_header_lacks_switches(const struct gv_perf_header *header);
+/* The event of the switches, if they leave it open who ran when; else NULL. */
+const struct gv_perf_event *gv_perf_header_partial_switches(const struct gv_perf_header *header);
 /* The events as a capture has them, with notes on what they cannot show; or NULL. */
 Gv__Attrs *gv_perf_header_attrs(struct gv_perf_header *header, int switch_type,
                                 struct gv_error *error);

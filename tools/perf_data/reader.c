@@ -21,6 +21,7 @@ struct gv_perf_reader {
     uint64_t releasable;
     enum gv_perf_result result; /* of the last record */
     bool fed;
+    bool told_of_kernel;
 };
 
 bool gv_perf_data_may_start(struct gv_bytes start)
@@ -144,15 +145,17 @@ static int read_on(struct gv_perf_reader *reader, struct gv_error *error)
 static void add_standing_gaps(struct gv_perf_reader *reader)
 {
     struct gv_perf_header *header = &reader->header;
-    if (gv_perf_header_lacks_switches(header))
+    const struct gv_perf_event *switches = gv_perf_header_partial_switches(header);
+    if (switches) {
         gv_perf_records_gap(&reader->records, GV_NO_CPU, GV__GAP__REASON__OTHER, 0, 0,
                             "not every switch was recorded");
+        gv_perf_records_narrow(&reader->records, switches);
+    }
     for (uint32_t cpu = 0; cpu < header->summary.n_cpus; cpu++) {
         if (!header->summary.cpus[cpu]->online)
             gv_perf_records_gap(&reader->records, cpu, GV__GAP__REASON__OFFLINE, 0, 0, NULL);
         else if (header->watched.words.count && !gv_cpuset_has(&header->watched, cpu))
-            gv_perf_records_gap(&reader->records, cpu, GV__GAP__REASON__OTHER, 0, 0,
-                                "not recorded");
+            gv_perf_records_gap(&reader->records, cpu, GV__GAP__REASON__EXCLUDED, 0, 0, NULL);
     }
 }
 
@@ -194,6 +197,29 @@ static int send_side_band(struct gv_perf_reader *reader, struct gv_error *error)
     if (!reader->fed)
         gv_side_band_end_scan(&reader->packed, reader->records.start, false);
     return reader->packed.size ? send_packed(reader, GV_FRAME_SIDE_BAND, error) : 0;
+}
+
+/* perf maps the kernel into a process -1, under the name of the symbol that is at its offset. */
+static int send_kernel(struct gv_perf_reader *reader, struct gv_error *error)
+{
+    const struct gv_process *process = gv_map_get(&reader->loader->model->tasks.by_pid, UINT32_MAX);
+    if (!process || reader->told_of_kernel)
+        return 0;
+    GV_EACH (mapping, &process->mappings) {
+        if (strncmp(mapping->path, GV_PERF_KERNEL, strlen(GV_PERF_KERNEL)) != 0)
+            continue;
+        Gv__Kernel kernel = GV__KERNEL__INIT;
+        Gv__Names names = GV__NAMES__INIT;
+        kernel.build_id =
+            (ProtobufCBinaryData){mapping->build_id.size, (uint8_t *)mapping->build_id.data};
+        kernel.text = strcmp(mapping->path, GV_PERF_KERNEL "_text") ? 0 : mapping->offset;
+        GV_EACH (event, &reader->header.events)
+            kernel.max_frames = GV_MAX(kernel.max_frames, (*event)->attr.sample_max_stack);
+        names.kernel = &kernel;
+        reader->told_of_kernel = true;
+        return send(reader, GV_FRAME_NAMES, &names.base, error);
+    }
+    return 0;
 }
 
 static int send_gaps(struct gv_perf_reader *reader, struct gv_error *error)
@@ -275,7 +301,8 @@ int gv_perf_reader_feed(struct gv_perf_reader *reader, struct gv_error *error)
         add_last_gaps(reader);
     model->end_time = GV_MAX(model->end_time, reader->records.latest);
     bool releases = last || reader->releasable > reader->records.released;
-    if ((releases && (send_side_band(reader, error) < 0 || send_gaps(reader, error) < 0)) ||
+    if ((releases && (send_side_band(reader, error) < 0 || send_kernel(reader, error) < 0 ||
+                      send_gaps(reader, error) < 0)) ||
         (last && send_end(reader, error) < 0))
         return -1;
     reader->fed = true;

@@ -1,6 +1,7 @@
 #include "tools/perf_data/records.h"
 
 #include "protocol/codec.h"
+#include "tools/model/batch.h"
 
 static void *block_of(const struct gv_side_record *record)
 {
@@ -34,6 +35,14 @@ void gv_perf_records_gap(struct gv_perf_records *records, uint32_t cpu, Gv__Gap_
     gap.to = to;
     gap.detail = (char *)(detail ?: "");
     records->failed |= !GV_PUSH(&records->gaps, gap);
+}
+
+void gv_perf_records_narrow(struct gv_perf_records *records, const struct gv_perf_event *event)
+{
+    if (records->failed || event->type == GV_PERF_NO_TYPE)
+        return;
+    GV_LAST(&records->gaps).events = (uint32_t *)&event->type;
+    GV_LAST(&records->gaps).n_events = 1;
 }
 
 /* perf sees to it that all events have their id in the same place. NULL if there is none. */
@@ -74,30 +83,13 @@ static inline void pass_time(struct gv_perf_records *records, const struct gv_sa
         records->earliest = sample->time;
 }
 
-static inline const void *keep(struct gv_perf_records *records, struct gv_batch *batch,
-                               const void *data, size_t size)
-{
-    void *kept = size ? gv_arena_alloc(&batch->arena, size) : NULL;
-    records->failed |= size && !kept;
-    return kept ? memcpy(kept, data, size) : NULL;
-}
-
 static inline void add_sample(struct gv_perf_records *records, struct gv_batch *batch,
-                              struct gv_sample *sample, struct gv_sample_extra *extra)
+                              const struct gv_sample *sample)
 {
-    sample->raw.data = keep(records, batch, sample->raw.data, sample->raw.size);
-    if (extra) {
-        struct gv_words *parts[] = {&extra->stack, &extra->values, &extra->registers};
-        for (size_t i = 0; i < GV_LENGTH(parts); i++)
-            parts[i]->data = keep(records, batch, parts[i]->data, parts[i]->count * 8);
-        extra->user_stack.data =
-            keep(records, batch, extra->user_stack.data, extra->user_stack.size);
-        sample->extra = keep(records, batch, extra, sizeof(*extra));
-    }
     if (GV_UNLIKELY(!records->released) && (!records->start || sample->time < records->start))
         records->start = sample->time;
     records->weight += gv_sample_weight(sample);
-    records->failed |= !GV_PUSH(&batch->samples, *sample);
+    records->failed |= !gv_batch_keep(batch, sample);
 }
 
 /* In a PID namespace, a tracepoint's common_pid is not the id that the sample has. */
@@ -220,6 +212,9 @@ static void take_throttle(struct gv_perf_records *records, struct gv_perf_record
         id->cpu = sample->cpu;
     gv_perf_records_gap(records, id->cpu, GV__GAP__REASON__THROTTLED, id->throttled ?: sample->time,
                         begins ? 0 : sample->time, id->event->name);
+    /* Recent kernels stop a whole group. */
+    if (!records->header->has_groups)
+        gv_perf_records_narrow(records, id->event);
     id->throttled = begins ? sample->time : 0;
 }
 
@@ -236,7 +231,7 @@ static void take_other(struct gv_perf_records *records, struct gv_perf_record *r
         sample->raw = gv_cursor_bytes(&record->body, gv_cursor_left(&record->body));
         sample->event = (uint16_t)records->switch_type;
         if (records->switch_type != GV_PERF_NO_TYPE)
-            add_sample(records, batch, sample, NULL);
+            add_sample(records, batch, sample);
     } else if (gv_perf_read_task(record, &task)) {
         take_task(records, &task, sample->time);
     } else if (gv_perf_read_mapping(record, &mapping)) {
@@ -276,7 +271,7 @@ bool gv_perf_records_take(struct gv_perf_records *records, struct gv_perf_record
         sample.event = (uint16_t)event->type;
         if (GV_UNLIKELY(!records->released))
             look_for_namespace(records, attr, &sample);
-        add_sample(records, batch, &sample, sample.extra ? &extra : NULL);
+        add_sample(records, batch, &sample);
     }
     pass_time(records, &sample);
     return !record->body.failed;

@@ -43,5 +43,7 @@ bool gv_perf_records_take(struct gv_perf_records *records, struct gv_perf_record
 /* `to` is 0 for a gap that is open. `detail` is borrowed. */
 void gv_perf_records_gap(struct gv_perf_records *records, uint32_t cpu, Gv__Gap__Reason reason,
                          uint64_t from, uint64_t to, const char *detail);
+/* Makes the last gap hide one event only. */
+void gv_perf_records_narrow(struct gv_perf_records *records, const struct gv_perf_event *event);
 /* Appends the side band up to `time` to a packed message, until that is full. True if it is. */
 bool gv_perf_records_pack(struct gv_perf_records *records, uint64_t time, struct gv_buffer *packed);

@@ -1,0 +1,172 @@
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "tools/cli/profiling.h"
+#include "tools/export/export.h"
+#include "tools/formats/results_json.h"
+
+enum {
+    MOST_WARNINGS = 5,
+};
+
+struct request {
+    struct gv_profiling profiling;
+    const struct gv_export_format *format;
+    const char *output;
+};
+
+static void request_clear(struct request *request)
+{
+    gv_profiling_clear(&request->profiling);
+}
+
+static int set_format(void *field, const char *value, struct gv_error *error)
+{
+    const struct gv_export_format **format = field;
+    *format = gv_export_format_find(value, error);
+    return *format ? 0 : -1;
+}
+
+static void print_formats(void)
+{
+    puts("\nFormats:");
+    for (const struct gv_export_format *format = gv_export_formats; format->name; format++)
+        printf("  %-9s %-9s %s\n", format->name, format->extension, format->summary);
+}
+
+static bool is_same_file(const char *source, const char *output)
+{
+    struct stat in, out;
+    return (strcmp(source, "-") ? stat(source, &in) : fstat(STDIN_FILENO, &in)) == 0 &&
+           stat(output, &out) == 0 && S_ISREG(in.st_mode) && in.st_dev == out.st_dev &&
+           in.st_ino == out.st_ino;
+}
+
+/* Text may go to a terminal. */
+static bool is_shown(const struct request *request)
+{
+    return request->format->traits & GV_EXPORT_TEXT && !strcmp(request->output, "-");
+}
+
+static int check(struct request *request, const struct gv_reading *reading, struct gv_error *error)
+{
+    if (!request->output) {
+        gv_fail_usage(error, "no output is named");
+        return gv_cure(error, "add -o FILE, or -o - for standard output");
+    }
+    const char *extension = strrchr(request->output, '.');
+    for (const struct gv_export_format *format = gv_export_formats; format->name; format++)
+        if (!request->format && extension && !strcasecmp(extension, format->extension))
+            request->format = format;
+    if (!request->format) {
+        gv_fail_usage(error, "the name %s does not tell the format", request->output);
+        return gv_cure(error, "add --format; gavial export --help lists the formats");
+    }
+    if (reading->json && !strcmp(request->output, "-"))
+        return gv_fail_usage(error, "--json and -o - would share standard output");
+    if (is_same_file(reading->args.operands.items[0], request->output)) {
+        gv_fail_usage(error, "%s is the source itself", request->output);
+        return gv_cure(error, "name another output");
+    }
+    const struct gv_profile_options *profile = &request->profiling.options;
+    if ((profile->event || profile->off_cpu) && !(request->format->traits & GV_EXPORT_PROFILE)) {
+        gv_fail_usage(error, "--%s is for pprof and folded, and %s holds every event",
+                      profile->off_cpu ? "off-cpu" : "event", request->format->name);
+        return gv_cure(error, "gavial record chooses the events of a board");
+    }
+    return is_shown(request) ? 0 : gv_file_check_creatable(request->output, error);
+}
+
+/* What is not named now stays so. */
+static void warn_of_names(const struct gv_naming *naming)
+{
+    size_t count = 0;
+    const struct gv_module *module;
+    struct gv_error problem;
+    for (size_t id = 0; (module = gv_symbols_module(naming->symbols, id)); id++)
+        if (gv_module_problem(module, &problem) && count++ < MOST_WARNINGS)
+            gv_log_problem(GV_LOG_WARNING, problem.cause, problem.cure);
+    if (count > MOST_WARNINGS)
+        gv_log(GV_LOG_WARNING, "and so for %zu more files; gavial top --json lists them",
+               count - MOST_WARNINGS);
+}
+
+static int tell(const struct gv_export *export, const struct request *request,
+                const struct gv_reading *reading, struct gv_error *error)
+{
+    if (request->format->traits & GV_EXPORT_NAMES)
+        warn_of_names(export->naming);
+    if (!export->events)
+        gv_log(GV_LOG_WARNING, "no event lies in what was selected");
+    if (reading->json)
+        return gv_json_write(stdout,
+                             json_pack("{s:s,s:o,s:o,s:o}", "format", request->format->name,
+                                       "output", gv_json_text(request->output), "events",
+                                       gv_json_u64(export->events), "size",
+                                       gv_json_u64(export->size)),
+                             JSON_INDENT(2), error);
+    if (strcmp(request->output, "-") != 0)
+        gv_log(GV_LOG_INFO, "wrote %s to %s: %s events", gv_format_size(export->size).text,
+               request->output, gv_format_count(export->events).text);
+    return 0;
+}
+
+static int run(const struct gv_command *command, char **argv, struct gv_error *error)
+{
+    static const struct gv_option options[] = {
+        {"format", 'f', "FORMAT", "one of those below; else the output's extension tells it",
+         set_format, offsetof(struct request, format)},
+        {"output", 'o', "FILE", "where to write, or - for standard output", gv_set_string,
+         offsetof(struct request, output)},
+        GV_PROFILING_OPTIONS,
+        {0},
+    };
+    GV_SCOPED(request_clear) struct request request = {0};
+    struct gv_reading *reading = &request.profiling.reading;
+    int result = gv_reading_parse(reading, command, argv,
+                                  (struct gv_option_group){options, &request}, error);
+    if (result == 0)
+        print_formats();
+    if (result <= 0)
+        return result;
+    if (check(&request, reading, error) < 0 ||
+        (request.format->traits & GV_EXPORT_PROFILE
+             ? gv_profiling_open(&request.profiling, true, error)
+             : gv_reading_open(reading, error)) < 0)
+        return -1;
+
+    bool standard = !strcmp(request.output, "-");
+    GV_SCOPED(gv_close)
+    int fd = is_shown(&request) ? -1 : gv_file_create(request.output, error);
+    if (fd < 0 && !is_shown(&request))
+        return -1;
+    GV_SCOPED(gv_export_clear)
+    struct gv_export export = {
+        reading->source,
+        &reading->selection,
+        &reading->naming,
+        request.profiling.options,
+        .fd = fd < 0 ? STDOUT_FILENO : fd,
+        .output = standard ? "standard output" : request.output,
+    };
+    /* Whoever closed the pipe has what they wanted. */
+    if (request.format->write(&export, error) < 0)
+        return standard && error->code == EPIPE ? 0 : -1;
+    if ((fd >= 0 && gv_file_finish(&fd, request.output, error) < 0) ||
+        gv_reading_finish(reading, error) < 0)
+        return -1;
+    return tell(&export, &request, reading, error);
+}
+
+const struct gv_command gv_export_command = {
+    .name = "export",
+    .summary = "Write a capture, or a part of it, in the format of another tool",
+    .usage = "SOURCE -o FILE [--format FORMAT] [OPTIONS]",
+    .examples = "  gavial export run.gav -o run.pftrace\n"
+                "  gavial export run.gav --format perf -o perf.data\n"
+                "  gavial export run.gav --from +2s --to +3s --debug-dir build -o part.gav\n",
+    .names = true,
+    .run = run,
+};

@@ -1,0 +1,182 @@
+/* RFC 4180, in UTF-8. docs/exports.md has the columns. */
+#include "common/text.h"
+#include "tools/analysis/slices.h"
+#include "tools/export/private.h"
+#include "tools/formats/event_format.h"
+#include "tools/model/signals.h"
+
+#define HEADING \
+    "time_ns,duration_ns,cpu,event,pid,tid,comm,state,next_tid,next_comm,value,text,stack"
+
+struct writer {
+    struct gv_export *export;
+    struct gv_slicer slicer;
+    struct gv_slice slice; /* the last that was told */
+    struct gv_buffer text;
+    struct gv_buffer escaped;
+};
+
+static void clear(struct writer *writer)
+{
+    gv_slicer_clear(&writer->slicer);
+    gv_buffer_clear(&writer->text);
+    gv_buffer_clear(&writer->escaped);
+}
+
+static void put_number(struct writer *writer, bool known, int64_t number)
+{
+    char digits[24], *at = digits + sizeof(digits);
+    *--at = ',';
+    for (uint64_t left = (uint64_t)llabs(number); known && (left || *at == ','); left /= 10)
+        *--at = (char)('0' + left % 10);
+    if (known && number < 0)
+        *--at = '-';
+    gv_buffer_append(&writer->export->out, at, (size_t)(digits + sizeof(digits) - at));
+}
+
+/* A spreadsheet runs a cell that begins like a formula, even in quotes, unless a ' comes first. */
+static void put_text(struct writer *writer, const void *text, size_t size)
+{
+    struct gv_buffer *out = &writer->export->out;
+    if (!gv_buffer_reserve(&writer->escaped, size * 4 + 1)) {
+        out->failed = true;
+        return;
+    }
+    const char *safe = gv_text_escape((char *)writer->escaped.data, size * 4 + 1, size ? text : "",
+                                      size, GV_TEXT_TERMINAL);
+    bool quoted = strpbrk(safe, ",;\"");
+    char first = safe[strspn(safe, " ")];
+    if (quoted)
+        gv_buffer_byte(out, '"');
+    if (first && strchr("=+-@", first))
+        gv_buffer_byte(out, '\'');
+    for (; *safe; safe++) {
+        if (*safe == '"')
+            gv_buffer_byte(out, '"');
+        gv_buffer_byte(out, (uint8_t)*safe);
+    }
+    if (quoted)
+        gv_buffer_byte(out, '"');
+    gv_buffer_byte(out, ',');
+}
+
+static void put_string(struct writer *writer, const char *text)
+{
+    put_text(writer, text, strlen(text));
+}
+
+static void put_gathered(struct writer *writer)
+{
+    put_text(writer, writer->text.data, writer->text.size);
+    writer->export->out.failed |= writer->text.failed;
+    writer->text.size = 0;
+}
+
+static void end_row(struct writer *writer)
+{
+    struct gv_buffer *out = &writer->export->out;
+    out->size -= out->size > 0;
+    gv_buffer_append(out, "\r\n", 2);
+}
+
+static void put_gaps(struct writer *writer, uint64_t time)
+{
+    for (struct gv_gap gap; gv_export_next_gap(writer->export, time, &gap);) {
+        put_number(writer, true, (int64_t)gap.to);
+        put_number(writer, true, (int64_t)(gap.to - gap.from));
+        put_number(writer, gap.cpu >= 0, gap.cpu);
+        gv_buffer_printf(&writer->export->out, "gap,,,,,,,,");
+        gv_gap_describe(&gap, &writer->text);
+        put_gathered(writer);
+        put_string(writer, "");
+        end_row(writer);
+    }
+}
+
+static void put_value(struct writer *writer, const struct gv_event *event)
+{
+    struct gv_value value;
+    struct gv_marker marker;
+    const Gv__EventType *type = event->type->message;
+    if (gv_event_value(event, &value) && !value.failure)
+        gv_buffer_printf(&writer->export->out, "%.15g,", value.value);
+    else if (gv_event_marker(event, &marker) && marker.kind == GV_MARKER_VALUE)
+        gv_buffer_printf(&writer->export->out, "%.15g,", marker.value);
+    else if (type->parts & GV_PART_PERIOD)
+        put_number(writer, true, (int64_t)(event->sample->period & INT64_MAX));
+    else
+        put_number(writer, event->type->role == GV_ROLE_TIMER, (int64_t)(type->period & INT64_MAX));
+}
+
+static void put_stack(struct writer *writer, const struct gv_event *event)
+{
+    const struct gv_stack *stack = NULL;
+    if (gv_export_has_stack(event->type)) {
+        stack = gv_naming_stack(writer->export->naming, event);
+        writer->text.failed |= !stack;
+    }
+    if (stack && stack->cut)
+        gv_buffer_printf(&writer->text, GV_CUT_FRAME ";");
+    for (size_t i = stack ? stack->depth : 0; i-- > 0;) {
+        const char *name = stack->frames[i].location->function->name;
+        gv_buffer_append(&writer->text, name, strlen(name));
+        gv_buffer_append(&writer->text, ";", i > 0);
+    }
+    put_gathered(writer);
+}
+
+static void put_event(struct writer *writer, const struct gv_event *event)
+{
+    static const char *const states[] = {
+        [GV_STATE_RUNNABLE] = "runnable",
+        [GV_STATE_SLEEPING] = "sleeping",
+        [GV_STATE_UNINTERRUPTIBLE] = "uninterruptible",
+        [GV_STATE_DEAD] = "dead",
+    };
+    const struct gv_task *task = gv_event_subject(event);
+    bool leaves = event->is_switch && event->task;
+    const struct gv_task *next = leaves ? event->next : NULL;
+    uint64_t from = GV_MAX(writer->slice.from, writer->export->selection->from);
+    put_number(writer, true, (int64_t)event->time);
+    put_number(writer, leaves && writer->slice.task == event->task && from <= writer->slice.to,
+               (int64_t)(writer->slice.to - from));
+    put_number(writer, event->cpu != GV_NO_CPU, event->cpu);
+    put_string(writer, event->type->name);
+    put_number(writer, task && (task->process || !task->tid), task ? gv_export_pid(task) : 0);
+    put_number(writer, task, task ? task->tid : 0);
+    put_string(writer, gv_event_comm(event).text);
+    put_string(writer, leaves ? states[event->state] : "");
+    put_number(writer, next, next ? next->tid : 0);
+    put_string(writer, gv_task_comm(next, event->time));
+    put_value(writer, event);
+    gv_event_print_fields(event, &writer->text);
+    put_gathered(writer);
+    put_stack(writer, event);
+    end_row(writer);
+    writer->export->events++;
+}
+
+static void take_slice(void *context, const struct gv_slice *slice)
+{
+    ((struct writer *)context)->slice = *slice;
+}
+
+int gv_export_csv(struct gv_export *export, struct gv_error *error)
+{
+    struct gv_model *model = &export->source->model;
+    GV_SCOPED(clear)
+    struct writer writer = {export, {model, model->start_time, take_slice, &writer}};
+    gv_buffer_printf(&export->out, HEADING "\r\n");
+    int result;
+    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;) {
+        writer.slice = (struct gv_slice){0};
+        export->out.failed |= !gv_slicer_add(&writer.slicer, &event);
+        put_gaps(&writer, event.time);
+        if (gv_selection_has_event(export->selection, &event))
+            put_event(&writer, &event);
+        if (gv_export_flush(export, GV_EXPORT_PIECE, error) < 0)
+            return -1;
+    }
+    put_gaps(&writer, UINT64_MAX);
+    return result < 0 ? -1 : gv_export_flush(export, 0, error);
+}

@@ -1,0 +1,400 @@
+/*
+ * Writes a capture anew. Samples are encoded again, into rounds and epochs of their own. Gaps and
+ * ledgers are made from the model. Every other frame is copied, known or not. Names are known last
+ * and belong first, so where there are any, the body waits in a temporary file.
+ */
+#include "common/clock.h"
+#include "common/file.h"
+#include "protocol/codec.h"
+#include "protocol/encoder.h"
+#include "protocol/message.h"
+#include "tools/analysis/slices.h"
+#include "tools/export/gav_samples.h"
+#include "tools/formats/carried_names.h"
+
+#define ROUND_WEIGHT (2 * GV_MIB)
+#define ROUND_TIME GV_SECOND
+#define EPOCH_SIZE (256 * GV_KIB)
+#define EPOCH_TIME (5 * GV_SECOND)
+
+/* The codec wants each CPU's samples side by side. */
+struct lane {
+    struct gv_batch waiting;
+    GV_VECTOR(uint64_t) written; /* by event type */
+};
+
+struct writer {
+    struct gv_export *export;
+    struct gv_model *model;
+    struct gv_recast recast;
+    struct gv_export spool;
+    struct gv_export *body; /* `export` or `spool` */
+    struct gv_encoder *encoder;
+    struct gv_slicer slicer; /* knows who runs where */
+    struct gv_arena scratch;
+    struct gv_buffer early;       /* frames from before the selected time */
+    GV_VECTOR(struct lane) lanes; /* by CPU, plus one */
+    GV_VECTOR(const struct gv_gap *) open_gaps;
+    size_t gaps_seen;
+    uint64_t sequence; /* 0 until the opening is written */
+    bool passed;       /* the selected time is over */
+    size_t weight;
+    uint64_t latest;
+    uint64_t round_time;
+    uint64_t epoch_time;
+    uint64_t epoch_offset;
+};
+
+static void clear(struct writer *writer)
+{
+    writer->export->source->loader.tap = NULL;
+    GV_EACH (lane, &writer->lanes) {
+        gv_batch_clear(&lane->waiting);
+        GV_RELEASE(&lane->written);
+    }
+    GV_RELEASE(&writer->lanes);
+    GV_RELEASE(&writer->open_gaps);
+    gv_recast_clear(&writer->recast);
+    gv_close(&writer->spool.fd);
+    gv_export_clear(&writer->spool);
+    gv_encoder_free(writer->encoder);
+    gv_slicer_clear(&writer->slicer);
+    gv_arena_clear(&writer->scratch);
+    gv_buffer_clear(&writer->early);
+}
+
+static int put(struct writer *writer, uint8_t type, const ProtobufCMessage *message,
+               struct gv_error *error)
+{
+    return gv_message_write(&writer->body->out, type, ++writer->sequence, message, error);
+}
+
+static int copy_frame(void *context, const struct gv_frame *frame, struct gv_error *error)
+{
+    struct writer *writer = context;
+    uint8_t type = frame->type;
+    bool remade = type == GV_FRAME_EPOCH || type == GV_FRAME_GAP || type == GV_FRAME_LEDGER ||
+                  type == GV_FRAME_END || type <= GV_FRAME_ATTRS;
+    if (remade || type >= GV_FRAME_FIRST_CONTROL || (writer->passed && type < GV_FRAME_END))
+        return 0;
+    bool ahead = !writer->sequence || (type == GV_FRAME_NAMES && writer->recast.names);
+    struct gv_buffer *out = !writer->sequence ? &writer->early
+                            : ahead           ? &writer->export->out
+                                              : &writer->body->out;
+    size_t begin = gv_frame_begin(out);
+    gv_buffer_append(out, frame->payload.data, frame->payload.size);
+    if (gv_frame_end(out, begin, type, frame->flags, ahead ? 0 : ++writer->sequence, error) < 0)
+        return -1;
+    return gv_export_flush(writer->body, GV_EXPORT_PIECE, error);
+}
+
+static Gv__Gap message_of(const struct writer *writer, const struct gv_gap *gap)
+{
+    Gv__Gap message = GV__GAP__INIT;
+    message.cpu = gap->cpu;
+    message.reason = gap->reason;
+    message.from = GV_MAX(gap->from, gv_export_from(writer->export));
+    message.to = gap->to == GV_STILL_OPEN ? 0 : GV_MIN(gap->to, writer->export->selection->to);
+    message.detail = (char *)gap->detail;
+    message.events = (uint32_t *)gap->events;
+    message.n_events = gap->event_count;
+    return message;
+}
+
+static int put_gaps(struct writer *writer, struct gv_error *error)
+{
+    for (size_t i = writer->open_gaps.count; i-- > 0;) {
+        Gv__Gap gap = message_of(writer, writer->open_gaps.items[i]);
+        if (gap.to)
+            writer->open_gaps.items[i] = writer->open_gaps.items[--writer->open_gaps.count];
+        if (gap.to && put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
+            return -1;
+    }
+    while (writer->gaps_seen < writer->model->gaps.count) {
+        const struct gv_gap *found = writer->model->gaps.items[writer->gaps_seen++];
+        Gv__Gap gap = message_of(writer, found);
+        if (!gv_selection_has_gap(writer->export->selection, found))
+            continue;
+        if (!gap.to && !GV_PUSH(&writer->open_gaps, found))
+            return gv_fail_memory(error);
+        if (put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool is_whole(const struct writer *writer)
+{
+    const struct gv_selection *selection = writer->export->selection;
+    return selection->from <= writer->model->start_time && selection->to > writer->model->end_time;
+}
+
+/* Loss is counted for the whole capture, so a part keeps the counts of the CPUs that lost in it. */
+static bool keeps_losses(const struct writer *writer, uint32_t cpu)
+{
+    const struct gv_selection *selection = writer->export->selection;
+    if (is_whole(writer))
+        return cpu == GV_NO_CPU || gv_selection_has_cpu(selection, cpu);
+    GV_EACH (gap, &writer->model->gaps)
+        if ((*gap)->reason == GV__GAP__REASON__LOST && (uint32_t)(*gap)->cpu == cpu &&
+            gv_selection_has_gap(selection, *gap))
+            return true;
+    return false;
+}
+
+static bool add_accounts(struct writer *writer, Gv__Ledger *ledger, uint32_t number, bool last)
+{
+    const struct gv_model *model = writer->model;
+    const struct gv_cpu *cpu = number == GV_NO_CPU ? &model->board : &model->cpus.items[number];
+    const struct lane *lane = &writer->lanes.items[(uint32_t)(number + 1)];
+    bool losses = last && keeps_losses(writer, number);
+    for (uint32_t event = 0; event < GV_MIN(cpu->accounts.count, model->types.count); event++) {
+        const struct gv_account *known = &cpu->accounts.items[event];
+        Gv__Account *line =
+            GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, &writer->scratch);
+        if (!line)
+            return false;
+        line->cpu = number;
+        line->event = event;
+        line->written = event < lane->written.count ? lane->written.items[event] : 0;
+        line->lost = losses ? known->lost : 0;
+        line->counted = last ? known->counted : 0;
+        ledger->settled &= line->written == known->delivered && !known->dropped;
+    }
+    if (!losses || !cpu->ring_lost)
+        return true;
+    Gv__RingLoss *loss =
+        GV_MESSAGE_ADD(ledger, ring_losses, &gv__ring_loss__descriptor, &writer->scratch);
+    if (loss) {
+        loss->cpu = number;
+        loss->records = cpu->ring_lost;
+    }
+    return loss;
+}
+
+/* NULL when out of memory. */
+static Gv__Ledger *make_ledger(struct writer *writer, uint64_t time, bool last)
+{
+    struct gv_model *model = writer->model;
+    gv_arena_reset(&writer->scratch);
+    Gv__Ledger *ledger = gv_message_new(&gv__ledger__descriptor, &writer->scratch);
+    if (!ledger || !GV_EXTEND(&writer->lanes, model->cpus.count + 1))
+        return NULL;
+    ledger->time = time;
+    ledger->settled = last && model->settled && is_whole(writer);
+    ledger->cost = last && model->cost.base.descriptor && is_whole(writer) ? &model->cost : NULL;
+    for (size_t lane = 0; lane <= model->cpus.count; lane++)
+        if (!add_accounts(writer, ledger, (uint32_t)lane - 1, last))
+            return NULL;
+    for (size_t i = 0; !ledger->settled && i < ledger->n_accounts; i++)
+        ledger->accounts[i]->counted = 0;
+    ledger->lost_derived = ledger->settled && model->lost_derived;
+    return ledger;
+}
+
+static bool add_standing(struct writer *writer, Gv__Epoch *epoch)
+{
+    for (uint32_t cpu = 0; cpu < writer->slicer.cpus.count; cpu++) {
+        /* An epoch needs the outermost id, which the model has traded for the namespace's. */
+        const struct gv_task *task = writer->slicer.cpus.items[cpu].task;
+        if (!task || (writer->model->summary->pid_namespace && task->tid && !task->outside) ||
+            !gv_selection_has_cpu(writer->export->selection, cpu))
+            continue;
+        Gv__Running *running =
+            GV_MESSAGE_ADD(epoch, running, &gv__running__descriptor, &writer->scratch);
+        if (!running)
+            return false;
+        running->cpu = cpu;
+        running->tid = task->tid;
+    }
+    GV_EACH (open, &writer->open_gaps) {
+        Gv__Gap *gap = GV_MESSAGE_ADD(epoch, open_gaps, &gv__gap__descriptor, &writer->scratch);
+        if (!gap)
+            return false;
+        *gap = message_of(writer, *open);
+    }
+    return true;
+}
+
+static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *error)
+{
+    Gv__Epoch epoch = GV__EPOCH__INIT;
+    epoch.time = writer->epoch_time = time;
+    epoch.ledger = make_ledger(writer, time, false);
+    writer->epoch_offset = writer->body->size + writer->body->out.size;
+    gv_encoder_reset(writer->encoder);
+    if (!epoch.ledger || !gv_slicer_flush(&writer->slicer, time) || !add_standing(writer, &epoch))
+        return gv_fail_memory(error);
+    return put(writer, GV_FRAME_EPOCH, &epoch.base, error);
+}
+
+/* The summary of a part has the CPUs as they were when it begins. */
+static bool move_start(struct writer *writer, Gv__Summary *summary, uint64_t time)
+{
+    const struct gv_model *model = writer->model;
+    summary->start_time = time;
+    summary->n_cpus = 0;
+    summary->cpus = gv_arena_alloc(&writer->scratch, model->cpus.count * sizeof(Gv__Cpu *));
+    for (size_t i = 0; summary->cpus && i < model->cpus.count; i++) {
+        const Gv__Cpu *cpu = NULL;
+        GV_EACH (description, &model->cpus.items[i].descriptions)
+            cpu = description->time <= time ? description->cpu : cpu;
+        if (cpu)
+            summary->cpus[summary->n_cpus++] = (Gv__Cpu *)cpu;
+    }
+    return summary->cpus;
+}
+
+static int put_opening(struct writer *writer, struct gv_error *error)
+{
+    struct gv_export *export = writer->export;
+    Gv__Summary summary = *writer->model->summary;
+    uint64_t from = writer->round_time = writer->latest = gv_export_from(export);
+    if (!move_start(writer, &summary, from))
+        return gv_fail_memory(error);
+    gv_preamble_write(&export->out);
+    if (gv_message_write(&export->out, GV_FRAME_SUMMARY, 0, &summary.base, error) < 0 ||
+        gv_message_write(&export->out, GV_FRAME_ATTRS, 0, &writer->recast.attrs->base, error) < 0)
+        return -1;
+    gv_buffer_append(&export->out, writer->early.data, writer->early.size);
+    gv_buffer_clear(&writer->early);
+    if (put_epoch(writer, from, error) < 0)
+        return -1;
+    for (uint32_t cpu = 0; cpu < writer->model->cpus.count; cpu++) {
+        Gv__Gap gap = message_of(writer, &(struct gv_gap){(int32_t)cpu, GV__GAP__REASON__EXCLUDED,
+                                                          from, GV_STILL_OPEN, "not exported"});
+        if (writer->model->cpus.items[cpu].exists &&
+            !gv_selection_has_cpu(export->selection, cpu) &&
+            put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int put_round(struct writer *writer, uint64_t time, struct gv_error *error)
+{
+    struct gv_buffer *out = &writer->body->out;
+    if (put_gaps(writer, error) < 0)
+        return -1;
+    GV_EACH (lane, &writer->lanes) {
+        GV_EACH (sample, &lane->waiting.samples)
+            if (gv_encoder_add(writer->encoder, sample) &&
+                gv_encoder_write(writer->encoder, 0, ++writer->sequence, out, error) < 0)
+                return -1;
+        gv_batch_reset(&lane->waiting);
+    }
+    writer->weight = 0;
+    writer->round_time = time;
+    if (gv_encoder_write(writer->encoder, time, ++writer->sequence, out, error) < 0)
+        return -1;
+    return gv_export_flush(writer->body, 0, error);
+}
+
+/* Ends the round, and the epoch with it, if they are due before an event of this time. */
+static int pass_time(struct writer *writer, uint64_t time, struct gv_error *error)
+{
+    /* Events of one time stay in one round, unless there is no end to them. */
+    bool due = time > writer->latest
+                   ? writer->weight >= ROUND_WEIGHT || time - writer->round_time >= ROUND_TIME
+                   : writer->weight >= 2 * ROUND_WEIGHT;
+    uint64_t end =
+        GV_MIN(time > writer->latest ? time - 1 : writer->latest, gv_export_to(writer->export));
+    writer->latest = GV_MAX(writer->latest, time);
+    if (!due)
+        return 0;
+    if (put_round(writer, end, error) < 0)
+        return -1;
+    return writer->body->size - writer->epoch_offset >= EPOCH_SIZE ||
+                   end - writer->epoch_time >= EPOCH_TIME
+               ? put_epoch(writer, end, error)
+               : 0;
+}
+
+static bool keep(struct writer *writer, const struct gv_event *event)
+{
+    const struct gv_sample *sample = event->sample;
+    size_t place = (uint32_t)(sample->cpu + 1);
+    if (!GV_EXTEND(&writer->lanes, place + 1))
+        return false;
+    struct lane *lane = &writer->lanes.items[place];
+    if (!GV_EXTEND(&lane->written, (size_t)sample->event + 1))
+        return false;
+    lane->written.items[sample->event]++;
+    writer->weight += gv_sample_weight(sample);
+    writer->export->events++;
+    return gv_recast_keep(&writer->recast, event, &lane->waiting);
+}
+
+static int put_end(struct writer *writer, struct gv_error *error)
+{
+    uint64_t time = gv_export_to(writer->export);
+    if (put_round(writer, time, error) < 0)
+        return -1;
+    const Gv__Ledger *ledger = make_ledger(writer, time, true);
+    if ((ledger ? put(writer, GV_FRAME_LEDGER, &ledger->base, error) : gv_fail_memory(error)) < 0)
+        return -1;
+    /* What was cut short stays so, unless the part ends before the cut. */
+    Gv__End end = GV__END__INIT;
+    end.reason = GV__END__REASON__REQUESTED;
+    bool early = time < writer->model->end_time;
+    if (!early && writer->model->end)
+        end = *writer->model->end;
+    end.time = time;
+    return early || writer->model->end ? put(writer, GV_FRAME_END, &end.base, error) : 0;
+}
+
+static void ignore_slice(void *context, const struct gv_slice *slice)
+{
+}
+
+static int take_event(struct writer *writer, const struct gv_event *event, struct gv_error *error)
+{
+    const struct gv_selection *selection = writer->export->selection;
+    bool before = event->time < selection->from, kept = gv_export_keeps(writer->export, event);
+    writer->passed |= event->time >= selection->to;
+    if ((!before && !writer->sequence && put_opening(writer, error) < 0) ||
+        (kept && pass_time(writer, event->time, error) < 0))
+        return -1;
+    if ((before && !gv_recast_skip(&writer->recast, event)) || (kept && !keep(writer, event)) ||
+        !gv_slicer_add(&writer->slicer, event))
+        return gv_fail_memory(error);
+    return 0;
+}
+
+static int put_names(void *context, struct gv_bytes packed, struct gv_error *error)
+{
+    struct gv_export *export = context;
+    if (gv_message_write_packed(&export->out, GV_FRAME_NAMES, 0, packed, error) < 0)
+        return -1;
+    return gv_export_flush(export, 0, error);
+}
+
+int gv_export_gav(struct gv_export *export, struct gv_error *error)
+{
+    struct gv_model *model = &export->source->model;
+    GV_SCOPED(clear)
+    struct writer writer = {export,   model,
+                            {export}, {.fd = -1, .output = "a temporary file"},
+                            export,   .slicer = {model, model->start_time, ignore_slice}};
+    if (!gv_recast_begin(&writer.recast))
+        return gv_fail_memory(error);
+    writer.encoder = gv_encoder_new(writer.recast.attrs, error);
+    if (!writer.encoder ||
+        (writer.recast.names && (writer.spool.fd = gv_file_temporary(error)) < 0))
+        return -1;
+    writer.body = writer.recast.names ? &writer.spool : export;
+    export->source->loader.tap = copy_frame;
+    export->source->loader.tap_context = &writer;
+    int result;
+    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;)
+        if (take_event(&writer, &event, error) < 0)
+            return -1;
+    if (result < 0 || (!writer.sequence && put_opening(&writer, error) < 0) ||
+        put_end(&writer, error) < 0 || gv_export_flush(writer.body, 0, error) < 0)
+        return -1;
+    if (!writer.recast.names)
+        return 0;
+    if (gv_carried_names_write(export->naming, put_names, export, error) < 0)
+        return -1;
+    return gv_export_copy(export, writer.spool.fd, error);
+}

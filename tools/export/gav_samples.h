@@ -1,0 +1,23 @@
+/* How the samples of a capture change when it is written anew. */
+#pragma once
+
+#include "tools/export/private.h"
+
+/* Set `export`, and leave the rest zeroes. */
+struct gv_recast {
+    struct gv_export *export;
+    Gv__Attrs *attrs; /* of the new capture, once it has begun */
+    bool names;       /* some samples have addresses, and there is a naming */
+    struct gv_arena arena;
+    struct gv_map baselines; /* by CPU: the counters' last words before the selected time */
+    GV_VECTOR(uint64_t) words;
+};
+
+void gv_recast_clear(struct gv_recast *recast);
+
+/* These are false when out of memory. */
+bool gv_recast_begin(struct gv_recast *recast);
+/* Adds an event's sample to a batch, and has its stack named. */
+bool gv_recast_keep(struct gv_recast *recast, const struct gv_event *event, struct gv_batch *batch);
+/* Takes note of an event from before the selected time. */
+bool gv_recast_skip(struct gv_recast *recast, const struct gv_event *event);
