@@ -7,3 +7,4 @@ executable(
 )
 executable('make-fixture', 'make_fixture.c', dependencies: test_support)
 workload = executable('workload', 'workload.c', dependencies: [common, dependency('threads')])
+executable('toucher', 'toucher.c', dependencies: dependency('threads'))

@@ -120,6 +120,7 @@ static uint64_t take_totals(struct gv_stat *stat, struct gv_stat_cpu *cpu,
                             struct gv_stat_thread *thread)
 {
     uint64_t covered = 0;
+    size_t first_span = cpu->last_time < stat->reset_time ? GV_STAT_INTERVAL : GV_STAT_TOTAL;
     for (size_t i = 0; i < stat->count; i++) {
         struct gv_stat_cell *cell = &cpu->cells[i];
         struct gv_counter_total now, last = cell->last;
@@ -135,7 +136,7 @@ static uint64_t take_totals(struct gv_stat *stat, struct gv_stat_cpu *cpu,
         struct gv_counter_total news = {now.value - last.value, now.enabled - last.enabled,
                                         now.running - last.running};
         covered = GV_MAX(covered, news.enabled);
-        for (size_t span = 0; counts && span < GV_STAT_SPANS; span++) {
+        for (size_t span = first_span; counts && span < GV_STAT_SPANS; span++) {
             add_total(&cell->sums[span], news);
             if (thread)
                 add_total(&thread->cells[i].sums[span], news);
@@ -156,8 +157,9 @@ static void restart(struct gv_stat *stat, enum gv_stat_span span)
     stat->from[span] = stat->to;
 }
 
-void gv_stat_reset(struct gv_stat *stat)
+void gv_stat_reset(struct gv_stat *stat, uint64_t time)
 {
+    stat->reset_time = time;
     restart(stat, GV_STAT_TOTAL);
     stat->uncharged_ns = 0;
 }
@@ -245,11 +247,14 @@ static void take_reading(struct gv_stat *stat, struct gv_stat_cpu *cpu,
         stat->uncharged_ns += covered;
     if (periodic && !covered)
         cpu->running = NULL; /* in a pause */
+    bool is_baseline = cpu->last_time < stat->reset_time;
     cpu->last_time = GV_MAX(event->time, 1);
     cpu->expected = true;
     if (!within)
         return;
     stat->to = GV_MAX(stat->to, event->time);
+    if (is_baseline)
+        stat->from[GV_STAT_TOTAL] = stat->to;
     stat->pending = true;
     cpu->done |= periodic && stat->options.interval && event->time >= earliest_end(stat);
     if (cpu->done && all_done(stat))

@@ -70,6 +70,7 @@ struct gv_stat {
     bool by_selection; /* threads are picked out here, by the selection */
     bool by_scope;     /* or by the capture's own scope */
     struct gv_map by_task;
+    uint64_t reset_time;
     uint64_t due; /* the interval's nominal end */
     bool pending; /* the interval has had a reading */
     size_t gaps_seen;
@@ -84,8 +85,8 @@ void gv_stat_clear(struct gv_stat *stat);
 
 /* Give it every event, in time order. */
 void gv_stat_add(struct gv_stat *stat, const struct gv_event *event);
-/* Makes the totals start again from the newest readings. */
-void gv_stat_reset(struct gv_stat *stat);
+/* Makes the totals start again from each CPU's first reading after `time`. */
+void gv_stat_reset(struct gv_stat *stat, uint64_t time);
 /* Ends the last interval. */
 int gv_stat_finish(struct gv_stat *stat, struct gv_error *error);
 

@@ -32,8 +32,10 @@ struct session {
     json_t *intervals;
     struct gv_keys keys;
     bool paused;
-    bool draws;   /* the totals are shown as they grow */
-    size_t drawn; /* lines that the next drawing replaces */
+    uint64_t round_time;    /* the newest, on the board's clock */
+    uint64_t round_came_at; /* on ours */
+    bool draws;             /* the totals are shown as they grow */
+    size_t drawn;           /* lines that the next drawing replaces */
     uint64_t drawn_at;
     int result; /* of printing the intervals */
     struct gv_error *error;
@@ -72,6 +74,8 @@ static int ask_for_counters(struct session *session, struct gv_error *error)
                      reading->selection.comms.count || options->events.cgroup;
     if (set_unless_given(options, "event", NINE_COUNTERS, error) < 0 ||
         set_unless_given(options, "count-only", NULL, error) < 0 ||
+        set_unless_given(options, "no-markers", NULL, error) < 0 ||
+        set_unless_given(options, "poll-rate", "0", error) < 0 ||
         (reading->args.command && !has_scope &&
          set_unless_given(options, "command-only", NULL, error) < 0))
         return -1;
@@ -134,7 +138,8 @@ static int obey(struct session *session, char key, struct gv_error *error)
                    ? gv_fail_errno(error, errno, "cannot stop")
                    : 0;
     if (key == 'r') {
-        gv_stat_reset(&session->stat);
+        /* The events in hand are older than the key, by a round or two. */
+        gv_stat_reset(&session->stat, session->round_time + (gv_now() - session->round_came_at));
     } else if ((key == 'p' || key == ' ') && !session->reading.aim.join) {
         session->paused = !session->paused;
         news = session->paused ? "paused" : "resumed";
@@ -175,6 +180,10 @@ static int follow(struct session *session, struct gv_error *error)
             return -1;
         if (source->drained)
             return 0;
+        if (session->round_time != source->model.end_time) {
+            session->round_time = source->model.end_time;
+            session->round_came_at = gv_now();
+        }
         char key = gv_keys_next(&session->keys);
         if (obey(session, (char)tolower((unsigned char)key), error) < 0 ||
             draw(session, error) < 0 ||
