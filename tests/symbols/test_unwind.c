@@ -141,7 +141,7 @@ static bool same_addresses(const struct gv_stack *a, const struct gv_stack *b)
 
 static void show(const char *label, const struct gv_stack *stack)
 {
-    print_message("%s (%s):", label, gv_cut_text(stack->cut));
+    print_message("# %s (%s):", label, gv_cut_text(stack->cut));
     for (size_t i = 0; i < stack->depth; i++)
         print_message(" %s", stack->frames[i].location->function->name);
     print_message("\n");
@@ -166,7 +166,7 @@ static void test_stacks_are_right(void **state)
         in_callback += strchr(run.snapshot.calls, 'q') != NULL;
     }
     finish(&run);
-    print_message("%d stacks: %d wrong, %d more when stripped\n", total, wrong, different);
+    print_message("# %d stacks: %d wrong, %d more when stripped\n", total, wrong, different);
     assert_true(total >= SAMPLES);
     assert_true(in_handler > 0 && in_callback > 0);
     /* The compiler's own tables are off for an instruction or two of some epilogues. */

@@ -44,7 +44,7 @@ void require(const char *program)
 {
     if (shell("command -v %s || true", program).size)
         return;
-    print_message("%s is not installed\n", program);
+    print_message("# %s is not installed\n", program);
     assert_null(getenv("CI"));
     skip();
 }
