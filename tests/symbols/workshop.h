@@ -1,13 +1,7 @@
 /* A folder in which a test builds programs and asks other tools about them. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
+#include "tests/support/unit.h"
 #include "tools/symbols/symbols.h"
 
 /* Enters a new folder, which is also the home and so holds the caches; and removes it. */

@@ -41,7 +41,7 @@ static int render_page(const struct flame *flame, const struct gv_call_tree *tre
     GV_SCOPED(gv_buffer_clear) struct gv_buffer subtitle = {0};
     gv_describe_profile(&profiling->profile, &subtitle);
     if (profiling->reading.ledger.gaps.count)
-        gv_buffer_printf(&subtitle, "; %s gaps, whose samples are missing",
+        gv_buffer_printf(&subtitle, "; gaps, whose samples are missing: %s",
                          gv_format_count(profiling->reading.ledger.gaps.count).text);
     if (subtitle.failed)
         return gv_fail_memory(error);

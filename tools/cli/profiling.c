@@ -77,7 +77,7 @@ void gv_warn_of_hints(const struct gv_profile *profile, const struct gv_profile_
         shown++;
     }
     if (shown < hints->list.count)
-        gv_log(GV_LOG_WARNING, "gavial top --json lists %zu more such hints",
+        gv_log(GV_LOG_WARNING, "more such hints: %zu; gavial top --json lists all",
                hints->list.count - shown);
 }
 
