@@ -56,7 +56,7 @@ def test_code_that_comes_and_goes(privileged, tmp_path, gav):
                for name in ("first", "second")]
     done = gavial("record", "local", "-o", gav, "--command-only", "--call-graph", "dwarf", "--",
                   build("changes", tmp_path / "changes", "-fno-omit-frame-pointer"), *plugins,
-                  build("shares", tmp_path / "shares"), 100, env=own_caches(tmp_path))
+                  build("shares", tmp_path / "shares"), 250, env=own_caches(tmp_path))
     first_address, second_address, jit_map = done.stdout.split()
     Path(jit_map).unlink()
     assert first_address == second_address
@@ -66,7 +66,7 @@ def test_code_that_comes_and_goes(privileged, tmp_path, gav):
     for name, library in {"first": "first.so", "second": "second.so", "in_child": "changes",
                           "heavy": "shares", "JS:<generated>;\033[2J": "[jit]"}.items():
         assert functions[name]["library"] == library
-        assert 30 < functions[name]["self"] < 200
+        assert 30 < functions[name]["self"] < 300, name
     in_vdso = sum(row["self"] for row in top["functions"] if row["library"] == "[vdso]")
     assert functions["in_vdso"]["total"] >= in_vdso > 30
     assert "\033" not in gavial("top", gav).stdout
@@ -121,7 +121,7 @@ def test_only_what_was_mapped_is_served(daemon, tmp_path):
 
     def ask(request, answer="Reply"):
         before = len(arrived(answer))
-        link.sendall(format_reader.Frame(128, 0, 0, request.SerializeToString()).pack())
+        link.sendall(format_reader.Frame(128, 0, request.SerializeToString()).pack())
         while len(arrived(answer)) == before:
             received.extend(link.recv(1 << 20))
         return arrived(answer)[-1]

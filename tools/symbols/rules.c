@@ -171,8 +171,9 @@ static void compile(struct request *request, uint64_t offset)
     if ((code && machine == EM_AARCH64 && from_arm64_signal(request)) || from_dwarf(request) ||
         !code)
         return;
-    /* A library's entry point means nothing. */
-    bool program = gv_elf_segment(code, PT_PHDR) || !gv_elf_segment(code, PT_DYNAMIC);
+    /* A library's entry point means nothing, unless it is the dynamic loader. */
+    bool program = gv_elf_segment(code, PT_PHDR) || !gv_elf_segment(code, PT_DYNAMIC) ||
+                   strncmp(module->name, "ld-", 3) == 0;
     if (program && !request->interrupted && request->within - (code->entry & ~1ULL) < ENTRY_SIZE) {
         request->draft.rule.outermost = true;
         keep(request, true);

@@ -17,18 +17,22 @@ static long long now(void)
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-APART static long long long_nap(void)
+/* A C library without frame pointers hides its direct caller, so that is this one. */
+APART static long long nap(unsigned microseconds)
 {
     long long start = now();
-    usleep(60000);
+    usleep(microseconds);
     return now() - start;
 }
 
-APART static long long short_nap(void)
+APART static void long_nap(long long *slept)
 {
-    long long start = now();
-    usleep(20000);
-    return now() - start;
+    *slept += nap(60000);
+}
+
+APART static void short_nap(long long *slept)
+{
+    *slept += nap(20000);
 }
 
 APART static void touch(volatile char *memory, size_t page)
@@ -41,8 +45,8 @@ int main(void)
 {
     long long slept[2] = {0};
     for (int i = 0; i < 5; i++) {
-        slept[0] += long_nap();
-        slept[1] += short_nap();
+        long_nap(&slept[0]);
+        short_nap(&slept[1]);
     }
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     char *memory = mmap(NULL, PAGES * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
