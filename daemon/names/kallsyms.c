@@ -91,7 +91,7 @@ void gv_kallsyms_read(struct gv_kallsyms *list, const char *path)
 {
     GV_AUTO(fclose) FILE *file = fopen(path, "re");
     struct packer packer = {list};
-    char line[1024], chunk[16 * 1024];
+    char line[1024], chunk[4096];
     if (!file)
         return;
     setvbuf(file, chunk, _IOFBF, sizeof(chunk));

@@ -100,7 +100,13 @@ void gv_kernel_names_flush(struct gv_kernel_names *names, bool last)
 {
     write_packed(names);
     bool hidden = names->pause && !names->list.blocks.count;
-    if (names->new_strays && !hidden && !names->errand.running &&
-        (last || gv_now() >= names->next_reading))
-        gv_errand_start(&names->errand, (struct gv_job){run_reading, on_read});
+    if (!names->new_strays || hidden || names->errand.running ||
+        (!last && gv_now() < names->next_reading))
+        return;
+    if (!names->pause) {
+        Gv__Names message = GV__NAMES__INIT;
+        message.kernel_pending = true;
+        gv_journal_message(names->errand.owner->journal, GV_FRAME_NAMES, &message.base);
+    }
+    gv_errand_start(&names->errand, (struct gv_job){run_reading, on_read});
 }

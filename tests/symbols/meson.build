@@ -1,5 +1,5 @@
 workshop = static_library('workshop', 'workshop.c', dependencies: [symbols, cmocka])
-foreach name : ['kallsyms', 'names', 'spaces', 'unwind']
+foreach name : ['kallsyms', 'names', 'profile', 'spaces', 'unwind']
   test(
     'symbols-' + name,
     executable(
@@ -7,7 +7,7 @@ foreach name : ['kallsyms', 'names', 'spaces', 'unwind']
       'test_' + name + '.c',
       c_args: '-DPROGRAMS="@0@"'.format(meson.current_source_dir() / 'programs'),
       link_with: workshop,
-      dependencies: [symbols, daemon, cmocka],
+      dependencies: [test_support, daemon],
     ),
     kwargs: unit_test,
   )

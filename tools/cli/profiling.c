@@ -3,7 +3,7 @@
 #include "common/log.h"
 
 enum {
-    MOST_WARNINGS = 5,
+    MOST_WARNINGS = 3,
 };
 
 void gv_profiling_clear(struct gv_profiling *profiling)
@@ -73,7 +73,8 @@ void gv_warn_of_hints(const struct gv_profile *profile, const struct gv_profile_
         char cause[sizeof(hint->problem.cause) + 32];
         snprintf(cause, sizeof(cause), "%s (%.1f%% of samples)", hint->problem.cause,
                  100.0 * (double)hint->samples / (double)profile->total.samples);
-        gv_log_problem(GV_LOG_WARNING, cause, hint->problem.cure);
+        bool repeats = shown && strcmp(hint->problem.cure, hint[-1].problem.cure) == 0;
+        gv_log_problem(GV_LOG_WARNING, cause, repeats ? NULL : hint->problem.cure);
         shown++;
     }
     if (shown < hints->list.count)

@@ -272,7 +272,8 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     if (!reading->json) {
         result = print_text(&top, &hotspots, top.limit, error);
         if (reading->ledger.gaps.count)
-            printf("\nGaps, whose samples are missing: %s. gavial info lists them.\n", gv_format_count(reading->ledger.gaps.count).text);
+            printf("\nGaps, whose samples are missing: %s. gavial info lists them.\n",
+                   gv_format_count(reading->ledger.gaps.count).text);
         return result;
     }
     json_t *object = gv_json_merge(gv_json_profile(profile, &top.profiling.hints),

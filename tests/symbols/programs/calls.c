@@ -27,14 +27,14 @@ static inline __attribute__((always_inline)) void step(unsigned self, unsigned p
     sink += self;
 }
 
-#define ONE(n)                                                                \
-    static void function_##n(unsigned path, int depth)                        \
-    {                                                                         \
-        step(0##n, path, depth);                                              \
-    }                                                                         \
-    __attribute__((constructor)) static void enlist_##n(void)                 \
-    {                                                                         \
-        functions[0##n] = function_##n;                                       \
+#define ONE(n)                                                \
+    static void function_##n(unsigned path, int depth)        \
+    {                                                         \
+        step(0##n, path, depth);                              \
+    }                                                         \
+    __attribute__((constructor)) static void enlist_##n(void) \
+    {                                                         \
+        functions[0##n] = function_##n;                       \
     }
 #define EIGHT(n) ONE(n##0) ONE(n##1) ONE(n##2) ONE(n##3) ONE(n##4) ONE(n##5) ONE(n##6) ONE(n##7)
 #define SIXTY_FOUR(n) \

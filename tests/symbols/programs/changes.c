@@ -48,13 +48,15 @@ static void run_generated(void)
     enum {
         SIZE = 256,
     };
-    void *code = mmap(NULL, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code =
+        mmap(NULL, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, (void *)in_child, SIZE);
     __builtin___clear_cache(code, (char *)code + SIZE);
     char path[64];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
-    fprintf(map, "this line is no symbol\n%lx %x JS:<generated>;\033[2J\n", (unsigned long)code, SIZE);
+    fprintf(map, "this line is no symbol\n%lx %x JS:<generated>;\033[2J\n", (unsigned long)code,
+            SIZE);
     fclose(map);
     printf("%s\n", path);
     repeat((spinner *)code);

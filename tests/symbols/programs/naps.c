@@ -1,4 +1,5 @@
-/* Sleeps in two places, touches fresh pages in a third, and prints the nanoseconds of each sleep. */
+/* Sleeps in two places, touches fresh pages in a third, and prints the nanoseconds of each sleep.
+ */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
