@@ -6,8 +6,8 @@
 #include "common/clock.h"
 #include "protocol/message.h"
 
-/* Samples wait for their round, and at the start for the board's reading of /proc; but no more
- * than this of them, and no longer than this. */
+/* Samples wait for their round, and at the start for the board's reading of /proc and of the
+ * kernel's symbols; but no more than this of them, and no longer than this. */
 #define MAX_WAITING (256 * GV_MIB)
 #define MAX_WAITING_BATCHES 4096
 #define MAX_SCAN_WAIT (5 * GV_SECOND)
@@ -21,7 +21,8 @@ void gv_loader_clear(struct gv_loader *loader)
 static void release(struct gv_loader *loader)
 {
     struct gv_merge *merge = loader->merge;
-    if (loader->scanned || loader->complete > loader->model->start_time + MAX_SCAN_WAIT)
+    if ((loader->scanned || loader->complete > loader->model->start_time + MAX_SCAN_WAIT) &&
+        loader->complete >= loader->names_due)
         merge->released = loader->complete;
     if (merge->size > MAX_WAITING || merge->batches.count > MAX_WAITING_BATCHES)
         merge->released = UINT64_MAX;
@@ -149,6 +150,13 @@ static int take_clocks(struct gv_model *model, const Gv__Clocks *message, struct
     return clocks && GV_PUSH(&model->clocks, *clocks) ? 0 : gv_fail_memory(error);
 }
 
+static int take_names(struct gv_loader *loader, const Gv__Names *names, struct gv_error *error)
+{
+    if (names->kernel_pending || names->kernel)
+        loader->names_due = names->kernel ? 0 : loader->model->end_time + MAX_SCAN_WAIT;
+    return gv_model_take_names(loader->model, names, error);
+}
+
 static int take_message(struct gv_loader *loader, const struct gv_frame *frame, uint64_t offset,
                         struct gv_error *error)
 {
@@ -176,7 +184,7 @@ static int take_message(struct gv_loader *loader, const struct gv_frame *frame, 
     case GV_FRAME_CLOCKS:
         return take_clocks(model, message, error);
     case GV_FRAME_NAMES:
-        return gv_model_take_names(model, message, error);
+        return take_names(loader, message, error);
     case GV_FRAME_END:
         return take_end(loader, message, error);
     default:

@@ -18,6 +18,7 @@ struct gv_loader {
     uint64_t sequence;            /* of the last frame that had one */
     uint64_t round_time;          /* of the last round */
     uint64_t complete;            /* every event up to here has been read, or lies in a gap */
+    uint64_t names_due;           /* samples wait for the kernel's symbols until then */
     bool scanned;                 /* the tasks from before the capture are known */
     bool told_of_skip;            /* a gap explains why the next epoch is not the next in number */
     bool skipping;                /* samples are of no use until the next epoch */
