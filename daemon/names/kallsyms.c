@@ -117,7 +117,7 @@ struct search {
     uint64_t next; /* the lowest start above the address */
 };
 
-/* Among aliases: a global one, and then the one with the fewest underscores. */
+/* Among aliases: a global one, then the one with the fewest underscores, then the last. */
 static int merit(const struct entry *entry)
 {
     return (entry->type == 'T') * GV_KERNEL_NAME_SIZE - (int)strspn(entry->name, "_");
@@ -138,8 +138,9 @@ static void search_block(const struct gv_kallsyms *list, const struct gv_kallsym
         memcpy(entry.name + shared, rest, strlen(rest) + 1);
         if (entry.address > search->address) {
             search->next = GV_MIN(search->next, entry.address);
-        } else if (entry.address > search->best.address || (entry.address == search->best.address &&
-                                                            merit(&entry) > merit(&search->best))) {
+        } else if (entry.address > search->best.address ||
+                   (entry.address == search->best.address &&
+                    merit(&entry) >= merit(&search->best))) {
             search->best = entry;
             search->module = module;
         }

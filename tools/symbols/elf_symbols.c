@@ -6,11 +6,14 @@
 
 #define LARGEST_MINI_DEBUG_INFO (256 * GV_MIB)
 
-static enum gv_binding binding_of(const GElf_Sym *symbol)
+/* Chooses among the aliases of one function as perf does, so that reports can be compared. */
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
-    if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
-        return GV_BINDING_WEAK;
-    return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? GV_BINDING_LOCAL : GV_BINDING_GLOBAL;
+    int binding = GELF_ST_BIND(symbol->st_info);
+    uint32_t strength = (binding != STB_WEAK) + (binding == STB_GLOBAL);
+    size_t underscores = strspn(name, "_"), length = strcspn(name, "@");
+    return (uint32_t)(symbol->st_size > 0) << 24 | strength << 20 |
+           (uint32_t)(15 - GV_MIN(underscores, 15)) << 16 | (uint32_t)GV_MIN(length, 0xffff);
 }
 
 /* Assembly often leaves its labels untyped. ARM marks kinds of code with labels such as $t. */
@@ -39,7 +42,7 @@ static bool read_table(const struct gv_elf *file, const char *section_name, bool
         struct gv_symbol symbol = {
             .name = name,
             .thumb = file->machine == EM_ARM && (entry.st_value & 1),
-            .rank = gv_symbol_rank(name, binding_of(&entry), entry.st_size > 0),
+            .rank = rank_of(&entry, name),
             .open_ended = entry.st_size == 0,
         };
         symbol.start = entry.st_value - symbol.thumb;

@@ -24,13 +24,6 @@ bool gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol)
     return GV_PUSH(&table->symbols, symbol);
 }
 
-uint32_t gv_symbol_rank(const char *name, enum gv_binding binding, bool sized)
-{
-    size_t underscores = strspn(name, "_"), length = strcspn(name, "@");
-    return (uint32_t)sized << 24 | (uint32_t)binding << 20 |
-           (uint32_t)(15 - GV_MIN(underscores, 15)) << 16 | (uint32_t)GV_MIN(length, 0xffff);
-}
-
 /* Moves the next line of `text` into `line`, cut to fit and trimmed. */
 static char *next_line(struct gv_bytes *text, char line[LONGEST_LINE])
 {
@@ -72,9 +65,8 @@ bool gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes
             symbol.module = gv_arena_copy(&table->names, module + 1, strcspn(module + 1, "]"));
         if (!symbol.name || (module && !symbol.module))
             return false;
-        enum gv_binding strong = at[0] == 'T' ? GV_BINDING_GLOBAL : GV_BINDING_LOCAL;
-        symbol.rank =
-            gv_symbol_rank(symbol.name, tolower(at[0]) == 'w' ? GV_BINDING_WEAK : strong, false);
+        /* Of the aliases in this list, perf shows the last. */
+        symbol.rank = (uint32_t)table->symbols.count;
         symbol.end = symbol.start + GV_MIN(LONGEST_KERNEL_FUNCTION, ~symbol.start);
         if (!gv_symbol_table_add(table, symbol))
             return false;

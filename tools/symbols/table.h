@@ -35,12 +35,3 @@ bool gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes 
 const struct gv_symbol *gv_symbol_table_find(struct gv_symbol_table *table, uint64_t address);
 const struct gv_symbol *gv_symbol_table_named(const struct gv_symbol_table *table,
                                               const char *name);
-
-enum gv_binding {
-    GV_BINDING_WEAK,
-    GV_BINDING_LOCAL,
-    GV_BINDING_GLOBAL,
-};
-
-/* Chooses among the aliases of one function as perf does, so that reports can be compared. */
-uint32_t gv_symbol_rank(const char *name, enum gv_binding binding, bool sized);
