@@ -252,15 +252,14 @@ static void on_cpus_changed(void *context)
 /* A lost fork or name is found again in /proc. */
 static void rescan_after_loss(struct gv_capture *capture)
 {
-    bool overflowed = false;
-    size_t position = 0;
-    for (const struct gv_watch *watch; (watch = gv_cpus_next(capture->cpus, &position));)
-        overflowed |= watch->overflowed;
-    if (!overflowed || !gv_survey_scan(&capture->survey))
+    if (capture->survey.scanning)
         return;
-    position = 0;
+    bool missed = false;
+    size_t position = 0;
     for (struct gv_watch *watch; (watch = gv_cpus_next(capture->cpus, &position));)
-        watch->overflowed = false;
+        missed |= gv_watch_missed_side_band(watch);
+    if (missed)
+        gv_survey_scan(&capture->survey);
 }
 
 static void on_hotplug(void *context, int cpu)

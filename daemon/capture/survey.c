@@ -31,14 +31,11 @@ static void on_scanned(struct gv_job *job)
     survey->progressed(survey->context);
 }
 
-bool gv_survey_scan(struct gv_survey *survey)
+void gv_survey_scan(struct gv_survey *survey)
 {
-    if (survey->scanning)
-        return false;
     survey->scanning = true;
     survey->scan_job = (struct gv_job){run_scan, on_scanned};
     gv_workers_submit(survey->workers, &survey->scan_job);
-    return true;
 }
 
 /* Returns whether it differs from what readers were told, and takes it as told. */

@@ -35,8 +35,8 @@ void gv_survey_begin(struct gv_survey *survey, const struct gv_plan *plan,
 void gv_survey_clear(struct gv_survey *survey);
 bool gv_survey_busy(const struct gv_survey *survey);
 
-/* Reads /proc again, unless that is under way. Returns whether it began. */
-bool gv_survey_scan(struct gv_survey *survey);
+/* Reads /proc again; not while it is `scanning`. */
+void gv_survey_scan(struct gv_survey *survey);
 /* Reads the topology again, and records each CPU that differs. */
 void gv_survey_topology(struct gv_survey *survey);
 /* Records a suspend or a step of the wall clock, if there was one since the last call. */

@@ -107,6 +107,24 @@ void gv_watch_lose(struct gv_watch *watch, uint64_t time)
     watch->overflowed = watch->counts_stale = true;
 }
 
+bool gv_watch_missed_side_band(struct gv_watch *watch)
+{
+    if (!watch->overflowed)
+        return false;
+    watch->overflowed = false;
+    if (!watch->plan->abilities.lost_counts || !watch->group)
+        return true;
+    uint64_t before = watch->side_band_lost;
+    watch->side_band_lost = 0;
+    for (size_t i = 0; i < watch->group->count; i++) {
+        const struct gv_member *member = &watch->group->members[i];
+        struct gv_count count;
+        if (member->planned->use == GV_USE_SIDE_BAND && gv_member_read(member, &count))
+            watch->side_band_lost += count.lost;
+    }
+    return watch->side_band_lost != before;
+}
+
 static bool counts_hits(const struct gv_watch *watch, int type)
 {
     return watch->plan->attrs->events[type]->counting == GV__EVENT_TYPE__COUNTING__HITS;
@@ -164,7 +182,7 @@ struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time)
         watch->tallies[type].lost += watch->tallies[type].lost_now;
         watch->tallies[type].lost_now = 0;
     }
-    watch->ring_lost_now = 0;
+    watch->ring_lost_now = watch->side_band_lost = 0;
     watch->brimmed = false;
     return GV_TAKE(watch->group);
 }

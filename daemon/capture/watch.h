@@ -23,10 +23,11 @@ struct gv_watch {
     struct gv_journal *journal;
     struct gv_group *group; /* NULL while it has none that is enabled */
 
-    uint64_t last_time;  /* of its newest record, or when its group was enabled */
-    int32_t running_tid; /* or -1 */
-    bool brimmed;        /* the ring was nearly full, and has been silent since */
-    bool overflowed;     /* records were lost; whoever deals with that resets it */
+    uint64_t last_time;      /* of its newest record, or when its group was enabled */
+    int32_t running_tid;     /* or -1 */
+    bool brimmed;            /* the ring was nearly full, and has been silent since */
+    bool overflowed;         /* since gv_watch_missed_side_band */
+    uint64_t side_band_lost; /* by the open group, at that time */
 
     /* Gaps that are open have a `from`. */
     Gv__Gap absence; /* offline, starting or failed */
@@ -60,6 +61,9 @@ void gv_watch_throttle(struct gv_watch *watch, const struct gv_planned *planned,
                        uint64_t time);
 /* Records that the ring overflowed between its newest record and `time`. */
 void gv_watch_lose(struct gv_watch *watch, uint64_t time);
+
+/* Whether side-band records may have been lost since the last call. */
+bool gv_watch_missed_side_band(struct gv_watch *watch);
 
 /* Settles the account of a group that is disabled and drained, and hands it over to be closed. */
 struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time);
