@@ -1,8 +1,10 @@
 #!/bin/bash
 # Starts gaviald, records a small workload over TCP on loopback, and prints the report.
+# Usage: tests/demo.sh [FILE [ROWS]]
 set -euo pipefail
 build=${GAVIAL_BUILD:-build}
 capture=${1:-$build/demo.gav}
+rows=${2:-8}
 log=$(mktemp)
 started=()
 trap 'kill "${started[@]}" 2>/dev/null || true; rm -f "$log"' EXIT
@@ -31,4 +33,4 @@ kill -INT "$recorder"
 wait "$recorder" || { cat "$log" >&2; exit 1; }
 
 echo "\$ gavial report $capture"
-"$build/gavial" report "$capture" --limit 8
+"$build/gavial" report "$capture" --limit "$rows"

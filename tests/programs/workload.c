@@ -121,14 +121,22 @@ static void *periodic(void *until)
     return NULL;
 }
 
+static void *rally(void *until)
+{
+    pingpong(0, *(uint64_t *)until, -1);
+    return NULL;
+}
+
 static void demo(uint64_t until)
 {
-    pthread_t audio, worker;
+    pthread_t audio, worker, player;
     become("audio", -1);
     must(pthread_create(&audio, NULL, periodic, &until) == 0, "pthread_create");
     become("number-cruncher", -1);
     must(pthread_create(&worker, NULL, spin, &until) == 0, "pthread_create");
-    pingpong(0, until, -1);
+    must(pthread_create(&player, NULL, rally, &until) == 0, "pthread_create");
+    become("demo", -1);
+    pthread_join(player, NULL);
     pthread_join(audio, NULL);
     pthread_join(worker, NULL);
 }
