@@ -9,7 +9,7 @@
 
 enum {
     MAX_SPEC_LENGTH = 255,
-    MAX_FILTER_LENGTH = 4095,
+    MAX_FILTER_LENGTH = 1024,
     MAX_STACK_SIZE = 65528,
     MAX_PRECISE = 3,
 };
@@ -169,26 +169,36 @@ int gv_set_events(void *field, const char *value, struct gv_error *error)
     }
 }
 
+const char *gv_filters_join(const char *first, const char *joint, const char *second,
+                            struct gv_arena *arena, struct gv_error *error)
+{
+    if (strlen(second) + (first ? strlen(first) + strlen("() && ()") : 0) > MAX_FILTER_LENGTH) {
+        gv_fail_usage(error, "an event's filters are over %d characters", MAX_FILTER_LENGTH);
+        return NULL;
+    }
+    const char *joined = first ? gv_arena_printf(arena, "(%s) %s (%s)", first, joint, second)
+                               : gv_arena_string(arena, second);
+    if (!joined)
+        gv_fail_memory(error);
+    return joined;
+}
+
 int gv_set_event_filter(void *field, const char *value, struct gv_error *error)
 {
     struct gv_event_options *options = field;
-    bool applied = false;
+    const char *filter = NULL; /* the tracepoints of one list share it */
     if (!value[strspn(value, " \t")])
         return gv_fail_usage(error, "the filter is empty");
     for (size_t i = options->last_list; i < options->specs.count; i++) {
         struct gv_event_spec *spec = &options->specs.items[i];
         if (!gv_event_spec_is_tracepoint(spec))
             continue;
-        if (strlen(value) + strlen(spec->filter ?: "") > MAX_FILTER_LENGTH)
-            return gv_fail_usage(error, "the filter is over %d characters", MAX_FILTER_LENGTH);
-        spec->filter = spec->filter
-                           ? gv_arena_printf(&options->arena, "(%s) && (%s)", spec->filter, value)
-                           : gv_arena_string(&options->arena, value);
-        if (!spec->filter)
-            return gv_fail_memory(error);
-        applied = true;
+        if (!filter &&
+            !(filter = gv_filters_join(spec->filter, "&&", value, &options->arena, error)))
+            return -1;
+        spec->filter = filter;
     }
-    if (applied)
+    if (filter)
         return 0;
     gv_fail_usage(error, "a filter must follow the -e of a tracepoint");
     return gv_cure(error, "as in -e irq:irq_handler_entry --filter 'irq == 27'");

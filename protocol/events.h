@@ -62,6 +62,9 @@ int gv_event_options_check(const struct gv_event_options *options, bool has_comm
                            struct gv_error *error);
 
 bool gv_event_spec_is_tracepoint(const struct gv_event_spec *spec);
+/* Joins two filters with && or ||; `first` may be NULL. Returns NULL if that is too long. */
+const char *gv_filters_join(const char *first, const char *joint, const char *second,
+                            struct gv_arena *arena, struct gv_error *error);
 
 /* Setters for an option table. `field` is a gv_event_options. */
 int gv_set_events(void *field, const char *value, struct gv_error *error);

@@ -24,6 +24,7 @@ struct cpu {
     uint64_t enabled_at;
 
     struct gv_job open_job;
+    bool opens_at_start;
     struct gv_group *opened;
     struct gv_error error;
 };
@@ -120,7 +121,7 @@ static void record_exclusion(struct gv_watch *watch, uint64_t time)
 static void run_open(struct gv_job *job)
 {
     struct cpu *cpu = GV_CONTAINER(job, struct cpu, open_job);
-    cpu->opened = gv_group_new(cpu->watch.plan, cpu->watch.cpu, &cpu->error);
+    cpu->opened = gv_group_new(cpu->watch.plan, cpu->watch.cpu, cpu->opens_at_start, &cpu->error);
 }
 
 static bool any_opening(const struct gv_cpus *cpus)
@@ -161,6 +162,7 @@ static void begin_opening(struct cpu *cpu)
 {
     cpu->standing = OPENING;
     cpu->error = (struct gv_error){0};
+    cpu->opens_at_start = !cpu->cpus->start_time;
     cpu->open_job = (struct gv_job){run_open, on_opened};
     cpu->cpus->jobs++;
     gv_workers_submit(cpu->cpus->workers, &cpu->open_job);

@@ -7,6 +7,8 @@
 
 /* The kernel's timers go no faster. */
 #define SHORTEST_CLOCK_PERIOD 10000
+/* In nanoseconds or cycles, about a millisecond; and prime, so that it locks onto no loop. */
+#define DEFAULT_PERIOD 1000003
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -46,11 +48,7 @@ static int make_sampler(struct gv_planner *planner, const struct gv_event_spec *
 {
     struct perf_event_attr *attr = &planned->attr;
     planned->use = GV_USE_SAMPLES;
-    attr->sample_period = spec->period ?: 1;
-    if (!spec->period && !counts_hits(attr)) {
-        gv_fail_usage(error, "%s needs a period, to have stacks", spec->name);
-        return gv_cure(error, "add -c N, or period=N to its terms");
-    }
+    attr->sample_period = spec->period ?: counts_hits(attr) ? 1 : DEFAULT_PERIOD;
     if (gv_generic_is_clock(attr->type, attr->config)) {
         attr->sample_period = GV_MAX(attr->sample_period, SHORTEST_CLOCK_PERIOD);
         attr->exclude_idle = !planner->options->sample_idle;

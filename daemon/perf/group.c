@@ -34,7 +34,12 @@ static int open_member(struct gv_group *group, const struct gv_plan *plan, size_
 {
     const struct gv_planned *planned = &plan->events.items[index];
     bool leads = planned->leader == index;
-    int fd = gv_plan_open(plan, planned, tid, (int)cpu,
+    /* Until its exec, a command is a copy of the daemon, and its counts are not its own. */
+    struct gv_planned opened = *planned;
+    opened.attr.enable_on_exec =
+        group->before_exec && planned->reach == GV_REACH_TASKS &&
+        (planned->use == GV_USE_COUNTER || planned->use == GV_USE_STOPWATCH);
+    int fd = gv_plan_open(plan, &opened, tid, (int)cpu,
                           leads ? -1 : find_leader(group, plan, planned->leader), error);
     if (fd < 0 && error->code == ESRCH)
         return 0; /* the thread has exited */
@@ -43,7 +48,8 @@ static int open_member(struct gv_group *group, const struct gv_plan *plan, size_
         return -1;
     /* A counter that does not open here stays, so that its readings fail. */
     struct gv_member *member = &group->members[group->count++];
-    *member = (struct gv_member){fd, member[-1].id, planned, leads && fd >= 0};
+    *member = (struct gv_member){fd, member[-1].id, planned, leads && fd >= 0,
+                                 opened.attr.enable_on_exec};
     return fd < 0 ? 0 : attach(group, member, error);
 }
 
@@ -76,11 +82,13 @@ static int open_ring(struct gv_group *group, const struct gv_plan *plan, uint32_
     }
 }
 
-static struct gv_group *open_group(const struct gv_plan *plan, uint32_t cpu,
+static struct gv_group *open_group(const struct gv_plan *plan, uint32_t cpu, bool at_start,
                                    const struct gv_tids *threads, struct gv_error *error)
 {
     size_t most = plan->events.count * (threads->list.count + 1);
     struct gv_group *group = calloc(1, sizeof(*group) + most * sizeof(struct gv_member));
+    if (group)
+        group->before_exec = at_start && plan->follows_command;
     int result = group ? open_ring(group, plan, cpu, error) : gv_fail_memory(error);
     for (size_t index = 1; result == 0 && index < plan->events.count; index++) {
         const struct gv_planned *planned = &plan->events.items[index];
@@ -109,13 +117,14 @@ static bool any_born(const struct gv_scope *scope, const struct gv_tids *before)
 }
 
 /* Nothing tells whether a thread that was born during the opening has inherited the events. */
-struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, struct gv_error *error)
+struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, bool at_start,
+                              struct gv_error *error)
 {
     GV_SCOPED(gv_tids_clear) struct gv_tids threads = {0};
     for (int attempt = 1;; attempt++) {
         if (gv_scope_threads(&plan->scope, &threads, error) < 0)
             return NULL;
-        struct gv_group *group = open_group(plan, cpu, &threads, error);
+        struct gv_group *group = open_group(plan, cpu, at_start, &threads, error);
         if (group)
             *error = (struct gv_error){0};
         if (!group || attempt == OPENING_ATTEMPTS || !any_born(&plan->scope, &threads))
@@ -143,10 +152,13 @@ static bool is_switched(const struct gv_member *member, enum gv_members which)
 /* The side-band starts first and stops last, so that it covers every sample. */
 int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_error *error)
 {
-    for (size_t i = 0; i < group->count; i++)
-        if (is_switched(&group->members[i], which) &&
-            ioctl(group->members[i].fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
-            return gv_fail_errno(error, errno, "cannot enable %s", group->members[i].planned->name);
+    for (size_t i = 0; i < group->count; i++) {
+        struct gv_member *member = &group->members[i];
+        if (member->awaits_exec)
+            member->awaits_exec = false;
+        else if (is_switched(member, which) && ioctl(member->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return gv_fail_errno(error, errno, "cannot enable %s", member->planned->name);
+    }
     return 0;
 }
 

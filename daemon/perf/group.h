@@ -9,6 +9,7 @@ struct gv_member {
     uint64_t id; /* rises in the order of opening */
     const struct gv_planned *planned;
     bool leads;
+    bool awaits_exec; /* the kernel enables it the first time */
 };
 
 enum gv_members {
@@ -19,6 +20,7 @@ enum gv_members {
 
 struct gv_group {
     struct gv_ring ring;
+    bool before_exec; /* of the command that it follows */
     size_t count;
     struct gv_member members[]; /* in the plan's order; one for each thread that it follows */
 };
@@ -30,8 +32,12 @@ struct gv_count {
     uint64_t lost; /* 0 on kernels that do not count it */
 };
 
-/* Opens it, disabled. `error->code` is ENODEV if the CPU is offline. Both may block for long. */
-struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, struct gv_error *error);
+/*
+ * Opens it, disabled. `at_start` says that the command, if any, is still held before its exec.
+ * `error->code` is ENODEV if the CPU is offline. Both may block for long.
+ */
+struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, bool at_start,
+                              struct gv_error *error);
 void gv_group_free(struct gv_group *group);
 
 int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_error *error);

@@ -202,6 +202,7 @@ static int follow(struct gv_planner *planner, pid_t command, struct gv_error *er
     if (gv_scope_init(&plan->scope, planner->options, command, error) < 0 ||
         gv_scope_threads(&plan->scope, &planner->threads, error) < 0)
         return -1;
+    plan->follows_command = command;
     attrs->n_pids = plan->scope.roots.list.count;
     attrs->pids = plan->scope.roots.list.items;
     if (!gv_message_set_text(&attrs->cgroup, planner->options->cgroup ?: "", &plan->arena))

@@ -46,9 +46,10 @@ struct gv_plan {
     pid_t pid;             /* the only process that can be seen, or -1 */
     size_t ring_size;      /* a power of two */
     bool ring_chosen;      /* by the user, so no smaller one will do */
-    bool mappings;         /* samples have addresses */
-    int switch_type;       /* of sched_switch, or GV_NO_TYPE */
-    int reading_type;      /* of the counters' readings at intervals, or GV_NO_TYPE */
+    bool follows_command;
+    bool mappings;    /* samples have addresses */
+    int switch_type;  /* of sched_switch, or GV_NO_TYPE */
+    int reading_type; /* of the counters' readings at intervals, or GV_NO_TYPE */
     uint32_t next_tid_offset;
     const Gv__Problem *switch_note; /* why a whole board has no sched_switch */
     /* Closing a tracepoint's last event takes the kernel tens of milliseconds, so the ones that

@@ -4,9 +4,6 @@
 
 #include "protocol/message.h"
 
-/* A glob can fail for hundreds of events at once. */
-#define MAX_FAILURES_NOTED 20
-
 bool gv_plan_places(const struct gv_plan *plan, const struct gv_planned *planned, uint32_t cpu)
 {
     GV_SCOPED(gv_cpuset_clear) struct gv_cpuset cpus = {0};
@@ -87,9 +84,9 @@ int gv_planner_failed(struct gv_planner *planner, const struct gv_event_spec *sp
         if (!counter || !set_problem(counter->problem, why, arena))
             return gv_fail_memory(error);
     }
-    if (planner->failures <= MAX_FAILURES_NOTED)
+    if (planner->failures <= GV_MAX_FAILURES_NOTED)
         return gv_planner_note(planner, why, error);
-    if (planner->failures > MAX_FAILURES_NOTED + 1)
+    if (planner->failures > GV_MAX_FAILURES_NOTED + 1)
         return 0;
     struct gv_error more;
     gv_fail(&more, "more events failed, from %s on", spec->name);

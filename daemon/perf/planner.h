@@ -6,6 +6,8 @@
 #include "protocol/tracepoint.h"
 
 #define GV_SWITCH_NAME "sched:sched_switch"
+/* A glob can fail for hundreds of events at once. */
+#define GV_MAX_FAILURES_NOTED 20
 
 /* An event to record: a spec with its glob expanded, and the capture's options applied. */
 struct gv_wish {

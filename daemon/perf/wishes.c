@@ -33,7 +33,7 @@ int gv_planner_fail_unknown(const struct gv_planner *planner, const struct gv_ev
     for (size_t position = 0; gv_generic_next(&position, &generic);)
         gv_listing_add(&names, gv_arena_string(&names.arena, generic.name));
     gv_pmu_add_names(GV_PMU_FOLDER, &names);
-    if (planner->tracefs >= 0)
+    if (planner->tracefs >= 0 && planner->failures < GV_MAX_FAILURES_NOTED)
         gv_listing_add_tracepoints(&names, planner->tracefs, "*");
 
     char wanted[512];
@@ -70,9 +70,8 @@ static int add_wish(struct gv_planner *planner, struct gv_wish wish, struct gv_e
         if (!is_same(kept, &wish.spec))
             continue;
         if (kept->filter && filter && strcmp(kept->filter, filter) != 0 &&
-            !(filter =
-                  gv_arena_printf(&planner->plan->arena, "(%s) || (%s)", kept->filter, filter)))
-            return gv_fail_memory(error);
+            !(filter = gv_filters_join(kept->filter, "||", filter, &planner->plan->arena, error)))
+            return -1;
         kept->filter = filter ?: kept->filter;
         kept->period = wish.spec.period ?: kept->period;
         kept->call_graph = GV_MAX(kept->call_graph, wish.spec.call_graph);

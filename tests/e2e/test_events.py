@@ -128,7 +128,7 @@ def test_a_cpu_that_is_left_out_is_unknown_and_still_names_its_tasks(gav):
 
 def test_a_reports_selection_is_the_scope_of_its_capture():
     info = gavial_json("info", "local", "-d", "50ms", "-C", 1, "-p", os.getpid())
-    assert f"'{os.getpid()}'" in str(info["options"]) and "'cpu'" in str(info["options"])
+    assert info["scope"] == "process" and "'cpu'" in str(info["options"])
 
 
 def test_what_the_board_lacks_is_named_and_the_rest_go_on(gav):

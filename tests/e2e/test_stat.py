@@ -28,7 +28,7 @@ def test_a_command_agrees_with_perf_stat_and_getrusage():
     perf = int(run("perf", "stat", "-x,", "-e", "page-faults", TOUCHER, PAGES).stderr.split(",")[0])
     assert list(counters(result)) == NINE
     assert 0 <= value(result) - TOUCHED < OTHER_FAULTS
-    assert value(result) == pytest.approx(perf, rel=0.005)
+    assert value(result) == pytest.approx(perf, abs=15)
     assert value(result) == pytest.approx(rusage, rel=0.01)
     for counter in result["counters"]:
         assert counter["error"] is None and not counter["scaled"]

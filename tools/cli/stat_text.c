@@ -74,10 +74,12 @@ int gv_stat_print_counters(const struct gv_stat *stat, struct gv_error *error)
         gv_table_cell(&table, "%s%s%s", counter->name, *counter->filter ? " if " : "",
                       counter->filter);
         gv_table_cell(&table, "%s", format_value(counter, &value).text);
-        if (value.error)
-            gv_table_cell(&table, "-");
-        else
-            add_rate(&table, counter, value.value, duration);
+        if (value.error) {
+            for (size_t column = 2; columns[column].title; column++)
+                gv_table_cell(&table, "-");
+            continue;
+        }
+        add_rate(&table, counter, value.value, duration);
         gv_table_time(&table, value.time_enabled);
         gv_table_time(&table, value.time_running);
     }

@@ -119,6 +119,16 @@ static json_t *daemon_cost(const struct gv_model *model)
                      "rounds", U64(cost->rounds));
 }
 
+static const char *scope(const struct gv_model *model)
+{
+    const Gv__Attrs *attrs = model->attrs;
+    if (*attrs->cgroup)
+        return "cgroup";
+    if (attrs->n_pids && attrs->pids[0] != model->summary->command_pid)
+        return "process";
+    return attrs->n_pids || attrs->command_only ? "command" : "board";
+}
+
 json_t *gv_json_info(const struct gv_model *model, const struct gv_ledger_view *ledger)
 {
     const Gv__Summary *summary = model->summary;
@@ -138,10 +148,10 @@ json_t *gv_json_info(const struct gv_model *model, const struct gv_ledger_view *
         gv_stop_reason(model).text, "error", problem(model->end ? model->end->problem : NULL),
         "from", U64(model->start_time), "to", U64(model->end_time), "duration_ns",
         U64(model->end_time - model->start_time), "capture_id", U64(summary->capture_id), "mode",
-        gv_enum_name(&gv__mode__descriptor, (int)summary->mode).text, "scope",
-        model->attrs->command_only ? "command" : "board", "size", U64(model->size), "epochs",
-        U64(model->epochs.count), "options", options, "command", command(model), "notes", notes,
-        "board", board(model), "daemon", daemon_cost(model), "clocks", clocks);
+        gv_enum_name(&gv__mode__descriptor, (int)summary->mode).text, "scope", scope(model), "size",
+        U64(model->size), "epochs", U64(model->epochs.count), "options", options, "command",
+        command(model), "notes", notes, "board", board(model), "daemon", daemon_cost(model),
+        "clocks", clocks);
     return gv_json_merge(info, gv_json_ledger(model, ledger));
 }
 
