@@ -77,14 +77,6 @@ static struct gv_task *seen_by_epoch(const struct gv_slicer *slicer, uint32_t nu
     return NULL;
 }
 
-static bool records_switches(const struct gv_model *model)
-{
-    GV_EACH (type, &model->types)
-        if (type->role == GV_ROLE_SWITCH || type->role == GV_ROLE_SWITCH_RECORD)
-            return true;
-    return false;
-}
-
 /* Tells a stretch that no switch of its own task ends. */
 static void tell_unended(struct gv_slicer *slicer, uint32_t number, uint64_t to)
 {
@@ -92,8 +84,8 @@ static void tell_unended(struct gv_slicer *slicer, uint32_t number, uint64_t to)
     struct gv_model *model = slicer->model;
     if (to <= cpu->since)
         return;
-    struct gv_task *task = records_switches(model) ? gv_task_real(cpu->task) : NULL;
-    if (!task && !cpu->switched_in && records_switches(model)) {
+    struct gv_task *task = gv_model_has_switches(model) ? gv_task_real(cpu->task) : NULL;
+    if (!task && !cpu->switched_in && gv_model_has_switches(model)) {
         task = seen_by_epoch(slicer, number, cpu->since, to);
         if (!task && model->timer_period &&
             (to - cpu->since) / SILENT_PERIODS >= model->timer_period)

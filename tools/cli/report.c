@@ -1,3 +1,4 @@
+#include "common/log.h"
 #include "tools/cli/reading.h"
 #include "tools/cli/table.h"
 #include "tools/formats/results_json.h"
@@ -141,6 +142,10 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return -1;
 
     struct gv_model *model = &reading.source->model;
+    if (!gv_model_has_switches(model))
+        gv_log_problem(GV_LOG_WARNING, "the capture holds no switches, so run times are unknown",
+                       reading.source->perf ? "record with perf record -a -e sched:sched_switch"
+                                            : "record without --no-sched");
     GV_SCOPED(gv_report_clear) struct gv_report report;
     gv_report_init(&report, model, &reading.selection, model->start_time);
     for (struct gv_event event; (result = gv_source_next(reading.source, &event, error)) > 0;)

@@ -1,4 +1,8 @@
-/* RFC 4180, in UTF-8. docs/exports.md has the columns. */
+/*
+ * RFC 4180, in UTF-8; docs/exports.md has the columns. Names can follow their samples, so where
+ * there are stacks, the rows wait in a temporary file.
+ */
+#include "common/file.h"
 #include "common/text.h"
 #include "tools/analysis/slices.h"
 #include "tools/export/private.h"
@@ -12,12 +16,16 @@ struct writer {
     struct gv_export *export;
     struct gv_slicer slicer;
     struct gv_slice slice; /* the last that was told */
+    struct gv_export spool;
+    struct gv_buffer *out;
     struct gv_buffer text;
     struct gv_buffer escaped;
 };
 
 static void clear(struct writer *writer)
 {
+    gv_close(&writer->spool.fd);
+    gv_export_clear(&writer->spool);
     gv_slicer_clear(&writer->slicer);
     gv_buffer_clear(&writer->text);
     gv_buffer_clear(&writer->escaped);
@@ -31,13 +39,13 @@ static void put_number(struct writer *writer, bool known, int64_t number)
         *--at = (char)('0' + left % 10);
     if (known && number < 0)
         *--at = '-';
-    gv_buffer_append(&writer->export->out, at, (size_t)(digits + sizeof(digits) - at));
+    gv_buffer_append(writer->out, at, (size_t)(digits + sizeof(digits) - at));
 }
 
 /* A spreadsheet runs a cell that begins like a formula, even in quotes, unless a ' comes first. */
 static void put_text(struct writer *writer, const void *text, size_t size)
 {
-    struct gv_buffer *out = &writer->export->out;
+    struct gv_buffer *out = writer->out;
     if (!gv_buffer_reserve(&writer->escaped, size * 4 + 1)) {
         out->failed = true;
         return;
@@ -68,15 +76,34 @@ static void put_string(struct writer *writer, const char *text)
 static void put_gathered(struct writer *writer)
 {
     put_text(writer, writer->text.data, writer->text.size);
-    writer->export->out.failed |= writer->text.failed;
+    writer->out->failed |= writer->text.failed;
     writer->text.size = 0;
 }
 
-static void end_row(struct writer *writer)
+/* Puts the last cell. */
+static void put_stack(struct writer *writer, const struct gv_stack *stack)
 {
-    struct gv_buffer *out = &writer->export->out;
-    out->size -= out->size > 0;
-    gv_buffer_append(out, "\r\n", 2);
+    if (stack && stack->cut)
+        gv_buffer_printf(&writer->text, GV_CUT_FRAME ";");
+    for (size_t i = stack ? stack->depth : 0; i-- > 0;) {
+        const char *name = stack->frames[i].location->function->name;
+        gv_buffer_append(&writer->text, name, strlen(name));
+        gv_buffer_append(&writer->text, ";", i > 0);
+    }
+    put_gathered(writer);
+    writer->out->size -= writer->out->size > 0;
+    gv_buffer_append(writer->out, "\r\n", 2);
+}
+
+/* In the temporary file, a row is a line with a stack's address in memory after it. */
+static void end_row(struct writer *writer, const struct gv_stack *stack)
+{
+    if (writer->spool.fd < 0) {
+        put_stack(writer, stack);
+        return;
+    }
+    gv_buffer_byte(writer->out, '\n');
+    gv_buffer_append(writer->out, &stack, sizeof(void *));
 }
 
 static void put_gaps(struct writer *writer, uint64_t time)
@@ -85,11 +112,10 @@ static void put_gaps(struct writer *writer, uint64_t time)
         put_number(writer, true, (int64_t)gap.to);
         put_number(writer, true, (int64_t)(gap.to - gap.from));
         put_number(writer, gap.cpu >= 0, gap.cpu);
-        gv_buffer_printf(&writer->export->out, "gap,,,,,,,,");
+        gv_buffer_printf(writer->out, "gap,,,,,,,,");
         gv_gap_describe(&gap, &writer->text);
         put_gathered(writer);
-        put_string(writer, "");
-        end_row(writer);
+        end_row(writer, NULL);
     }
 }
 
@@ -99,30 +125,13 @@ static void put_value(struct writer *writer, const struct gv_event *event)
     struct gv_marker marker;
     const Gv__EventType *type = event->type->message;
     if (gv_event_value(event, &value) && !value.failure)
-        gv_buffer_printf(&writer->export->out, "%.15g,", value.value);
+        gv_buffer_printf(writer->out, "%.15g,", value.value);
     else if (gv_event_marker(event, &marker) && marker.kind == GV_MARKER_VALUE)
-        gv_buffer_printf(&writer->export->out, "%.15g,", marker.value);
+        gv_buffer_printf(writer->out, "%.15g,", marker.value);
     else if (type->parts & GV_PART_PERIOD)
         put_number(writer, true, (int64_t)(event->sample->period & INT64_MAX));
     else
         put_number(writer, event->type->role == GV_ROLE_TIMER, (int64_t)(type->period & INT64_MAX));
-}
-
-static void put_stack(struct writer *writer, const struct gv_event *event)
-{
-    const struct gv_stack *stack = NULL;
-    if (gv_export_has_stack(event->type)) {
-        stack = gv_naming_stack(writer->export->naming, event);
-        writer->text.failed |= !stack;
-    }
-    if (stack && stack->cut)
-        gv_buffer_printf(&writer->text, GV_CUT_FRAME ";");
-    for (size_t i = stack ? stack->depth : 0; i-- > 0;) {
-        const char *name = stack->frames[i].location->function->name;
-        gv_buffer_append(&writer->text, name, strlen(name));
-        gv_buffer_append(&writer->text, ";", i > 0);
-    }
-    put_gathered(writer);
 }
 
 static void put_event(struct writer *writer, const struct gv_event *event)
@@ -151,8 +160,11 @@ static void put_event(struct writer *writer, const struct gv_event *event)
     put_value(writer, event);
     gv_event_print_fields(event, &writer->text);
     put_gathered(writer);
-    put_stack(writer, event);
-    end_row(writer);
+    const struct gv_stack *stack = NULL;
+    if (gv_export_has_stack(event->type) &&
+        !(stack = gv_naming_stack(writer->export->naming, event)))
+        writer->out->failed = true;
+    end_row(writer, stack);
     writer->export->events++;
 }
 
@@ -161,22 +173,57 @@ static void take_slice(void *context, const struct gv_slice *slice)
     ((struct writer *)context)->slice = *slice;
 }
 
+static int put_waiting_rows(struct writer *writer, struct gv_error *error)
+{
+    if (!gv_naming_settle(writer->export->naming))
+        return gv_fail_memory(error);
+    GV_AUTO(fclose) FILE *rows = fdopen(writer->spool.fd, "r");
+    if (!rows)
+        return gv_fail_memory(error);
+    gv_take_fd(&writer->spool.fd);
+    rewind(rows);
+    writer->out = &writer->export->out;
+    GV_AUTO(free) char *row = NULL;
+    size_t room = 0;
+    const struct gv_stack *stack;
+    for (ssize_t size;
+         (size = getline(&row, &room, rows)) > 0 && fread(&stack, sizeof(void *), 1, rows);) {
+        gv_buffer_append(writer->out, row, (size_t)size - 1);
+        put_stack(writer, stack);
+        if (gv_export_flush(writer->export, GV_EXPORT_PIECE, error) < 0)
+            return -1;
+    }
+    if (!feof(rows))
+        return gv_fail_errno(error, errno, "cannot read a temporary file");
+    return gv_export_flush(writer->export, 0, error);
+}
+
 int gv_export_csv(struct gv_export *export, struct gv_error *error)
 {
     struct gv_model *model = &export->source->model;
     GV_SCOPED(clear)
-    struct writer writer = {export, {model, model->start_time, take_slice, &writer}};
+    struct writer writer = {export,
+                            {model, model->start_time, take_slice, &writer},
+                            .spool = {.fd = -1, .output = "a temporary file"}};
+    GV_EACH (type, &model->types)
+        if (gv_export_has_stack(type) && writer.spool.fd < 0 &&
+            (writer.spool.fd = gv_file_temporary(error)) < 0)
+            return -1;
+    struct gv_export *rows = writer.spool.fd < 0 ? export : &writer.spool;
+    writer.out = &rows->out;
     gv_buffer_printf(&export->out, HEADING "\r\n");
     int result;
     for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;) {
         writer.slice = (struct gv_slice){0};
-        export->out.failed |= !gv_slicer_add(&writer.slicer, &event);
+        rows->out.failed |= !gv_slicer_add(&writer.slicer, &event);
         put_gaps(&writer, event.time);
         if (gv_selection_has_event(export->selection, &event))
             put_event(&writer, &event);
-        if (gv_export_flush(export, GV_EXPORT_PIECE, error) < 0)
+        if (gv_export_flush(rows, GV_EXPORT_PIECE, error) < 0)
             return -1;
     }
     put_gaps(&writer, UINT64_MAX);
-    return result < 0 ? -1 : gv_export_flush(export, 0, error);
+    if (result < 0 || gv_export_flush(rows, 0, error) < 0)
+        return -1;
+    return rows == export ? 0 : put_waiting_rows(&writer, error);
 }

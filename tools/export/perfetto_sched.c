@@ -120,10 +120,9 @@ static void take_slice(void *context, const struct gv_slice *slice)
 
 void gv_perfetto_sched_init(struct gv_perfetto *trace)
 {
-    GV_EACH (type, &trace->model->types)
-        if (type->role == GV_ROLE_SWITCH || type->role == GV_ROLE_SWITCH_RECORD)
-            trace->slicer =
-                (struct gv_slicer){trace->model, trace->model->start_time, take_slice, trace};
+    if (gv_model_has_switches(trace->model))
+        trace->slicer =
+            (struct gv_slicer){trace->model, trace->model->start_time, take_slice, trace};
 }
 
 static struct gv_bytes bytes_in(const struct gv_event *event, const char *name)

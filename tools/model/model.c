@@ -270,3 +270,11 @@ const struct gv_event_type *gv_model_type(const struct gv_model *model, const ch
             return type;
     return NULL;
 }
+
+bool gv_model_has_switches(const struct gv_model *model)
+{
+    GV_EACH (type, &model->types)
+        if (type->role == GV_ROLE_SWITCH || type->role == GV_ROLE_SWITCH_RECORD)
+            return true;
+    return false;
+}

@@ -112,3 +112,5 @@ bool gv_gap_hides_switches(const struct gv_gap *gap, const struct gv_model *mode
 const Gv__Cpu *gv_model_cpu_at(const struct gv_model *model, uint32_t cpu, uint64_t time);
 /* The type with this name, or NULL. */
 const struct gv_event_type *gv_model_type(const struct gv_model *model, const char *name);
+/* Whether switches were recorded, in either way. */
+bool gv_model_has_switches(const struct gv_model *model);

@@ -18,6 +18,10 @@ bool gv_source_is_target(const char *name)
 static int fail_foreign(const struct gv_source *source, struct gv_error *error)
 {
     struct gv_bytes start = gv_reader_rest(&source->file.reader);
+    if (error->code == EISDIR && faccessat(source->file.fd, "data.0", F_OK, 0) == 0) {
+        gv_fail(error, "this folder is a recording by perf record --threads");
+        return gv_cure(error, "record without --threads");
+    }
     if (source->file.reader.opened || gv_preamble_may_start(start))
         return -1;
     if (start.size >= 4 && !memcmp(start.data, "\x89GAV", 4)) {
