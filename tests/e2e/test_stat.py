@@ -59,8 +59,10 @@ def test_a_file_is_counted_by_thread_only_if_it_was_recorded_so(gav):
         gavial("record", "local", "-o", gav, *options, "--", TOUCHER, PAGES)
     record()
     assert "-e task-clock" in gavial("stat", gav, status=3).stderr
-    record("-e", "page-faults")
-    assert value(gavial_json("stat", gav)) >= TOUCHED
+    record("-e", "cs,page-faults")
+    chosen = gavial_json("stat", gav, "-e", "page-*")
+    assert list(counters(chosen)) == ["page-faults"] and value(chosen) >= TOUCHED
+    assert "no counter cycles" in gavial("stat", gav, "-e", "cycles", status=3).stderr
     assert "--read-at-switch" in gavial("stat", gav, "--comm", "late", status=3).stderr
     record("-e", "page-faults", "--read-at-switch")
     assert 0 <= value(gavial_json("stat", gav, "--comm", "late")) - 2 * PAGES < 50

@@ -13,4 +13,5 @@ tools_sources += files(
   'slices.c',
   'spans.c',
   'stat.c',
+  'stat_values.c',
 )

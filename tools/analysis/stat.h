@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "protocol/events.h"
 #include "protocol/reading.h"
 #include "tools/model/selection.h"
 
@@ -58,13 +59,14 @@ struct gv_stat {
     struct gv_model *model;
     const struct gv_selection *selection;
     struct gv_stat_options options;
-    size_t count; /* of counters, which the model's attrs describe */
+    size_t count; /* of counters */
     uint64_t from[GV_STAT_SPANS];
     uint64_t to;
     GV_VECTOR(struct gv_stat_cpu) cpus;         /* by number */
     GV_VECTOR(struct gv_stat_thread *) threads; /* in order after gv_stat_sort */
     uint64_t uncharged_ns; /* CPU time whose counts could not be charged to a thread */
 
+    size_t *chosen; /* their places in the attrs; NULL for all */
     bool at_switch; /* the capture has readings at each switch */
     bool has_timer;
     bool by_selection; /* threads are picked out here, by the selection */
@@ -82,6 +84,9 @@ struct gv_stat {
 int gv_stat_init(struct gv_stat *stat, struct gv_model *model, const struct gv_selection *selection,
                  struct gv_stat_options options, struct gv_error *error);
 void gv_stat_clear(struct gv_stat *stat);
+/* Keeps only the counters that these name, by name or glob. Before the first event. */
+int gv_stat_choose(struct gv_stat *stat, const struct gv_event_options *events,
+                   struct gv_error *error);
 
 /* Give it every event, in time order. */
 void gv_stat_add(struct gv_stat *stat, const struct gv_event *event);
@@ -100,6 +105,11 @@ bool gv_stat_has_thread(const struct gv_stat *stat, enum gv_stat_span span,
                         const struct gv_stat_thread *thread);
 /* Puts first the threads with most of the first counter that works. */
 void gv_stat_sort(struct gv_stat *stat, enum gv_stat_span span);
+
+static inline const Gv__Counter *gv_stat_counter(const struct gv_stat *stat, size_t counter)
+{
+    return stat->model->attrs->counters[stat->chosen ? stat->chosen[counter] : counter];
+}
 
 static inline bool gv_stat_is_scaled(const struct gv_stat_value *value)
 {

@@ -26,6 +26,7 @@ struct session {
     struct gv_stat_options options;
     struct gv_stat_layout layout;
     bool whole_board;
+    struct gv_event_options wanted; /* of a capture that is made already */
 
     struct gv_reading reading;
     struct gv_stat stat;
@@ -44,6 +45,7 @@ struct session {
 static void clear_session(struct session *session)
 {
     gv_keys_clear(&session->keys);
+    gv_event_options_clear(&session->wanted);
     json_decref(session->intervals);
     gv_stat_clear(&session->stat);
     gv_reading_clear(&session->reading);
@@ -64,12 +66,26 @@ static int set_unless_given(struct gv_options *options, const char *name, const 
     return gv_options_has(options, name) ? 0 : gv_options_set(options, name, value, error);
 }
 
+/* A capture that is made already takes no options, so there -e chooses among its counters. */
+static void take_event_options(struct session *session)
+{
+    struct gv_options *options = &session->reading.aim.options;
+    for (size_t i = 0; i < options->given.n_options; i++)
+        if (strcmp(options->given.options[i]->name, "event") != 0)
+            return;
+    session->wanted = options->events;
+    options->events = (struct gv_event_options){0};
+    options->given.n_options = 0;
+}
+
 static int ask_for_counters(struct session *session, struct gv_error *error)
 {
     struct gv_reading *reading = &session->reading;
     struct gv_options *options = &reading->aim.options;
-    if (!gv_source_is_target(reading->args.operands.items[0]) || reading->aim.join)
+    if (!gv_source_is_target(reading->args.operands.items[0]) || reading->aim.join) {
+        take_event_options(session);
         return 0;
+    }
     bool has_scope = session->whole_board || reading->selection.pids.count ||
                      reading->selection.comms.count || options->events.cgroup;
     if (set_unless_given(options, "event", NINE_COUNTERS, error) < 0 ||
@@ -283,7 +299,8 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return result;
     if (ask_for_counters(&session, error) < 0 || gv_reading_open(reading, error) < 0 ||
         gv_stat_init(&session.stat, &reading->source->model, &reading->selection, session.options,
-                     error) < 0)
+                     error) < 0 ||
+        gv_stat_choose(&session.stat, &session.wanted, error) < 0)
         return -1;
     take_terminal(&session);
     if (follow(&session, error) < 0)

@@ -12,11 +12,6 @@ enum {
     COUNTERS_IN_BAND = 5,
 };
 
-static const Gv__Counter *described(const struct gv_stat *stat, size_t index)
-{
-    return stat->model->attrs->counters[index];
-}
-
 static bool is_time(const Gv__Counter *counter)
 {
     return !strcmp(counter->unit, "ns") && !counter->scale;
@@ -69,7 +64,7 @@ int gv_stat_print_counters(const struct gv_stat *stat, struct gv_error *error)
     GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
     uint64_t duration = counted_time(stat);
     for (size_t i = 0; i < stat->count; i++) {
-        const Gv__Counter *counter = described(stat, i);
+        const Gv__Counter *counter = gv_stat_counter(stat, i);
         struct gv_stat_value value = gv_stat_of_cpu(stat, GV_STAT_TOTAL, GV_NO_CPU, i);
         gv_table_cell(&table, "%s%s%s", counter->name, *counter->filter ? " if " : "",
                       counter->filter);
@@ -98,7 +93,7 @@ static struct gv_label row_value(const struct gv_stat *stat, enum gv_stat_span s
 {
     struct gv_stat_value value = row->thread ? gv_stat_of_thread(stat, span, row->thread, counter)
                                              : gv_stat_of_cpu(stat, span, row->cpu, counter);
-    return format_value(described(stat, counter), &value);
+    return format_value(gv_stat_counter(stat, counter), &value);
 }
 
 /* These give the next row; `*position` starts at 0. */
@@ -136,8 +131,8 @@ static int print_band(const struct gv_stat *stat, bool threads, size_t first, si
     char titles[COUNTERS_IN_BAND][64];
     for (size_t i = first; i < end; i++)
         columns[i - first + 1].title =
-            gv_text_escape(titles[i - first], sizeof(*titles), described(stat, i)->name, SIZE_MAX,
-                           GV_TEXT_TERMINAL);
+            gv_text_escape(titles[i - first], sizeof(*titles), gv_stat_counter(stat, i)->name,
+                           SIZE_MAX, GV_TEXT_TERMINAL);
     for (struct row row; threads ? next_thread(stat, GV_STAT_TOTAL, &position, &row)
                                  : next_cpu(stat, &position, &row);) {
         if (rows++ >= limit)
@@ -170,7 +165,7 @@ static void print_remarks(const struct gv_stat *stat)
         struct gv_stat_value value = gv_stat_of_cpu(stat, GV_STAT_TOTAL, GV_NO_CPU, i);
         scaled |= gv_stat_is_scaled(&value);
         if (value.error)
-            gv_print_line("- %s: %s", described(stat, i)->name, value.error);
+            gv_print_line("- %s: %s", gv_stat_counter(stat, i)->name, value.error);
     }
     if (scaled)
         puts("~ marks an estimate: the counter took turns on its PMU, and is scaled to its time "
@@ -207,7 +202,7 @@ static int print_line(const struct gv_stat *stat, const struct gv_stat_layout *l
         gv_buffer_printf(&line, "  %-*s", stat->options.per_thread ? NAME_COLUMN : INTERVAL_COLUMN,
                          row ? row->name : "Of");
     for (size_t i = 0; i < stat->count; i++) {
-        const char *name = described(stat, i)->name;
+        const char *name = gv_stat_counter(stat, i)->name;
         gv_buffer_printf(&line, "  %*s", GV_MAX((int)strlen(name), INTERVAL_COLUMN),
                          row ? row_value(stat, GV_STAT_INTERVAL, row, i).text : name);
     }

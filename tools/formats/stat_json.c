@@ -9,7 +9,7 @@ static json_t *text_or_null(const char *text)
 
 static json_t *counter(const struct gv_stat *stat, size_t index, struct gv_stat_value value)
 {
-    const Gv__Counter *described = stat->model->attrs->counters[index];
+    const Gv__Counter *described = gv_stat_counter(stat, index);
     return json_pack(
         "{s:o,s:o,s:o,s:o,s:o,s:b,s:o,s:o,s:o,s:o}", "name", gv_json_text(described->name), "value",
         value.error ? json_null() : gv_json_u64(value.value), "count",
