@@ -8,3 +8,4 @@ executable(
 executable('make-fixture', 'make_fixture.c', dependencies: test_support)
 workload = executable('workload', 'workload.c', dependencies: [common, dependency('threads')])
 executable('toucher', 'toucher.c', dependencies: dependency('threads'))
+executable('marks', 'marks.c', include_directories: root, dependencies: dependency('threads'))

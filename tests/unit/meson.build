@@ -1,4 +1,15 @@
-foreach name : ['codec', 'common', 'damage', 'drain', 'pmu', 'report', 'stat']
+foreach name : [
+  'check',
+  'codec',
+  'common',
+  'damage',
+  'drain',
+  'migrate',
+  'pmu',
+  'report',
+  'signals',
+  'stat',
+]
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, daemon])
   test(name, program, kwargs: unit_test)
 endforeach
