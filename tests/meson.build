@@ -12,6 +12,7 @@ unit_test = {
 
 subdir('programs')
 subdir('symbols')
+subdir('ui')
 subdir('unit')
 
 # The system's own Python first, since that is the one that its packages are for.

@@ -10,6 +10,7 @@ subdir('export')
 subdir('formats')
 subdir('model')
 subdir('perf_data')
+subdir('ui')
 subdir('web')
 
 tools_library = static_library('gvtools', tools_sources, dependencies: tools_needs)

@@ -25,6 +25,7 @@ extern const struct gv_command gv_record_command;
 extern const struct gv_command gv_report_command;
 extern const struct gv_command gv_stat_command;
 extern const struct gv_command gv_top_command;
+extern const struct gv_command gv_ui_command;
 
 /*
  * Parses a command's arguments, of which from `least` to `most` may be operands; `wanted` names

@@ -4,9 +4,9 @@
 #include "tools/cli/command.h"
 
 static const struct gv_command *const commands[] = {
-    &gv_record_command, &gv_list_command,  &gv_info_command,    &gv_report_command,
-    &gv_stat_command,   &gv_top_command,   &gv_flame_command,   &gv_dump_command,
-    &gv_export_command, &gv_check_command, &gv_migrate_command, &gv_mark_command,
+    &gv_ui_command,    &gv_record_command,  &gv_list_command,  &gv_info_command, &gv_report_command,
+    &gv_stat_command,  &gv_top_command,     &gv_flame_command, &gv_dump_command, &gv_export_command,
+    &gv_check_command, &gv_migrate_command, &gv_mark_command,
 };
 
 static void print_help(FILE *out)
@@ -25,6 +25,7 @@ static void print_help(FILE *out)
           "gavial COMMAND --help lists a command's options.\n"
           "\n"
           "Examples:\n"
+          "  gavial ui my-board\n"
           "  gavial record my-board -o run.gav -d 10s\n"
           "  gavial report run.gav\n",
           out);

@@ -23,4 +23,5 @@ tools_sources += files(
   'stat_text.c',
   'table.c',
   'top.c',
+  'ui.c',
 )

@@ -5,6 +5,7 @@ tools_sources += files(
   'merge.c',
   'model.c',
   'naming.c',
+  'seek.c',
   'selection.c',
   'signals.c',
   'source.c',

@@ -5,7 +5,6 @@ pages = {
   'flame': '../flame',
 }
 
-fs = import('fs')
 node = find_program('node', 'nodejs', native: true, required: false)
 npm = find_program('npm', native: true, required: false)
 if node.found() and npm.found()
@@ -20,9 +19,7 @@ else
 endif
 
 foreach name, folder : pages
-  if not fs.exists(folder / 'page.ts')
-    continue
-  elif node.found() and npm.found()
+  if node.found() and npm.found()
     tools_sources += custom_target(
       name + '_page',
       input: [folder / 'page.html', folder / 'page.ts'],

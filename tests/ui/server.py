@@ -1,0 +1,81 @@
+"""A `gavial ui`, and requests to it as its page makes them."""
+
+import base64
+import http.client
+import json
+import os
+import signal
+import struct
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tests.support.programs import BUILD, GAVIAL, PATIENCE, Background
+
+# Makes captures of any size; see busy_capture.c.
+BUSY_CAPTURE = BUILD / "tests/ui/busy-capture"
+
+
+class Server(Background):
+    """It has a home of its own. At the end it must stop cleanly, which sanitizers have a say in."""
+
+    def __init__(self, *arguments: object, browser: Path | None = None, **more: Any) -> None:
+        self._home = tempfile.TemporaryDirectory()
+        self.home = Path(self._home.name)
+        environment = {**os.environ, "XDG_CACHE_HOME": str(self.home), "DEBUGINFOD_URLS": "",
+                       "XDG_STATE_HOME": str(self.home), "BROWSER": str(browser or "")}
+        super().__init__(GAVIAL, "ui", *([] if browser else ["--no-browser"]), *arguments,
+                         env=environment, **more)
+        found = self.wait_for_line(r"^http://127.0.0.1:(\d+)/(\w+)/$")
+        self.url, self.port, self.token = found[0], int(found[1]), found[2]
+
+    def __exit__(self, *failure: object) -> None:
+        try:
+            if not failure[0] and self.process.returncode is None:
+                self.finish(signal.SIGINT)
+        finally:
+            super().__exit__()
+            self._home.cleanup()
+
+    def send(self, path: str, body: str | None = None, **headers: str) -> tuple[int, bytes]:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        try:
+            connection.request("GET" if body is None else "POST", path, body, headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+        finally:
+            connection.close()
+
+    def get(self, path: str) -> bytes:
+        status, body = self.send(f"/{self.token}/{path}")
+        assert status == 200, body
+        return body
+
+    def call(self, name: str, /, fails: bool = False, **request: object) -> Any:
+        status, body = self.send(f"/{self.token}/{name}", json.dumps(request))
+        assert (status != 200) == fails, body
+        return json.loads(body)
+
+    def until(self, *phases: str) -> Any:
+        """The state, once it is in one of these phases."""
+        state = self.call("state")
+        while state["phase"] not in phases:
+            assert state["phase"] not in ("failed", "ended"), state
+            state = self.call("state", seen=state["version"])
+        return state
+
+    def panel(self, panel: str, start: int, end: int, **more: object) -> Any:
+        request: dict[str, Any] = {"panel": panel, "from": start, "to": end, **more}
+        while "result" not in (answer := self.call("panel", **request)):
+            pass
+        return answer["result"]
+
+    def paint(self, start: int, end: int, width: int, tracks: list[str], sharp: bool = True) -> Any:
+        request: dict[str, Any] = {"from": start, "to": end, "width": width, "tracks": tracks}
+        while (answer := self.call("tracks", **request))["rough"] and sharp:
+            pass
+        return answer
+
+
+def unpack(layout: str, packed: str) -> list[tuple[Any, ...]]:
+    return list(struct.iter_unpack(layout, base64.b64decode(packed + "=" * (-len(packed) % 4))))

@@ -1,0 +1,137 @@
+#include "tools/ui/api.h"
+
+#include <event2/buffer.h>
+
+#include "tools/ui/app.h"
+#include "tools/ui/panels/panel.h"
+#include "tools/ui/places.h"
+#include "tools/ui/probe.h"
+#include "tools/ui/tracks/track.h"
+#include "tools/web/pages.h"
+
+static const char *text_of(const json_t *request, const char *key)
+{
+    return json_string_value(json_object_get(request, key)) ?: "";
+}
+
+static json_t *open_source(struct gv_app *app, json_t *request, struct gv_error *error)
+{
+    GV_SCOPED(gv_options_clear) struct gv_options options;
+    gv_options_init(&options);
+    const json_t *pairs = json_object_get(request, "options");
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        const json_t *pair = json_array_get(pairs, i);
+        if (gv_options_set(&options, json_string_value(json_array_get(pair, 0)) ?: "",
+                           json_string_value(json_array_get(pair, 1)), error) < 0)
+            return NULL;
+    }
+    struct gv_source_setup source = {
+        .name = text_of(request, "source"),
+        .options = &options,
+        .join = (uint32_t)json_integer_value(json_object_get(request, "join")),
+        .wake_fd = -1,
+    };
+    return gv_app_open(app, *source.name ? &source : NULL, NULL, error) < 0 ? NULL : json_object();
+}
+
+static json_t *stop(struct gv_app *app, json_t *request, struct gv_error *error)
+{
+    if (app->session)
+        gv_session_stop(app->session);
+    gv_app_changed(app);
+    return json_object();
+}
+
+static json_t *places(struct gv_app *app, json_t *request, struct gv_error *error)
+{
+    if (*text_of(request, "forget"))
+        gv_places_remember(text_of(request, "forget"), NULL);
+    return json_pack("{s:o,s:o}", "boards", gv_places_boards(), "recent", gv_places_recent());
+}
+
+static json_t *browse(struct gv_app *app, json_t *request, struct gv_error *error)
+{
+    return gv_places_browse(text_of(request, "path"), error);
+}
+
+static const struct call {
+    const char *path;
+    /* One of these. If it returns NULL and sets no error, it ran out of memory. */
+    json_t *(*of_app)(struct gv_app *app, json_t *request, struct gv_error *error);
+    json_t *(*of_capture)(struct gv_session *session, json_t *request, struct gv_error *error);
+} calls[] = {
+    {"open", open_source},
+    {"stop", stop},
+    {"places", places},
+    {"browse", browse},
+    {"tracks", .of_capture = gv_tracks_paint},
+    {"processes", .of_capture = gv_tracks_find_processes},
+    {"panel", .of_capture = gv_inquire},
+};
+
+static struct gv_session *capture_of(struct gv_app *app, struct gv_error *error)
+{
+    if (app->session && app->session->open)
+        return app->session;
+    gv_fail_usage(error, "no capture is open");
+    return NULL;
+}
+
+static json_t *answer(struct gv_app *app, const char *path, json_t *body, struct gv_error *error)
+{
+    for (const struct call *call = calls; call < calls + GV_LENGTH(calls); call++) {
+        if (strcmp(call->path, path) != 0)
+            continue;
+        if (call->of_app)
+            return call->of_app(app, body, error);
+        return capture_of(app, error) ? call->of_capture(app->session, body, error) : NULL;
+    }
+    gv_fail_usage(error, "there is no such request");
+    return NULL;
+}
+
+/* These return 0 if they have answered, or will. */
+static int post(struct gv_app *app, struct evhttp_request *request, const char *path,
+                struct gv_error *error)
+{
+    struct evbuffer *input = evhttp_request_get_input_buffer(request);
+    GV_AUTO(json_decref)
+    json_t *body =
+        json_loadb((char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
+    if (!json_is_object(body))
+        return gv_fail_usage(error, "the request is not a JSON object");
+    if (!strcmp(path, "probe"))
+        return gv_probe_start(&app->errands, text_of(body, "target"), request, error);
+    if (!strcmp(path, "state"))
+        gv_app_send_state(app, request,
+                          (uint64_t)json_integer_value(json_object_get(body, "seen")));
+    else
+        gv_reply_json(request, answer(app, path, body, error), error);
+    return 0;
+}
+
+static int get(struct gv_app *app, struct evhttp_request *request, const char *path,
+               struct gv_error *error)
+{
+    if (!*path) {
+        evbuffer_add_reference(evhttp_request_get_output_buffer(request), gv_ui_page,
+                               strlen(gv_ui_page), NULL, NULL);
+        gv_reply(request, HTTP_OK, "text/html; charset=utf-8");
+        return 0;
+    }
+    if (strcmp(path, "capture") != 0)
+        return gv_fail_usage(error, "there is no such page");
+    const struct gv_session *session = capture_of(app, error);
+    return session ? gv_reply_file(request, session->fd, session->model.size,
+                                   basename(session->path), error)
+                   : -1;
+}
+
+void gv_api_route(void *app, struct evhttp_request *request, const char *path)
+{
+    struct gv_error error;
+    gv_fail_memory(&error);
+    bool posted = evhttp_request_get_command(request) == EVHTTP_REQ_POST;
+    if ((posted ? post : get)(app, request, path, &error) < 0)
+        gv_reply_json(request, NULL, &error);
+}

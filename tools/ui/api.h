@@ -1,0 +1,7 @@
+/* The page, and the requests that it makes. docs/gui.md lists them. */
+#pragma once
+
+#include "tools/ui/server.h"
+
+/* Its context is the gv_app. */
+gv_route gv_api_route;

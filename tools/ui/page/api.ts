@@ -1,0 +1,77 @@
+// Requests to the C side. Paths are relative, so each carries the token that the page's own has.
+// Times are nanoseconds from the capture's start, but in JSON that the command line shares.
+import type { Problem } from "./dom";
+
+export interface Range {
+  from: number;
+  to: number;
+}
+
+export interface Capture {
+  hostname: string;
+  machine: string;
+  kernel: string;
+  start: number;
+  duration: number;
+  one_shot: boolean;
+  size: number;
+  lost: number;
+  gaps: number;
+  events: string[];
+  warnings: Problem[];
+  tracks: Record<string, unknown[] | undefined>;
+}
+
+export interface State {
+  version: number;
+  session: number;
+  phase: "none" | "connecting" | "loading" | "live" | "stopping" | "ended" | "failed";
+  source?: string;
+  path?: string;
+  from_board?: boolean;
+  progress?: number;
+  error?: Problem | null;
+  capture?: Capture | null;
+}
+
+export class Failure extends Error implements Problem {
+  constructor(override readonly cause: string, readonly cure: string) {
+    super(cause);
+  }
+}
+
+export function problemOf(failure: unknown): Problem {
+  return failure instanceof Failure ? failure : { cause: String(failure), cure: "" };
+}
+
+export async function call<Answer>(path: string, request: object = {}): Promise<Answer> {
+  let response: Response;
+  let answer: unknown;
+  try {
+    response = await fetch(path, { method: "POST", body: JSON.stringify(request) });
+    answer = await response.json();
+  } catch {
+    throw new Failure("gavial ui is no longer running", "start it again, and open its new address");
+  }
+  if (!response.ok) throw new Failure((answer as Problem).cause, (answer as Problem).cure);
+  return answer as Answer;
+}
+
+/** Asks a panel until it has its result. It gives up, with null, once `proceed` is false. */
+export async function inquire<Result>(
+  request: object,
+  proceed: (progress: number) => boolean,
+): Promise<Result | null> {
+  for (;;) {
+    const answer = await call<{ result?: Result; progress?: number }>("panel", request);
+    if (!proceed(answer.progress ?? 1)) return null;
+    if (answer.result !== undefined) return answer.result;
+  }
+}
+
+export function unpack(base64: string): ArrayBuffer {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes.buffer;
+}

@@ -1,0 +1,58 @@
+// Opens a capture: a recent one, or one from a folder of this machine.
+import { call, problemOf } from "../api";
+import { fill, h, icon, notice } from "../dom";
+import * as format from "../format";
+
+export interface Entry {
+  name: string;
+  path: string;
+  folder: boolean;
+  size: number;
+  time: number;
+}
+
+const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export class Files {
+  private readonly path = h("input.grow", { ariaLabel: "A file or a folder", spellcheck: false });
+  private readonly problem = h("div");
+  private readonly folder = h("div.list.tall");
+  private readonly recent = h("div");
+
+  readonly element = h("section.card", null, h("h2", null, "Open a capture"),
+    h("p.note", null, "A .gav file, or a perf.data."),
+    h("form.line", { onsubmit: (event: Event) => {
+      event.preventDefault();
+      void this.enter(this.path.value.trim() || ".");
+    } }, this.path, h("button", null, "Open")), this.problem, this.folder, this.recent);
+
+  private item(entry: Entry): HTMLElement {
+    return h("button.item", { type: "button", title: entry.path,
+      onclick: () => void this.enter(entry.path) }, icon(entry.folder ? "folder" : "file"),
+    h("span.name", null, entry.name), !entry.folder &&
+      h("span.note", null, `${format.size(entry.size)} · ${when.format(entry.time * 1000)}`));
+  }
+
+  showRecent(entries: Entry[]): void {
+    fill(this.recent, entries.length > 0 && h("h3", null, "Recent live captures"),
+      entries.length > 0 && h("div.list", null, ...entries.map((entry) => this.item(entry))));
+  }
+
+  /** Lists a folder, or opens a file. */
+  async enter(path: string): Promise<void> {
+    fill(this.problem);
+    try {
+      const found = await call<{ path: string; entries?: Entry[] }>("browse", { path });
+      if (!found.entries) {
+        await call("open", { source: found.path });
+        return;
+      }
+      this.path.value = found.path.replace(/\/?$/, "/");
+      const up = { name: "..", path: `${found.path}/..`, folder: true, size: 0, time: 0 };
+      fill(this.folder, found.path !== "/" && this.item(up),
+        ...found.entries.map((entry) => this.item(entry)));
+    } catch (failure) {
+      fill(this.problem, notice("error", problemOf(failure)));
+    }
+  }
+}

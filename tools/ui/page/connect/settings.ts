@@ -1,0 +1,49 @@
+// The form of capture options. Values go to the C side as typed, which parses them as a command
+// line's, and words the errors.
+import { h, segments } from "../dom";
+
+export type Options = [name: string, value: string][];
+
+// An event waits for up to two drains, so the daemon's usual rate would feel slow.
+const LIVE_RATE = "50ms";
+
+function field(name: string, control: HTMLElement): HTMLElement {
+  return h(control.matches("input") ? "label.field" : "div.field", null, h("span", null, name),
+    control);
+}
+
+export class Settings {
+  readonly element: HTMLElement;
+  private readonly values: Map<string, string>;
+
+  /** `last` is what this board was last captured with. */
+  constructor(last: Options | undefined) {
+    this.values = new Map(last ?? [["wakeups", "yes"]]);
+    if (this.values.has("stacks") && !this.values.has("call-graph"))
+      this.values.set("call-graph", "fp");
+    this.element = h("div.settings", null,
+      field("Duration", this.text("duration", "until stopped")),
+      field("Samples a second", this.text("frequency", "997")),
+      field("Buffer on the board", this.text("buffer", "16M")),
+      field("Mode", this.choice("one-shot", [["", "Stream"], ["yes", "One-shot"]])),
+      field("Wakeups", this.choice("wakeups", [["", "Off"], ["yes", "On"]])),
+      field("Call stacks",
+        this.choice("call-graph", [["", "Off"], ["fp", "FP"], ["dwarf", "DWARF"]])));
+  }
+
+  private text(name: string, placeholder: string): HTMLElement {
+    const input = h("input", { name, placeholder, value: this.values.get(name) ?? "" });
+    input.oninput = () => this.values.set(name, input.value.trim());
+    return input;
+  }
+
+  private choice(name: string, choices: [string, string][]): HTMLElement {
+    return segments(choices, this.values.get(name) ?? "", (value) => this.values.set(name, value));
+  }
+
+  options(): Options {
+    const shown = ["duration", "frequency", "buffer", "one-shot", "wakeups", "call-graph"];
+    const options = [...this.values].filter(([name, value]) => value && shown.includes(name));
+    return this.values.get("one-shot") ? options : [...options, ["live-rate", LIVE_RATE]];
+  }
+}

@@ -1,0 +1,141 @@
+// The panels under the timeline. They are about the selected range, or else about what is in view.
+import { inquire, problemOf, type Range } from "../api";
+import { button, type Child, clamp, fill, h, iconButton, notice, watcher } from "../dom";
+import * as format from "../format";
+import { capture, changed, extent, isLive, showWithMargin, store, update } from "../store";
+import { drag } from "../timeline/canvas";
+import { eventsPanel } from "./events";
+import { ledgerPanel } from "./ledger";
+import type { Panel } from "./panel";
+import { cpusPanel, processesPanel, threadsPanel } from "./report";
+import { SliceCard } from "./slice";
+
+export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, eventsPanel, ledgerPanel];
+
+const SETTLING_MS = 120; // a view that is still moving is not asked about
+const LIVE_REFRESH_MS = 1000;
+
+export function panelRange(): Range {
+  const { selection, mode, from, to } = store.view;
+  const range = selection ?? (mode === "all" ? { from: 0, to: extent() } : { from, to });
+  return { from: Math.round(range.from), to: Math.round(range.to) };
+}
+
+export class Dock {
+  private readonly tabs = PANELS.map((panel) => h("button", { type: "button", role: "tab",
+    onclick: () => update({ panel: panel.name }) }, panel.title));
+  private readonly scope = h("div.scope");
+  private readonly progress = h("div.progress");
+  private readonly body = h("div.body", { role: "tabpanel" });
+  private readonly card = new SliceCard();
+  private readonly splitter = h("div.splitter", { role: "separator", tabIndex: 0,
+    ariaLabel: "Height of the panels" });
+
+  readonly element = h("section.dock", { ariaLabel: "Panels" }, this.splitter,
+    h("header", null, h("div.tabs", { role: "tablist" }, ...this.tabs), this.scope, this.progress),
+    h("div.panes", null, this.body, this.card.element));
+
+  private readonly scopeChanged = watcher();
+  private readonly subjectChanged = watcher();
+  private readonly panelChanged = watcher();
+  private readonly grew = watcher();
+  private turn = 0;
+  private busy = false;
+  private answeredAt = 0;
+
+  constructor() {
+    const resize = (height: number): void => {
+      this.element.style.height = `${clamp(height, 38, innerHeight - 180)}px`;
+    };
+    this.splitter.onpointerdown = (press) =>
+      drag(press, (event) => resize(innerHeight - event.clientY));
+    this.splitter.onkeydown = ({ key }) =>
+      resize(this.element.offsetHeight + (key === "ArrowUp" ? 40 : key === "ArrowDown" ? -40 : 0));
+  }
+
+  private drawScope(): void {
+    const { selection, only, mode } = store.view;
+    if (!this.scopeChanged(selection, only, mode === "all", store.tasks.size > 0)) return;
+    const names = only.map((tid) => {
+      const task = [...store.tasks.values()].find((known) => known.tid === tid);
+      return task ? `${format.name(task.comm)} (${tid})` : String(tid);
+    });
+    const length = selection ? selection.to - selection.from : 0;
+    fill(this.scope,
+      only.length > 0 && h("span.chip", null, h("span", null, `Only ${names.join(", ")}`),
+        iconButton("close", "Clear the filter", () => update({ only: [] }))),
+      selection ? h("span.chip", null,
+        Object.assign(button(`${format.duration(length)} selected, from ` +
+          format.moment(selection.from, length / 100), () => showWithMargin(selection)),
+        { title: "Zoom to it (F)" }),
+        iconButton("close", "Clear the selection", () => update({ selection: null })))
+        : h("span.note", null, h("b", null, mode === "all" ? "Whole capture" : "In view"),
+          h("span.advice", null, " · drag on the ruler to select a range")));
+  }
+
+  private show(...children: Child[]): void {
+    if (this.body.matches(":hover")) store.highlight = null;
+    fill(this.body, ...children);
+  }
+
+  private async ask(panel: Panel, turn: number): Promise<void> {
+    const current = (): boolean => turn === this.turn && Boolean(store.state.capture);
+    if (!current()) return;
+    const request = { ...panel.request(), ...panelRange(), pid: store.view.only.join() };
+    try {
+      const result = await inquire(request, (progress) => {
+        if (current()) this.progress.style.width = `${100 * progress}%`;
+        return current();
+      });
+      const draw = (): void => this.show(...panel.render(result, draw));
+      if (result !== null) draw();
+    } catch (failure) {
+      if (current()) this.show(notice("error", problemOf(failure)));
+    }
+    if (current()) this.rest();
+  }
+
+  private rest(): void {
+    this.busy = false;
+    this.answeredAt = performance.now();
+    this.body.ariaBusy = "false";
+    this.body.classList.remove("stale");
+    this.progress.style.width = "0";
+    changed();
+  }
+
+  private start(panel: Panel, delay: number): void {
+    const turn = ++this.turn;
+    const lack = panel.lack?.();
+    if (lack) {
+      this.show(lack);
+      this.rest();
+      return;
+    }
+    this.busy = true;
+    this.body.ariaBusy = "true";
+    setTimeout(() => void this.ask(panel, turn), delay);
+  }
+
+  draw(): void {
+    const { view, state } = store;
+    const panel = PANELS.find(({ name }) => name === view.panel) ?? threadsPanel as Panel;
+    this.tabs.forEach((tab, at) => (tab.ariaSelected = String(PANELS[at] === panel)));
+    this.drawScope();
+    this.card.draw();
+
+    const moving = !view.selection && view.mode !== "free";
+    const other = this.panelChanged(state.session, panel.name);
+    if (other) this.show();
+    if (this.subjectChanged(state.session, panel.name, panel.request(), view.only, state.phase,
+      moving ? view.mode : panelRange())) {
+      this.body.classList.add("stale");
+      // Reading it twice at once would only slow the load.
+      if (state.phase !== "loading" || !moving) this.start(panel, other ? 0 : SETTLING_MS);
+    } else if (isLive() && !this.busy && !this.body.querySelector("tbody:hover, select:focus") &&
+      performance.now() - this.answeredAt > LIVE_REFRESH_MS &&
+      this.grew(moving ? capture().duration : Math.min(capture().duration, panelRange().to))) {
+      this.start(panel, 0);
+    }
+  }
+}

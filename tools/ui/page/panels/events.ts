@@ -1,0 +1,101 @@
+// The raw events of the range, as `gavial dump` prints them.
+import { button, empty, facts, h, watcher } from "../dom";
+import * as format from "../format";
+import { capture, changed, store, update } from "../store";
+import type { Panel } from "./panel";
+import { id } from "./report";
+import { table } from "./table";
+
+export interface Frame {
+  address: string | null;
+  name?: string;
+  library?: string;
+  file?: string | null;
+  line?: number | null;
+  inlined?: boolean;
+}
+
+interface Event {
+  offset: number;
+  cpu: number | null;
+  event: string;
+  tid: number | null;
+  comm: string | null;
+  text: string;
+  function?: string;
+  fields: Record<string, unknown>;
+  stack: Frame[];
+}
+
+const PAGE = 200;
+const isElsewhere = watcher();
+let [chosen, skip] = ["", 0];
+
+export function stackList(stack: Frame[]): HTMLElement {
+  return h("ol.stack", { ariaLabel: "Stack, innermost first" }, ...stack.map((frame) =>
+    h("li", null, h("code", null, frame.name ?? frame.address), h("span.note", null,
+      [frame.inlined && "inlined", frame.library,
+        frame.file && `${frame.file.replace(/.*\//, "")}:${frame.line ?? "?"}`]
+        .filter(Boolean).join(" · ")))));
+}
+
+function details(event: Event): HTMLElement {
+  const spell = (value: unknown): string =>
+    typeof value === "string" ? value : JSON.stringify(value);
+  const centre = (): void => {
+    const length = Math.min(store.view.to - store.view.from, 100e3);
+    const from = Math.max(0, event.offset - length / 2);
+    // The list would otherwise change with the view.
+    update({ from, to: from + length, mode: "free", selection: store.view.selection ??
+      { from: Math.round(store.view.from), to: Math.round(store.view.to) } });
+  };
+  return h("tr.details", null, h("td", { colSpan: 6 }, h("div", null,
+    facts(Object.entries(event.fields).map(([name, value]) => [name, spell(value)])),
+    event.stack.length > 0 && stackList(event.stack), button("Zoom to it", centre, "search"))));
+}
+
+function toolbar(shown: number, more: boolean): HTMLElement {
+  const turn = (text: string, by: number, possible: boolean): HTMLElement =>
+    Object.assign(button(text, () => {
+      skip += by;
+      changed();
+    }), { disabled: !possible });
+  const kinds = h("select", { ariaLabel: "Kind of event" }, h("option", { value: "" }, "All events"),
+    ...capture().events.map((name) => h("option", { selected: name === chosen }, name)));
+  kinds.onchange = () => {
+    chosen = kinds.value;
+    changed();
+  };
+  return h("div.toolbar", null, kinds, h("span.grow"),
+    shown > 0 && h("span.note", null, `${format.count(skip + 1)} to ${format.count(skip + shown)}`),
+    turn("Earlier", -PAGE, skip > 0), turn("Later", PAGE, more));
+}
+
+export const eventsPanel: Panel<{ events: Event[]; more: boolean }> = {
+  name: "events",
+  title: "Events",
+
+  request() {
+    const { selection, from, to, only } = store.view;
+    if (!capture().events.includes(chosen)) chosen = "";
+    if (isElsewhere(selection ?? [from, to], only, chosen)) skip = 0;
+    return { panel: "events", event: chosen, skip };
+  },
+
+  render: ({ events, more }) => [toolbar(events.length, more), !events.length
+    ? empty("No such event here", "Zoom out, or choose another range.")
+    : table<Event>("Events", [
+      { title: "Time", value: (row) => row.offset, show: (row) => format.moment(row.offset) },
+      id("CPU", (row) => row.cpu),
+      { title: "Thread", kind: "text", value: (row) => row.comm },
+      id("TID", (row) => row.tid),
+      { title: "Event", kind: "text", value: (row) => row.event },
+      { title: "Fields", kind: "code",
+        value: (row) => row.function ? `${row.function}  ${row.text}` : row.text },
+    ], events, (row, element) => {
+      element.onclick = () => {
+        if (element.nextElementSibling?.matches(".details")) element.nextElementSibling.remove();
+        else element.after(details(row));
+      };
+    })],
+};

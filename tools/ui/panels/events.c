@@ -1,0 +1,51 @@
+/* A page of what `gavial dump` prints: those after the first `skip` whose name is `event`. */
+#include "tools/formats/event_format.h"
+#include "tools/ui/panels/panel.h"
+
+enum {
+    PAGE_SIZE = 200,
+};
+
+struct state {
+    json_t *events;
+    const struct gv_event_type *type; /* or NULL for all */
+    json_int_t skip;
+    bool more;
+};
+
+static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    *(struct state *)inquiry->state = (struct state){
+        json_array(), gv_model_type(&inquiry->session->model, gv_inquiry_text(inquiry, "event")),
+        GV_MAX(gv_inquiry_number(inquiry, "skip"), 0)};
+    return 0;
+}
+
+static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error)
+{
+    struct state *state = inquiry->state;
+    inquiry->enough = event->time >= inquiry->selection.to;
+    if ((state->type && event->type != state->type) ||
+        !gv_selection_has_event(&inquiry->selection, event) || state->skip-- > 0)
+        return 0;
+    inquiry->enough = state->more = json_array_size(state->events) == PAGE_SIZE;
+    if (!state->more)
+        state->events = gv_json_append(
+            state->events,
+            gv_json_set(gv_json_event(event), "offset",
+                        json_integer(gv_session_offset(inquiry->session, event->time))));
+    return state->events ? 0 : gv_fail_memory(error);
+}
+
+static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    const struct state *state = inquiry->state;
+    return json_pack("{s:O,s:b}", "events", state->events, "more", state->more);
+}
+
+static void clear(void *state)
+{
+    json_decref(((struct state *)state)->events);
+}
+
+const struct gv_panel gv_events_panel = {"events", sizeof(struct state), finish, begin, add, clear};

@@ -1,0 +1,139 @@
+#include "tools/ui/panels/panel.h"
+
+#include "common/clock.h"
+
+#define TURN (12 * GV_MILLISECOND)
+
+enum {
+    MOST_INQUIRIES = 4,
+    EVENTS_BETWEEN_LOOKS = 256, /* at the clock */
+};
+
+static const struct gv_panel *const panels[] = {
+    &gv_events_panel,
+    &gv_ledger_panel,
+    &gv_report_panel,
+    &gv_wakeup_panel,
+};
+
+void gv_inquiry_free(struct gv_inquiry *inquiry)
+{
+    if (inquiry->state && inquiry->panel->clear)
+        inquiry->panel->clear(inquiry->state);
+    free(inquiry->state);
+    gv_seeker_clear(&inquiry->seeker);
+    gv_selection_clear(&inquiry->selection);
+    json_decref(inquiry->request);
+    free(inquiry);
+}
+GV_DEFINE_AUTO(struct gv_inquiry, gv_inquiry_free)
+
+static int read_selection(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    static const char *const names[] = {"cpu", "pid"};
+    struct gv_selection *selection = &inquiry->selection;
+    const struct gv_timeline *timeline = &inquiry->session->timeline;
+    const struct gv_option_group groups[] = {gv_selection_group(selection), {0}};
+    for (size_t i = 0; i < GV_LENGTH(names); i++)
+        if (*gv_inquiry_text(inquiry, names[i]) &&
+            gv_args_set(groups, names[i], gv_inquiry_text(inquiry, names[i]), error) < 0)
+            return -1;
+    if (gv_session_range(inquiry->session, inquiry->request, &selection->from, &selection->to,
+                         error) < 0)
+        return -1;
+    /* A range that reaches an end of the capture is like one without --from or --to. */
+    if (selection->from == timeline->model->start_time)
+        selection->from = 0;
+    if (selection->to >= timeline->horizon)
+        selection->to = timeline->ended ? UINT64_MAX : timeline->horizon;
+    inquiry->first_epoch = gv_epoch_at(timeline->model, selection->from);
+    inquiry->last_epoch = GV_MAX(gv_epoch_at(timeline->model, selection->to), inquiry->first_epoch);
+    return 0;
+}
+
+static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    for (size_t i = 0; i < GV_LENGTH(panels); i++)
+        if (!strcmp(panels[i]->name, gv_inquiry_text(inquiry, "panel")))
+            inquiry->panel = panels[i];
+    if (!inquiry->panel)
+        return gv_fail_usage(error, "there is no such panel");
+    inquiry->state = calloc(1, inquiry->panel->state_size + 1);
+    if (!inquiry->state)
+        return gv_fail_memory(error);
+    if (read_selection(inquiry, error) < 0 ||
+        (inquiry->panel->begin && inquiry->panel->begin(inquiry, error) < 0))
+        return -1;
+    inquiry->epoch = inquiry->first_epoch;
+    inquiry->enough |= !inquiry->panel->add;
+    return gv_seeker_init(&inquiry->seeker, &inquiry->session->model, inquiry->session->fd,
+                          inquiry->first_epoch, error);
+}
+
+/* Takes the inquiry out of those that are under way, or begins it. */
+static struct gv_inquiry *resume(struct gv_session *session, json_t *request,
+                                 struct gv_error *error)
+{
+    GV_EACH (place, &session->inquiries) {
+        struct gv_inquiry *inquiry = *place;
+        if (!json_equal(inquiry->request, request))
+            continue;
+        memmove(place, place + 1, (size_t)(&GV_LAST(&session->inquiries) - place) * sizeof(void *));
+        session->inquiries.count--;
+        return inquiry;
+    }
+    GV_AUTO(gv_inquiry_free) struct gv_inquiry *inquiry = malloc(sizeof(*inquiry));
+    if (inquiry)
+        *inquiry = (struct gv_inquiry){session, .request = json_incref(request)};
+    return inquiry && begin(inquiry, error) == 0 ? GV_TAKE(inquiry) : NULL;
+}
+
+static bool suspend(struct gv_session *session, struct gv_inquiry *inquiry)
+{
+    struct gv_inquiry **oldest = session->inquiries.items;
+    if (session->inquiries.count == MOST_INQUIRIES) {
+        gv_inquiry_free(*oldest);
+        memmove(oldest, oldest + 1, --session->inquiries.count * sizeof(void *));
+    }
+    return GV_PUSH(&session->inquiries, inquiry);
+}
+
+/* Returns 1 if its turn ended first. */
+static int work(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    const struct gv_timeline *timeline = &inquiry->session->timeline;
+    uint64_t deadline = gv_now() + TURN, limit = gv_timeline_epoch_limit(timeline, inquiry->epoch);
+    for (size_t count = 1; !inquiry->enough; count++) {
+        /* A live capture may grow between turns, and a drained seeker would not follow. */
+        if (count % EVENTS_BETWEEN_LOOKS == 0 && !inquiry->seeker.drained && gv_now() > deadline)
+            return 1;
+        struct gv_event event;
+        int result = gv_seeker_next(&inquiry->seeker, &event, error);
+        if (result <= 0)
+            return result;
+        while (GV_UNLIKELY(event.time > limit)) {
+            if (inquiry->epoch == inquiry->last_epoch)
+                return 0;
+            limit = gv_timeline_epoch_limit(timeline, ++inquiry->epoch);
+        }
+        if (inquiry->panel->add(inquiry, &event, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+json_t *gv_inquire(struct gv_session *session, json_t *request, struct gv_error *error)
+{
+    GV_AUTO(gv_inquiry_free) struct gv_inquiry *inquiry = resume(session, request, error);
+    int result = inquiry ? work(inquiry, error) : -1;
+    if (result < 0)
+        return NULL;
+    if (result == 0)
+        return json_pack("{s:o}", "result", inquiry->panel->finish(inquiry, error));
+    double progress = (double)(inquiry->epoch - inquiry->first_epoch) /
+                      (double)(inquiry->last_epoch + 1 - inquiry->first_epoch);
+    if (!suspend(session, inquiry))
+        return NULL;
+    inquiry = NULL;
+    return json_pack("{s:f}", "progress", progress);
+}

@@ -1,0 +1,69 @@
+/*
+ * The capture that the page shows. It is always read from a file, a little at a time between
+ * requests; a live one is fed into that file meanwhile.
+ */
+#pragma once
+
+#include "tools/formats/json.h"
+#include "tools/ui/feed.h"
+#include "tools/ui/summary/timeline.h"
+
+struct gv_session_setup {
+    struct gv_source_setup source;
+    const char *output; /* where a fed capture goes; NULL for among the recent ones */
+    uint64_t limit;     /* on its size */
+    struct gv_budget budget;
+};
+
+struct gv_session {
+    char *name;
+    char *path; /* of the file */
+    int fd;
+    bool from_board;
+    bool fed;
+    bool stopping;
+    struct gv_errand *feed; /* NULL once it has ended */
+    struct gv_feed_result feed_result;
+
+    struct gv_reader reader;
+    uint64_t position;
+    struct gv_model model;
+    struct gv_merge merge;
+    struct gv_loader loader;
+    struct gv_resolver resolver;
+
+    struct gv_budget budget;
+    bool open; /* the model has an epoch, and what follows is set up */
+    struct gv_timeline timeline;
+    GV_VECTOR(void *) summaries; /* of each kind of track */
+    GV_VECTOR(struct gv_inquiry *) inquiries;
+
+    bool ended;
+    bool failed;
+    struct gv_error error;
+};
+
+struct gv_session *gv_session_new(const struct gv_session_setup *setup, struct gv_errands *errands,
+                                  struct gv_error *error);
+void gv_session_free(struct gv_session *session);
+GV_DEFINE_AUTO(struct gv_session, gv_session_free)
+
+/* Reads on until `deadline`, by gv_now. Returns whether there is more to read at once. */
+bool gv_session_step(struct gv_session *session, uint64_t deadline);
+/* Asks the board to stop the capture; the second time, gives up on it. */
+void gv_session_stop(struct gv_session *session);
+
+/* How far it has come, and the tracks that it has. */
+json_t *gv_session_describe(struct gv_session *session);
+
+/* The page counts time from the capture's start, since its numbers have only 53 bits. */
+static inline int64_t gv_session_offset(const struct gv_session *session, uint64_t time)
+{
+    return (int64_t)(time - session->model.start_time);
+}
+
+/* Reads a request's `from` and `to`, as timestamps. */
+int gv_session_range(const struct gv_session *session, const json_t *request, uint64_t *from,
+                     uint64_t *to, struct gv_error *error);
+
+json_t *gv_json_error(const struct gv_error *error);

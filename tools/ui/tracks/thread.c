@@ -1,0 +1,144 @@
+/* A thread's states, a process's load, and the list of both. */
+#include "tools/ui/tracks/track.h"
+
+enum {
+    MOST_PROCESSES = 500,
+    MOST_THREADS = 4000, /* of one process */
+};
+
+static json_t *paint_thread(struct gv_painting *painting, void *summary, uint32_t task,
+                            struct gv_error *error)
+{
+    GV_SCOPED(gv_raster_clear) struct gv_raster raster;
+    if (!gv_raster_init(&raster, painting->window, true) ||
+        gv_timeline_paint(&painting->session->timeline, GV_LANE_THREAD, task, SIZE_MAX, &raster,
+                          &painting->effort, error) < 0)
+        return NULL;
+    gv_painting_name(painting, task);
+    return gv_json_raster(painting, &raster);
+}
+
+const struct gv_track_kind gv_thread_track = {"thread", paint_thread};
+
+/* Its shares are of `peak`, a number of CPUs. */
+static json_t *paint_process(struct gv_painting *painting, void *summary, uint32_t id,
+                             struct gv_error *error)
+{
+    const struct gv_model *model = &painting->session->model;
+    GV_SCOPED(gv_raster_clear) struct gv_raster raster;
+    if (!gv_raster_init(&raster, painting->window, false) ||
+        (id < model->tasks.processes.count &&
+         gv_timeline_paint_process(&painting->session->timeline, model->tasks.processes.items[id],
+                                   &raster, &painting->effort, error) < 0))
+        return NULL;
+    float peak = 1;
+    for (uint32_t x = 0; x < raster.window.width; x++)
+        peak = GV_MAX(peak, raster.columns[x].shares[GV_DOING_RUNNING]);
+    for (uint32_t x = 0; x < raster.window.width; x++)
+        raster.columns[x] =
+            (struct gv_raster_column){{raster.columns[x].shares[GV_DOING_RUNNING] / peak}};
+    return gv_json_set(gv_json_raster(painting, &raster), "peak", json_real(peak));
+}
+
+const struct gv_track_kind gv_process_track = {"process", paint_process};
+
+struct row {
+    const struct gv_task *task;
+    uint64_t run_ns;
+    size_t group; /* its process's index; a thread of no known process is a group of its own */
+    uint64_t group_ns;
+};
+
+struct rows {
+    GV_VECTOR(struct row) list;
+    GV_VECTOR(uint64_t) totals; /* by group */
+};
+
+static void clear_rows(struct rows *rows)
+{
+    GV_RELEASE(&rows->list);
+    GV_RELEASE(&rows->totals);
+}
+
+static const struct gv_task *namer_of(const struct gv_task *task)
+{
+    return task->process && task->process->leader ? task->process->leader : task;
+}
+
+static bool matches(const struct gv_task *task, const char *search)
+{
+    char *end;
+    long id = strtol(search, &end, 10);
+    return !*search || (!*end && id == task->tid) ||
+           strcasestr(gv_task_comm(task, UINT64_MAX), search);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return GV_COMPARE(b->group_ns, a->group_ns) ?: GV_COMPARE(a->group, b->group)
+           ?: GV_COMPARE(b->run_ns, a->run_ns) ?: GV_COMPARE(a->task->index, b->task->index);
+}
+
+static bool gather(const struct gv_timeline *timeline, const char *search, struct rows *rows)
+{
+    const struct gv_tasks *tasks = &timeline->model->tasks;
+    if (!GV_EXTEND(&rows->list, tasks->all.count) ||
+        !GV_EXTEND(&rows->totals, tasks->processes.count + tasks->all.count))
+        return false;
+    for (size_t i = 0; i < timeline->threads.count; i++)
+        rows->list.items[i].run_ns = timeline->threads.items[i].run_ns;
+    GV_EACH (piece, &timeline->tail.list)
+        if (piece->task && piece->doing == GV_DOING_RUNNING)
+            rows->list.items[piece->task->index].run_ns += piece->to - piece->from;
+    rows->list.count = 0;
+    for (size_t i = 0; i < tasks->all.count; i++) {
+        const struct gv_task *task = tasks->all.items[i];
+        struct row row = {task, rows->list.items[i].run_ns,
+                          task->process ? task->process->index : tasks->processes.count + i};
+        rows->totals.items[row.group] += row.run_ns;
+        if (row.run_ns && task->tid && (matches(task, search) || matches(namer_of(task), search)))
+            rows->list.items[rows->list.count++] = row;
+    }
+    GV_EACH (row, &rows->list)
+        row->group_ns = rows->totals.items[row->group];
+    GV_SORT(&rows->list, compare_rows);
+    return true;
+}
+
+static json_t *describe_process(const struct row *rows, size_t count, const char *search)
+{
+    json_t *threads = json_array();
+    for (const struct row *row = rows; row < rows + GV_MIN(count, MOST_THREADS); row++)
+        threads =
+            gv_json_append(threads, json_pack("{s:i,s:i,s:o,s:o}", "id", (int)row->task->index,
+                                              "tid", row->task->tid, "comm",
+                                              gv_json_text(gv_task_comm(row->task, UINT64_MAX)),
+                                              "run_ns", gv_json_u64(row->run_ns)));
+    const struct gv_process *process = rows->task->process;
+    const struct gv_task *namer = namer_of(rows->task);
+    return json_pack("{s:i,s:i,s:o,s:b,s:b,s:o,s:o}", "id", process ? (int)process->index : -1,
+                     "pid", process ? process->pid : -1, "comm",
+                     gv_json_text(gv_task_comm(namer, UINT64_MAX)), "kernel", namer->kernel,
+                     "matches", matches(namer, search), "run_ns", gv_json_u64(rows->group_ns),
+                     "threads", threads);
+}
+
+json_t *gv_tracks_find_processes(struct gv_session *session, json_t *request,
+                                 struct gv_error *error)
+{
+    const char *search = json_string_value(json_object_get(request, "search")) ?: "";
+    GV_SCOPED(clear_rows) struct rows rows = {0};
+    if (!gather(&session->timeline, search, &rows))
+        return NULL;
+    json_t *processes = json_array();
+    size_t total = 0;
+    for (size_t first = 0, end; first < rows.list.count; first = end) {
+        const struct row *row = &rows.list.items[first];
+        for (end = first; end < rows.list.count && rows.list.items[end].group == row->group;)
+            end++;
+        if (total++ < MOST_PROCESSES)
+            processes = gv_json_append(processes, describe_process(row, end - first, search));
+    }
+    return json_pack("{s:o,s:o}", "processes", processes, "total", gv_json_u64(total));
+}
