@@ -9,6 +9,8 @@ from tests.support import gav as format_reader
 from tests.support.programs import Background, Recorder, gavial, gavial_json, run, wait_for
 from tests.symbols.profiles import build, own_caches, rows
 
+GENERATED = "JS:<generated>;\033[2J"  # as changes.c names it
+
 
 def names_in(path):
     return format_reader.messages(path.read_bytes(), "Names")
@@ -64,7 +66,7 @@ def test_code_that_comes_and_goes(privileged, tmp_path, gav):
     top = gavial_json("top", gav)
     functions = rows(top)
     for name, library in {"first": "first.so", "second": "second.so", "in_child": "changes",
-                          "heavy": "shares", "JS:<generated>;\033[2J": "[jit]"}.items():
+                          "heavy": "shares", GENERATED: "[jit]"}.items():
         assert functions[name]["library"] == library
         assert 30 < functions[name]["self"] < 300, name
     in_vdso = sum(row["self"] for row in top["functions"] if row["library"] == "[vdso]")
@@ -72,6 +74,24 @@ def test_code_that_comes_and_goes(privileged, tmp_path, gav):
     assert "\033" not in gavial("top", gav).stdout
     assert not any(b"no symbol" in lines.text
                    for names in names_in(gav) for lines in names.jit_lines)
+
+    carrying = tmp_path / "carrying.gav"
+    lines = gavial_json("top", gav, "--by", "line")["functions"]
+    gavial("export", gav, "--format", "gav", "-o", carrying)
+    for path in *plugins, tmp_path / "changes", tmp_path / "shares":
+        path.unlink()
+    assert sorted(map(str, gavial_json("top", carrying, "--by", "line")["functions"])) == sorted(
+        map(str, lines))
+
+
+def test_the_jit_map_of_a_perf_data_file(privileged, tmp_path):
+    plugin, data = build("plugin", tmp_path / "a.so", "-shared", "-fPIC"), tmp_path / "perf.data"
+    done = run("perf", "record", "-o", data, "-e", "cpu-clock",
+               build("changes", tmp_path / "changes"), plugin, plugin, "/bin/true",
+               env=own_caches(tmp_path))
+    functions = rows(gavial_json("top", data, env=own_caches(tmp_path)))
+    Path(done.stdout.split()[2]).unlink()
+    assert functions[GENERATED]["self"] > 30
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])

@@ -29,7 +29,7 @@ def shares(tmp_path_factory):
     twin = build("shares", folder / "debug/any-name", "-fomit-frame-pointer")
     run("strip", twin, "-o", folder / "shares")
     path, environment = folder / "shares.gav", own_caches(folder)
-    gavial("record", "local", "-o", path, "--command-only", "--call-graph", "dwarf", "-F", 2999,
+    gavial("record", "local", "-o", path, "--command-only", "--call-graph", "dwarf", "-F", 4999,
            "--", folder / "shares", 1000, env=environment)
 
     def ask(command, *more):
@@ -46,7 +46,7 @@ def test_shares_without_frame_pointers(shares):
 
 def test_shares_with_frame_pointers(privileged, tmp_path):
     program = build("shares", tmp_path / "shares", FRAME_POINTERS)
-    assert_shares(gavial_json("top", "local", "--command-only", "-g", "-F", 2999, "--", program,
+    assert_shares(gavial_json("top", "local", "--command-only", "-g", "-F", 4999, "--", program,
                               700, env=own_caches(tmp_path)))
 
 
@@ -87,6 +87,35 @@ def test_flame_has_the_samples_of_top(shares):
     assert leaves["heavy"] == rows(top)["heavy"]["self"]
     hottest = max(stacks(shares.ask("flame")), key=lambda stack: stack[1])[0]
     assert hottest[0] == "shares" and hottest[-4:] == ("main", "work", "heavy", "spin")
+
+
+def test_folded_stacks_are_the_flame_graph(shares):
+    text = gavial("export", shares.path, "--format", "folded", "-o", "-", "--debug-dir",
+                  shares.twin, env=shares.environment).stdout
+    lines = [line.rpartition(" ") for line in text.splitlines()]
+    assert sorted((tuple(path.split(";")), int(value)) for path, _, value in lines) == sorted(
+        stacks(shares.ask("flame")))
+
+
+def test_pprof_reads_the_same_totals(shares, tmp_path):
+    path = tmp_path / "shares.pprof"
+    gavial("export", shares.path, "--format", "pprof", "-o", path, "--debug-dir", shares.twin,
+           env=shares.environment)
+
+    def pprof(*options):
+        return run("go", "tool", "pprof", "-top", "-nodefraction=0", "-sample_index=samples",
+                   *options, path, env=shares.environment).stdout
+
+    for options, ours in ((["-noinlines"], []), ([], ["--inline"])):
+        top, text = shares.ask("top", *ours), pprof(*options)
+        assert f"100% of {top['total_samples']} total" in text
+        theirs = {name: (int(flat), int(total)) for flat, total, name in re.findall(
+            r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(\S+)", text, re.MULTILINE)}
+        for name in "main", "work", "heavy", "recursive", "light", *["spin"] * len(ours):
+            assert theirs[name] == (rows(top)[name]["self"], rows(top)[name]["total"])
+    line = shares.ask("top", "--by", "line")["functions"][0]
+    assert re.search(rf"^ *{line['self']} .* spin .*shares.c:{line['line']}\b", pprof("-lines"),
+                     re.MULTILINE)
 
 
 def test_selection(shares):

@@ -22,7 +22,7 @@ def check_shares(guest, folder, monkeypatch):
     with serve(guest) as daemon:
         for name, value in own_caches(folder).items():
             monkeypatch.setenv(name, value)
-        with Recorder(daemon.target, capture, "--call-graph", "dwarf,1024", "-F", 499) as recorder:
+        with Recorder(daemon.target, capture, "--call-graph", "dwarf,1024") as recorder:
             guest.run("shares 4000")
             recorder.stop()
 

@@ -54,6 +54,10 @@ int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struc
     naming->symbols = gv_symbols_new(&naming->places, model->summary->machine);
     if (!naming->symbols || !GV_RESERVE(&naming->words, 2 * (size_t)GV_MAX_PART_WORDS))
         return gv_fail_memory(error);
+    char hostname[256] = "";
+    gethostname(hostname, sizeof(hostname) - 1);
+    if (!model->summary->daemon_pid && strcmp(model->summary->hostname, hostname) == 0)
+        gv_symbols_use_own_jit_maps(naming->symbols);
     GV_EACH (type, &model->types) {
         struct perf_event_attr attr = {0};
         if (type->message->attr.len)

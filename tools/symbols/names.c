@@ -4,8 +4,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
+#include "common/file.h"
 #include "tools/symbols/kernel_list.h"
 #include "tools/symbols/lines.h"
 #include "tools/symbols/private.h"
@@ -68,6 +70,17 @@ static void locate_kernel(struct gv_symbols *symbols)
         kernel->slide = symbols->kernel_text - text->start;
 }
 
+static void read_own_jit_map(struct gv_module *module)
+{
+    char path[32];
+    struct stat status;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
+    snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", module->pid);
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        gv_file_read(AT_FDCWD, path, 256 * GV_MIB, &text) == 0)
+        gv_symbol_table_add_jit_map(&module->table, gv_buffer_bytes(&text));
+}
+
 static const struct gv_symbol *find_symbol(struct gv_symbols *symbols, struct gv_module *module,
                                            uint64_t offset)
 {
@@ -77,6 +90,8 @@ static const struct gv_symbol *find_symbol(struct gv_symbols *symbols, struct gv
             return symbol;
         locate_kernel(symbols);
     }
+    if (module->kind == GV_MODULE_JIT && symbols->own_jit_maps && !module->symbols_read)
+        read_own_jit_map(module);
     uint64_t address;
     gv_module_read_symbols(module, &symbols->locator);
     return gv_module_address(module, offset, &address)

@@ -22,6 +22,7 @@ struct gv_symbols {
     const char *kernel_release;
     uint64_t kernel_text;
     size_t depth_limit;
+    bool own_jit_maps;
 
     struct gv_map functions; /* by the hash of module and name */
     struct gv_map paths;     /* of sources, by their hash */

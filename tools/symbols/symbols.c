@@ -191,6 +191,11 @@ bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_
     return gv_symbol_table_add_jit_map(&module->table, text);
 }
 
+void gv_symbols_use_own_jit_maps(struct gv_symbols *symbols)
+{
+    symbols->own_jit_maps = true;
+}
+
 bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           struct gv_bytes image)
 {

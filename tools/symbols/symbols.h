@@ -89,6 +89,8 @@ bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, ui
 bool gv_symbols_add_kallsyms(struct gv_symbols *symbols, struct gv_bytes text);
 /* Whole lines of a process's perf-PID.map, in the file's order. */
 bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text);
+/* For a capture of this machine that carries no such lines: they are read from /tmp. */
+void gv_symbols_use_own_jit_maps(struct gv_symbols *symbols);
 /* The content of a file that the capture carries, such as the vDSO. */
 bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           struct gv_bytes image);
