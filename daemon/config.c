@@ -10,6 +10,7 @@
 
 #define MAX_SIZE (256 * GV_KIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
 
 struct parser {
     const struct gv_option_group *groups;
@@ -27,6 +28,8 @@ static char *next_line(struct parser *parser)
     parser->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     parser->line++;
     *end = '\0';
+    for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));)
+        space[0] = space[1] = ' ';
     for (char *hash = line; (hash = strchr(hash, '#')); hash++) {
         if (hash == line || isspace((unsigned char)hash[-1])) {
             *hash = '\0';
@@ -45,9 +48,15 @@ static char *feed_inih(char *out, int size, void *context)
     const char *line = next_line(parser);
     if (*line == ';')
         line = "";
-    size_t name_length = strcspn(line, " \t=:");
-    parser->bare = *line && *line != '[' && !line[name_length];
-    if (snprintf(out, (size_t)size, "%s%s", line, parser->bare ? "=" : "") < size - 1)
+    /* "NAME" and "NAME VALUE" are as on a command line. inih would split "listen :9797" at the
+     * colon. */
+    int name_length = (int)strcspn(line, " \t=:");
+    const char *after = line + name_length, *next = after + strspn(after, " \t");
+    bool separated =
+        *next == '=' || *after == ':' || (*next == ':' && isblank((unsigned char)next[1]));
+    const char *equals = separated || !*line || *line == '[' ? "" : "=";
+    parser->bare = !*after;
+    if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1)
         return out;
     parser->failed = gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
     return NULL;
@@ -74,10 +83,6 @@ static int set(struct parser *parser, const char *section, const char *typed, co
         return gv_fail_memory(parser->error);
     for (char *at = name; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    if (strpbrk(name, " \t")) {
-        gv_fail(parser->error, "'%s' is not the name of an option", typed);
-        return gv_cure(parser->error, "write NAME = VALUE");
-    }
     if (!strcmp(name, "config"))
         return gv_fail(parser->error, "one configuration file cannot name another");
     return gv_args_set(parser->groups, name, parser->bare ? NULL : unquote(kept), parser->error);

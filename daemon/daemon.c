@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/address.h"
+#include "common/log.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/output.h"
 #include "daemon/server/service.h"
@@ -56,15 +57,27 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     exit_if_idle(daemon);
 }
 
-/* Its failures come back as results, which say more. */
-static void ignore_libevent_log(int severity, const char *message)
+/* Its lesser failures come back as results, which say more. After an error it exits. */
+static void on_libevent_log(int severity, const char *message)
 {
+    if (severity == EVENT_LOG_ERR)
+        gv_log(GV_LOG_ERROR, "libevent: %s", message);
+}
+
+/* libevent exits if it cannot have its epoll, its timer and the two ends of a pipe. */
+static bool has_descriptors_for_loop(void)
+{
+    int fds[] = {-1, -1, -1, -1};
+    bool enough = pipe2(fds, O_CLOEXEC) == 0 && pipe2(fds + 2, O_CLOEXEC) == 0;
+    for (size_t i = 0; i < GV_LENGTH(fds); i++)
+        gv_close(&fds[i]);
+    return enough;
 }
 
 static struct event_base *new_base(void)
 {
-    event_set_log_callback(ignore_libevent_log);
-    struct event_config *config = event_config_new();
+    event_set_log_callback(on_libevent_log);
+    struct event_config *config = has_descriptors_for_loop() ? event_config_new() : NULL;
     if (!config)
         return NULL;
     event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV);

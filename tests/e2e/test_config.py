@@ -1,0 +1,70 @@
+"""gaviald's configuration file."""
+
+import re
+
+import pytest
+
+from tests.support.programs import GAVIALD, TOP, Daemon, gavial, gavial_json, run
+
+
+def write(folder, text):
+    path = folder / "gaviald.conf"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@pytest.mark.parametrize("text", [
+    "output = {}\none-shot = yes\nduration = 50ms\nfrequency = 101\n",
+    "\ufeff# Mine\r\nOutput={}\r\n\r\n  ONE_SHOT\r\n\tduration : 50ms \r\nfrequency = 101",
+    "[gaviald]\r--output = \"{}\"\rone-shot = True # why\r;\rduration='50ms'\rfrequency=101 ; Hz",
+    "--output {}\n--one-shot\n--duration=50ms\nfrequency\u00a0101\n",
+])
+def test_it_takes_what_the_flags_take_however_it_was_saved(tmp_path, text):
+    run(GAVIALD, "--config", write(tmp_path, text.format(tmp_path / "a b#1.gav")))
+    info = gavial_json("info", tmp_path / "a b#1.gav")
+    assert (info["mode"], info["stop_reason"]) == ("one_shot", "duration")
+    assert info["options"][-1] == {"name": "frequency", "value": "101"}
+
+
+def test_the_command_line_has_the_last_word(tmp_path):
+    config = write(tmp_path, f"listen = unix:{tmp_path}/socket\nmax-captures = 1\nquiet = yes\n")
+    with Daemon("--config", config, "--quiet=no") as daemon:
+        gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-d", "10ms")
+        assert not (tmp_path / "socket").exists()
+
+
+@pytest.mark.parametrize("line, said", [
+    ("max-capturs = 2", "unknown option.*did you mean --max-captures"),
+    ("max-captures = many", "many"),
+    ("max-captures", "needs a value"),
+    ("mlock = perhaps", "perhaps"),
+    ("listen = ssh://board", "cannot listen on"),
+    ("listen = :99999", "99999"),
+    ("listen :99999", "99999"),
+    ("max captures = 2", "unknown option --max"),
+    ("[unclosed", "write NAME = VALUE"),
+    ("config = other.conf", "cannot name another"),
+    ("output = " + "x" * 5000, "longer than"),
+])
+def test_a_mistake_is_named_with_its_line(tmp_path, line, said):
+    config = write(tmp_path, f"# A comment\r\n\r\nquiet\r\n{line}\r\nanother = mistake\r\n")
+    errors = run(GAVIALD, "--config", config, status=2).stderr
+    assert f"{config}:4: " in errors and re.search(said, errors, re.DOTALL), errors
+
+
+@pytest.mark.parametrize("content, said", [
+    ("quiet = yes\n".encode("utf-16"), "save it as UTF-8"), (b"#\n" * 200_000, "too large")],
+    ids=["utf-16", "huge"])
+def test_what_is_no_configuration_is_refused(tmp_path, content, said):
+    assert said in run(GAVIALD, "--config", write(tmp_path, content), status=2).stderr
+
+
+def test_a_missing_file_is_named(tmp_path):
+    assert f"{tmp_path}/none" in run(GAVIALD, "--config", tmp_path / "none", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["gaviald.conf", "boot.conf"])
+def test_every_setting_that_a_sample_shows_is_accepted(tmp_path, name):
+    text = re.sub(r"^#(?=\w)", "", (TOP / "systemd" / name).read_text(), flags=re.MULTILINE)
+    assert "perf_event_open works" in run(GAVIALD, "--check", "--config",
+                                          write(tmp_path, text)).stdout
