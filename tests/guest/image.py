@@ -14,8 +14,8 @@ from cross.targets import LIBRARIES
 from tests.guest.spec import KERNELS, Spec
 
 BASE = ("base-files", "base-passwd", "busybox", "dash", "dropbear-bin", "util-linux")
-SYSTEMD = ("coreutils", "dpkg", "init-system-helpers", "mount", "perl-base", "systemd", "udev",
-           "usr-is-merged")
+SYSTEMD = ("coreutils", "dpkg", "init-system-helpers", "libc-bin", "mount", "perl-base", "systemd",
+           "udev", "usr-is-merged")
 MODULES = ("virtio_mmio", "virtio_pci", "virtio_net", "virtio-rng")
 # Unpacking only these saves most of the time that a kernel package takes.
 KERNEL_FILES = ("./boot/*", "*virtio*.ko*", "*failover.ko*", "*/hw_random/*")

@@ -19,7 +19,7 @@ class Qemu:
                      "cryptomgr.notests", "systemd.show_status=error", *spec.kernel_arguments]
         self._process = subprocess.Popen(
             [*DIE_WITH_PARENT, require(board.qemu, board.qemu_package), *board.machine.split(),
-             "-accel", "tcg", "-m", str(spec.memory_mib), "-nodefaults", "-no-reboot",
+             "-m", str(spec.memory_mib), "-nodefaults", "-no-reboot",
              "-display", "none", "-serial", f"file:{console}", "-qmp", "stdio",
              # The guest can answer forwarded connections, and can reach nothing.
              "-netdev", "user,id=net,restrict=on,ipv6=off",

@@ -16,13 +16,15 @@ class Board:
 
 
 BOARDS = {
-    "arm64": Board("qemu-system-aarch64", "qemu-system-arm", "-M virt -cpu cortex-a53 -smp 4",
-                   "ttyAMA0", "arm64", "device"),
+    "arm64": Board("qemu-system-aarch64", "qemu-system-arm",
+                   "-accel tcg -M virt -cpu cortex-a53 -smp 4", "ttyAMA0", "arm64", "device"),
     "armhf": Board("qemu-system-arm", "qemu-system-arm",
-                   "-M virt,highmem=off -cpu cortex-a15 -smp 2", "ttyAMA0", "armmp", "device"),
+                   "-accel tcg -M virt,highmem=off -cpu cortex-a15 -smp 2", "ttyAMA0", "armmp",
+                   "device"),
+    # With a thread for each CPU, this guest has died without a word after CPU hotplug.
     "x86": Board("qemu-system-x86_64", "qemu-system-x86",
-                 "-cpu Nehalem -smp 6,maxcpus=8,sockets=2,cores=2,threads=2", "ttyS0", "amd64",
-                 "pci"),
+                 "-accel tcg,thread=single -cpu Nehalem "
+                 "-smp 6,maxcpus=8,sockets=2,cores=2,threads=2", "ttyS0", "amd64", "pci"),
 }
 
 # For each kernel, the Debian suite that has it and its feature set.
@@ -54,4 +56,6 @@ class Spec:
 
 def usual(arch: str, kernel: str = "6.1") -> Spec:
     """The guest of `./dev guest ARCH`, and the one that tests share."""
-    return Spec(arch, kernel, systemd=arch == "arm64")
+    # armhf stands for the leanest of boards.
+    return Spec(arch, kernel, systemd=arch == "arm64",
+                kernel_arguments=("ipv6.disable=1",) if arch == "armhf" else ())

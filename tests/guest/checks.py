@@ -1,0 +1,155 @@
+"""Scenarios that hold on every kernel and build, and so are run on several."""
+
+import bisect
+import contextlib
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tests.guest.client import events, recording, whole
+from tests.guest.daemon import Daemon
+from tests.guest.machine import Guest
+from tests.support.programs import SWITCH, gavial_json
+
+HERE = Path(__file__).parent
+
+
+def need(guest: Guest, program: str) -> str:
+    """One of this folder's C files, as a program in the guest's PATH."""
+    if not (guest.directory / program).exists():
+        guest.compile(HERE / f"{program}.c", ["-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64"])
+    return program
+
+
+def preload(guest: Guest, library: str) -> str:
+    """One of this folder's C files, as a prefix for a command line."""
+    guest.compile(HERE / f"{library}.c", ["-shared", "-fPIC"])
+    return f"env LD_PRELOAD=/usr/local/bin/{library}"
+
+
+@contextlib.contextmanager
+def paranoid(guest: Guest, level: int) -> Iterator[None]:
+    guest.run(f"sysctl -w kernel.perf_event_paranoid={level}")
+    try:
+        yield
+    finally:
+        guest.run("sysctl -w kernel.perf_event_paranoid=3")
+
+
+def holdings(guest: Guest, pid: int) -> Counter[str]:
+    """A process's descriptors by kind, and its rings."""
+    links = guest.output(f"ls -l /proc/{pid}/fd 2>/dev/null | sed -n 's/.* -> //p'")
+    held = Counter(re.sub(r"\[\d+\]", "", link) for link in links.splitlines())
+    held["rings"] = guest.output(f"cat /proc/{pid}/maps").count("[perf_event]")
+    return +held
+
+
+def check_counts(capture: Path, told: str) -> None:
+    """Holds a capture against what `workload count` told of itself."""
+    known = json.loads(told)
+    sleeper, = (thread for thread in gavial_json("report", capture)["threads"]
+                if thread["tid"] == known["tid"] and thread["pid"] == known["pid"])
+    assert sleeper["comm"] == "sleeper"
+    # It goes on to print and to exit after it has read its counts.
+    assert 0 <= sleeper["voluntary"] - known["voluntary"] <= 3
+    assert 0 <= sleeper["involuntary"] - known["involuntary"] <= 5
+
+    states: dict[str, Counter[str]] = {"parent": Counter(), "sleeper": Counter()}
+    for event in events(capture, "--pid", known["pid"]):
+        if event["event"] == SWITCH and event["pid"] == known["pid"]:
+            state = re.search(r"prev_state=(\S+)", event["text"])
+            assert state, event
+            states.get(event["fields"]["prev_comm"], Counter())[state[1]] += 1
+    assert abs(states["sleeper"]["S"] - known["voluntary"]) <= 3, states
+    assert states["parent"]["D"] >= 1 and states["parent"]["T"] == 1, states
+
+
+def check_workload(guest: Guest, target: str, capture: Path) -> Any:
+    """Records a known workload. Returns the capture's `info`."""
+    need(guest, "workload")
+    with recording(target, capture):
+        told = guest.output("workload count 200")
+    check_counts(capture, told)
+    return whole(capture)
+
+
+class Step(NamedTuple):
+    cpu: int
+    online: int
+    before: int
+    after: int
+
+
+def _plug(guest: Guest, steps: list[tuple[int, bool, int]]) -> list[Step]:
+    words = " ".join(f"{cpu} {int(online)} {pause}" for cpu, online, pause in steps)
+    return [Step(*map(int, line.split())) for line in guest.output(f"plug {words}").splitlines()]
+
+
+def _random_steps(chance: random.Random, cpus: list[int], movable: list[int], offline: set[int],
+                  count: int) -> list[tuple[int, bool, int]]:
+    """At least `count` steps, which leave every CPU online. A third undo the one before at once."""
+    steps: list[tuple[int, bool, int]] = []
+    while len(steps) < count:
+        again = bool(steps) and steps[-1][2] == 0
+        cpu = steps[-1][0] if again else chance.choice(movable)
+        if cpu in offline or len(offline) < len(cpus) - 1:
+            steps.append((cpu, cpu in offline, chance.choice((0, 10, 100))))
+            offline ^= {cpu}
+    while offline:
+        steps.append((offline.pop(), True, 0))
+    return steps
+
+
+def _check_gaps(info: Any, seen: list[Any], cpu: int, steps: list[Step]) -> list[bool]:
+    """Returns for each absence whether its gaps end just at the CPU's next event."""
+    times = sorted(event["time"] for event in seen if event["cpu"] == cpu)
+    gaps = sorted((gap["from"], gap["to"]) for gap in info["gaps"]
+                  if gap["cpu"] == cpu and gap["reason"] in ("offline", "starting"))
+    for start, end in gaps:
+        assert bisect.bisect_right(times, start) >= bisect.bisect_left(times, end), \
+            f"CPU {cpu} has events in its gap from {start} to {end}"
+    own = [step for step in steps if step.cpu == cpu]
+    exact = []
+    for left, returned in zip(own[::2], own[1::2], strict=True):
+        covered = max(left.after, info["from"])
+        first_event = times[bisect.bisect_right(times, covered)]
+        for start, end in gaps:
+            if start <= covered:
+                covered = max(covered, end)
+        assert covered >= returned.before, f"no gap leads from {left} to {returned}: {gaps}"
+        exact.append(covered == first_event)
+    return exact
+
+
+def check_hotplug(guest: Guest, daemon: Daemon, capture: Path, count: int,
+                  offline_at_start: tuple[int, ...] = ()) -> Any:
+    """Takes `count` random steps under load, in bursts. Returns the capture's `info`."""
+    need(guest, "plug")
+    cpus = list(range(int(guest.output("nproc"))))
+    movable = [int(cpu) for cpu in re.findall(
+        r"\d+", guest.output("ls /sys/devices/system/cpu/cpu*/online"))]
+    pid, chance, offline = daemon.process.pid, random.Random(count), set(offline_at_start)
+    idle = holdings(guest, pid)
+    steps = _plug(guest, [(cpu, False, 0) for cpu in offline])
+
+    def every_cpu_spoke() -> bool:
+        return {event["cpu"] for event in events(capture, "--from", f"{steps[-1].after}ns")
+                if event["comm"] == "resident"} == set(cpus)
+
+    with guest.spawn(f"{need(guest, 'workload')} load"), \
+            recording(daemon.target, capture, "-F", "97"):
+        while len(steps) < count:
+            steps += _plug(guest, _random_steps(chance, cpus, movable, offline, min(count, 40)))
+            guest.wait_until(every_cpu_spoke, "events from every CPU")
+            guest.wait_until(lambda: holdings(guest, pid)["rings"] == len(cpus), "a ring a CPU")
+    guest.wait_until(lambda: holdings(guest, pid) == idle, f"the daemon to hold only {idle}")
+
+    info, seen = whole(capture), events(capture)
+    exact = [fits for cpu in cpus for fits in _check_gaps(info, seen, cpu, steps)]
+    # Now and then a CPU's first record is a fork or an exit, which ends the gap and is no event.
+    assert sum(exact) > len(exact) / 2, exact
+    return info
