@@ -99,6 +99,12 @@ static void read_members(const struct gv_group *group, struct gv_counters *count
         else
             total->enabled += count.time_enabled;
     }
+    /* Counters whose group found no room on the PMU read as 0; only their leader tells. */
+    for (size_t i = 0; i < group->count; i++)
+        if (group->members[i].planned->use == GV_USE_SWITCH_READER &&
+            gv_member_evicted(&group->members[i]))
+            for (size_t counter = 0; counter < counters->count; counter++)
+                counters->fresh[counter].value = GV_VALUE_UNREAD;
 }
 
 void gv_counters_read(struct gv_watch *watch)

@@ -172,8 +172,34 @@ static bool overflowed_at_end(const struct gv_watch *watch, uint64_t lost)
     return untold && (watch->brimmed || one_record_may_fill);
 }
 
+/* The kernel does not say when it gave up on an event, so the gap is the whole capture so far. */
+static void record_evictions(struct gv_watch *watch, uint64_t time)
+{
+    const struct gv_planned *told = NULL;
+    for (size_t i = 0; i < watch->group->count; i++) {
+        const struct gv_member *member = &watch->group->members[i];
+        const struct gv_planned *planned = member->planned;
+        if (planned == told || planned->type == GV_NO_TYPE ||
+            !gv_counter_takes_turns(&planned->attr) || !gv_member_evicted(member))
+            continue;
+        char detail[320];
+        snprintf(detail, sizeof(detail), "its PMU had no room for %s", planned->name);
+        Gv__Gap gap = GV__GAP__INIT;
+        gap.events = &(uint32_t){(uint32_t)planned->type};
+        gap.n_events = 1;
+        gap.cpu = (int32_t)watch->cpu;
+        gap.reason = GV__GAP__REASON__FAILED;
+        gap.from = watch->journal->log.start_time;
+        gap.to = time;
+        gap.detail = detail;
+        gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
+        told = planned;
+    }
+}
+
 struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time)
 {
+    record_evictions(watch, time);
     if (overflowed_at_end(watch, read_counts(watch, true)))
         gv_watch_lose(watch, time);
     end_throttling(watch, time);

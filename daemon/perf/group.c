@@ -202,6 +202,12 @@ bool gv_member_read(const struct gv_member *member, struct gv_count *count)
     return read(member->fd, count, sizeof(*count)) >= (ssize_t)offsetof(struct gv_count, lost);
 }
 
+bool gv_member_evicted(const struct gv_member *member)
+{
+    uint64_t words[LONGEST_READING / sizeof(uint64_t)];
+    return member->planned->attr.pinned && read(member->fd, words, sizeof(words)) == 0;
+}
+
 bool gv_group_alive(const struct gv_group *group)
 {
     struct gv_count before, after;

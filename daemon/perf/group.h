@@ -47,6 +47,8 @@ void gv_group_disable(struct gv_group *group, enum gv_members which);
 const struct gv_member *gv_group_find(const struct gv_group *group, uint64_t id);
 
 bool gv_member_read(const struct gv_member *member, struct gv_count *count);
+/* Whether the kernel gave up on a pinned event, for want of room on its PMU. */
+bool gv_member_evicted(const struct gv_member *member);
 
 /* Whether an enabled group still runs. Going offline stops a CPU's events for good. */
 bool gv_group_alive(const struct gv_group *group);

@@ -104,7 +104,7 @@ static int add_timer(struct gv_planner *planner, uint32_t frequency, struct gv_e
         .reach = gv_planner_scoped(planner),
     };
     timer.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID;
-    timer.attr.sample_period = GV_SECOND / frequency;
+    timer.attr.sample_period = GV_SECOND / GV_MAX(frequency, 1);
     /* Samples of a tickless idle CPU get the timer throttled, and its whole group with it. */
     timer.attr.exclude_idle = !planner->options->sample_idle;
     if (timer.attr.exclude_idle && timer.reach == GV_REACH_CPU)

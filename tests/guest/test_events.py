@@ -74,6 +74,13 @@ def test_cycles_drive_the_sampling(arm64, gav):  # noqa: F811
     assert 5 < thread["samples"] < 1.2 * thread["run_ns"] / 5e6
 
 
+def test_a_sampled_event_with_no_room_on_the_pmu_is_a_gap(arm64, gav):  # noqa: F811
+    events = ",".join(f"r11/name=c{i}/" for i in range(9))
+    capture(arm64, gav, f"-d 100ms -C 1 -c 50000000 -e {events}")
+    gaps = gavial_json("info", gav, "-C", 1)["gaps"]
+    assert 0 < sum("no room for c" in gap["detail"] for gap in gaps) < 9
+
+
 def test_counts_and_the_ledger_go_on_across_hotplug(x86, gav):  # noqa: F811
     with serve(with_toucher(x86)) as daemon:
         with Recorder(daemon.target, gav, "-C", 2, "-e", "page-faults,irq:softirq_*", "--wakeups",

@@ -240,8 +240,9 @@ static void print_title(const struct session *session)
 static void print_absences(const struct gv_reading *reading)
 {
     GV_EACH (gap, &reading->ledger.gaps)
-        if (gap->reason == GV__GAP__REASON__OFFLINE || gap->reason == GV__GAP__REASON__FAILED)
-            gv_print_line("CPU %d was not counted for %s: %s%s%s", gap->cpu,
+        if (!gap->event_count &&
+            (gap->reason == GV__GAP__REASON__OFFLINE || gap->reason == GV__GAP__REASON__FAILED))
+            gv_print_line("CPU %d was not counted for up to %s: %s%s%s", gap->cpu,
                           gv_format_time(gap->to - gap->from).text, gv_gap_reason(gap).text,
                           *gap->detail ? ": " : "", gap->detail);
 }

@@ -30,5 +30,5 @@ char gv_keys_next(const struct gv_keys *keys)
     char key;
     bool pressed = keys->taken && poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) > 0 &&
                    in_foreground() && read(STDIN_FILENO, &key, 1) == 1;
-    return pressed ? key : (char)0;
+    return (char)(pressed ? key : 0);
 }
