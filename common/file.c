@@ -75,11 +75,12 @@ int gv_file_write(int fd, const void *data, size_t size)
     return 0;
 }
 
-static int keep_old(const char *path, struct gv_error *error)
+static int keep_old(const char *path, mode_t *mode, struct gv_error *error)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return 0;
+    *mode &= status.st_mode;
     /* Behind a link such as /dev/stdout it is the file that is kept, and the link stays. */
     GV_AUTO(free) char *real = realpath(path, NULL);
     char old[PATH_MAX + 8];
@@ -87,6 +88,22 @@ static int keep_old(const char *path, struct gv_error *error)
     if (rename(real ? real : path, old) < 0)
         return gv_fail_errno(error, errno, "cannot keep %s as %s", path, old);
     return 0;
+}
+
+void gv_file_guard_standard(void)
+{
+    /* Open the wrong way, so that using one still fails. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+bool gv_file_is_stdout(const char *path)
+{
+    struct stat named, standard;
+    return !strcmp(path, "-") || (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+                                  !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev &&
+                                  named.st_ino == standard.st_ino);
 }
 
 int gv_file_check_creatable(const char *path, struct gv_error *error)
@@ -111,10 +128,11 @@ int gv_file_check_creatable(const char *path, struct gv_error *error)
 int gv_file_create(const char *path, struct gv_error *error)
 {
     bool standard = !strcmp(path, "-");
-    if (gv_file_check_creatable(path, error) < 0 || (!standard && keep_old(path, error) < 0))
+    mode_t mode = 0666;
+    if (gv_file_check_creatable(path, error) < 0 || (!standard && keep_old(path, &mode, error) < 0))
         return -1;
     int fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
-                      : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+                      : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, mode);
     return fd < 0 ? gv_fail_errno(error, errno, "cannot create %s", path) : fd;
 }
 

@@ -21,14 +21,19 @@ bool gv_file_text(char *out, size_t size, const char *path_format, ...) GV_PRINT
 /* Returns the number in such a file, or `otherwise`. */
 int64_t gv_file_number(int64_t otherwise, const char *path_format, ...) GV_PRINTF(2, 3);
 
+/* Call it first in `main`: a file must never take the place of a closed standard descriptor. */
+void gv_file_guard_standard(void);
+
 /* Writes everything, waiting if it must. Returns 0 or -errno. */
 int gv_file_write(int fd, const void *data, size_t size);
 
 /*
  * Opens a result for writing, and returns its descriptor. "-" is standard output, unless that
- * is a terminal. A file that is in the way is kept as PATH.old.
+ * is a terminal. A file that is in the way is kept as PATH.old, and hands on its mode.
  */
 int gv_file_create(const char *path, struct gv_error *error);
+/* Whether writing there is writing to standard output, as with "-" or /dev/stdout. */
+bool gv_file_is_stdout(const char *path);
 /* Fails early, and changes nothing, where gv_file_create plainly would. */
 int gv_file_check_creatable(const char *path, struct gv_error *error);
 /* Closes what gv_file_create opened; some file systems report a full disk only now. */

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
 #include "common/address.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/output.h"
@@ -50,6 +50,9 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 {
     struct daemon *daemon = context;
     bool again = daemon->connections.closing;
+    /* Nothing else ends a write that is stuck. */
+    if (again)
+        alarm(PARTING_SECONDS);
     gv_listeners_clear(&daemon->listeners);
     gv_registry_stop_all(&daemon->registry, GV__END__REASON__SIGNAL);
     gv_connections_close(&daemon->connections, again);
@@ -155,11 +158,12 @@ static int begin(struct daemon *daemon, struct gv_error *error)
         .argv = settings->args.command,
         .untuned = &daemon->untuned,
         .keep_off_input = settings->stdio,
-        .keep_off_output = settings->stdio || (settings->output && !strcmp(settings->output, "-")),
+        .keep_off_output =
+            settings->stdio || (settings->output && gv_file_is_stdout(settings->output)),
     };
     const struct gv_command_line *command = settings->args.command ? &daemon->command : NULL;
     if (settings->output) {
-        gv_output_init(&daemon->output, settings->output, daemon->workers);
+        daemon->output.workers = daemon->workers;
         return gv_registry_start(&daemon->registry, &settings->options.given, command,
                                  &daemon->output.consumer, error);
     }
@@ -194,7 +198,8 @@ static void clear(struct daemon *daemon)
 int gv_daemon_run(const struct gv_settings *settings, struct gv_error *error)
 {
     GV_SCOPED(clear) struct daemon daemon = {.settings = settings};
-    if (set_up(&daemon, error) < 0 || begin(&daemon, error) < 0)
+    if ((settings->output && gv_output_init(&daemon.output, settings->output, error) < 0) ||
+        set_up(&daemon, error) < 0 || begin(&daemon, error) < 0)
         return -1;
     if (event_base_dispatch(daemon.base) < 0)
         return gv_fail_errno(error, errno, "the event loop failed");

@@ -1,3 +1,4 @@
+#include "common/file.h"
 #include "common/log.h"
 #include "daemon/daemon.h"
 #include "daemon/perf/check.h"
@@ -41,6 +42,7 @@ static int run(struct gv_settings *settings, struct gv_error *error)
 
 int main(int argc, char **argv)
 {
+    gv_file_guard_standard();
     GV_SCOPED(gv_settings_clear) struct gv_settings settings;
     struct gv_error error;
     int result = gv_settings_parse(&settings, argv + (argc > 0), &error);

@@ -34,6 +34,7 @@ protocol_library = static_library(
     'frame.c',
     'message.c',
     'options.c',
+    'outcome.c',
     'perf_record.c',
     'reader.c',
     'side_band.c',

@@ -470,11 +470,6 @@ const struct gv_error *gv_capture_error(const struct gv_capture *capture)
     return capture->phase >= GV_PHASE_ENDED && capture->has_error ? &capture->error : NULL;
 }
 
-const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture)
-{
-    return capture->phase == GV_PHASE_RUNNING ? capture->plan->attrs : NULL;
-}
-
 struct gv_mapped_files *gv_capture_files(const struct gv_capture *capture)
 {
     return capture->names.files;

@@ -56,8 +56,6 @@ uint32_t gv_capture_id(const struct gv_capture *capture);
 enum gv_phase gv_capture_phase(const struct gv_capture *capture);
 /* Why it failed, or ended in an error; else NULL. */
 const struct gv_error *gv_capture_error(const struct gv_capture *capture);
-/* What it lacks; NULL while it is starting. */
-const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture);
 /* The files that it saw mapped, or NULL. */
 struct gv_mapped_files *gv_capture_files(const struct gv_capture *capture);
 /* `status` borrows from the capture. */

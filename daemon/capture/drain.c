@@ -110,8 +110,9 @@ void gv_drain(struct gv_watch *watch)
 {
     struct gv_ring *ring = &watch->group->ring;
     size_t left = gv_ring_waiting(ring);
-    if (left)
-        watch->brimmed = false;
+    if (!left)
+        return;
+    size_t least_room = ring->size;
     while (left) {
         size_t taken = take_records(watch, gv_ring_peek(ring, GV_MIN(left, STEP)));
         if (!taken) {
@@ -119,8 +120,12 @@ void gv_drain(struct gv_watch *watch)
             gv_watch_lose(watch, gv_now());
             taken = left;
         }
-        watch->brimmed |= gv_ring_waiting(ring) > ring->size - ring->size / 8;
+        size_t room = ring->size - gv_ring_waiting(ring);
+        least_room = GV_MIN(least_room, room);
         gv_ring_consume(ring, taken);
         left -= taken;
     }
+    watch->brimmed = least_room < ring->size / 8;
+    if (watch->brimmed)
+        gv_watch_suspect_loss(watch, least_room);
 }

@@ -61,6 +61,12 @@ int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *requ
         GV_SCOPED(gv_buffer_clear) struct gv_buffer ids = {0};
         gv_fail(error, "the daemon is at its limit of %u capture%s", registry->max_captures,
                 registry->max_captures == 1 ? "" : "s");
+        bool any_running = false;
+        GV_EACH (capture, &registry->captures)
+            any_running |= can_be_joined(*capture);
+        if (!any_running)
+            return gv_cure(
+                error, "all have ended, and wait to be read: let their readers go on, or end them");
         return gv_cure(error,
                        "wait for one to end, read one with --join ID (running: %s), or raise "
                        "gaviald's --max-captures",

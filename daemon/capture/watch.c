@@ -102,7 +102,8 @@ void gv_watch_lose(struct gv_watch *watch, uint64_t time)
     gap.to = GV_MAX(time, gap.from);
     /* The record that ends a throttling may be among the lost. */
     end_throttling(watch, gap.from);
-    gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
+    if (watch->last_time > watch->lost_until)
+        gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
     watch->running_tid = -1;
     watch->overflowed = watch->counts_stale = true;
 }
@@ -159,6 +160,21 @@ static uint64_t read_counts(struct gv_watch *watch, bool final)
     }
     watch->counts_stale = false;
     return lost;
+}
+
+void gv_watch_suspect_loss(struct gv_watch *watch, size_t room)
+{
+    enum {
+        SWITCH_SIZE = 128
+    };
+    if (watch->plan->abilities.lost_counts ? read_counts(watch, false) <= watch->ring_lost_now
+                                           : room >= SWITCH_SIZE)
+        return;
+    /* It has had room again since it was drained, so this is where the loss ends. */
+    watch->lost_until = 0;
+    uint64_t now = gv_now();
+    gv_watch_lose(watch, now);
+    watch->lost_until = now;
 }
 
 /* The kernel tells of an overflow with the next record, and at the end there is none. Some

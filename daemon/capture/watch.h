@@ -37,6 +37,7 @@ struct gv_watch {
 
     uint64_t ring_lost;     /* as PERF_RECORD_LOST told */
     uint64_t ring_lost_now; /* the part of that which the open group told */
+    uint64_t lost_until;    /* the end of the last loss that was recorded ahead of that */
     bool counts_stale;
     struct gv_tally *tallies; /* by event type */
 
@@ -61,6 +62,11 @@ void gv_watch_throttle(struct gv_watch *watch, const struct gv_planned *planned,
                        uint64_t time);
 /* Records that the ring overflowed between its newest record and `time`. */
 void gv_watch_lose(struct gv_watch *watch, uint64_t time);
+/*
+ * Does so now, if a ring that had only `room` bytes left did overflow. The kernel tells of that
+ * only with its next record, and a reader whose stream ends before then must know it too.
+ */
+void gv_watch_suspect_loss(struct gv_watch *watch, size_t room);
 
 /* Whether side-band records may have been lost since the last call. */
 bool gv_watch_missed_side_band(struct gv_watch *watch);

@@ -59,7 +59,8 @@ static _Noreturn void become_command(const struct gv_command_line *line, const c
 {
     static const int changed[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
     for (size_t i = 0; i < GV_LENGTH(changed); i++)
-        signal(changed[i], SIG_DFL);
+        if (signal(changed[i], SIG_DFL) == SIG_IGN && changed[i] == SIGHUP)
+            signal(SIGHUP, SIG_IGN); /* as nohup left it */
     gv_tuning_undo(line->untuned);
     if (line->keep_off_input) {
         int null = open("/dev/null", O_RDONLY | O_CLOEXEC);

@@ -42,8 +42,15 @@ static bool make_room(struct scanner *scanner)
 {
     if (scanner->packed.size >= GV_SIDE_BAND_FULL)
         end_message(scanner);
-    scanner->partial = scanner->scan->messages.count >= MAX_MESSAGES;
-    return !scanner->partial;
+    bool room = scanner->scan->messages.count < MAX_MESSAGES;
+    scanner->partial |= !room;
+    return room;
+}
+
+/* A task that is gone or hidden is no fault of ours; running out of something is. */
+static void note_failure(struct scanner *scanner, int code)
+{
+    scanner->partial |= code == EMFILE || code == ENFILE || code == ENOMEM || code == EFBIG;
 }
 
 /* /proc lengthens a worker's name with what it last did; tracepoints do not. */
@@ -58,7 +65,8 @@ static size_t comm_length(const char *comm, bool kernel)
 static bool read_task(struct scanner *scanner, pid_t pid, pid_t tid)
 {
     char text[1024];
-    gv_file_text(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+    if (!gv_file_text(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid))
+        note_failure(scanner, errno);
     char *comm = strchr(text, '('), *rest = strrchr(text, ')');
     if (!comm || !rest || !rest[1])
         return false;
@@ -112,7 +120,9 @@ static void read_mappings(struct scanner *scanner, pid_t pid, pid_t tid)
     mapping.found = true;
     char path[64];
     snprintf(path, sizeof(path), "/proc/%d/task/%d/maps", pid, tid);
-    if (gv_file_read(AT_FDCWD, path, 16 * GV_MIB, &scanner->file) < 0)
+    int result = gv_file_read(AT_FDCWD, path, 16 * GV_MIB, &scanner->file);
+    note_failure(scanner, -result);
+    if (result < 0)
         return;
     for (char *rest = (char *)scanner->file.data, *line; (line = strsep(&rest, "\n"));)
         if (parse_mapping(line, &mapping) && make_room(scanner)) {
@@ -134,6 +144,7 @@ static void read_process(struct scanner *scanner, pid_t pid)
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     GV_AUTO(closedir) DIR *tasks = opendir(path);
+    note_failure(scanner, tasks ? 0 : errno);
     pid_t user_task = 0; /* the last, since a leader that has exited shows no mappings */
     for (pid_t tid; (tid = next_id(tasks));)
         if (read_task(scanner, pid, tid))
@@ -157,9 +168,10 @@ int gv_scan_run(struct gv_scan *scan, struct gv_error *error)
         .suspended = clocks.boottime - clocks.monotonic,
     };
     GV_AUTO(closedir) DIR *processes = shows_our_ids() ? opendir("/proc") : NULL;
+    note_failure(&scanner, processes ? 0 : errno);
     if (processes && scan->only)
         read_process(&scanner, scan->only);
-    for (pid_t pid; !scan->only && !scanner.partial && (pid = next_id(processes));)
+    for (pid_t pid; !scan->only && (pid = next_id(processes));)
         read_process(&scanner, pid);
     gv_side_band_end_scan(&scanner.packed, clocks.monotonic, scanner.partial);
     end_message(&scanner);

@@ -1,7 +1,5 @@
 #include "tools/cli/aim.h"
 
-#include "common/log.h"
-
 void gv_aim_init(struct gv_aim *aim)
 {
     gv_options_init(&aim->options);
@@ -63,47 +61,4 @@ int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, stru
     return pids.size && follows
                ? gv_options_set(&aim->options, "pid", (const char *)pids.data, error)
                : 0;
-}
-
-void gv_warn_of_notes(const Gv__Attrs *attrs)
-{
-    for (size_t i = 0; i < attrs->n_notes; i++)
-        gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
-}
-
-void gv_warn_of_lost_markers(uint64_t lost)
-{
-    char cause[96];
-    snprintf(cause, sizeof(cause), "%s markers were overwritten before gaviald read them",
-             gv_format_count(lost).text);
-    if (lost)
-        gv_log_problem(
-            GV_LOG_WARNING, cause,
-            "build the program with a larger GAVIAL_MARK_SLOTS, or run gaviald with --priority");
-}
-
-void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons)
-{
-    char cause[96];
-    snprintf(cause, sizeof(cause), "%s records were lost in the kernel's rings",
-             gv_format_count(lost).text);
-    if (lost && gap_reasons & gv_reason_bit(GV__GAP__REASON__LOST))
-        gv_log_problem(GV_LOG_WARNING, cause,
-                       "record with a larger --mmap-pages, or run gaviald with --priority");
-    else if (lost)
-        gv_log(GV_LOG_WARNING, "the kernel counted %s samples as lost, though no ring overflowed",
-               gv_format_count(lost).text);
-    if (gap_reasons & gv_reason_bit(GV__GAP__REASON__DROPPED))
-        gv_log_problem(GV_LOG_WARNING,
-                       "events were dropped on the way, since their reader fell behind",
-                       "record with a larger --buffer, or with --one-shot");
-}
-
-struct gv_label gv_describe_result(const Gv__CommandResult *result)
-{
-    struct gv_label label;
-    snprintf(label.text, sizeof(label.text),
-             result->signal ? "was ended by signal %u" : "exited with status %u",
-             result->signal ?: result->exit_status);
-    return label;
 }

@@ -1,8 +1,8 @@
 /* What a command asks of a board: a new capture with its options, or to join one. */
 #pragma once
 
-#include "common/units.h"
 #include "protocol/options.h"
+#include "protocol/outcome.h"
 #include "tools/cli/command.h"
 #include "tools/model/selection.h"
 
@@ -20,16 +20,3 @@ struct gv_option_group gv_aim_group(struct gv_aim *aim);
 int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv_error *error);
 /* Makes a report's --cpu and --pid the scope of the capture that it starts. */
 int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, struct gv_error *error);
-
-/* Warns of what a capture lacks. */
-void gv_warn_of_notes(const Gv__Attrs *attrs);
-/* `gap_reasons` has the bit of each kind of gap that there was. */
-void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons);
-void gv_warn_of_lost_markers(uint64_t lost);
-static inline uint32_t gv_reason_bit(Gv__Gap__Reason reason)
-{
-    return (uint32_t)reason < 32 ? 1U << reason : 0;
-}
-
-/* Such as "exited with status 1". */
-struct gv_label gv_describe_result(const Gv__CommandResult *result);

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#include "common/clock.h"
 #include "common/units.h"
 
 int gv_command_parse(const struct gv_command *command, char **argv,
@@ -26,13 +27,25 @@ int gv_command_parse(const struct gv_command *command, char **argv,
     return gv_cure(error, "usage: gavial %s %s", command->name, command->usage);
 }
 
+enum {
+    GIVING_UP_SECONDS = 5,
+};
+
 /* A signal handler can reach nothing but a global. */
 static volatile sig_atomic_t interrupt_fd = -1;
 
 static void on_interrupt(int number)
 {
+    /* timeout(1) sends its signal twice, to the command and to its group. */
+    static uint64_t last;
+    uint64_t now = gv_now(), one = 1;
+    if (last && now - last < 300 * GV_MILLISECOND)
+        return;
+    /* A second one ends us, even if we are stuck in a write. */
+    if (last)
+        alarm(GIVING_UP_SECONDS);
+    last = now;
     int saved = errno;
-    uint64_t one = 1;
     ssize_t ignored = write(interrupt_fd, &one, sizeof(one));
     (void)ignored;
     errno = saved;
@@ -45,8 +58,11 @@ int gv_catch_interrupts(struct gv_error *error)
     if (interrupt_fd < 0)
         return gv_fail_errno(error, errno, "cannot prepare for Ctrl-C");
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    sigfillset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
     return interrupt_fd;
 }
 

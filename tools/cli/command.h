@@ -35,7 +35,8 @@ int gv_command_parse(const struct gv_command *command, char **argv,
                      const struct gv_option_group *groups, struct gv_args *args, size_t least,
                      size_t most, const char *wanted, struct gv_error *error);
 
-/* From here on SIGINT and SIGTERM write to the eventfd that this returns, and end nothing. */
+/* From here on SIGINT, SIGTERM and SIGHUP write to the eventfd that this returns. The first ends
+ * nothing. */
 int gv_catch_interrupts(struct gv_error *error);
 
 /* Setters: a capture's id (uint32_t), and a number of rows (size_t; SIZE_MAX for 0, or all). */

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "common/file.h"
 #include "common/text.h"
 #include "tools/cli/command.h"
 
@@ -63,6 +64,7 @@ static int run(char **argv, struct gv_error *error)
 
 int main(int argc, char **argv)
 {
+    gv_file_guard_standard();
     struct gv_error error;
     int result = run(argv + (argc > 0), &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && result >= 0)

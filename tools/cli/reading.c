@@ -131,8 +131,8 @@ static void warn_of_capture(const struct gv_source *source)
         gv_log_problem(GV_LOG_WARNING, model->end->problem->cause, model->end->problem->cure);
     }
     if (model->tasks_partial)
-        gv_log(GV_LOG_WARNING,
-               "the board had more tasks and mappings than gaviald keeps; some lack their process");
+        gv_log(GV_LOG_WARNING, "gaviald ran out of descriptors, or of room for tasks and mappings; "
+                               "some lack their process");
 }
 
 static void warn_of_ledger(const struct gv_ledger_view *ledger, const struct gv_model *model)
@@ -153,6 +153,10 @@ static void warn_of_ledger(const struct gv_ledger_view *ledger, const struct gv_
 int gv_reading_finish(struct gv_reading *reading, struct gv_error *error)
 {
     const struct gv_model *model = &reading->source->model;
+    /* A command that could not be run leaves nothing to report on. */
+    if (reading->source->link && model->end && model->end->problem && model->end->command &&
+        model->end->command->exit_status == 127)
+        return gv_fail_problem(error, model->end->problem);
     if (gv_ledger_view_init(&reading->ledger, model, &reading->selection, error) < 0)
         return -1;
     warn_of_capture(reading->source);

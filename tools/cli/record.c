@@ -18,13 +18,15 @@ struct recording {
     bool quiet;
     struct gv_link *link;
     int fd;
+    struct gv_outcome outcome;
     struct gv_progress progress;
     struct gv_binaries binaries;
 };
 
 static void clear(struct recording *recording)
 {
-    gv_progress_clear(&recording->progress);
+    gv_progress_erase(&recording->progress);
+    gv_outcome_clear(&recording->outcome);
     gv_binaries_clear(&recording->binaries);
     gv_close(&recording->fd);
     gv_link_free(recording->link);
@@ -42,30 +44,36 @@ static int save(const struct recording *recording, struct gv_bytes bytes, struct
 static int save_frames(struct recording *recording, struct gv_error *error)
 {
     struct gv_progress *progress = &recording->progress;
+    struct gv_outcome *outcome = &recording->outcome;
     /* The line would be mixed up with what a command prints. */
     bool shown = isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
-    while (!progress->end) {
+    while (!outcome->end) {
         struct gv_frame frame;
         enum gv_input_result result =
             gv_link_next(recording->link, &frame, shown ? REDRAW_MS : -1, error);
         if (result == GV_INPUT_END)
             gv_fail(error, "%s: the link closed before the capture had ended",
                     recording->link->target);
+        if ((result == GV_INPUT_END || result == GV_INPUT_ERROR) && !outcome->start_time)
+            return gv_cure(error, "none of the capture had come yet");
         if (result == GV_INPUT_END || result == GV_INPUT_ERROR)
             return gv_cure(error, "%s holds the %s that came before, and can be read",
-                           recording->path, gv_format_size(progress->size).text);
+                           recording->path, gv_format_size(outcome->size).text);
         if (result == GV_INPUT_DAMAGE) {
             gv_progress_erase(progress);
             gv_log(GV_LOG_WARNING,
                    "a frame was damaged on the way; the rest of its epoch will be a gap");
         }
+        if (result == GV_INPUT_FRAME &&
+            (frame.type == GV_FRAME_ATTRS || frame.type == GV_FRAME_GAP))
+            gv_progress_erase(progress);
         if (result == GV_INPUT_FRAME && (save(recording, frame.whole, error) < 0 ||
-                                         gv_progress_take(progress, &frame, error) < 0))
+                                         gv_outcome_take(outcome, &frame, error) < 0))
             return -1;
         if (result == GV_INPUT_FRAME)
             gv_binaries_note(&recording->binaries, &frame);
         if (shown)
-            gv_progress_draw(progress, recording->link->stopping);
+            gv_progress_draw(progress, outcome, recording->link->stopping);
     }
     gv_progress_erase(progress);
     return gv_file_finish(&recording->fd, recording->path, error);
@@ -75,7 +83,7 @@ static int record(struct recording *recording, struct gv_error *error)
 {
     const char *target = recording->args.operands.items[0];
     struct gv_launch launch = {recording->args.command,
-                               .keep_off_output = !strcmp(recording->path, "-")};
+                               .keep_off_output = gv_file_is_stdout(recording->path)};
     int wake_fd = gv_catch_interrupts(error);
     if (wake_fd < 0 || gv_places_check(&recording->binaries.naming.places, error) < 0 ||
         gv_file_check_creatable(recording->path, error) < 0)
@@ -94,14 +102,14 @@ static int record(struct recording *recording, struct gv_error *error)
     recording->fd = gv_file_create(recording->path, error);
     if (recording->fd < 0 || save(recording, gv_buffer_bytes(&preamble), error) < 0)
         return -1;
-    recording->progress.size = preamble.size;
+    recording->outcome.size = preamble.size;
     if (!recording->link->transport.child)
         gv_log(GV_LOG_INFO, "recording capture %u on %s", recording->link->capture_id, target);
     if (save_frames(recording, error) < 0)
         return -1;
-    gv_progress_conclude(&recording->progress, recording->path);
+    gv_outcome_conclude(&recording->outcome, recording->path);
     gv_binaries_fetch(&recording->binaries, recording->link, recording->path);
-    const Gv__Problem *problem = recording->progress.end->problem;
+    const Gv__Problem *problem = recording->outcome.end->problem;
     if (!problem)
         return 0;
     gv_fail_problem(error, problem);

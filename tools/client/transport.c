@@ -15,6 +15,7 @@
 
 enum {
     CONNECT_TIMEOUT_MS = 10000,
+    PARTING_MS = 3000,
     NOT_FOUND_STATUS = 127,
     SSH_FAILED_STATUS = 255,
 };
@@ -210,8 +211,13 @@ int gv_transport_close(struct gv_transport *transport)
 {
     int status = 0;
     gv_close(&transport->fd);
-    while (transport->child && waitpid(transport->child, &status, 0) < 0 && errno == EINTR)
-        continue;
+    /* ssh stays for as long as anything that the command left behind has its output open. */
+    for (int waited_ms = 0; transport->child && waitpid(transport->child, &status, WNOHANG) == 0;
+         waited_ms += 2) {
+        if (waited_ms == PARTING_MS && transport->kind == GV_ADDRESS_SSH)
+            kill(transport->child, SIGTERM);
+        poll(NULL, 0, 2);
+    }
     transport->child = 0;
     return status;
 }

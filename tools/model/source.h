@@ -9,7 +9,8 @@
 
 struct gv_source_setup {
     const char *name; /* as the user wrote it; borrowed */
-    /* For a TARGET. A file refuses options that were given, a join and a command. */
+    /* For a TARGET; with no `options`, the name is a file's. A file refuses options that were
+     * given, a join and a command. */
     const struct gv_options *options;
     uint32_t join;
     struct gv_launch launch;

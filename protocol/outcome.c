@@ -1,0 +1,125 @@
+#include "protocol/outcome.h"
+
+#include <stdio.h>
+
+#include "common/log.h"
+#include "protocol/sample.h"
+
+void gv_warn_of_notes(const Gv__Attrs *attrs)
+{
+    for (size_t i = 0; i < attrs->n_notes; i++)
+        gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
+}
+
+void gv_warn_of_lost_markers(uint64_t lost)
+{
+    char cause[96];
+    snprintf(cause, sizeof(cause), "%s markers were overwritten before gaviald read them",
+             gv_format_count(lost).text);
+    if (lost)
+        gv_log_problem(
+            GV_LOG_WARNING, cause,
+            "build the program with a larger GAVIAL_MARK_SLOTS, or run gaviald with --priority");
+}
+
+void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons)
+{
+    char cause[96];
+    snprintf(cause, sizeof(cause), "%s records were lost in the kernel's rings",
+             gv_format_count(lost).text);
+    if (lost && gap_reasons & gv_reason_bit(GV__GAP__REASON__LOST))
+        gv_log_problem(GV_LOG_WARNING, cause,
+                       "record with a larger --mmap-pages, or run gaviald with --priority");
+    else if (lost)
+        gv_log(GV_LOG_WARNING, "the kernel counted %s samples as lost, though no ring overflowed",
+               gv_format_count(lost).text);
+    if (gap_reasons & gv_reason_bit(GV__GAP__REASON__DROPPED))
+        gv_log_problem(GV_LOG_WARNING,
+                       "events were dropped on the way, since their reader fell behind",
+                       "record with a larger --buffer, or with --one-shot");
+}
+
+struct gv_label gv_describe_result(const Gv__CommandResult *result)
+{
+    struct gv_label label;
+    snprintf(label.text, sizeof(label.text),
+             result->signal ? "was ended by signal %u" : "exited with status %u",
+             result->signal ?: result->exit_status);
+    return label;
+}
+
+void gv_outcome_clear(struct gv_outcome *outcome)
+{
+    gv_arena_clear(&outcome->arena);
+}
+
+static void take_ledger(struct gv_outcome *outcome, const Gv__Ledger *ledger)
+{
+    uint64_t lost = 0, ring_lost = 0;
+    outcome->events = outcome->lost_markers = 0;
+    for (size_t i = 0; i < ledger->n_accounts; i++) {
+        outcome->events += ledger->accounts[i]->written;
+        /* Of the events that have no CPU, only markers can be lost. */
+        *(ledger->accounts[i]->cpu == GV_NO_CPU ? &outcome->lost_markers : &lost) +=
+            ledger->accounts[i]->lost;
+    }
+    for (size_t i = 0; i < ledger->n_ring_losses; i++)
+        ring_lost += ledger->ring_losses[i]->records;
+    outcome->lost = GV_MAX(lost, ring_lost);
+}
+
+static void take_gap(struct gv_outcome *outcome, const Gv__Gap *gap)
+{
+    outcome->gaps += gap->to != 0;
+    outcome->gap_reasons |= gv_reason_bit(gap->reason);
+    if (gap->reason == GV__GAP__REASON__FAILED && !gap->to) {
+        gv_log(GV_LOG_WARNING, "CPU %d is not captured: %s", gap->cpu, gap->detail);
+    }
+}
+
+int gv_outcome_take(struct gv_outcome *outcome, const struct gv_frame *frame,
+                    struct gv_error *error)
+{
+    const ProtobufCMessageDescriptor *descriptor = gv_frame_descriptor(frame->type);
+    outcome->size += frame->whole.size;
+    if (!descriptor || frame->type == GV_FRAME_SIDE_BAND)
+        return 0;
+    gv_arena_reset(&outcome->arena);
+    const void *message = gv_message_read(frame, descriptor, &outcome->arena, error);
+    if (!message)
+        return -1;
+    if (frame->type == GV_FRAME_SUMMARY) {
+        outcome->start_time = ((const Gv__Summary *)message)->start_time;
+    } else if (frame->type == GV_FRAME_ATTRS) {
+        gv_warn_of_notes(message);
+    } else if (frame->type == GV_FRAME_LEDGER) {
+        take_ledger(outcome, message);
+    } else if (frame->type == GV_FRAME_EPOCH && ((const Gv__Epoch *)message)->ledger) {
+        take_ledger(outcome, ((const Gv__Epoch *)message)->ledger);
+    } else if (frame->type == GV_FRAME_GAP) {
+        take_gap(outcome, message);
+    } else if (frame->type == GV_FRAME_END) {
+        outcome->end = message;
+    }
+    return 0;
+}
+
+void gv_outcome_conclude(const struct gv_outcome *outcome, const char *path)
+{
+    const Gv__End *end = outcome->end;
+    if (end->command && (end->command->exit_status || end->command->signal) && !end->problem)
+        gv_log(GV_LOG_INFO, "the command %s", gv_describe_result(end->command).text);
+    if (end->reason == GV__END__REASON__BUFFER_FULL)
+        gv_log(GV_LOG_INFO, "the board's buffer is full; a larger --buffer holds more");
+    if (end->reason == GV__END__REASON__OWNER_LEFT || end->reason == GV__END__REASON__SIGNAL)
+        gv_log(GV_LOG_INFO, end->reason == GV__END__REASON__SIGNAL
+                                ? "gaviald was told to stop"
+                                : "the client that started the capture has left");
+    gv_warn_of_lost_markers(outcome->lost_markers);
+    gv_warn_of_loss(outcome->lost, outcome->gap_reasons);
+    gv_log(GV_LOG_INFO, "wrote %s to %s: %s, %s events, %s gap%s",
+           gv_format_size(outcome->size).text, path,
+           gv_format_time(end->time - outcome->start_time).text,
+           gv_format_count(outcome->events).text, gv_format_count(outcome->gaps).text,
+           outcome->gaps == 1 ? "" : "s");
+}
