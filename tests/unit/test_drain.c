@@ -2,6 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "daemon/capture/drain.h"
+#include "daemon/names/names.h"
 #include "tests/support/builder.h"
 #include "tools/model/source.h"
 
@@ -18,6 +19,7 @@ struct board {
     struct gv_plan plan;
     struct gv_journal journal;
     struct gv_watch watch;
+    struct gv_names names;
     struct perf_event_mmap_page control;
     uint8_t ring[RING_SIZE];
 
@@ -70,6 +72,10 @@ static int set_up(void **state)
     board->watch.group = group;
     board->watch.last_time = AT(0);
     begin_epoch(board, 0);
+    board->journal.names = &board->names;
+    board->names.owner.journal = &board->journal;
+    board->names.identifier.errand.owner = &board->names.owner;
+    board->names.identifier.files = board->names.files = gv_mapped_files_new();
     gv_preamble_write(&board->stream);
     return 0;
 }
@@ -81,6 +87,7 @@ static int tear_down(void **state)
     gv_buffer_clear(&board->stream);
     gv_buffer_clear(&board->watch.group->ring.wrapped);
     free(board->watch.group);
+    gv_names_clear(&board->names);
     gv_watch_clear(&board->watch);
     gv_journal_clear(&board->journal);
     GV_RELEASE(&board->plan.events);
@@ -129,7 +136,7 @@ static void put_exec(struct board *board, uint64_t time, int32_t pid, const char
 static void put_mapping(struct board *board, uint64_t time, int32_t pid, uint64_t start,
                         const char *path)
 {
-    PUT(board, PERF_RECORD_MMAP2, 0, PAIR(pid, pid), start, 0x1000, 0, 0, 77, 0, 0, word_of(path),
+    PUT(board, PERF_RECORD_MMAP2, 0, PAIR(pid, pid), start, 0x1000, 0, 0, 0, 0, 0, word_of(path),
         AT(time), SIDE_BAND_ID);
 }
 
