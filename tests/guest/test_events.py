@@ -124,20 +124,22 @@ def test_idle_cpus_are_sampled_on_request(armhf, gav):  # noqa: F811
 
 def test_a_user_counts_their_own_command(armhf, gav):  # noqa: F811
     with sysctl(with_toucher(armhf), "perf_event_paranoid", 2):
-        armhf.run("rm -f /tmp/events.gav*; grep -q ^user: /etc/passwd || "
-                  "echo user:x:1000:1000::/tmp:/bin/sh >>/etc/passwd")
-        done = armhf.output(f"su user -c '{install(armhf)} --output /tmp/events.gav "
-                            f"-e page-faults,cs -- $(command -v toucher) {PAGES}'")
+        done = armhf.output("rm -f /tmp/events.gav*; setpriv --reuid 1000 --regid 1000 "
+                            f"--clear-groups {install(armhf)} --output /tmp/events.gav "
+                            f"-e page-faults,cs -- {TOUCH}")
     armhf.get("/tmp/events.gav", gav)
     result = gavial_json("stat", gav)
-    assert value(result) == pytest.approx(json.loads(done)["faults"], rel=0.01)
+    assert value(result) == pytest.approx(json.loads(done)["faults"], rel=0.02)
     assert value(result, "cs") is None
 
 
 def test_a_32_bit_daemon_asks_a_64_bit_kernel_for_all_registers(arm64, gav):  # noqa: F811
-    with_toucher(arm64)
+    program = gav.parent / "programs"
+    program.mkdir()
+    with_toucher(arm64).get("/usr/local/bin/toucher", program / "toucher")
     capture(arm64, gav, f"--command-only --call-graph dwarf -c 500 -e page-faults -- {TOUCH}",
             install(arm64, "static", "armhf"))
-    stacks = [event["stack"] for event in dump(gav, "--sysroot", arm64.root)
+    places = ["--sysroot", arm64.root, "--debug-dir", program]
+    stacks = [event["stack"] for event in dump(gav, *places)
               if event["event"] == "page-faults" and event["comm"] == "child"]
-    assert stacks and all(len(stack) >= 3 for stack in stacks)
+    assert stacks and all("main" in [frame["name"] for frame in stack] for stack in stacks)

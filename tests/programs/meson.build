@@ -7,5 +7,11 @@ executable(
 )
 executable('make-fixture', 'make_fixture.c', dependencies: test_support)
 workload = executable('workload', 'workload.c', dependencies: [common, dependency('threads')])
-executable('toucher', 'toucher.c', dependencies: dependency('threads'))
+# A sanitizer's own page faults would be counted with it.
+executable(
+  'toucher',
+  'toucher.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+)
 executable('marks', 'marks.c', include_directories: root, dependencies: dependency('threads'))

@@ -51,20 +51,21 @@ int main(int argc, char **argv)
     size_t pages = strtoul(argv[1], NULL, 10);
     pthread_barrier_t start;
     pthread_t early, late;
+    struct work works[] = {{"early", pages, &start}, {"late", 2 * pages}, {"child", 3 * pages}};
     pthread_barrier_init(&start, NULL, 2);
-    if (pthread_create(&early, NULL, touch, &(struct work){"early", pages, &start}) != 0)
+    if (pthread_create(&early, NULL, touch, &works[0]) != 0)
         return 1;
     if (argc > 2 && (puts("ready") < 0 || fflush(stdout) != 0 || getchar() == EOF))
         return 1;
     long before = argc > 2 ? faults() : 0;
     pthread_barrier_wait(&start);
     pthread_join(early, NULL);
-    if (pthread_create(&late, NULL, touch, &(struct work){"late", 2 * pages}) != 0)
+    if (pthread_create(&late, NULL, touch, &works[1]) != 0)
         return 1;
     pthread_join(late, NULL);
     pid_t child = fork();
     if (child == 0) {
-        touch(&(struct work){"child", 3 * pages});
+        touch(&works[2]);
         _exit(0);
     }
     waitpid(child, NULL, 0);
