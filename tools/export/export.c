@@ -87,6 +87,12 @@ uint64_t gv_export_to(const struct gv_export *export)
     return GV_MAX(to, gv_export_from(export));
 }
 
+bool gv_export_is_whole(const struct gv_export *export)
+{
+    const struct gv_model *model = &export->source->model;
+    return export->selection->from <= model->start_time && export->selection->to > model->end_time;
+}
+
 bool gv_export_keeps(const struct gv_export *export, const struct gv_event *event)
 {
     const struct gv_selection *selection = export->selection;

@@ -9,6 +9,7 @@
 #include "protocol/encoder.h"
 #include "protocol/message.h"
 #include "tools/analysis/slices.h"
+#include "tools/export/gav_ledger.h"
 #include "tools/export/gav_samples.h"
 #include "tools/formats/carried_names.h"
 
@@ -16,12 +17,6 @@
 #define ROUND_TIME GV_SECOND
 #define EPOCH_SIZE (256 * GV_KIB)
 #define EPOCH_TIME (5 * GV_SECOND)
-
-/* The codec wants each CPU's samples side by side. */
-struct lane {
-    struct gv_batch waiting;
-    GV_VECTOR(uint64_t) written; /* by event type */
-};
 
 struct writer {
     struct gv_export *export;
@@ -32,9 +27,11 @@ struct writer {
     struct gv_encoder *encoder;
     struct gv_slicer slicer; /* knows who runs where */
     struct gv_arena scratch;
-    struct gv_buffer early;       /* frames from before the selected time */
-    GV_VECTOR(struct lane) lanes; /* by CPU, plus one */
+    struct gv_buffer early; /* frames from before the selected time */
+    struct gv_tally tally;
+    GV_VECTOR(struct gv_batch) lanes; /* by CPU, plus one: the codec wants those side by side */
     GV_VECTOR(const struct gv_gap *) open_gaps;
+    GV_VECTOR(struct gv_gap) own_gaps; /* not the model's, and still to be written */
     size_t gaps_seen;
     uint64_t sequence; /* 0 until the opening is written */
     bool passed;       /* the selected time is over */
@@ -48,12 +45,12 @@ struct writer {
 static void clear(struct writer *writer)
 {
     writer->export->source->loader.tap = NULL;
-    GV_EACH (lane, &writer->lanes) {
-        gv_batch_clear(&lane->waiting);
-        GV_RELEASE(&lane->written);
-    }
+    GV_EACH (lane, &writer->lanes)
+        gv_batch_clear(lane);
+    gv_tally_clear(&writer->tally);
     GV_RELEASE(&writer->lanes);
     GV_RELEASE(&writer->open_gaps);
+    GV_RELEASE(&writer->own_gaps);
     gv_recast_clear(&writer->recast);
     gv_close(&writer->spool.fd);
     gv_export_clear(&writer->spool);
@@ -110,6 +107,12 @@ static int put_gaps(struct writer *writer, struct gv_error *error)
         if (gap.to && put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
             return -1;
     }
+    GV_EACH (own, &writer->own_gaps) {
+        Gv__Gap gap = message_of(writer, own);
+        if (put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
+            return -1;
+    }
+    writer->own_gaps.count = 0;
     while (writer->gaps_seen < writer->model->gaps.count) {
         const struct gv_gap *found = writer->model->gaps.items[writer->gaps_seen++];
         Gv__Gap gap = message_of(writer, found);
@@ -121,75 +124,6 @@ static int put_gaps(struct writer *writer, struct gv_error *error)
             return -1;
     }
     return 0;
-}
-
-static bool is_whole(const struct writer *writer)
-{
-    const struct gv_selection *selection = writer->export->selection;
-    return selection->from <= writer->model->start_time && selection->to > writer->model->end_time;
-}
-
-/* Loss is counted for the whole capture, so a part keeps the counts of the CPUs that lost in it. */
-static bool keeps_losses(const struct writer *writer, uint32_t cpu)
-{
-    const struct gv_selection *selection = writer->export->selection;
-    if (is_whole(writer))
-        return cpu == GV_NO_CPU || gv_selection_has_cpu(selection, cpu);
-    GV_EACH (gap, &writer->model->gaps)
-        if ((*gap)->reason == GV__GAP__REASON__LOST && (uint32_t)(*gap)->cpu == cpu &&
-            gv_selection_has_gap(selection, *gap))
-            return true;
-    return false;
-}
-
-static bool add_accounts(struct writer *writer, Gv__Ledger *ledger, uint32_t number, bool last)
-{
-    const struct gv_model *model = writer->model;
-    const struct gv_cpu *cpu = number == GV_NO_CPU ? &model->board : &model->cpus.items[number];
-    const struct lane *lane = &writer->lanes.items[(uint32_t)(number + 1)];
-    bool losses = last && keeps_losses(writer, number);
-    for (uint32_t event = 0; event < GV_MIN(cpu->accounts.count, model->types.count); event++) {
-        const struct gv_account *known = &cpu->accounts.items[event];
-        Gv__Account *line =
-            GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, &writer->scratch);
-        if (!line)
-            return false;
-        line->cpu = number;
-        line->event = event;
-        line->written = event < lane->written.count ? lane->written.items[event] : 0;
-        line->lost = losses ? known->lost : 0;
-        line->counted = last ? known->counted : 0;
-        ledger->settled &= line->written == known->delivered && !known->dropped;
-    }
-    if (!losses || !cpu->ring_lost)
-        return true;
-    Gv__RingLoss *loss =
-        GV_MESSAGE_ADD(ledger, ring_losses, &gv__ring_loss__descriptor, &writer->scratch);
-    if (loss) {
-        loss->cpu = number;
-        loss->records = cpu->ring_lost;
-    }
-    return loss;
-}
-
-/* NULL when out of memory. */
-static Gv__Ledger *make_ledger(struct writer *writer, uint64_t time, bool last)
-{
-    struct gv_model *model = writer->model;
-    gv_arena_reset(&writer->scratch);
-    Gv__Ledger *ledger = gv_message_new(&gv__ledger__descriptor, &writer->scratch);
-    if (!ledger || !GV_EXTEND(&writer->lanes, model->cpus.count + 1))
-        return NULL;
-    ledger->time = time;
-    ledger->settled = last && model->settled && is_whole(writer);
-    ledger->cost = last && model->cost.base.descriptor && is_whole(writer) ? &model->cost : NULL;
-    for (size_t lane = 0; lane <= model->cpus.count; lane++)
-        if (!add_accounts(writer, ledger, (uint32_t)lane - 1, last))
-            return NULL;
-    for (size_t i = 0; !ledger->settled && i < ledger->n_accounts; i++)
-        ledger->accounts[i]->counted = 0;
-    ledger->lost_derived = ledger->settled && model->lost_derived;
-    return ledger;
 }
 
 static bool add_standing(struct writer *writer, Gv__Epoch *epoch)
@@ -219,8 +153,9 @@ static bool add_standing(struct writer *writer, Gv__Epoch *epoch)
 static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *error)
 {
     Gv__Epoch epoch = GV__EPOCH__INIT;
+    gv_arena_reset(&writer->scratch);
     epoch.time = writer->epoch_time = time;
-    epoch.ledger = make_ledger(writer, time, false);
+    epoch.ledger = gv_tally_ledger(&writer->tally, time, false);
     writer->epoch_offset = writer->body->size + writer->body->out.size;
     gv_encoder_reset(writer->encoder);
     if (!epoch.ledger || !gv_slicer_flush(&writer->slicer, time) || !add_standing(writer, &epoch))
@@ -245,6 +180,28 @@ static bool move_start(struct writer *writer, Gv__Summary *summary, uint64_t tim
     return summary->cpus;
 }
 
+static bool keep(struct writer *writer, const struct gv_event *event)
+{
+    const struct gv_sample *sample = event->sample;
+    size_t place = (uint32_t)(sample->cpu + 1);
+    if (!GV_EXTEND(&writer->lanes, place + 1) || !gv_tally_add(&writer->tally, sample))
+        return false;
+    writer->weight += gv_sample_weight(sample);
+    writer->export->events++;
+    return gv_recast_keep(&writer->recast, event, &writer->lanes.items[place]);
+}
+
+static bool open_cpu(struct writer *writer, uint32_t cpu, uint64_t time)
+{
+    if (!gv_selection_has_cpu(writer->export->selection, cpu))
+        return GV_PUSH(&writer->own_gaps, (struct gv_gap){(int32_t)cpu, GV__GAP__REASON__EXCLUDED,
+                                                          time, GV_STILL_OPEN, "not exported"});
+    struct gv_sample sample = {.time = time, .cpu = cpu};
+    struct gv_sample_extra extra;
+    return !gv_recast_first_reading(&writer->recast, &sample, &extra) ||
+           keep(writer, &(struct gv_event){time, cpu, writer->recast.counters, &sample});
+}
+
 static int put_opening(struct writer *writer, struct gv_error *error)
 {
     struct gv_export *export = writer->export;
@@ -260,14 +217,9 @@ static int put_opening(struct writer *writer, struct gv_error *error)
     gv_buffer_clear(&writer->early);
     if (put_epoch(writer, from, error) < 0)
         return -1;
-    for (uint32_t cpu = 0; cpu < writer->model->cpus.count; cpu++) {
-        Gv__Gap gap = message_of(writer, &(struct gv_gap){(int32_t)cpu, GV__GAP__REASON__EXCLUDED,
-                                                          from, GV_STILL_OPEN, "not exported"});
-        if (writer->model->cpus.items[cpu].exists &&
-            !gv_selection_has_cpu(export->selection, cpu) &&
-            put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
-            return -1;
-    }
+    for (uint32_t cpu = 0; cpu < writer->model->cpus.count; cpu++)
+        if (writer->model->cpus.items[cpu].exists && !open_cpu(writer, cpu, from))
+            return gv_fail_memory(error);
     return 0;
 }
 
@@ -277,11 +229,11 @@ static int put_round(struct writer *writer, uint64_t time, struct gv_error *erro
     if (put_gaps(writer, error) < 0)
         return -1;
     GV_EACH (lane, &writer->lanes) {
-        GV_EACH (sample, &lane->waiting.samples)
+        GV_EACH (sample, &lane->samples)
             if (gv_encoder_add(writer->encoder, sample) &&
                 gv_encoder_write(writer->encoder, 0, ++writer->sequence, out, error) < 0)
                 return -1;
-        gv_batch_reset(&lane->waiting);
+        gv_batch_reset(lane);
     }
     writer->weight = 0;
     writer->round_time = time;
@@ -310,27 +262,12 @@ static int pass_time(struct writer *writer, uint64_t time, struct gv_error *erro
                : 0;
 }
 
-static bool keep(struct writer *writer, const struct gv_event *event)
-{
-    const struct gv_sample *sample = event->sample;
-    size_t place = (uint32_t)(sample->cpu + 1);
-    if (!GV_EXTEND(&writer->lanes, place + 1))
-        return false;
-    struct lane *lane = &writer->lanes.items[place];
-    if (!GV_EXTEND(&lane->written, (size_t)sample->event + 1))
-        return false;
-    lane->written.items[sample->event]++;
-    writer->weight += gv_sample_weight(sample);
-    writer->export->events++;
-    return gv_recast_keep(&writer->recast, event, &lane->waiting);
-}
-
 static int put_end(struct writer *writer, struct gv_error *error)
 {
     uint64_t time = gv_export_to(writer->export);
     if (put_round(writer, time, error) < 0)
         return -1;
-    const Gv__Ledger *ledger = make_ledger(writer, time, true);
+    const Gv__Ledger *ledger = gv_tally_ledger(&writer->tally, time, true);
     if ((ledger ? put(writer, GV_FRAME_LEDGER, &ledger->base, error) : gv_fail_memory(error)) < 0)
         return -1;
     /* What was cut short stays so, unless the part ends before the cut. */
@@ -343,8 +280,18 @@ static int put_end(struct writer *writer, struct gv_error *error)
     return early || writer->model->end ? put(writer, GV_FRAME_END, &end.base, error) : 0;
 }
 
-static void ignore_slice(void *context, const struct gv_slice *slice)
+/* A switch that the kernel skipped shows only from both sides, and a part may hold just one. */
+static void take_slice(void *context, const struct gv_slice *slice)
 {
+    struct writer *writer = context;
+    const struct gv_selection *selection = writer->export->selection;
+    struct gv_gap gap = {(int32_t)slice->cpu, GV__GAP__REASON__OTHER, slice->from, slice->to,
+                         "a switch is missing"};
+    bool at_start = slice->from <= selection->from && selection->from < slice->to,
+         at_end = slice->from < selection->to && selection->to <= slice->to;
+    if (!slice->task && !slice->gap && (at_start || at_end) &&
+        gv_model_has_switches(writer->model) && gv_selection_has_cpu(selection, slice->cpu))
+        writer->export->out.failed |= !GV_PUSH(&writer->own_gaps, gap);
 }
 
 static int take_event(struct writer *writer, const struct gv_event *event, struct gv_error *error)
@@ -373,9 +320,13 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error)
 {
     struct gv_model *model = &export->source->model;
     GV_SCOPED(clear)
-    struct writer writer = {export,   model,
-                            {export}, {.fd = -1, .output = "a temporary file"},
-                            export,   .slicer = {model, model->start_time, ignore_slice}};
+    struct writer writer = {export,
+                            model,
+                            {export},
+                            {.fd = -1, .output = "a temporary file"},
+                            export,
+                            .tally = {export},
+                            .slicer = {model, model->start_time, take_slice, &writer}};
     if (!gv_recast_begin(&writer.recast))
         return gv_fail_memory(error);
     writer.encoder = gv_encoder_new(writer.recast.attrs, error);

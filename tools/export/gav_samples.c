@@ -65,11 +65,26 @@ bool gv_recast_skip(struct gv_recast *recast, const struct gv_event *event)
         baseline = gv_arena_zeroed(&recast->arena, recast->attrs->n_counters * sizeof(*baseline));
         if (!baseline || !gv_map_put(&recast->baselines, event->cpu, baseline))
             return false;
+        recast->counters = event->type;
     }
     struct gv_counter_total total;
     for (size_t i = 0; i < count; i++)
-        if (gv_counter_total(event->sample, i, &total))
+        if (gv_counter_total(event->sample, i, &total) != GV_COUNTER_UNREAD)
             baseline[i] = total;
+    return true;
+}
+
+bool gv_recast_first_reading(const struct gv_recast *recast, struct gv_sample *sample,
+                             struct gv_sample_extra *extra)
+{
+    const void *baseline = gv_map_get(&recast->baselines, sample->cpu);
+    if (!baseline)
+        return false;
+    *extra = (struct gv_sample_extra){
+        .values = {baseline, recast->attrs->n_counters * GV_COUNTER_WORDS}};
+    sample->event = (uint16_t)recast->counters->index;
+    sample->pid = sample->tid = -1;
+    sample->extra = extra;
     return true;
 }
 
@@ -84,8 +99,7 @@ static bool rebase(struct gv_recast *recast, const struct gv_event *event, struc
         return false;
     for (size_t i = 0; i < count; i++) {
         uint64_t word = gv_word(*values, i);
-        recast->words.items[i] =
-            word == GV_COUNTER_UNREAD ? word : word - GV_MIN(word, baseline[i]);
+        recast->words.items[i] = word >= GV_VALUE_ABSENT ? word : word - GV_MIN(word, baseline[i]);
     }
     *values = (struct gv_words){recast->words.items, count};
     return true;

@@ -9,7 +9,8 @@ struct gv_recast {
     Gv__Attrs *attrs; /* of the new capture, once it has begun */
     bool names;       /* some samples have addresses, and there is a naming */
     struct gv_arena arena;
-    struct gv_map baselines; /* by CPU: the counters' last words before the selected time */
+    struct gv_map baselines; /* by CPU: the counters' last totals before the selected time */
+    const struct gv_event_type *counters; /* the type of such a reading */
     GV_VECTOR(uint64_t) words;
 };
 
@@ -21,3 +22,6 @@ bool gv_recast_begin(struct gv_recast *recast);
 bool gv_recast_keep(struct gv_recast *recast, const struct gv_event *event, struct gv_batch *batch);
 /* Takes note of an event from before the selected time. */
 bool gv_recast_skip(struct gv_recast *recast, const struct gv_event *event);
+/* Makes the last such reading of a CPU anew, to open the selected time. False if it has none. */
+bool gv_recast_first_reading(const struct gv_recast *recast, struct gv_sample *sample,
+                             struct gv_sample_extra *extra);

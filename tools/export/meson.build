@@ -2,6 +2,7 @@ tools_sources += files(
   'csv.c',
   'export.c',
   'gav.c',
+  'gav_ledger.c',
   'gav_samples.c',
   'perf.c',
   'perf_header.c',

@@ -290,13 +290,11 @@ static void put_losses(struct writer *writer)
 {
     const struct gv_selection *selection = writer->export->selection;
     const struct gv_model *model = writer->model;
-    if (selection->from > model->start_time || selection->to <= model->end_time)
+    if (!gv_export_is_whole(writer->export))
         return;
-    uint64_t lost = model->board.ring_lost;
     for (uint32_t cpu = 0; cpu < model->cpus.count; cpu++)
-        lost += gv_selection_has_cpu(selection, cpu) ? model->cpus.items[cpu].ring_lost : 0;
-    if (lost)
-        put_lost(writer, GV_NO_CPU, 0, lost);
+        if (model->cpus.items[cpu].ring_lost && gv_selection_has_cpu(selection, cpu))
+            put_lost(writer, cpu, 0, model->cpus.items[cpu].ring_lost);
 }
 
 static int put_records(struct writer *writer, struct gv_error *error)

@@ -257,7 +257,7 @@ static void put_feature(const struct gv_perf_layout *layout, const struct gv_mod
     const char *texts[] = {
         [GV_PERF_FEATURE_HOSTNAME] = summary->hostname,
         [GV_PERF_FEATURE_OS_RELEASE] = summary->kernel,
-        [GV_PERF_FEATURE_VERSION] = "gavial " GV_VERSION,
+        [GV_PERF_FEATURE_VERSION] = ("gavial " GV_VERSION),
         [GV_PERF_FEATURE_ARCH] = summary->machine,
         [GV_PERF_FEATURE_CPU_MODEL] = cpu ? cpu->model : NULL,
     };

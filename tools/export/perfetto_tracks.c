@@ -182,9 +182,10 @@ static void put_counters(struct gv_perfetto *trace, const struct gv_event *event
         const Gv__Counter *kind = attrs->counters[i];
         struct gv_counter_total total = {0};
         struct gv_value value = {.failure = "no reading"};
-        if (kind->problem)
+        enum gv_counter_state state = gv_counter_total(event->sample, i, &total);
+        if (kind->problem || state == GV_COUNTER_ABSENT)
             continue;
-        if (gv_counter_total(event->sample, i, &total))
+        if (state == GV_COUNTER_GOOD)
             value = (struct gv_value){.value = (double)total.value * (kind->scale ?: 1)};
         const char *name = join(trace, kind->name, suffix);
         put_reading(trace, counter(trace, named(trace, NULL, "Counters", 0), name, kind->unit),

@@ -22,6 +22,7 @@ int gv_export_copy(struct gv_export *export, int fd, struct gv_error *error);
 /* The selected time, as far as the capture has been read. */
 uint64_t gv_export_from(const struct gv_export *export);
 uint64_t gv_export_to(const struct gv_export *export);
+bool gv_export_is_whole(const struct gv_export *export);
 
 /* The scheduler's events stay whichever tasks are selected, or nobody's run time would hold. */
 bool gv_export_keeps(const struct gv_export *export, const struct gv_event *event);

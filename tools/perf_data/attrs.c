@@ -152,7 +152,7 @@ static void add_notes(struct gv_perf_header *header, Gv__Attrs *attrs, int switc
                  ? "perf followed tasks, and saw them leave a CPU but not come to one: "
                    "switches are counted, and run times are unknown"
                  : "perf recorded only some of the switches, so run times are unknown",
-             "record every switch of every CPU: perf record -a -e sched:sched_switch");
+             "record every switch of every CPU: perf record -a -e sched:sched_switch, with no -F");
     if (switch_type != GV_PERF_NO_TYPE && !(shared & PERF_SAMPLE_CPU))
         note(header, attrs, "perf recorded switches without their CPU, so run times are unknown",
              "add --sample-cpu to perf record");

@@ -120,7 +120,7 @@ static void take_topology(struct gv_perf_header *header, struct gv_cursor *body)
             cpus[cpu]->core_cpus = list;
     }
     for (size_t cpu = 0; cores && !body->failed && cpu < header->summary.n_cpus; cpu++) {
-        cpus[cpu]->online = *cpus[cpu]->core_cpus;
+        cpus[cpu]->online = *cpus[cpu]->core_cpus != '\0';
         if (gv_cursor_left(body) >= 8) {
             cpus[cpu]->core = (int32_t)gv_cursor_u32(body);
             cpus[cpu]->package = (int32_t)gv_cursor_u32(body);

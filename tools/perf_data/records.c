@@ -172,8 +172,10 @@ static void take_lost(struct gv_perf_records *records, struct gv_cursor *body,
     if (!lane)
         return;
     lane->ring_lost += gv_cursor_u64(body);
+    if (!sample->time)
+        return; /* a total, as an export ends with */
     /* Where samples have no CPU, a ring's last record is known only by its round. */
-    uint64_t to = sample->time ?: records->latest;
+    uint64_t to = sample->time;
     uint64_t from = sample->cpu == GV_NO_CPU ? records->released : lane->time;
     gv_perf_records_gap(records, cpu, GV__GAP__REASON__LOST, GV_MIN(from, to), to, NULL);
 }
