@@ -12,7 +12,8 @@
 /* Function "a" lies at KERNEL + 'a' * 16, and so on. */
 static void add_names(struct gv_builder *builder)
 {
-    for (uint8_t letter = 'a'; letter <= 'z'; letter++) {
+    for (int code = 'a'; code <= 'z'; code++) {
+        uint8_t letter = (uint8_t)code;
         Gv__KernelSymbol symbol = GV__KERNEL_SYMBOL__INIT, *list[] = {&symbol};
         Gv__Names names = GV__NAMES__INIT;
         symbol.start = KERNEL + (uint64_t)letter * 16;

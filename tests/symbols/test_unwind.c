@@ -207,7 +207,7 @@ static void test_damaged_samples_end(void **state)
         size_t words = GV_MIN(run.sample.stack.size / 8, 64);
         for (int i = 0; words && i < 16; i++)
             memmove(bytes + 8 * (rand_r(&seed) % words), bytes + 8 * (rand_r(&seed) % words), 8);
-        run.snapshot.registers[rand_r(&seed) % 33] += rand_r(&seed) % 4096 / 2 * 2;
+        run.snapshot.registers[rand_r(&seed) % 33] += (uint64_t)(rand_r(&seed) % 2048) * 2;
         const struct gv_stack *stack = gv_symbols_stack(run.stripped.symbols, &run.sample);
         assert_in_range(stack->depth, 1, 1024);
         cut += stack->cut != GV_CUT_NONE;

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#include "apart.h"
 
 typedef void spinner(void);
 

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#include "apart.h"
 
 enum {
     PAGES = 500,

@@ -17,9 +17,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "apart.h"
 #include "snapshot.h"
 
-#define STEP __attribute__((noipa)) static
+#define STEP APART static
 #define ENTER(letter) (calls[depth] = (letter), depth++)
 #define LEAVE() (depth--)
 
@@ -47,7 +48,7 @@ static char *copy_registers(const mcontext_t *context, struct snapshot *out)
                                   REG_R11, REG_R12, REG_R13, REG_R14,       REG_R15};
     for (; out->register_count < 24; out->register_count++)
         out->registers[out->register_count] = (uint64_t)context->gregs[order[out->register_count]];
-    return (char *)context->gregs[REG_RSP];
+    return (char *)context->gregs[REG_RSP]; // NOLINT(performance-no-int-to-ptr)
 #elif defined(__aarch64__)
     memcpy(out->registers, context->regs, sizeof(context->regs));
     out->registers[31] = context->sp;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define APART __attribute__((noipa, aligned(64)))
+#include "apart.h"
 
 enum {
     RECURSION = 4,
