@@ -83,7 +83,7 @@ static bool copy_slot(const struct gv_mark_ring *ring, uint32_t number,
     return __atomic_load_n(&slot->stamp, __ATOMIC_RELAXED) == GAVIAL_MARK_STAMP(number);
 }
 
-void gv_mark_ring_read(struct gv_mark_ring *ring, bool last,
+void gv_mark_ring_read(struct gv_mark_ring *ring, uint32_t most, bool last,
                        void (*take)(void *context, struct gv_mark_ring *ring,
                                     const struct gavial_mark_slot *slot),
                        void *context)
@@ -91,7 +91,10 @@ void gv_mark_ring_read(struct gv_mark_ring *ring, bool last,
     uint32_t waiting = gv_mark_ring_waiting(ring), ready = GV_MIN(waiting, ring->slots);
     ring->lost += waiting - ready;
     uint32_t first = ring->next + (waiting - ready);
-    ring->next += waiting;
+    uint32_t left = ready - GV_MIN(ready, most);
+    ready -= left;
+    ring->next = first + ready;
+    ring->lost += last ? left : 0;
 
     size_t awaited = ring->awaited_count;
     ring->awaited_count = 0;

@@ -36,8 +36,8 @@ void gv_mark_ring_close(struct gv_mark_ring *ring);
 uint32_t gv_mark_ring_waiting(const struct gv_mark_ring *ring);
 /* Forgets what has been overwritten so far, with no loss. */
 void gv_mark_ring_catch_up(struct gv_mark_ring *ring);
-/* Gives `take` a copy of each marker that is ready. With `last`, unfinished ones are lost. */
-void gv_mark_ring_read(struct gv_mark_ring *ring, bool last,
+/* Gives `take` a copy of each marker that is ready, up to `most`. With `last`, the rest is lost. */
+void gv_mark_ring_read(struct gv_mark_ring *ring, uint32_t most, bool last,
                        void (*take)(void *context, struct gv_mark_ring *ring,
                                     const struct gavial_mark_slot *slot),
                        void *context);

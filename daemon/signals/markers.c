@@ -12,6 +12,8 @@
 /* Rings are address space more than memory: only the slots that were used have pages. */
 #define MAX_RINGS 1024
 #define MAX_MAPPED ((sizeof(void *) > 4 ? 1024 : 256) * GV_MIB)
+/* Anyone may make markers, and must not keep the loop from the kernel's rings. */
+#define MAX_IN_ROUND 131072
 #define QUIET_WATCH (100 * GV_MILLISECOND)
 #define BUSY_WATCH (10 * GV_MILLISECOND)
 
@@ -92,14 +94,19 @@ static void close_ring(struct gv_markers *markers, struct gv_mark_ring *ring)
 /* With `sweep`, lets go of the rings of processes that have ended. */
 static void read_rings(struct gv_markers *markers, bool sweep)
 {
-    size_t kept = 0;
+    size_t kept = 0, waiting = 0;
+    GV_EACH (ring, &markers->rings) {
+        uint32_t own = gv_mark_ring_waiting(ring);
+        waiting += GV_MIN(own, ring->slots);
+    }
+    uint32_t most = MAX_IN_ROUND / (waiting > MAX_IN_ROUND ? (uint32_t)markers->rings.count : 1);
     markers->now = gv_now();
     GV_EACH (ring, &markers->rings) {
         bool last = markers->end_time ||
                     (sweep && ring->pid > 0 && kill(ring->pid, 0) < 0 && errno == ESRCH);
         if (gv_mark_ring_waiting(ring) > ring->slots / 8)
             markers->busy_at = markers->now;
-        gv_mark_ring_read(ring, last, take, markers);
+        gv_mark_ring_read(ring, most, last, take, markers);
         tell_loss(markers, ring, markers->end_time ?: markers->now);
         if (last)
             close_ring(markers, ring);

@@ -17,8 +17,8 @@ MAGIC = 4_000_123
 
 def calls(count):
     """A command that fires CALL on one CPU, with an argument that nobody else uses."""
-    return ("taskset", "-c", CPUS[0], PYTHON, "-Sc",
-            f"import os\nfor _ in range({count}):\n try: os.getpgid({MAGIC})\n except OSError: pass")
+    loop = f"import os\nfor _ in range({count}):\n try: os.getpgid({MAGIC})\n except OSError: pass"
+    return "taskset", "-c", CPUS[0], PYTHON, "-Sc", loop
 
 
 def overflow(daemon, command):

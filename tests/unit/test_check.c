@@ -245,6 +245,13 @@ static void loss_after_the_last_sample_is_known_from_the_ledger(void **state)
     assert_int_equal(check->lost, 42);
 }
 
+static void loss_with_no_overflow_is_a_finding_too(void **state)
+{
+    struct bench *bench = open_with(state, 1);
+    gv_builder_account(&bench->made, 0, GV_MADE_SWITCH)->lost = 2;
+    assert_int_equal(expect(check_until(bench, 9), 0, GV_FINDING_LOST, true, 0, 0)->samples, 2);
+}
+
 static void events_that_vanished_unbalance_the_ledger(void **state)
 {
     struct bench *bench = open_with(state, 1);
@@ -279,6 +286,7 @@ int main(void)
         TEST(throttling_fails_with_the_events_outside_it),
         TEST(a_fault_outside_the_selection_does_not_count),
         TEST(loss_after_the_last_sample_is_known_from_the_ledger),
+        TEST(loss_with_no_overflow_is_a_finding_too),
         TEST(events_that_vanished_unbalance_the_ledger),
         TEST(truncation_is_told),
     };

@@ -139,16 +139,18 @@ static void a_thread_that_stalls_in_a_marker_is_awaited_and_its_slot_is_left_alo
     for (int stalled = 0; stalled < 2; stalled++)
         slots[shared->head++ % GAVIAL_MARK_SLOTS].stamp = GAVIAL_MARK_BUSY;
     gavial_mark_put(shared, GAVIAL_MARK_INSTANT, "", 0);
-    gv_mark_ring_read(&ring, false, count_taken, &taken);
+    gv_mark_ring_read(&ring, 9, false, count_taken, &taken);
     assert_int_equal(taken, 1);
     slots[0].stamp = GAVIAL_MARK_STAMP(0);
-    gv_mark_ring_read(&ring, false, count_taken, &taken);
+    gv_mark_ring_read(&ring, 9, false, count_taken, &taken);
     assert_int_equal(taken, 2);
     assert_int_equal(ring.lost, 0);
 
     for (int i = 0; i < GAVIAL_MARK_SLOTS; i++)
         gavial_mark_put(shared, GAVIAL_MARK_INSTANT, "", 0);
-    gv_mark_ring_read(&ring, true, count_taken, &taken);
+    gv_mark_ring_read(&ring, 9, false, count_taken, &taken);
+    assert_int_equal(taken, 2 + 9);
+    gv_mark_ring_read(&ring, UINT32_MAX, true, count_taken, &taken);
     assert_int_equal(taken, 2 + GAVIAL_MARK_SLOTS - 1);
     assert_int_equal(ring.lost, 2);
     gv_mark_ring_close(&ring);

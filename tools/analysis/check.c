@@ -288,6 +288,13 @@ static uint64_t review(struct gv_check *check, const struct gv_ledger_row *row)
     if (finding.amount)
         tell(check, &finding);
     bool whole = !check->selection->given_from.given && !check->selection->given_to.given;
+    /* Some kernels withhold samples, and count them as lost, with no overflow to show for it. */
+    if (whole && account->lost && !audited && !check->loss_selected)
+        tell(check, &(struct gv_finding){GV_FINDING_LOST, .fails = true, .cpu = row->cpu,
+                                         .from = model->start_time, .to = model->end_time,
+                                         .type = row->type,
+                                         .amount = (int64_t)GV_MIN(account->lost, INT64_MAX),
+                                         .samples = account->lost});
     /* What came before a reader joined counts as dropped, and is no loss. */
     if (whole || check->loss_selected)
         missing +=
