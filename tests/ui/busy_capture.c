@@ -51,9 +51,10 @@ static int32_t pid_of(int32_t tid)
 static int32_t choose(struct board *board, uint32_t cpu)
 {
     for (;;) {
-        int32_t tid = draw(board, 4) ? FIRST_TID + (int32_t)cpu +
-                                           CPUS * (int32_t)draw(board, (uint32_t)board->threads / CPUS)
-                                     : 0;
+        int32_t tid = draw(board, 4)
+                          ? FIRST_TID + (int32_t)cpu +
+                                CPUS * (int32_t)draw(board, (uint32_t)board->threads / CPUS)
+                          : 0;
         if (tid != board->cpus[cpu].tid)
             return tid;
     }
@@ -61,14 +62,15 @@ static int32_t choose(struct board *board, uint32_t cpu)
 
 static void run_cpu(struct board *board, uint32_t number, uint64_t until)
 {
-    static const uint32_t states[] = {GV_MADE_SLEEPING,  GV_MADE_SLEEPING, GV_MADE_SLEEPING,
-                                      GV_MADE_SLEEPING,  GV_MADE_SLEEPING, GV_MADE_PREEMPTED,
+    static const uint32_t states[] = {GV_MADE_SLEEPING,  GV_MADE_SLEEPING,       GV_MADE_SLEEPING,
+                                      GV_MADE_SLEEPING,  GV_MADE_SLEEPING,       GV_MADE_PREEMPTED,
                                       GV_MADE_PREEMPTED, GV_MADE_UNINTERRUPTIBLE};
     __typeof__(&board->cpus[0]) cpu = &board->cpus[number];
     while (GV_MIN(cpu->next_switch, cpu->next_tick) < until) {
         if (cpu->next_tick < cpu->next_switch) {
             if (cpu->tid)
-                gv_builder_tick(&board->builder, number, cpu->next_tick, pid_of(cpu->tid), cpu->tid);
+                gv_builder_tick(&board->builder, number, cpu->next_tick, pid_of(cpu->tid),
+                                cpu->tid);
             cpu->next_tick += GV_MADE_TIMER_PERIOD;
             continue;
         }

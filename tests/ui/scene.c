@@ -39,9 +39,9 @@ static _Noreturn void beat(double busy, useconds_t pause, sem_t *done)
 static void *encode(void *frames)
 {
     prctl(PR_SET_NAME, "h264-encode");
-    for (;;)
-        if (sem_wait(frames) == 0)
-            work(14);
+    while (sem_wait(frames) == 0)
+        work(14);
+    return NULL;
 }
 
 static void *crunch(void *name)

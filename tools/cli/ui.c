@@ -3,6 +3,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/units.h"
 #include "tools/cli/aim.h"
 #include "tools/ui/app.h"
 #include "tools/web/pages.h"
@@ -14,12 +15,14 @@ struct ui {
     struct gv_args args;
     struct gv_aim aim;
     struct gv_app_settings settings;
+    struct gv_naming naming; /* for its places */
     const char *output;
     bool no_browser;
 };
 
 static void clear(struct ui *ui)
 {
+    gv_naming_clear(&ui->naming);
     gv_aim_clear(&ui->aim);
     gv_args_clear(&ui->args);
 }
@@ -130,15 +133,20 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     };
     GV_SCOPED(clear)
     struct ui ui = {.settings = {.max_size = 2048 * (uint64_t)GV_MIB, .memory = 300 * GV_MIB}};
+    ui.settings.places = &ui.naming.places;
     gv_aim_init(&ui.aim);
     struct gv_option_group capture = gv_options_group(&ui.aim.options);
     capture.title = "For a TARGET";
-    const struct gv_option_group groups[] = {
-        {options, &ui, "Options"}, capture, gv_aim_group(&ui.aim), {0}};
+    const struct gv_option_group groups[] = {{options, &ui, "Options"},
+                                             gv_naming_group(&ui.naming),
+                                             capture,
+                                             gv_aim_group(&ui.aim),
+                                             {0}};
     int result = gv_command_parse(command, argv, groups, &ui.args, 0, 1, "", error);
     if (result <= 0)
         return result;
-    if (gv_aim_check(&ui.aim, &ui.args, error) < 0 || gv_page_check(gv_ui_page, error) < 0)
+    if (gv_aim_check(&ui.aim, &ui.args, error) < 0 || gv_page_check(gv_ui_page, error) < 0 ||
+        gv_places_check(&ui.naming.places, error) < 0)
         return -1;
     return serve(&ui, error);
 }

@@ -3,6 +3,7 @@
 #include <event2/buffer.h>
 
 #include "tools/ui/app.h"
+#include "tools/ui/download.h"
 #include "tools/ui/panels/panel.h"
 #include "tools/ui/places.h"
 #include "tools/ui/probe.h"
@@ -54,6 +55,11 @@ static json_t *browse(struct gv_app *app, json_t *request, struct gv_error *erro
     return gv_places_browse(text_of(request, "path"), error);
 }
 
+static json_t *formats(struct gv_app *app, json_t *request, struct gv_error *error)
+{
+    return gv_download_formats();
+}
+
 static const struct call {
     const char *path;
     /* One of these. If it returns NULL and sets no error, it ran out of memory. */
@@ -64,6 +70,7 @@ static const struct call {
     {"stop", stop},
     {"places", places},
     {"browse", browse},
+    {"formats", formats},
     {"tracks", .of_capture = gv_tracks_paint},
     {"processes", .of_capture = gv_tracks_find_processes},
     {"panel", .of_capture = gv_inquire},
@@ -100,8 +107,13 @@ static int post(struct gv_app *app, struct evhttp_request *request, const char *
         json_loadb((char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
     if (!json_is_object(body))
         return gv_fail_usage(error, "the request is not a JSON object");
-    if (!strcmp(path, "probe"))
-        return gv_probe_start(&app->errands, text_of(body, "target"), request, error);
+    if (!strcmp(path, "probe") || !strcmp(path, "offers"))
+        return gv_probe_start(&app->errands, text_of(body, "target"), !strcmp(path, "offers"),
+                              request, error);
+    if (!strcmp(path, "export"))
+        return capture_of(app, error)
+                   ? gv_download_start(&app->errands, app->session, body, request, error)
+                   : -1;
     if (!strcmp(path, "state"))
         gv_app_send_state(app, request,
                           (uint64_t)json_integer_value(json_object_get(body, "seen")));

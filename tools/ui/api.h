@@ -1,4 +1,4 @@
-/* The page, and the requests that it makes. docs/gui.md lists them. */
+/* The page, and the requests that it makes. */
 #pragma once
 
 #include "tools/ui/server.h"

@@ -128,8 +128,11 @@ int gv_app_open(struct gv_app *app, const struct gv_source_setup *source, const 
     struct gv_session *session = NULL;
     if (source) {
         size_t part = (size_t)(GV_MIN(app->settings.memory, SIZE_MAX) / 10);
-        struct gv_session_setup setup = {
-            *source, output, app->settings.max_size, {part, 6 * part, 3 * part}};
+        struct gv_session_setup setup = {*source,
+                                         output,
+                                         app->settings.max_size,
+                                         {part, 6 * part, 3 * part},
+                                         app->settings.places};
         session = gv_session_new(&setup, &app->errands, error);
         if (!session)
             return -1;

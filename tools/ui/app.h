@@ -8,6 +8,7 @@ struct gv_app_settings {
     uint16_t port;
     uint64_t max_size; /* of a live capture's file */
     uint64_t memory;   /* for summaries and epochs */
+    const struct gv_places *places;
 };
 
 struct gv_app {

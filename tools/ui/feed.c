@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 
 #include "common/file.h"
+#include "tools/cli/binaries.h"
+#include "tools/export/export.h"
 
 enum {
     /* How long a board may take to end a capture that nobody watches any more. */
@@ -14,6 +16,8 @@ enum {
 struct feed {
     struct gv_errand errand;
     char *name;
+    char *path;
+    struct gv_binaries binaries;
     struct gv_options options;
     uint32_t join;
     struct gv_launch launch;
@@ -26,15 +30,39 @@ struct feed {
 static void feed_free(struct feed *feed)
 {
     free(feed->name);
+    free(feed->path);
+    gv_binaries_clear(&feed->binaries);
     gv_options_clear(&feed->options);
     gv_close(&feed->fd);
     free(feed);
 }
 GV_DEFINE_AUTO(struct feed, feed_free)
 
-static int store(struct feed *feed, struct gv_bytes bytes, struct gv_error *error)
+struct gv_source *gv_source_of_fd(int fd, struct gv_error *error)
 {
-    int result = gv_file_write(feed->fd, bytes.data, bytes.size);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    struct gv_source *source = gv_source_new(&(struct gv_source_setup){path, .wake_fd = -1}, error);
+    if (source)
+        source->name = "the capture";
+    return source;
+}
+
+int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
+                     struct gv_error *error)
+{
+    GV_RELEASE(&naming->places.debug_dirs);
+    naming->places = *places;
+    memset(&naming->places.debug_dirs, 0, sizeof(naming->places.debug_dirs));
+    GV_EACH (folder, &places->debug_dirs)
+        if (!GV_PUSH(&naming->places.debug_dirs, *folder))
+            return gv_fail_memory(error);
+    return 0;
+}
+
+static int store(struct feed *feed, int fd, struct gv_bytes bytes, struct gv_error *error)
+{
+    int result = gv_file_write(fd, bytes.data, bytes.size);
     if (result < 0)
         return gv_fail_errno(error, -result, "cannot store the capture");
     feed->room -= GV_MIN(feed->room, bytes.size);
@@ -55,7 +83,7 @@ static int copy_board(struct feed *feed, struct gv_error *error)
     GV_AUTO(gv_link_free)
     struct gv_link *link = gv_link_new(feed->name, feed->launch, feed->errand.wake_fd, error);
     if (!link || gv_link_begin(link, &feed->options, feed->join, error) < 0 ||
-        store(feed, gv_buffer_bytes(&preamble), error) < 0)
+        store(feed, feed->fd, gv_buffer_bytes(&preamble), error) < 0)
         return -1;
     for (struct gv_frame frame = {0}; frame.type != GV_FRAME_END;) {
         enum gv_input_result result = gv_link_next(link, &frame, FAREWELL_MS, error);
@@ -64,15 +92,43 @@ static int copy_board(struct feed *feed, struct gv_error *error)
             return gv_cure(error, "what came before is kept; check the board and its network");
         }
         if (result == GV_INPUT_ERROR ||
-            (result == GV_INPUT_FRAME && store(feed, frame.whole, error) < 0))
+            (result == GV_INPUT_FRAME && store(feed, feed->fd, frame.whole, error) < 0))
             return -1;
+        if (result == GV_INPUT_FRAME)
+            gv_binaries_note(&feed->binaries, &frame);
         if (result == GV_INPUT_TIMEOUT && feed->errand.abandoned)
             gv_errand_stop(&feed->errand);
     }
+    if (!feed->errand.abandoned)
+        gv_binaries_fetch(&feed->binaries, link, feed->path);
     return 0;
 }
 
-static int copy_pipe(struct feed *feed, struct gv_error *error)
+static int convert(struct feed *feed, int fd, struct gv_error *error)
+{
+    const struct gv_selection everything = {.to = UINT64_MAX};
+    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(fd, error);
+    GV_SCOPED(gv_export_clear)
+    struct gv_export export = {source, &everything, .fd = feed->fd, .output = "a temporary file"};
+    return source ? gv_export_format_find("gav", error)->write(&export, error) : -1;
+}
+
+/* Returns how much came, 0 at the end or when it is told to stop, or -1. */
+static ssize_t receive(struct feed *feed, int fd, uint8_t *bytes, struct gv_error *error)
+{
+    for (;;) {
+        struct pollfd waits[] = {{fd, POLLIN}, {feed->errand.wake_fd, POLLIN}};
+        if (poll(waits, GV_LENGTH(waits), -1) < 0)
+            continue;
+        ssize_t got = waits[1].revents ? 0 : read(fd, bytes, COPY_SIZE);
+        if (got >= 0)
+            return got;
+        if (errno != EAGAIN && errno != EINTR)
+            return gv_fail_errno(error, errno, "cannot read %s", feed->name);
+    }
+}
+
+static int copy_file(struct feed *feed, struct gv_error *error)
 {
     /* Without O_NONBLOCK, opening a FIFO would wait for its writer, and could not be stopped. */
     GV_SCOPED(gv_close)
@@ -80,25 +136,26 @@ static int copy_pipe(struct feed *feed, struct gv_error *error)
                                           : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     if (fd < 0)
         return gv_fail_errno(error, errno, "cannot open %s", feed->name);
-    for (uint8_t bytes[COPY_SIZE];;) {
-        struct pollfd waits[] = {{fd, POLLIN}, {feed->errand.wake_fd, POLLIN}};
-        if (poll(waits, GV_LENGTH(waits), -1) < 0)
-            continue;
-        ssize_t got = waits[1].revents ? 0 : read(fd, bytes, sizeof(bytes));
-        if (got == 0)
-            return 0;
-        if (got < 0 && errno != EAGAIN && errno != EINTR)
-            return gv_fail_errno(error, errno, "cannot read %s", feed->name);
-        if (got > 0 && store(feed, (struct gv_bytes){bytes, (size_t)got}, error) < 0)
+    if (lseek(fd, 0, SEEK_CUR) == 0)
+        return convert(feed, fd, error);
+    uint8_t bytes[COPY_SIZE];
+    ssize_t got = receive(feed, fd, bytes, error);
+    bool foreign = got > 0 && !gv_preamble_may_start((struct gv_bytes){bytes, (size_t)got});
+    GV_SCOPED(gv_close) int whole = foreign ? gv_file_temporary(error) : -1;
+    if (foreign && whole < 0)
+        return -1;
+    for (; got > 0; got = receive(feed, fd, bytes, error))
+        if (store(feed, foreign ? whole : feed->fd, (struct gv_bytes){bytes, (size_t)got}, error) <
+            0)
             return -1;
-    }
+    return got < 0 ? -1 : foreign ? convert(feed, whole, error) : 0;
 }
 
 static void run(struct gv_errand *errand)
 {
     struct feed *feed = GV_CONTAINER(errand, struct feed, errand);
     feed->result.failed =
-        (gv_source_is_target(feed->name) ? copy_board : copy_pipe)(feed, &feed->result.error) < 0;
+        (gv_source_is_target(feed->name) ? copy_board : copy_file)(feed, &feed->result.error) < 0;
     feed->result.ended = true;
 }
 
@@ -110,9 +167,8 @@ static void done(struct gv_errand *errand)
     feed_free(feed);
 }
 
-struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_source_setup *setup,
-                                int fd, uint64_t limit, struct gv_feed_result *result,
-                                struct gv_error *error)
+struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed_setup *setup,
+                                struct gv_feed_result *result, struct gv_error *error)
 {
     GV_AUTO(feed_free) struct feed *feed = malloc(sizeof(*feed));
     if (!feed) {
@@ -121,19 +177,21 @@ struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_sour
     }
     *feed = (struct feed){
         .errand = {run, done},
-        .name = strdup(setup->name),
-        .join = setup->join,
-        .launch = setup->launch,
-        .fd = fcntl(fd, F_DUPFD_CLOEXEC, 3),
-        .room = limit,
+        .name = strdup(setup->source->name),
+        .path = strdup(setup->path),
+        .join = setup->source->join,
+        .launch = setup->source->launch,
+        .fd = fcntl(setup->fd, F_DUPFD_CLOEXEC, 3),
+        .room = setup->limit,
         .destination = result,
     };
     gv_options_init(&feed->options);
-    if (!feed->name || feed->fd < 0) {
+    if (!feed->name || !feed->path || feed->fd < 0) {
         gv_fail_errno(error, errno, "cannot prepare for the capture");
         return NULL;
     }
-    if (gv_options_take(&feed->options, &setup->options->given, error) < 0 ||
+    if (gv_options_take(&feed->options, &setup->source->options->given, error) < 0 ||
+        gv_naming_borrow(&feed->binaries.naming, setup->places, error) < 0 ||
         gv_errand_start(errands, &feed->errand, error) < 0)
         return NULL;
     return &GV_TAKE(feed)->errand;

@@ -1,6 +1,7 @@
-/* Copies a capture that cannot be read twice, from a board or a pipe, into a file as it comes. */
+/* Copies what cannot be sought in, a board's capture, a pipe or a perf.data, into a file. */
 #pragma once
 
+#include "tools/model/naming.h"
 #include "tools/model/source.h"
 #include "tools/ui/errand.h"
 
@@ -12,10 +13,20 @@ struct gv_feed_result {
     struct gv_error error;
 };
 
-/*
- * `setup` is copied, but for the command, and `fd` is duplicated. Until it is abandoned, the feed
- * is valid and will fill `*result`; once `ended` is set there, it is gone.
- */
-struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_source_setup *setup,
-                                int fd, uint64_t limit, struct gv_feed_result *result,
-                                struct gv_error *error);
+struct gv_feed_setup {
+    const struct gv_source_setup *source; /* copied, but for the command */
+    int fd;                               /* duplicated */
+    const char *path;                     /* of that file, for a board's; copied */
+    uint64_t limit;                       /* on its size */
+    const struct gv_places *places;       /* binaries that are not there are fetched; borrowed */
+};
+
+/* Until it is abandoned, the feed will fill `*result`; once `ended` is set there, it is gone. */
+struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed_setup *setup,
+                                struct gv_feed_result *result, struct gv_error *error);
+
+/* Reads a file from its start, whatever its descriptor's position. */
+struct gv_source *gv_source_of_fd(int fd, struct gv_error *error);
+/* Gives a naming that is not bound the same places to look in. Their strings stay borrowed. */
+int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
+                     struct gv_error *error);

@@ -1,13 +1,18 @@
-tools_needs += [dependency('libevent'), dependency('threads')]
+tools_needs += [dependency('libevent'), dependency('threads'), cc.find_library('m')]
 tools_sources += files(
   'api.c',
   'app.c',
+  'download.c',
   'errand.c',
   'feed.c',
+  'panels/check.c',
   'panels/events.c',
   'panels/ledger.c',
+  'panels/migrate.c',
   'panels/panel.c',
+  'panels/profile.c',
   'panels/report.c',
+  'panels/stat.c',
   'panels/wakeup.c',
   'places.c',
   'probe.c',
@@ -20,7 +25,9 @@ tools_sources += files(
   'summary/timeline.c',
   'summary/tracer.c',
   'tracks/cpu.c',
+  'tracks/markers.c',
   'tracks/pack.c',
+  'tracks/series.c',
   'tracks/thread.c',
   'tracks/track.c',
 )

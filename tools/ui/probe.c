@@ -2,10 +2,12 @@
 
 #include "protocol/message.h"
 #include "tools/client/link.h"
+#include "tools/formats/stat_json.h"
 
 struct probe {
     struct gv_errand errand;
     struct evhttp_request *request;
+    bool offers;
     json_t *answer;
     struct gv_error error;
     char target[];
@@ -43,12 +45,18 @@ static void run(struct gv_errand *errand)
         gv_link_new(probe->target, (struct gv_launch){0}, errand->wake_fd, &probe->error);
     Gv__StatusRequest status = GV__STATUS_REQUEST__INIT;
     Gv__Request request = GV__REQUEST__INIT;
-    request.what_case = GV__REQUEST__WHAT_STATUS;
-    request.status = &status;
+    Gv__ListRequest list = GV__LIST_REQUEST__INIT;
+    request.what_case = probe->offers ? GV__REQUEST__WHAT_LIST : GV__REQUEST__WHAT_STATUS;
+    if (probe->offers)
+        request.list = &list;
+    else
+        request.status = &status;
     const Gv__Reply *reply = link ? gv_link_ask(link, &request, &arena, &probe->error) : NULL;
     if (reply) {
-        gv_fail(&probe->error, "%s gave no status", probe->target);
-        probe->answer = reply->status ? describe(reply->status) : NULL;
+        gv_fail(&probe->error, "%s gave an empty answer", probe->target);
+        probe->answer = reply->status    ? describe(reply->status)
+                        : reply->catalog ? gv_json_catalog(reply->catalog)
+                                         : NULL;
     }
 }
 
@@ -58,14 +66,14 @@ static void done(struct gv_errand *errand)
     gv_reply_json(probe->request, probe->answer, &probe->error);
 }
 
-int gv_probe_start(struct gv_errands *errands, const char *target, struct evhttp_request *request,
-                   struct gv_error *error)
+int gv_probe_start(struct gv_errands *errands, const char *target, bool offers,
+                   struct evhttp_request *request, struct gv_error *error)
 {
     size_t size = strlen(target) + 1;
     GV_AUTO(free) struct probe *probe = malloc(sizeof(*probe) + size);
     if (!probe)
         return gv_fail_memory(error);
-    *probe = (struct probe){{run, done}, request};
+    *probe = (struct probe){{run, done}, request, offers};
     memcpy(probe->target, target, size);
     if (gv_errand_start(errands, &probe->errand, error) < 0)
         return -1;

@@ -9,14 +9,22 @@
 #include "tools/ui/places.h"
 #include "tools/ui/tracks/track.h"
 
-static int open_file(struct gv_session *session, const struct gv_session_setup *setup,
-                     struct gv_error *error)
+static int open_file(struct gv_session *session, struct gv_error *error)
 {
     session->path = strdup(session->name);
     session->fd = open(session->name, O_RDONLY | O_CLOEXEC);
     if (session->fd < 0)
         return gv_fail_errno(error, errno, "cannot open %s", session->name);
     return session->path ? 0 : gv_fail_memory(error);
+}
+
+static int start_feed(struct gv_session *session, const struct gv_session_setup *setup,
+                      struct gv_errands *errands, int output, struct gv_error *error)
+{
+    struct gv_feed_setup feed = {&setup->source, output, session->path, setup->limit,
+                                 setup->places};
+    session->feed = gv_feed_start(errands, &feed, &session->feed_result, error);
+    return session->feed ? 0 : -1;
 }
 
 static int open_feed(struct gv_session *session, const struct gv_session_setup *setup,
@@ -32,9 +40,18 @@ static int open_feed(struct gv_session *session, const struct gv_session_setup *
     if (session->fd < 0)
         return gv_fail_errno(error, errno, "cannot read %s", session->path);
     session->fed = true;
-    session->feed =
-        gv_feed_start(errands, &setup->source, output, setup->limit, &session->feed_result, error);
-    return session->feed ? 0 : -1;
+    return start_feed(session, setup, errands, output, error);
+}
+
+/* A perf.data cannot be sought in, so it is turned into a capture. */
+static int open_perf_data(struct gv_session *session, const struct gv_session_setup *setup,
+                          struct gv_errands *errands, struct gv_error *error)
+{
+    session->path = strdup(session->name);
+    if (!session->path)
+        return gv_fail_memory(error);
+    session->fd = gv_file_temporary(error);
+    return session->fd < 0 ? -1 : start_feed(session, setup, errands, session->fd, error);
 }
 
 static int set_up(struct gv_session *session, const struct gv_session_setup *setup,
@@ -48,6 +65,7 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
         .loader = {&session->model, &session->merge},
         .resolver = {&session->model},
         .budget = setup->budget,
+        .places = setup->places,
     };
     if (!session->name)
         return gv_fail_memory(error);
@@ -58,7 +76,10 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
         return open_feed(session, setup, errands, error);
     /* It refuses what is no capture in the words that every command uses. */
     GV_AUTO(gv_source_free) struct gv_source *source = gv_source_new(&setup->source, error);
-    return source ? open_file(session, setup, error) : -1;
+    if (!source)
+        return -1;
+    return source->perf ? open_perf_data(session, setup, errands, error)
+                        : open_file(session, error);
 }
 
 struct gv_session *gv_session_new(const struct gv_session_setup *setup, struct gv_errands *errands,
@@ -79,6 +100,15 @@ static void drop_if_empty(struct gv_session *session)
         unlink(session->path);
 }
 
+static void forget_names(struct gv_session *session)
+{
+    GV_EACH (inquiry, &session->inquiries)
+        gv_inquiry_free(*inquiry);
+    GV_RELEASE(&session->inquiries);
+    gv_naming_clear(&session->naming);
+    session->naming = (struct gv_naming){0};
+}
+
 void gv_session_free(struct gv_session *session)
 {
     if (!session)
@@ -86,9 +116,7 @@ void gv_session_free(struct gv_session *session)
     if (session->feed && !session->feed_result.ended)
         gv_errand_abandon(session->feed);
     drop_if_empty(session);
-    GV_EACH (inquiry, &session->inquiries)
-        gv_inquiry_free(*inquiry);
-    GV_RELEASE(&session->inquiries);
+    forget_names(session);
     gv_tracks_clear(session);
     gv_timeline_clear(&session->timeline);
     gv_resolver_clear(&session->resolver);
@@ -150,6 +178,8 @@ static int conclude(struct gv_session *session, struct gv_error *error)
 {
     session->ended = session->timeline.ended = true;
     gv_loader_finish(&session->loader);
+    /* Binaries that were missing may have been fetched by now. */
+    forget_names(session);
     drop_if_empty(session);
     if (!take_events(session))
         return gv_fail_memory(error);
@@ -199,6 +229,35 @@ int gv_session_range(const struct gv_session *session, const json_t *request, ui
     return *from < *to ? 0 : gv_fail_usage(error, "`from` is not before `to`");
 }
 
+int gv_session_select(const struct gv_session *session, const json_t *request,
+                      struct gv_selection *selection, struct gv_error *error)
+{
+    static const char *const names[] = {"cpu", "pid"};
+    const struct gv_option_group groups[] = {gv_selection_group(selection), {0}};
+    for (size_t i = 0; i < GV_LENGTH(names); i++) {
+        const char *value = json_string_value(json_object_get(request, names[i]));
+        if (value && *value && gv_args_set(groups, names[i], value, error) < 0)
+            return -1;
+    }
+    if (gv_session_range(session, request, &selection->from, &selection->to, error) < 0)
+        return -1;
+    /* A range that reaches an end of the capture is like one without --from or --to. */
+    if (selection->from == session->model.start_time)
+        selection->from = 0;
+    if (selection->to >= session->timeline.horizon)
+        selection->to = session->timeline.ended ? UINT64_MAX : session->timeline.horizon;
+    return 0;
+}
+
+struct gv_naming *gv_session_naming(struct gv_session *session, struct gv_error *error)
+{
+    if (session->naming.symbols ||
+        (gv_naming_borrow(&session->naming, session->places, error) == 0 &&
+         gv_naming_bind(&session->naming, &session->model, error) == 0))
+        return &session->naming;
+    return NULL;
+}
+
 json_t *gv_json_error(const struct gv_error *error)
 {
     return json_pack("{s:o,s:o}", "cause", gv_json_text(error->cause), "cure",
@@ -209,9 +268,11 @@ static const char *phase(const struct gv_session *session)
 {
     if (session->ended)
         return session->open ? "ended" : "failed";
-    if (!session->feed)
+    if (!session->feed || !session->fed)
         return "loading";
-    return session->stopping ? "stopping" : session->open ? "live" : "connecting";
+    return session->stopping || session->model.end ? "stopping"
+           : session->open                         ? "live"
+                                                   : "connecting";
 }
 
 static json_t *add_warning(json_t *list, const char *cause, const char *cure)
@@ -241,9 +302,12 @@ static json_t *warnings(const struct gv_session *session)
 static json_t *describe_capture(struct gv_session *session)
 {
     const struct gv_model *model = &session->model;
-    json_t *events = json_array();
-    GV_EACH (type, &model->types)
+    json_t *events = json_array(), *stacked = json_array();
+    GV_EACH (type, &model->types) {
         events = gv_json_append(events, gv_json_text(type->name));
+        if (gv_event_type_has_stacks(type))
+            stacked = gv_json_append(stacked, gv_json_text(type->name));
+    }
     uint64_t lost = 0;
     GV_EACH (cpu, &model->cpus) {
         uint64_t missed = 0;
@@ -251,14 +315,14 @@ static json_t *describe_capture(struct gv_session *session)
             missed += account->lost + account->dropped;
         lost += GV_MAX(missed, cpu->ring_lost);
     }
-    return json_pack(
-        "{s:o,s:o,s:o,s:o,s:I,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "hostname",
-        gv_json_text(model->summary->hostname), "machine", gv_json_text(model->summary->machine),
-        "kernel", gv_json_text(model->summary->kernel), "start", gv_json_u64(model->start_time),
-        "duration", (json_int_t)gv_session_offset(session, session->timeline.horizon), "one_shot",
-        model->summary->mode == GV__MODE__ONE_SHOT, "size", gv_json_u64(model->size), "lost",
-        gv_json_u64(lost), "gaps", gv_json_u64(model->gaps.count), "events", events, "warnings",
-        warnings(session), "tracks", gv_tracks_list(session));
+    return json_pack("{s:o,s:o,s:o,s:o,s:I,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "hostname",
+                     gv_json_text(model->summary->hostname), "machine",
+                     gv_json_text(model->summary->machine), "kernel",
+                     gv_json_text(model->summary->kernel), "start", gv_json_u64(model->start_time),
+                     "duration", (json_int_t)gv_session_offset(session, session->timeline.horizon),
+                     "has_counters", model->attrs->n_counters > 0, "size", gv_json_u64(model->size),
+                     "lost", gv_json_u64(lost), "stacked", stacked, "events", events, "warnings",
+                     warnings(session), "tracks", gv_tracks_list(session));
 }
 
 json_t *gv_session_describe(struct gv_session *session)

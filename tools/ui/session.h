@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/formats/json.h"
+#include "tools/model/selection.h"
 #include "tools/ui/feed.h"
 #include "tools/ui/summary/timeline.h"
 
@@ -13,6 +14,7 @@ struct gv_session_setup {
     const char *output; /* where a fed capture goes; NULL for among the recent ones */
     uint64_t limit;     /* on its size */
     struct gv_budget budget;
+    const struct gv_places *places; /* where names are looked for; borrowed */
 };
 
 struct gv_session {
@@ -37,6 +39,9 @@ struct gv_session {
     struct gv_timeline timeline;
     GV_VECTOR(void *) summaries; /* of each kind of track */
     GV_VECTOR(struct gv_inquiry *) inquiries;
+
+    const struct gv_places *places;
+    struct gv_naming naming;
 
     bool ended;
     bool failed;
@@ -65,5 +70,12 @@ static inline int64_t gv_session_offset(const struct gv_session *session, uint64
 /* Reads a request's `from` and `to`, as timestamps. */
 int gv_session_range(const struct gv_session *session, const json_t *request, uint64_t *from,
                      uint64_t *to, struct gv_error *error);
+
+/* Also reads `cpu` and `pid`, if it has them, as on the command line. */
+int gv_session_select(const struct gv_session *session, const json_t *request,
+                      struct gv_selection *selection, struct gv_error *error);
+
+/* It lasts as long as any inquiry does. */
+struct gv_naming *gv_session_naming(struct gv_session *session, struct gv_error *error);
 
 json_t *gv_json_error(const struct gv_error *error);

@@ -13,10 +13,10 @@ export interface Capture {
   kernel: string;
   start: number;
   duration: number;
-  one_shot: boolean;
+  has_counters: boolean;
   size: number;
   lost: number;
-  gaps: number;
+  stacked: string[]; // the events that have stacks
   events: string[];
   warnings: Problem[];
   tracks: Record<string, unknown[] | undefined>;
@@ -44,17 +44,17 @@ export function problemOf(failure: unknown): Problem {
   return failure instanceof Failure ? failure : { cause: String(failure), cure: "" };
 }
 
+export async function post(path: string, request: object): Promise<Response> {
+  const gone = new Failure("gavial ui is no longer running", "start it, and open its new address");
+  const response = await fetch(path, { method: "POST", body: JSON.stringify(request) })
+    .catch(() => Promise.reject(gone));
+  if (response.ok) return response;
+  const { cause, cure } = await response.json().catch(() => gone) as Problem;
+  throw new Failure(cause, cure);
+}
+
 export async function call<Answer>(path: string, request: object = {}): Promise<Answer> {
-  let response: Response;
-  let answer: unknown;
-  try {
-    response = await fetch(path, { method: "POST", body: JSON.stringify(request) });
-    answer = await response.json();
-  } catch {
-    throw new Failure("gavial ui is no longer running", "start it again, and open its new address");
-  }
-  if (!response.ok) throw new Failure((answer as Problem).cause, (answer as Problem).cure);
-  return answer as Answer;
+  return await (await post(path, request)).json() as Answer;
 }
 
 /** Asks a panel until it has its result. It gives up, with null, once `proceed` is false. */

@@ -2,6 +2,7 @@
 import { call } from "./api";
 import { switchTheme } from "./colours";
 import { button, fill, h, icon, iconButton, notice, watcher } from "./dom";
+import { Exporter } from "./exporter";
 import * as format from "./format";
 import { helpDialog } from "./help";
 import { PANELS } from "./panels/dock";
@@ -19,6 +20,7 @@ function primary(element: HTMLElement): HTMLElement {
 
 export class Bar {
   private readonly help = helpDialog();
+  private readonly exporter = new Exporter();
   private readonly search = h("input", { type: "search", placeholder: "Search threads",
     ariaLabel: "Search threads", spellcheck: false });
   private readonly finder = h("label.finder", null, icon("search"), this.search,
@@ -36,7 +38,8 @@ export class Bar {
     h("span.brand", null, h("span.logo", null, h("i"), h("i"), h("i")), "gavial"),
     this.title, this.figures, this.alarms, h("span.grow"), this.finder, this.actions,
     iconButton("theme", "Light or dark (T)", switchTheme),
-    iconButton("help", "Help (?)", () => this.help.showModal()), this.progress, this.help);
+    iconButton("help", "Help (?)", () => this.help.showModal()), this.progress, this.help,
+    this.exporter.element);
 
   constructor() {
     this.search.oninput = () => update({ search: this.search.value });
@@ -63,7 +66,8 @@ export class Bar {
     const { phase, capture, from_board } = store.state;
     const stop = (): void => void call("stop").catch(() => undefined);
     if (!shown) {
-      fill(this.actions, capture && button("Back to the capture", () => setConnecting(false), "back"));
+      fill(this.actions,
+        capture && button("Back to the capture", () => setConnecting(false), "back"));
       return;
     }
     fill(this.actions,
@@ -71,11 +75,12 @@ export class Bar {
       phase === "live" && primary(button("Stop", stop, "stop")),
       phase === "stopping" && button("Stop waiting", stop, "stop"),
       from_board && h("a.button", { href: "capture", download: "" }, icon("download"), "Save"),
+      !isLive() && button("Export", () => void this.exporter.show()),
       !isLive() && button("New capture", () => setConnecting(true), "plus"));
   }
 
   private drawAlarms(shown: boolean): void {
-    const { lost = 0, warnings = [] } = (shown && store.state.capture) || {};
+    const { lost = 0, warnings = [] } = (shown ? store.state.capture : null) ?? {};
     if (!this.alarmsChanged(lost, warnings.length)) return;
     const alarm = (text: string, kind: string): HTMLElement =>
       h(`button.alarm.${kind}`, { type: "button", title: "See the ledger",

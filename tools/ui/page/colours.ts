@@ -4,7 +4,7 @@ import { changed, type Process } from "./store";
 // Okabe and Ito's colours, which stay apart under the common kinds of colour blindness, and two
 // darker ones that differ from them in lightness.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e6d53c",
-  "#5443a8", "#8c2a5c"];
+  "#6a55c8", "#9c3468"];
 const LIGHT = new Set(["#e69f00", "#cc79a7", "#56b4e9", "#e6d53c"]);
 const KERNEL = "#7b8794";
 
@@ -30,11 +30,14 @@ export function assignColours(processes: Process[]): void {
     if (!assigned.has(process.id)) add(process, loads.indexOf(Math.min(...loads)));
 }
 
-export function hasColour(process: number): boolean {
-  return assigned.has(process);
+/** For what has a name and no process. */
+export function colourByName(name: string): string {
+  let hash = 0;
+  for (const letter of name) hash = (hash * 31 + letter.charCodeAt(0)) % 65521;
+  return seriesColour(hash);
 }
 
-export function seriesColour(index: number): string {
+function seriesColour(index: number): string {
   return PALETTE[index % PALETTE.length] ?? KERNEL;
 }
 

@@ -62,6 +62,7 @@ export const store = {
   highlight: null as number | null, // a process
   arrow: null as { time: number; cpu: number; task: number } | null, // to the chosen slice
   reveal: null as string | null, // a row to scroll to
+  drawingTime: 0, // of the last frame, in milliseconds
 };
 
 const renderers: (() => void)[] = [];
@@ -76,7 +77,9 @@ export function changed(): void {
   scheduled = true;
   requestAnimationFrame(() => {
     scheduled = false;
+    const began = performance.now();
     for (const render of renderers) render();
+    setTimeout(() => (store.drawingTime = performance.now() - began));
   });
 }
 
@@ -135,6 +138,15 @@ export function follow(): void {
 export function toggle(set: Set<string>, key: string): void {
   if (!set.delete(key)) set.add(key);
   changed();
+}
+
+/** Only a pointer that moves counts, since rows also come to lie under one that rests. */
+export function highlightOnHover(element: HTMLElement, process: number): void {
+  element.onpointermove = element.onpointerleave = ({ type }) => {
+    const highlight = type === "pointermove" && process >= 0 ? process : null;
+    if (highlight !== store.highlight) changed();
+    store.highlight = highlight;
+  };
 }
 
 /** Opens a thread's process, and scrolls to it. */

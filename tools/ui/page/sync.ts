@@ -35,7 +35,8 @@ async function followState(): Promise<never> {
       store.trouble = problemOf(failure);
     }
     changed();
-    if (store.trouble) await pause(RETRY_MS);
+    // A slow machine draws less often, and stays free to answer its user.
+    await pause(store.trouble ? RETRY_MS : Math.min(4 * store.drawingTime, RETRY_MS));
   }
 }
 
@@ -66,6 +67,8 @@ function followProcesses(): void {
     const age = phase === "ended" ? 0 : Math.floor(performance.now() / beat);
     // Pinned tracks need their names even if the first search hides them.
     const search = store.knownProcesses.size ? store.view.search.trim() : "";
+    // Rows must not change places under the pointer.
+    if (isLive() && store.processes.length && document.querySelector(".labels:hover")) return;
     if (busy || !capture || !isStale(session, search, age)) return;
     busy = true;
     void listProcesses(search).catch(() => undefined).finally(() => {

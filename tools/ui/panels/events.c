@@ -1,5 +1,5 @@
 /* A page of what `gavial dump` prints: those after the first `skip` whose name is `event`. */
-#include "tools/formats/event_format.h"
+#include "tools/formats/named_event.h"
 #include "tools/ui/panels/panel.h"
 
 enum {
@@ -10,6 +10,7 @@ struct state {
     json_t *events;
     const struct gv_event_type *type; /* or NULL for all */
     json_int_t skip;
+    struct gv_naming *naming;
     bool more;
 };
 
@@ -17,8 +18,8 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
 {
     *(struct state *)inquiry->state = (struct state){
         json_array(), gv_model_type(&inquiry->session->model, gv_inquiry_text(inquiry, "event")),
-        GV_MAX(gv_inquiry_number(inquiry, "skip"), 0)};
-    return 0;
+        GV_MAX(gv_inquiry_number(inquiry, "skip"), 0), gv_session_naming(inquiry->session, error)};
+    return ((struct state *)inquiry->state)->naming ? 0 : -1;
 }
 
 static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error)
@@ -32,7 +33,7 @@ static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct 
     if (!state->more)
         state->events = gv_json_append(
             state->events,
-            gv_json_set(gv_json_event(event), "offset",
+            gv_json_set(gv_json_named_event(state->naming, event), "offset",
                         json_integer(gv_session_offset(inquiry->session, event->time))));
     return state->events ? 0 : gv_fail_memory(error);
 }

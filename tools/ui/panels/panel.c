@@ -10,10 +10,8 @@ enum {
 };
 
 static const struct gv_panel *const panels[] = {
-    &gv_events_panel,
-    &gv_ledger_panel,
-    &gv_report_panel,
-    &gv_wakeup_panel,
+    &gv_check_panel,   &gv_events_panel, &gv_ledger_panel, &gv_migrate_panel,
+    &gv_profile_panel, &gv_report_panel, &gv_stat_panel,   &gv_wakeup_panel,
 };
 
 void gv_inquiry_free(struct gv_inquiry *inquiry)
@@ -28,29 +26,6 @@ void gv_inquiry_free(struct gv_inquiry *inquiry)
 }
 GV_DEFINE_AUTO(struct gv_inquiry, gv_inquiry_free)
 
-static int read_selection(struct gv_inquiry *inquiry, struct gv_error *error)
-{
-    static const char *const names[] = {"cpu", "pid"};
-    struct gv_selection *selection = &inquiry->selection;
-    const struct gv_timeline *timeline = &inquiry->session->timeline;
-    const struct gv_option_group groups[] = {gv_selection_group(selection), {0}};
-    for (size_t i = 0; i < GV_LENGTH(names); i++)
-        if (*gv_inquiry_text(inquiry, names[i]) &&
-            gv_args_set(groups, names[i], gv_inquiry_text(inquiry, names[i]), error) < 0)
-            return -1;
-    if (gv_session_range(inquiry->session, inquiry->request, &selection->from, &selection->to,
-                         error) < 0)
-        return -1;
-    /* A range that reaches an end of the capture is like one without --from or --to. */
-    if (selection->from == timeline->model->start_time)
-        selection->from = 0;
-    if (selection->to >= timeline->horizon)
-        selection->to = timeline->ended ? UINT64_MAX : timeline->horizon;
-    inquiry->first_epoch = gv_epoch_at(timeline->model, selection->from);
-    inquiry->last_epoch = GV_MAX(gv_epoch_at(timeline->model, selection->to), inquiry->first_epoch);
-    return 0;
-}
-
 static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
 {
     for (size_t i = 0; i < GV_LENGTH(panels); i++)
@@ -61,13 +36,21 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
     inquiry->state = calloc(1, inquiry->panel->state_size + 1);
     if (!inquiry->state)
         return gv_fail_memory(error);
-    if (read_selection(inquiry, error) < 0 ||
-        (inquiry->panel->begin && inquiry->panel->begin(inquiry, error) < 0))
+    struct gv_model *model = &inquiry->session->model;
+    if (gv_session_select(inquiry->session, inquiry->request, &inquiry->selection, error) < 0)
+        return -1;
+    inquiry->first_epoch = gv_epoch_at(model, inquiry->selection.from);
+    inquiry->last_epoch = GV_MAX(gv_epoch_at(model, inquiry->selection.to), inquiry->first_epoch);
+    if (inquiry->panel->begin && inquiry->panel->begin(inquiry, error) < 0)
         return -1;
     inquiry->epoch = inquiry->first_epoch;
     inquiry->enough |= !inquiry->panel->add;
-    return gv_seeker_init(&inquiry->seeker, &inquiry->session->model, inquiry->session->fd,
-                          inquiry->first_epoch, error);
+    /* A panel may have set itself to listen to the merge, which is still empty. */
+    struct gv_merge merge = inquiry->seeker.merge;
+    int result =
+        gv_seeker_init(&inquiry->seeker, model, inquiry->session->fd, inquiry->first_epoch, error);
+    inquiry->seeker.merge = merge;
+    return result;
 }
 
 /* Takes the inquiry out of those that are under way, or begins it. */

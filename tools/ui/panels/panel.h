@@ -35,12 +35,16 @@ struct gv_panel {
     void (*clear)(void *state);
 };
 
+extern const struct gv_panel gv_check_panel;
 extern const struct gv_panel gv_events_panel;
 extern const struct gv_panel gv_ledger_panel;
+extern const struct gv_panel gv_migrate_panel;
+extern const struct gv_panel gv_profile_panel;
 extern const struct gv_panel gv_report_panel;
+extern const struct gv_panel gv_stat_panel;
 extern const struct gv_panel gv_wakeup_panel;
 
-/* The request has `panel`, `from`, `to`, and may have `cpu` and `pid` as on the command line. */
+/* The request has `panel`, and what gv_session_select reads. */
 json_t *gv_inquire(struct gv_session *session, json_t *request, struct gv_error *error);
 void gv_inquiry_free(struct gv_inquiry *inquiry);
 

@@ -11,10 +11,8 @@ enum {
 };
 
 static const struct gv_track_kind *const kinds[] = {
-    &gv_cpu_track,
-    &gv_load_track,
-    &gv_process_track,
-    &gv_thread_track,
+    &gv_cpu_track,     &gv_load_track,   &gv_markers_track,
+    &gv_process_track, &gv_series_track, &gv_thread_track,
 };
 
 bool gv_tracks_start(struct gv_session *session)

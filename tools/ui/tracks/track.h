@@ -31,7 +31,9 @@ struct gv_track_kind {
 
 extern const struct gv_track_kind gv_cpu_track;
 extern const struct gv_track_kind gv_load_track;
+extern const struct gv_track_kind gv_markers_track;
 extern const struct gv_track_kind gv_process_track;
+extern const struct gv_track_kind gv_series_track;
 extern const struct gv_track_kind gv_thread_track;
 
 /* These are false when out of memory. */

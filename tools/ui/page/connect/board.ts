@@ -75,7 +75,8 @@ export class Board {
   }
 
   private offer(source: string, status: Status): void {
-    const settings = new Settings(this.boards.find(({ target }) => target === source)?.options);
+    const last = this.boards.find(({ target }) => target === source);
+    const settings = new Settings(source, last?.options);
     const start = h("button.primary", null, icon("play"), "Start capture");
     fill(this.status, h("div.found", null,
       h("p.title", null, h("span.dot"), h("strong", null, status.hostname),
@@ -112,7 +113,9 @@ export class Board {
     const cancel = button("Cancel", () => void this.open({}));
     fill(this.outcome, phase === "failed" && error && notice("error", error),
       !capture && phase !== "failed" && phase !== "none" &&
-      h("div.line", null, waiting(`Waiting for ${source}…`), cancel));
+      h("div.line", null, waiting(phase === "loading" ? `Reading ${source}…`
+        : `Waiting for ${source}… A one-shot capture shows once it ends.`),
+        phase === "connecting" && button("Stop now", () => void call("stop")), cancel));
     if (phase === "failed" && store.state.from_board) this.address.value ||= source;
   }
 }

@@ -1,6 +1,7 @@
 // The form of capture options. Values go to the C side as typed, which parses them as a command
 // line's, and words the errors.
 import { h, segments } from "../dom";
+import { EventPicker } from "./events";
 
 export type Options = [name: string, value: string][];
 
@@ -14,10 +15,13 @@ function field(name: string, control: HTMLElement): HTMLElement {
 
 export class Settings {
   readonly element: HTMLElement;
+  private readonly picker: EventPicker;
   private readonly values: Map<string, string>;
 
   /** `last` is what this board was last captured with. */
-  constructor(last: Options | undefined) {
+  constructor(target: string, last: Options | undefined) {
+    this.picker = new EventPicker(target,
+      (last ?? []).filter(([name]) => name === "event").map(([, value]) => value));
     this.values = new Map(last ?? [["wakeups", "yes"]]);
     if (this.values.has("stacks") && !this.values.has("call-graph"))
       this.values.set("call-graph", "fp");
@@ -28,7 +32,8 @@ export class Settings {
       field("Mode", this.choice("one-shot", [["", "Stream"], ["yes", "One-shot"]])),
       field("Wakeups", this.choice("wakeups", [["", "Off"], ["yes", "On"]])),
       field("Call stacks",
-        this.choice("call-graph", [["", "Off"], ["fp", "FP"], ["dwarf", "DWARF"]])));
+        this.choice("call-graph", [["", "Off"], ["fp", "FP"], ["dwarf", "DWARF"]])),
+      field("More events and counters", this.picker.element));
   }
 
   private text(name: string, placeholder: string): HTMLElement {
@@ -44,6 +49,7 @@ export class Settings {
   options(): Options {
     const shown = ["duration", "frequency", "buffer", "one-shot", "wakeups", "call-graph"];
     const options = [...this.values].filter(([name, value]) => value && shown.includes(name));
+    for (const event of this.picker.chosen) options.push(["event", event]);
     return this.values.get("one-shot") ? options : [...options, ["live-rate", LIVE_RATE]];
   }
 }

@@ -4,16 +4,23 @@ import { button, type Child, clamp, fill, h, iconButton, notice, watcher } from 
 import * as format from "../format";
 import { capture, changed, extent, isLive, showWithMargin, store, update } from "../store";
 import { drag } from "../timeline/canvas";
+import { countersPanel } from "./counters";
 import { eventsPanel } from "./events";
+import { findingsPanel } from "./findings";
+import { flamePanel } from "./flame";
+import { functionsPanel } from "./functions";
 import { ledgerPanel } from "./ledger";
+import { migrationsPanel } from "./migrations";
 import type { Panel } from "./panel";
 import { cpusPanel, processesPanel, threadsPanel } from "./report";
 import { SliceCard } from "./slice";
 
-export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, eventsPanel, ledgerPanel];
+export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, eventsPanel,
+  functionsPanel, flamePanel, countersPanel, migrationsPanel, findingsPanel, ledgerPanel];
 
 const SETTLING_MS = 120; // a view that is still moving is not asked about
 const LIVE_REFRESH_MS = 1000;
+const IN_USE = ":is(tbody, .flame):hover, :is(select, input):focus"; // so it is not refreshed
 
 export function panelRange(): Range {
   const { selection, mode, from, to } = store.view;
@@ -127,12 +134,13 @@ export class Dock {
     const moving = !view.selection && view.mode !== "free";
     const other = this.panelChanged(state.session, panel.name);
     if (other) this.show();
+    if (other) this.body.scrollTop = 0;
     if (this.subjectChanged(state.session, panel.name, panel.request(), view.only, state.phase,
       moving ? view.mode : panelRange())) {
       this.body.classList.add("stale");
       // Reading it twice at once would only slow the load.
       if (state.phase !== "loading" || !moving) this.start(panel, other ? 0 : SETTLING_MS);
-    } else if (isLive() && !this.busy && !this.body.querySelector("tbody:hover, select:focus") &&
+    } else if (isLive() && !this.busy && !this.body.querySelector(IN_USE) &&
       performance.now() - this.answeredAt > LIVE_REFRESH_MS &&
       this.grew(moving ? capture().duration : Math.min(capture().duration, panelRange().to))) {
       this.start(panel, 0);

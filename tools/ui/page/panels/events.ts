@@ -1,10 +1,10 @@
 // The raw events of the range, as `gavial dump` prints them.
-import { button, empty, facts, h, watcher } from "../dom";
+import { button, type Child, empty, facts, h, watcher } from "../dom";
 import * as format from "../format";
 import { capture, changed, store, update } from "../store";
 import type { Panel } from "./panel";
 import { id } from "./report";
-import { table } from "./table";
+import { table, unfoldsInto } from "./table";
 
 export interface Frame {
   address: string | null;
@@ -15,7 +15,7 @@ export interface Frame {
   inlined?: boolean;
 }
 
-interface Event {
+export interface Event {
   offset: number;
   cpu: number | null;
   event: string;
@@ -39,7 +39,7 @@ export function stackList(stack: Frame[]): HTMLElement {
         .filter(Boolean).join(" · ")))));
 }
 
-function details(event: Event): HTMLElement {
+function details(event: Event): Child[] {
   const spell = (value: unknown): string =>
     typeof value === "string" ? value : JSON.stringify(value);
   const centre = (): void => {
@@ -49,9 +49,8 @@ function details(event: Event): HTMLElement {
     update({ from, to: from + length, mode: "free", selection: store.view.selection ??
       { from: Math.round(store.view.from), to: Math.round(store.view.to) } });
   };
-  return h("tr.details", null, h("td", { colSpan: 6 }, h("div", null,
-    facts(Object.entries(event.fields).map(([name, value]) => [name, spell(value)])),
-    event.stack.length > 0 && stackList(event.stack), button("Zoom to it", centre, "search"))));
+  return [facts(Object.entries(event.fields).map(([name, value]) => [name, spell(value)])),
+    event.stack.length > 0 && stackList(event.stack), button("Zoom to it", centre, "search")];
 }
 
 function toolbar(shown: number, more: boolean): HTMLElement {
@@ -60,7 +59,8 @@ function toolbar(shown: number, more: boolean): HTMLElement {
       skip += by;
       changed();
     }), { disabled: !possible });
-  const kinds = h("select", { ariaLabel: "Kind of event" }, h("option", { value: "" }, "All events"),
+  const kinds = h("select", { ariaLabel: "Kind of event" },
+    h("option", { value: "" }, "All events"),
     ...capture().events.map((name) => h("option", { selected: name === chosen }, name)));
   kinds.onchange = () => {
     chosen = kinds.value;
@@ -92,10 +92,5 @@ export const eventsPanel: Panel<{ events: Event[]; more: boolean }> = {
       { title: "Event", kind: "text", value: (row) => row.event },
       { title: "Fields", kind: "code",
         value: (row) => row.function ? `${row.function}  ${row.text}` : row.text },
-    ], events, (row, element) => {
-      element.onclick = () => {
-        if (element.nextElementSibling?.matches(".details")) element.nextElementSibling.remove();
-        else element.after(details(row));
-      };
-    })],
+    ], events, (row, element) => unfoldsInto(element, () => details(row)))],
 };

@@ -2,7 +2,7 @@
 import { colourOf } from "../colours";
 import { empty, h, iconButton, swatch } from "../dom";
 import * as format from "../format";
-import { capture, changed, revealThread, store, update } from "../store";
+import { capture, changed, highlightOnHover, revealThread, store, update } from "../store";
 import type { Panel } from "./panel";
 import { type Column, meter, table } from "./table";
 
@@ -62,13 +62,6 @@ function usage(report: Report): Column<Usage & Owner>[] {
   ];
 }
 
-function highlights(row: Owner, element: HTMLElement): void {
-  element.onpointerenter = element.onpointerleave = ({ type }) => {
-    store.highlight = type === "pointerenter" && row.process >= 0 ? row.process : null;
-    changed();
-  };
-}
-
 function nobody(): HTMLElement {
   if (!capture().events.some((name) => /switch/.test(name)))
     return empty("This capture has no switches", "Record without ", h("code", null, "--no-sched"),
@@ -88,7 +81,7 @@ export const threadsPanel: Panel<Report> = {
     ...usage(report),
     { title: "CPUs", kind: "wide", value: (row) => format.cpuList(row.cpus.map(({ cpu }) => cpu)) },
   ], report.threads, (row, element) => {
-    highlights(row, element);
+    highlightOnHover(element, row.process);
     element.onclick = () => revealThread(row.task, row.process);
   })],
 };
@@ -108,7 +101,7 @@ export const processesPanel: Panel<Report> = {
       { title: "Threads", value: (row) => row.threads },
       { title: "", kind: "wide", value: () => "" },
     ], rows, (row, element) => {
-      highlights(row, element);
+      highlightOnHover(element, row.process);
       element.onclick = () => {
         store.reveal = `process:${row.process}`;
         changed();

@@ -83,3 +83,12 @@ export function table<Row>(
   draw();
   return element;
 }
+
+/** Makes a click on a row show more under it, and a second one hide that. */
+export function unfoldsInto(row: HTMLElement, more: () => Child[]): void {
+  row.onclick = () => {
+    if (row.nextElementSibling?.matches(".details")) row.nextElementSibling.remove();
+    else row.after(h("tr.details", null,
+      h("td", { colSpan: row.children.length }, h("div", null, ...more()))));
+  };
+}

@@ -32,6 +32,7 @@ export class Pictures {
   gaps: Gap[] = [];
   horizon = 0;
   busy = false;
+  answers = 0;
   private session = 0;
   private refinements = 0;
   private readonly isStale = watcher();
@@ -67,6 +68,7 @@ export class Pictures {
     this.all.clear();
     for (const { key, kind } of rows)
       if (kind) this.all.set(key, { window, picture: kind.decode(answer.tracks[key]) });
+    this.answers++;
     this.gaps = answer.gaps;
     this.horizon = answer.horizon;
     if (answer.rough) this.refinements++;

@@ -1,13 +1,15 @@
 // Which rows there are, and their labels.
 import { h, icon, iconButton, swatch } from "../dom";
-import { changed, store, toggle, update } from "../store";
+import { highlightOnHover, store, toggle, update } from "../store";
 import { cpuTrack } from "../tracks/cpu";
+import { markersTrack } from "../tracks/markers";
 import { processTrack } from "../tracks/process";
+import { seriesTrack } from "../tracks/series";
 import { threadTrack } from "../tracks/thread";
 import type { Row, TrackKind } from "../tracks/track";
 
 // In the order in which they are shown.
-const KINDS: TrackKind[] = [cpuTrack, processTrack, threadTrack];
+const KINDS: TrackKind[] = [cpuTrack, markersTrack, seriesTrack, processTrack, threadTrack];
 
 export interface Placed {
   row: Row;
@@ -68,12 +70,7 @@ function makeLabel({ row, pinned }: Placed): HTMLElement {
     { title: `${row.label} ${row.note ?? ""}`, style: `height:${row.height}px` },
     text, row.kind && tools(row));
   label.dataset.key = row.key;
-  if (row.kind === processTrack) {
-    label.onpointerenter = label.onpointerleave = ({ type }) => {
-      store.highlight = type === "pointerenter" ? row.id ?? null : null;
-      changed();
-    };
-  }
+  if (row.kind === processTrack) highlightOnHover(label, row.id ?? -1);
   return label;
 }
 

@@ -1,8 +1,8 @@
 // The tracks, on one canvas, with the overview and the ruler above them.
 import { theme } from "../colours";
-import { clamp, facts, fill, h, iconButton, swatch } from "../dom";
+import { clamp, facts, fill, h, iconButton, swatch, watcher } from "../dom";
 import * as format from "../format";
-import { capture, changed, pan, show, showWithMargin, store, update, zoom } from "../store";
+import { changed, pan, show, showWithMargin, store, update, zoom } from "../store";
 import { drawGaps, hitGap } from "../tracks/raster";
 import type { Hit, Stage } from "../tracks/track";
 import { drag, prepare, shareAt } from "./canvas";
@@ -31,6 +31,8 @@ export class Timeline {
     move: iconButton("move", "Drag to move (Shift selects)", () => this.choose(false)),
     select: iconButton("select", "Drag to select (Shift moves)", () => this.choose(true)),
   };
+  private readonly looksOther = watcher();
+  private drawn: Stage | undefined;
   private selects = false;
   private pointer: MouseEvent | null = null;
   private hitAt: (event: MouseEvent) => Hit | undefined = () => undefined;
@@ -172,32 +174,40 @@ export class Timeline {
     return layout;
   }
 
+  private drawTracks(layout: Layout): Stage {
+    const stage = prepare(this.canvas, store.view);
+    const { pen, width, height } = stage;
+    const grid = ticks(stage).times.map((time) => Math.round(stage.x(time)));
+    for (const placed of layout.visible) this.drawRow(stage, placed, grid);
+    pen.fillStyle = theme.faint;
+    if (layout.pinnedHeight) pen.fillRect(0, layout.pinnedHeight - 1, width, 1);
+    // What is still to come must not pass for idle time.
+    pen.fillStyle = theme.raised;
+    pen.fillRect(Math.max(0, Math.ceil(stage.x(this.pictures.horizon))), 0, width, height);
+    if (store.view.selection) drawSelection(stage, store.view.selection);
+    drawMarks(stage, layout);
+    return stage;
+  }
+
   draw(): void {
     const layout = this.layOut();
     const { view } = store;
-    const stage = prepare(this.canvas, view);
-    const { pen, width, height } = stage;
+    const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!width) return;
     this.pictures.want(layout.visible.map(({ row }) => row), width);
     this.element.ariaBusy = String(this.pictures.busy);
     this.labels.show(layout);
     this.overview.draw();
     this.span.textContent = `${format.duration(view.to - view.from, 1)} in view`;
-
-    const grid = ticks(stage).times.map((time) => Math.round(stage.x(time)));
-    for (const placed of layout.visible) this.drawRow(stage, placed, grid);
-    pen.fillStyle = theme.faint;
-    if (layout.pinnedHeight) pen.fillRect(0, layout.pinnedHeight - 1, width, 1);
-    // What is still to come must not pass for idle time.
-    const horizon = Math.min(this.pictures.horizon, capture().duration);
-    pen.fillStyle = theme.raised;
-    pen.fillRect(Math.max(0, Math.ceil(stage.x(horizon))), 0, width, height);
-    if (view.selection) drawSelection(stage, view.selection);
-    drawMarks(stage, layout);
+    const stale = this.looksOther(view, width, height, devicePixelRatio, theme.paper, store.arrow,
+      store.highlight, store.processTotal, this.pictures.answers,
+      layout.visible.map(({ row, top }) => [row.key, row.colour, top]));
+    const stage = (this.drawn = stale || !this.drawn ? this.drawTracks(layout) : this.drawn);
 
     this.hitAt = (event) => {
       const y = event.clientY - this.canvas.getBoundingClientRect().top;
-      const placed = layout.visible.filter(({ row, top }) => y >= top && y < top + row.height).pop();
+      const placed = layout.visible
+        .filter(({ row, top }) => y >= top && y - top < row.height).pop();
       const known = placed && this.pictures.all.get(placed.row.key);
       if (y < 0 || !known) return undefined;
       const { kind, id = 0, height: own } = placed.row;

@@ -27,12 +27,13 @@ function row(id: number): Row {
 function clusters(): Cpu[][] {
   const by = (key: (cpu: Cpu) => unknown[]): Cpu[][] => {
     const groups = new Map<string, Cpu[]>();
-    for (const cpu of cpus()) groups.set(key(cpu).join(), [...groups.get(key(cpu).join()) ?? [], cpu]);
+    for (const cpu of cpus())
+      groups.set(key(cpu).join(), [...groups.get(key(cpu).join()) ?? [], cpu]);
     return [...groups.values()];
   };
   const fine = by((cpu) => [cpu.package, cpu.cluster, cpu.model]);
   // An x86 kernel calls each core a cluster.
-  const tiny = fine.every((members) => members.length <= (capture().machine.includes("86") ? 2 : 1));
+  const tiny = fine.every(({ length }) => length <= (capture().machine.includes("86") ? 2 : 1));
   return tiny ? by((cpu) => [cpu.package, cpu.model]) : fine;
 }
 

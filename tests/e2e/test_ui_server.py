@@ -1,0 +1,230 @@
+"""The C side of `gavial ui`, asked as its page asks, and held against the command line."""
+
+import json
+import random
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from tests.support.programs import (SWITCH, WORKLOAD, Background, Recorder, assert_balanced,
+                                    dump, gavial, gavial_json, run, wait_for)
+from tests.ui.server import BUSY_CAPTURE, Server, unpack
+
+TRACKS = ["cpu:0", "cpu:5", "thread:3", "thread:45"]
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """Several epochs, with broken chains and an offline CPU."""
+    path = tmp_path_factory.mktemp("busy") / "busy.gav"
+    with path.open("wb") as out:
+        subprocess.run([BUSY_CAPTURE, "200000", "80"], stdout=out, check=True)
+    assert gavial_json("info", path)["epochs"] >= 3
+    return path
+
+
+def between(start, end):
+    return "--from", f"+{start}ns", "--to", f"+{end}ns"
+
+
+def assert_same_report(server, path, start, end, *selection, **more):
+    panel = server.panel("report", start, end, **more)
+    report = gavial_json("report", path, *selection)
+    for thread in panel["threads"]:
+        del thread["task"], thread["process"], thread["kernel"]
+    assert panel == {key: report[key] for key in panel}
+    return panel
+
+
+def test_any_range_has_the_figures_of_the_command_line(busy):
+    chance = random.Random(1)
+    with Server(busy) as server:
+        duration = server.until("ended")["capture"]["duration"]
+        assert len(assert_same_report(server, busy, 0, duration)["threads"]) == 80
+        for _ in range(5):
+            start = chance.randrange(1, duration * 3 // 4)
+            end = start + chance.choice([3000, 2_000_000, duration // 5])
+            assert_same_report(server, busy, start, end, *between(start, end))
+        assert assert_same_report(server, busy, 0, duration, "--pid", 1020, "--cpu", "2-3",
+                                  pid="1020", cpu="2-3")["threads"]
+        assert server.panel("ledger", 0, duration).items() <= gavial_json("info", busy).items()
+
+        start, end = 500_000_000, 501_500_000
+        first, second = (server.panel("events", start, end, skip=skip) for skip in (0, 200))
+        assert first["more"] and not second["more"]
+        keys = "time", "cpu", "tid", "fields"
+        assert ([[event[key] for key in keys] for event in first["events"] + second["events"]] ==
+                [[event[key] for key in keys] for event in dump(busy, *between(start, end))])
+
+
+def test_epochs_that_are_read_again_give_the_exact_picture(busy):
+    with Server(busy) as roomy, Server(busy, "--memory", "1M") as tight:
+        duration = roomy.until("ended")["capture"]["duration"]
+        tight.until("ended")
+        bars = 0
+        # Epochs begin with rounds, and these windows lie across each of those.
+        for start in range(99_000_000, duration - 2_000_000, 100_000_000):
+            for window in (start, start + 1_000_000), (start + 1_000_000, start + 2_000_000):
+                exact, again = (one.paint(*window, 1000, TRACKS) for one in (roomy, tight))
+                for track in TRACKS:
+                    slices = unpack("4d", exact["tracks"][track]["slices"])
+                    assert unpack("4d", again["tracks"][track]["slices"]) == slices
+                    bars += len(slices)
+        assert bars > 500
+
+        # However coarse a summary is, it keeps the totals.
+        report = gavial_json("report", busy)
+        for server in roomy, tight:
+            tracks = server.paint(0, duration, 50, ["cpu:0", "load:0", "process:1"])["tracks"]
+            shares = {name: sum(column[1] for column in unpack("4HI", track["columns"])) / 4096 / 50
+                      for name, track in tracks.items()}
+            busy_ns = [cpu["busy_ns"] for cpu in report["cpus"]]
+            run_ns = next(one["run_ns"] for one in report["processes"] if one["pid"] == 1020)
+            assert shares["cpu:0"] == pytest.approx(busy_ns[0] / duration, rel=0.002)
+            assert shares["load:0"] == pytest.approx(sum(busy_ns) / 8 / duration, rel=0.002)
+            assert shares["process:1"] * tracks["process:1"]["peak"] == pytest.approx(
+                run_ns / duration, rel=0.002)
+
+
+def test_a_damaged_and_cut_capture_reads_as_on_the_command_line(busy, gav):
+    content = bytearray(busy.read_bytes()[:-50_000])
+    content[len(content) // 2] ^= 0xff
+    gav.write_bytes(content)
+    with Server(gav) as server:
+        capture = server.until("ended")["capture"]
+        assert [warning["cause"] for warning in capture["warnings"]] == [
+            "the capture is damaged", "the capture is cut short"]
+        assert_same_report(server, gav, 0, capture["duration"])
+        gaps = server.paint(0, capture["duration"], 100, [])["gaps"]
+        assert [gap["reason"] for gap in gaps] == ["damaged"]
+
+
+def test_only_its_own_page_is_answered(busy):
+    with Server(busy) as server:
+        page = f"/{server.token}/"
+        assert server.send(page)[0] == 200
+        assert server.send(page, Host="localhost:8000", Origin="http://localhost:8000")[0] == 200
+        wrong = "/" + server.token[:-1] + "x/"
+        for path in "/", "/state", wrong, wrong + "capture", page[:-1] + "0/":
+            assert server.send(path)[0] == 403
+        for host in "example.test", "localhost.example.test", "127.0.0.1.example.test:80":
+            assert server.send(page, Host=host)[0] == 403
+        for origin in "http://example.test", "null", "http://127.0.0.1:1":
+            assert server.send(page + "open", "{}", Origin=origin)[0] == 403
+        assert server.until("ended")["capture"]
+
+
+def test_the_browser_gets_an_address_that_works_once(tmp_path):
+    browser, asked = tmp_path / "browser", tmp_path / "asked"
+    browser.write_text(f'#!/bin/sh\nprintf %s "$1" >{asked}.new && mv {asked}.new {asked}\n')
+    browser.chmod(0o755)
+    with Server(browser=browser) as server:
+        wait_for(asked.exists, "the browser")
+        path = asked.read_text().removeprefix(f"http://127.0.0.1:{server.port}")
+        assert server.token not in path
+        assert [server.send(path)[0] for _ in range(2)] == [303, 403]
+
+
+def test_bad_requests_and_sources_are_explained(busy, gav):
+    gav.write_text("not a capture at all")
+    assert "not a gavial capture" in gavial("ui", gav, status=3).stderr
+    assert "for a TARGET" in gavial("ui", "-d", "1s", status=2).stderr
+    with Server(busy) as server, socket.socket() as closed:
+        server.until("ended")
+        assert "--port" in gavial("ui", "--port", server.port, status=3).stderr
+        assert server.send(f"/{server.token}/tracks", "[")[0] == 400
+        for request in ({"to": 0}, {"width": 0}, {"width": 10**9}, {"tracks": ["cpus:1"]},
+                        {"tracks": [7]}, {"from": 1e300, "to": 1e301}):
+            server.call("tracks", fails=True, **{"to": 9, "width": 9, "tracks": [], **request})
+        assert server.paint(0, 10**18, 9, [f"{kind}:4000000000" for kind in (
+            "cpu", "thread", "process", "series", "markers")])
+        assert "--wakeups" in server.call("panel", fails=True, panel="migrate", to=9)["cure"]
+        assert "record" in server.call("open", fails=True, source=str(gav))["cure"]
+        closed.bind(("127.0.0.1", 0))
+        target = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert "soon" in server.call("open", fails=True, source=target,
+                                     options=[["duration", "soon"]])["cause"]
+        assert server.until("ended")["source"] == str(busy)
+
+        assert server.call("probe", fails=True, target=target)["cure"]
+        server.call("open", source=target)
+        assert target in server.until("failed")["error"]["cause"]
+        assert server.call("places") == {"boards": [], "recent": []}
+
+
+@pytest.mark.parametrize("form,piped", [("gav", True), ("perf", False), ("perf", True)])
+def test_pipes_and_perf_data(busy, tmp_path, form, piped):
+    path = tmp_path / "part.data"
+    gavial("export", busy, "--format", form, "--to", "+50ms", "-o", path)
+    with Background("cat", path, stdout=subprocess.PIPE) as cat:
+        with Server("-" if piped else path, stdin=cat.process.stdout) as server:
+            duration = server.until("ended")["capture"]["duration"]
+            assert assert_same_report(server, path, 0, duration)["threads"]
+
+
+@pytest.mark.threads
+def test_a_live_capture_is_kept_and_its_panels_are_the_commands(daemon, gav):
+    with Server() as server:
+        assert server.call("probe", target=daemon.target)["checks"]
+        offers = server.call("offers", target=daemon.target)["events"]
+        assert SWITCH in [offer["name"] for offer in offers]
+        options = [["wakeups", "yes"], ["event", "page-faults"], ["frequency", "199"]]
+        server.call("open", source=daemon.target, options=options)
+        server.until("live")
+        run(WORKLOAD, "pingpong", 200)
+        gavial("mark", "frame <b>")
+        wait_for(lambda: server.call("state")["capture"]["tracks"]["markers"], "the marker")
+        wait_for(lambda: server.call("state")["capture"]["duration"] > 500_000_000, "readings")
+        assert server.call("processes", search="PING")["processes"]
+        server.call("stop")
+        capture = server.until("ended")["capture"]
+        duration = capture["duration"]
+
+        gav.write_bytes(server.get("capture"))
+        assert_balanced(gavial_json("info", gav))
+        places = server.call("places")
+        assert places["boards"] == [{"target": daemon.target, "options": options}]
+        assert places["recent"][0]["size"] == gav.stat().st_size
+
+        assert_same_report(server, gav, 0, duration)
+        for panel, command, key in (("stat", "stat", "counters"), ("migrate", "migrate", "matrix"),
+                                    ("check", "check", "counts"),
+                                    ("profile", "top", "total_samples")):
+            assert server.panel(panel, 0, duration)[key] == gavial_json(
+                command, gav, status=None)[key]
+        series = next(one for one in capture["tracks"]["series"] if one["name"] == "page-faults")
+        tracks = server.paint(0, duration, 4000, [f"series:{series['id']}", "markers:0"])["tracks"]
+        plotted = sum((end - start) * high / 1e9
+                      for start, end, _, high in unpack("4d", tracks[f"series:{series['id']}"]))
+        assert 0 < plotted <= gavial_json("stat", gav)["counters"][0]["value"] + 1
+        assert "frame <b>" in tracks["markers:0"][0]["names"].values()
+
+        wanted = {"format": "csv", "from": 1, "to": 50_000_000}
+        table = gav.with_suffix(".csv")
+        gavial("export", gav, "-o", table, *between(1, 50_000_000))
+        assert server.send(f"/{server.token}/export", json.dumps(wanted))[1] == table.read_bytes()
+
+
+@pytest.mark.threads
+def test_joining_leaves_the_capture_running(daemon, gav):
+    with Recorder(daemon.target, gav) as recorder, Server() as server:
+        running, = server.call("probe", target=daemon.target)["captures"]
+        server.call("open", source=daemon.target, join=running["id"])
+        server.until("live")
+        server.call("stop")
+        server.until("ended")
+        assert recorder.stop()["stop_reason"] == "requested"
+
+
+def test_ctrl_c_and_the_size_limit_leave_a_complete_capture(daemon, gav):
+    with Server(daemon.target, "-o", gav) as server:
+        server.until("live")
+        server.finish(signal.SIGINT)
+    assert_balanced(gavial_json("info", gav))
+    with Server(daemon.target, "--max-size", "64K") as server, Background(
+            WORKLOAD, "pingpong", 10**9):
+        state = server.until("ended")
+        assert "--max-size" in state["capture"]["warnings"][-1]["cure"]
+        assert gavial_json("info", state["path"])["complete"]

@@ -1,0 +1,49 @@
+// Whether the range can be trusted: `gavial check`.
+import { button, h, sentence } from "../dom";
+import * as format from "../format";
+import { capture, showWithMargin } from "../store";
+import { type Event, stackList } from "./events";
+import { verdict } from "./ledger";
+import type { Panel } from "./panel";
+import { id } from "./report";
+import { table, unfoldsInto } from "./table";
+
+interface Finding {
+  fails: boolean;
+  text: string;
+  cpu: number | null;
+  from: number;
+  to: number;
+  before: Event | null;
+  after: Event | null;
+}
+
+function side(title: string, event: Event | null): HTMLElement {
+  return h("div.grow", null, h("b", null, title),
+    h("p", null, event ? `${event.event} in ${format.name(event.comm)}` : "No event"),
+    event && h("code", null, event.text), event && stackList(event.stack));
+}
+
+export const findingsPanel: Panel<{ passed: boolean; checked: number; findings: Finding[] }> = {
+  name: "findings",
+  title: "Findings",
+  request: () => ({ panel: "check" }),
+
+  render({ passed, checked, findings }) {
+    const { start } = capture();
+    const zoom = ({ from, to }: Finding): void =>
+      showWithMargin({ from: Math.min(from, to) - start, to: Math.max(from, to) - start }, 1);
+    const text = passed
+      ? `Passed: no loss, throttling or real disorder among ${format.counted(checked, "event")}.`
+      : "Failed: events were lost, throttled or out of order.";
+    return [h("div.toolbar", null, verdict(passed, text)), findings.length > 0 &&
+      table<Finding>("Findings", [
+        { title: "Start", value: (row) => row.from,
+          show: (row) => format.moment(row.from - start) },
+        id("CPU", (row) => row.cpu),
+        { title: "Verdict", kind: "text", value: (row) => row.fails ? "fails" : "harmless" },
+        { title: "Finding", kind: "wide", value: (row) => sentence(row.text) },
+      ], findings, (row, element) => unfoldsInto(element, () => [side("Before", row.before),
+        side("After", row.after), button("Zoom to it", () => zoom(row), "search")]))];
+  },
+};

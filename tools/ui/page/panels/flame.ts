@@ -1,0 +1,78 @@
+// The stacks of the range, merged from the outermost call down: `gavial flame`.
+import flamegraph, { type Chart } from "d3-flame-graph";
+import { select } from "d3-selection";
+
+import { button, empty, h } from "../dom";
+import * as format from "../format";
+import type { Panel } from "./panel";
+import { hints, noSamples, type Profile, profileRequest, profileToolbar } from "./profile";
+
+interface Call {
+  name: string;
+  kind: string;
+  library?: string;
+  value: number;
+}
+
+// The warm and the cool colours differ in more than red and green.
+const TINTS: Record<string, string[] | undefined> = {
+  user: ["#f2b351", "#f5c374", "#eea43a", "#f7cf8f"],
+  kernel: ["#86c3ea", "#a1d1f0", "#6fb6e3"],
+  jit: ["#7fd0b5"],
+  unknown: ["#d5cdc2"],
+  cut: ["#f09a8a"],
+};
+
+let wanted = "";
+
+function tint({ name, kind }: Call): string {
+  if (wanted && name.toLowerCase().includes(wanted.toLowerCase())) return "#d996f0";
+  const tints = TINTS[kind] ?? ["#c3cbd4"];
+  return tints[(name.length + name.charCodeAt(0)) % tints.length] ?? "#c3cbd4";
+}
+
+function chartOf(profile: Profile, root: Call, element: HTMLElement): Chart<Call> {
+  const amount = (value: number): string => profile.unit === "ns" ? format.duration(value)
+    : `${format.count(value)} ${profile.unit}`;
+  const chart = flamegraph<Call>() as Chart<Call> & { inverted(inverted: boolean): unknown };
+  chart.inverted(true);
+  chart.transitionDuration(0).minFrameSize(1).resetHeightOnZoom(true)
+    .setColorMapper(({ data }) => tint(data))
+    .setLabelHandler(({ data }) => `${data.name}${data.library ? ` in ${data.library}` : ""}\n` +
+      `${amount(data.value)}, ${format.percent(data.value / root.value)}`);
+  let width = 0;
+  const observer = new ResizeObserver(() => {
+    if (!element.isConnected) observer.disconnect();
+    if (!element.isConnected || element.clientWidth === width) return;
+    chart.width(element.clientWidth);
+    if (width) chart.update();
+    else select(element).datum(root).call(chart);
+    width = element.clientWidth;
+  });
+  observer.observe(element);
+  return chart;
+}
+
+export const flamePanel: Panel<Profile & { tree: Call }> = {
+  name: "flame",
+  title: "Flame graph",
+  request: () => ({ ...profileRequest(), tree: true }),
+
+  render(profile) {
+    if (!profile.total_samples) return [profileToolbar(profile), noSamples()];
+    if (!profile.has_stacks)
+      return [profileToolbar(profile), empty("These samples have no call stacks",
+        "Start a capture with call stacks, or record with ", h("code", null, "-g"), " or ",
+        h("code", null, "--call-graph dwarf"), ". Functions shows where they fell.")];
+    const graph = h("div.flame");
+    const chart = chartOf(profile, profile.tree, graph);
+    const search = h("input", { type: "search", placeholder: "Find a function", value: wanted,
+      ariaLabel: "Find a function" });
+    search.oninput = () => {
+      wanted = search.value;
+      chart.update();
+    };
+    return [profileToolbar(profile, search, button("Reset zoom", () => chart.resetZoom())),
+      hints(profile), graph];
+  },
+};

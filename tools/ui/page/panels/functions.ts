@@ -1,0 +1,46 @@
+// Where the samples of the range fell: `gavial top`.
+import { segments } from "../dom";
+import { changed } from "../store";
+import type { Panel } from "./panel";
+import { hints, noSamples, type Profile, profileRequest, profileToolbar } from "./profile";
+import { type Column, meter, table } from "./table";
+
+interface Hotspot {
+  name: string;
+  library?: string;
+  path?: string;
+  file?: string | null;
+  line?: number | null;
+  self: number;
+  total: number;
+  self_weight: number;
+  total_weight: number;
+}
+
+let by = "function";
+
+export const functionsPanel: Panel<Profile & { functions: Hotspot[]; total_weight: number }> = {
+  name: "functions",
+  title: "Functions",
+  request: () => ({ ...profileRequest(), by }),
+
+  render(profile) {
+    const share = (title: string, hint: string, key: "self" | "total"): Column<Hotspot>[] => [
+      { title, hint, value: (row) => row[`${key}_weight`] / profile.total_weight,
+        show: (row) => meter(row[`${key}_weight`] / profile.total_weight) },
+      { title: `${title} samples`, value: (row) => row[key] }];
+    const grouping = segments([["function", "Functions"], ["line", "Lines"],
+      ["library", "Libraries"]], by, (value) => {
+      by = value;
+      changed();
+    });
+    return [profileToolbar(profile, grouping), hints(profile), !profile.total_samples ? noSamples()
+      : table<Hotspot>("Functions", [
+        ...share("Self", "In its own code", "self"),
+        ...(profile.has_stacks ? share("Total", "With all that it calls", "total") : []),
+        { title: "Name", kind: "text", value: (row) => row.name },
+        { title: "Place", kind: "wide", value: (row) =>
+          row.file ? `${row.file}:${row.line ?? "?"}` : row.library ?? row.path ?? "" },
+      ], profile.functions)];
+  },
+};

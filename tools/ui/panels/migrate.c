@@ -1,0 +1,31 @@
+/* What `gavial migrate` says of the range. */
+#include "tools/formats/migrate_json.h"
+#include "tools/ui/panels/panel.h"
+
+static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    struct gv_model *model = &inquiry->session->model;
+    /* The timeline shows when; so one interval will do. */
+    return gv_migrate_init(inquiry->state, model, &inquiry->selection,
+                           model->end_time - model->start_time, error);
+}
+
+static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error)
+{
+    struct gv_migration migration;
+    gv_migrate_add(inquiry->state, event, &migration);
+    return 0;
+}
+
+static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    return gv_migrate_finish(inquiry->state, error) < 0 ? NULL : gv_json_migrate(inquiry->state);
+}
+
+static void clear(void *migrate)
+{
+    gv_migrate_clear(migrate);
+}
+
+const struct gv_panel gv_migrate_panel = {"migrate", sizeof(struct gv_migrate), finish, begin, add,
+                                          clear};

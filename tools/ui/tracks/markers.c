@@ -1,0 +1,193 @@
+/* The markers of one thread: a row of instants, and a row of spans for each depth. */
+#include <xxhash.h>
+
+#include "tools/analysis/spans.h"
+#include "tools/ui/tracks/track.h"
+
+#define LARGEST_LANE (2 * GV_MIB)
+
+enum {
+    MOST_ROWS = 9,
+    MOST_TRACKS = 64,     /* the threads past this share the last */
+    MOST_NAMES = 1 << 16, /* and the names past this, the last */
+};
+
+struct track {
+    const struct gv_task *task;
+    struct gv_lane rows[MOST_ROWS]; /* a stretch's `who` is its name */
+    uint32_t row_count;
+};
+
+struct name {
+    uint32_t id;
+    const char *text;
+};
+
+struct summary {
+    struct gv_spans spans;
+    GV_VECTOR(struct track) tracks;
+    GV_VECTOR(struct name *) names;
+    struct gv_map by_hash;
+    struct gv_arena arena;
+    bool failed;
+};
+
+static void clear(void *context)
+{
+    struct summary *summary = context;
+    gv_spans_clear(&summary->spans);
+    GV_EACH (track, &summary->tracks)
+        for (size_t row = 0; row < MOST_ROWS; row++)
+            gv_lane_clear(&track->rows[row]);
+    GV_RELEASE(&summary->tracks);
+    GV_RELEASE(&summary->names);
+    gv_map_clear(&summary->by_hash);
+    gv_arena_clear(&summary->arena);
+}
+
+static uint32_t name_id(struct summary *summary, const void *text, size_t size)
+{
+    static const char others[] = "(too many names)";
+    const struct name *known = gv_map_get(&summary->by_hash, XXH64(text, size, 0));
+    if (known)
+        return known->id;
+    if (summary->names.count >= MOST_NAMES && text != others)
+        return name_id(summary, others, strlen(others));
+    struct name fresh = {(uint32_t)summary->names.count,
+                         gv_arena_copy(&summary->arena, text, size)};
+    struct name *name = gv_arena_copy(&summary->arena, &fresh, sizeof(fresh));
+    summary->failed |= !name || !fresh.text || !GV_PUSH(&summary->names, name) ||
+                       !gv_map_put(&summary->by_hash, XXH64(text, size, 0), name);
+    return fresh.id;
+}
+
+static struct track *track_of(struct summary *summary, const struct gv_task *task)
+{
+    GV_EACH (track, &summary->tracks)
+        if (track->task == task)
+            return track;
+    if (summary->tracks.count >= MOST_TRACKS && task)
+        return track_of(summary, NULL);
+    if (GV_PUSH(&summary->tracks, (struct track){task, .row_count = 1}))
+        return &GV_LAST(&summary->tracks);
+    summary->failed = true;
+    return NULL;
+}
+
+/* Shared spans overlap without nesting, so one goes down until it has room. */
+static uint32_t row_of(const struct track *track, const struct gv_span *span)
+{
+    uint32_t row = 1 + GV_MIN(span->depth, MOST_ROWS - 2);
+    while (row + 1 < MOST_ROWS && track->rows[row].open.stretch.to > span->from)
+        row++;
+    return row;
+}
+
+static void put(struct summary *summary, struct track *track, uint32_t row, uint64_t from,
+                uint64_t to, uint32_t name)
+{
+    struct gv_lane *lane = &track->rows[row];
+    track->row_count = GV_MAX(track->row_count, row + 1);
+    summary->failed |= !gv_lane_add(lane, from, GV_MAX(to, from + 1), GV_DOING_RUNNING, name) ||
+                       (gv_lane_size(lane) > LARGEST_LANE && !gv_lane_coarsen(lane));
+}
+
+static void take_span(void *context, const struct gv_span *span)
+{
+    struct summary *summary = context;
+    struct track *track = track_of(summary, span->task);
+    if (track)
+        put(summary, track, row_of(track, span), span->from, span->to,
+            name_id(summary, span->name, strlen(span->name)));
+}
+
+static bool add(struct gv_session *session, void *context, const struct gv_event *event)
+{
+    struct summary *summary = context;
+    struct gv_marker marker;
+    if (event->cpu != GV_NO_CPU || !gv_event_marker(event, &marker) ||
+        marker.kind == GV_MARKER_VALUE)
+        return true;
+    if (!summary->spans.model)
+        summary->spans = (struct gv_spans){&session->model, take_span, summary};
+    if (marker.kind == GV_MARKER_LOST)
+        marker.text = (struct gv_bytes){(const uint8_t *)"(markers lost)", 14};
+    struct track *track = track_of(summary, event->task);
+    if (track && (marker.kind == GV_MARKER_INSTANT || marker.kind == GV_MARKER_LOST))
+        put(summary, track, 0, marker.time, marker.time,
+            name_id(summary, marker.text.data, marker.text.size));
+    return gv_spans_add(&summary->spans, event) && !summary->failed;
+}
+
+static uint32_t count_rows(struct summary *summary, const struct track *track)
+{
+    uint32_t rows = track->row_count;
+    GV_EACH (open, &summary->spans.open)
+        if (open->span.task == track->task)
+            rows = GV_MAX(rows, row_of(track, &open->span) + 1);
+    return rows;
+}
+
+static json_t *list(struct gv_session *session, void *context, json_t *tracks)
+{
+    struct summary *summary = context;
+    GV_EACH (track, &summary->tracks)
+        tracks = gv_json_append(
+            tracks,
+            gv_json_merge(json_pack("{s:i,s:i,s:b}", "id", (int)(track - summary->tracks.items),
+                                    "rows", (int)count_rows(summary, track), "instants",
+                                    track->rows[0].open.stretch.to != 0),
+                          gv_json_task(track->task, gv_task_comm(track->task, UINT64_MAX))));
+    return tracks;
+}
+
+static json_t *add_name(json_t *names, const struct summary *summary, uint32_t id)
+{
+    char key[16];
+    snprintf(key, sizeof(key), "%u", id);
+    if (id >= summary->names.count || json_object_get(names, key))
+        return names;
+    return gv_json_set(names, key, gv_json_text(summary->names.items[id]->text));
+}
+
+static json_t *paint_row(struct gv_painting *painting, struct summary *summary,
+                         const struct track *track, uint32_t row)
+{
+    struct gv_window window = painting->window;
+    GV_SCOPED(gv_raster_clear) struct gv_raster raster;
+    if (!gv_raster_init(&raster, window, row > 0))
+        return NULL;
+    gv_lane_paint(&track->rows[row], &raster, window.from, window.to);
+    GV_EACH (open, &summary->spans.open) {
+        const struct gv_span *span = &open->span;
+        uint64_t to = painting->session->timeline.horizon;
+        if (span->task == track->task && row_of(track, span) == row)
+            gv_raster_add(&raster,
+                          &(struct gv_stretch){span->from,
+                                               to,
+                                               {to - span->from},
+                                               name_id(summary, span->name, strlen(span->name))},
+                          window.from, window.to);
+    }
+    json_t *names = json_object();
+    for (uint32_t x = 0; x < window.width; x++)
+        if (raster.columns[x].shares[GV_DOING_RUNNING] > 0)
+            names = add_name(names, summary, raster.columns[x].who);
+    GV_EACH (slice, &raster.slices)
+        names = add_name(names, summary, slice->who);
+    return gv_json_set(gv_json_raster(painting, &raster), "names", names);
+}
+
+static json_t *paint(struct gv_painting *painting, void *context, uint32_t id,
+                     struct gv_error *error)
+{
+    struct summary *summary = context;
+    json_t *rows = json_array();
+    const struct track *track = id < summary->tracks.count ? &summary->tracks.items[id] : NULL;
+    for (uint32_t row = 0; track && row < count_rows(summary, track); row++)
+        rows = gv_json_append(rows, paint_row(painting, summary, track, row));
+    return rows;
+}
+
+const struct gv_track_kind gv_markers_track = {"markers", paint, list, sizeof(struct summary),
+                                               add,       clear};

@@ -1,0 +1,236 @@
+/* A number over time: a polled value, the rate of a counter, or the values of a marker. */
+#include <math.h>
+#include <xxhash.h>
+
+#include "common/clock.h"
+#include "protocol/reading.h"
+#include "tools/model/signals.h"
+#include "tools/ui/tracks/track.h"
+
+/* The CPUs' readings of one round come within this time. */
+#define READINGS_TOGETHER (5 * GV_MILLISECOND)
+
+enum {
+    MOST_POINTS = 1 << 15, /* past this, neighbours are merged */
+    MOST_SERIES = 512,
+};
+
+struct point {
+    uint64_t from;
+    uint64_t to;
+    double low; /* NaN for a read that failed */
+    double high;
+};
+
+struct series {
+    const char *name;
+    const char *unit;
+    const char *group;
+    GV_VECTOR(struct point) points;
+    uint64_t grain;
+    double low;
+    double high;
+
+    /* Of a counter: each CPU's last reading, and what has been counted since the last point. */
+    GV_VECTOR(struct gv_counter_total) totals;
+    double counted;
+};
+
+struct summary {
+    GV_VECTOR(struct series *) list;
+    struct gv_map by_key;
+    struct gv_arena arena;
+    uint64_t counted_from;
+    uint64_t first_reading; /* since then, or 0 */
+    uint64_t last_reading;
+};
+
+static void clear(void *context)
+{
+    struct summary *summary = context;
+    GV_EACH (series, &summary->list) {
+        GV_RELEASE(&(*series)->points);
+        GV_RELEASE(&(*series)->totals);
+    }
+    GV_RELEASE(&summary->list);
+    gv_map_clear(&summary->by_key);
+    gv_arena_clear(&summary->arena);
+}
+
+/* Finds or makes a series. Past the limit it is NULL, with nothing amiss. */
+static bool find(struct summary *summary, const char *group, struct gv_bytes name, const char *unit,
+                 struct series **found)
+{
+    uint64_t key = XXH64(name.data, name.size, (uint8_t)*group);
+    *found = gv_map_get(&summary->by_key, key);
+    if (*found || summary->list.count == MOST_SERIES)
+        return true;
+    struct series fresh = {gv_arena_copy(&summary->arena, name.data, name.size), unit, group};
+    *found = gv_arena_copy(&summary->arena, &fresh, sizeof(fresh));
+    return fresh.name && *found && GV_PUSH(&summary->list, *found) &&
+           gv_map_put(&summary->by_key, key, *found);
+}
+
+static struct gv_bytes bytes_of(const char *text)
+{
+    return (struct gv_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static bool absorb(struct point *point, const struct point *next, uint64_t grain)
+{
+    if (next->from - point->from >= grain)
+        return false;
+    *point = (struct point){point->from, next->to, fmin(point->low, next->low),
+                            fmax(point->high, next->high)};
+    return true;
+}
+
+static void thin(struct series *series)
+{
+    struct point *points = series->points.items;
+    series->grain = (GV_LAST(&series->points).from - points->from) / (MOST_POINTS / 2) + 1;
+    size_t last = 0;
+    for (size_t i = 1; i < series->points.count; i++)
+        if (!absorb(&points[last], &points[i], series->grain))
+            points[++last] = points[i];
+    series->points.count = last + 1;
+}
+
+/* The value holds until `to`, or until the next one. */
+static bool note(struct series *series, uint64_t from, uint64_t to, double value)
+{
+    if (!series)
+        return true;
+    value = isfinite(value) ? value : NAN;
+    series->low = fmin(series->low, value);
+    series->high = fmax(series->high, value);
+    struct point point = {from, to, value, value};
+    if (series->points.count) {
+        struct point *last = &GV_LAST(&series->points);
+        point.from = GV_MAX(from, last->from);
+        last->to = GV_MIN(last->to, point.from);
+        if (absorb(last, &point, series->grain))
+            return true;
+    }
+    if (series->points.count == MOST_POINTS)
+        thin(series);
+    return GV_PUSH(&series->points, point);
+}
+
+static bool find_counter(struct summary *summary, const Gv__Counter *counter, struct series **found)
+{
+    *found = NULL;
+    return counter->problem ||
+           find(summary, "Counters", bytes_of(counter->name), counter->unit, found);
+}
+
+static bool close_readings(struct summary *summary, const Gv__Attrs *attrs)
+{
+    double seconds = (double)(summary->last_reading - summary->counted_from) / GV_SECOND;
+    for (size_t i = 0; i < attrs->n_counters; i++) {
+        struct series *series;
+        if (!find_counter(summary, attrs->counters[i], &series))
+            return false;
+        if (!series)
+            continue;
+        double rate = series->counted * (attrs->counters[i]->scale ?: 1) / seconds;
+        series->counted = 0;
+        if (summary->counted_from &&
+            !note(series, summary->counted_from, summary->last_reading, rate))
+            return false;
+    }
+    summary->counted_from = summary->last_reading;
+    summary->first_reading = 0;
+    return true;
+}
+
+static bool add_reading(struct summary *summary, const Gv__Attrs *attrs,
+                        const struct gv_event *event)
+{
+    if (summary->first_reading && event->time > summary->first_reading + READINGS_TOGETHER &&
+        !close_readings(summary, attrs))
+        return false;
+    summary->first_reading = summary->first_reading ?: event->time;
+    summary->last_reading = event->time;
+    size_t lane = (uint32_t)(event->cpu + 1);
+    for (size_t i = 0; i < attrs->n_counters; i++) {
+        struct series *series;
+        if (!find_counter(summary, attrs->counters[i], &series) ||
+            (series && !GV_EXTEND(&series->totals, lane + 1)))
+            return false;
+        struct gv_counter_total now;
+        enum gv_counter_state state = gv_counter_total(event->sample, i, &now);
+        if (series && state == GV_COUNTER_UNREAD)
+            series->counted = NAN;
+        if (!series || state != GV_COUNTER_GOOD)
+            continue;
+        struct gv_counter_total *last = &series->totals.items[lane];
+        /* One that took turns on its PMU is scaled up, as `gavial stat` does. */
+        if (now.running > last->running && now.value >= last->value)
+            series->counted += (double)(now.value - last->value) *
+                               (double)(now.enabled - last->enabled) /
+                               (double)(now.running - last->running);
+        *last = now;
+    }
+    return true;
+}
+
+static bool add(struct gv_session *session, void *summary, const struct gv_event *event)
+{
+    const Gv__EventType *type = event->type->message;
+    if (type->kind == GV__EVENT_TYPE__KIND__COUNTERS)
+        return add_reading(summary, session->model.attrs, event);
+    struct series *series;
+    struct gv_value value;
+    struct gv_marker marker;
+    if (event->cpu != GV_NO_CPU)
+        return true;
+    if (gv_event_value(event, &value))
+        return find(summary, "Sensors", bytes_of(type->name), value.sensor->unit, &series) &&
+               note(series, event->time, event->time + 3 * type->period, value.value);
+    if (gv_event_marker(event, &marker) && marker.kind == GV_MARKER_VALUE)
+        return find(summary, "Marked values", marker.text, "", &series) &&
+               note(series, marker.time, UINT64_MAX, marker.value);
+    return true;
+}
+
+static json_t *list(struct gv_session *session, void *context, json_t *tracks)
+{
+    const struct summary *summary = context;
+    for (size_t id = 0; id < summary->list.count; id++) {
+        const struct series *series = summary->list.items[id];
+        tracks = gv_json_append(
+            tracks, json_pack("{s:i,s:o,s:o,s:s,s:f,s:f}", "id", (int)id, "name",
+                              gv_json_text(series->name), "unit", gv_json_text(series->unit),
+                              "group", series->group, "low", series->low, "high", series->high));
+    }
+    return tracks;
+}
+
+/* Doubles for from, to, low and high, with no two points in one pixel. */
+static json_t *paint(struct gv_painting *painting, void *context, uint32_t id,
+                     struct gv_error *error)
+{
+    const struct summary *summary = context;
+    const struct gv_session *session = painting->session;
+    struct gv_window window = painting->window;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
+    const struct series *series = id < summary->list.count ? summary->list.items[id] : NULL;
+    for (size_t i = 0; series && i < series->points.count;) {
+        struct point point = series->points.items[i++];
+        if (point.to <= window.from || point.from >= window.to)
+            continue;
+        while (i < series->points.count &&
+               absorb(&point, &series->points.items[i], (window.to - window.from) / window.width))
+            i++;
+        double numbers[] = {
+            (double)gv_session_offset(session, point.from),
+            (double)gv_session_offset(session, GV_MIN(point.to, session->timeline.horizon)),
+            point.low, point.high};
+        gv_buffer_append(&out, numbers, sizeof(numbers));
+    }
+    return out.failed ? NULL : gv_json_packed(out.data, out.size);
+}
+
+const struct gv_track_kind gv_series_track = {"series", paint, list, sizeof(struct summary),
+                                              add,      clear};
