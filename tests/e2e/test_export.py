@@ -269,8 +269,9 @@ def test_csv_has_every_event(capture, events, export):
     assert [(int(row["time_ns"]), row["event"], row["tid"]) for row in rows] == \
         [(event["time"], event["event"], "" if event["tid"] is None else str(event["tid"]))
          for event in events]
-    assert Counter(row["stack"].rpartition(";")[2] for row in rows if row["event"] == "cpu-clock") \
-        == +Counter({name: own for name, (own, _) in functions(capture).items()})
+    stacks = [row["stack"].removeprefix("'") for row in rows if row["event"] == "cpu-clock"]
+    assert Counter(stack.rpartition(";")[2] for stack in stacks) == \
+        +Counter({name: own for name, (own, _) in functions(capture).items()})
     assert "-2.5" in [row["value"] for row in rows]
 
 

@@ -245,7 +245,9 @@ def test_a_recording_by_threads_is_named(privileged, data):
 
 
 @pytest.mark.parametrize("rounds", [30, pytest.param(1500, marks=pytest.mark.full)])
-def test_damage_never_crashes(data, tmp_path, rounds):
+def test_damage_never_crashes(data, tmp_path, monkeypatch, rounds):
+    # libtraceevent leaks a few bytes of a format that it cannot parse.
+    monkeypatch.setenv("ASAN_OPTIONS", "abort_on_error=1:detect_leaks=0")
     chance = random.Random(rounds)
     pipe = made.write(data, comm(5, b"five"), switch(0, 0, 0, 5), tick(1, 5, 5), ROUND,
                       made.lost(0, 9, 1), made.throttle(1, 20, True), switch(0, 30, 5, 0), ROUND,
