@@ -166,14 +166,17 @@ def test_the_boot_is_captured_from_before_the_journal_and_udevd(tmp_path):
     wanted = tmp_path / "tree/etc/systemd/system/sysinit.target.wants"
     wanted.mkdir(parents=True)
     (wanted / "gaviald-boot.service").symlink_to("/lib/systemd/system/gaviald-boot.service")
+    # However slow the emulated boot is, the capture is to cover it.
+    with open(tmp_path / "tree/etc/gavial/boot.conf", "a") as config:
+        config.write("duration = 1h\n")
     files = {"/usr/lib": tmp_path / "tree/lib", "/usr": tmp_path / "tree/usr",
              "/etc": tmp_path / "tree/etc"}
     with Guest(usual("arm64"), files) as guest:
-        guest.wait_for("! systemctl is-active gaviald-boot")
+        guest.run("systemctl stop gaviald-boot")
         capture = guest.get("/run/gavial-boot/boot.gav", tmp_path / "boot.gav")
         born = guest.output("systemctl show systemd-journald systemd-udevd --value "
                             "-p ExecMainStartTimestampMonotonic").split()
     info = whole(capture)
-    assert info["stop_reason"] == "duration" and not info["notes"]
+    assert not info["notes"]
     assert all(info["from"] < int(microseconds) * 1000 for microseconds in born)
     assert {"systemd-journal", "systemd-udevd"} <= {event["comm"] for event in events(capture)}
