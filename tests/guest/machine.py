@@ -17,8 +17,8 @@ from tests.guest.qemu import DIE_WITH_PARENT, Qemu
 from tests.guest.spec import Spec
 
 # Emulation on a busy machine is slow, and these only end what would otherwise hang.
-BOOT_TIMEOUT = 300
-TIMEOUT = 180
+BOOT_TIMEOUT = 600
+TIMEOUT = 300
 
 
 class Process:
