@@ -21,6 +21,7 @@ struct gv_polled_files {
 /* An option's setter. */
 int gv_set_polled_file(void *field, const char *value, struct gv_error *error);
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, and tables read so */
 struct gv_sensor {
     const char *name;
     Gv__Sensor__Kind kind;

@@ -1,5 +1,4 @@
 /* hop FIRST CPU...: goes to the first CPU, takes the name "hopper", and then visits the others. */
-#define _GNU_SOURCE
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>

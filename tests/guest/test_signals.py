@@ -64,7 +64,7 @@ def test_a_healthy_board_passes_and_a_throttled_one_fails(x86, tmp_path):  # noq
 
 def test_a_32_bit_board_with_no_caches(armhf, tmp_path):  # noqa: F811
     armhf.compile(HOP)
-    armhf.compile(MARKS, ["-I", str(TOP)])
+    armhf.compile(MARKS)
     gav = tmp_path / "a.gav"
     with serve(armhf) as daemon, Recorder(daemon.target, gav, *MIGRATIONS) as recorder:
         armhf.run("hop 0 1 0; marks tour")
@@ -95,7 +95,7 @@ def service(arm64):  # noqa: F811
 
 def test_the_sandboxed_service_hears_other_users(arm64, service, tmp_path):  # noqa: F811
     arm64.compile(HOP)
-    arm64.compile(MARKS, ["-I", str(TOP)])
+    arm64.compile(MARKS)
     gav = tmp_path / "a.gav"
     marks = "setpriv --reuid=65534 --regid=65534 --clear-groups marks"
     arm64.run("echo count 0 >/tmp/marks.in")

@@ -195,15 +195,18 @@ static int by_cpus(const void *left, const void *right)
     return GV_COMPARE(a->from_cpu, b->from_cpu) ?: GV_COMPARE(a->to_cpu, b->to_cpu);
 }
 
+/* A capture of 2s lasts a little longer, and that sliver is no interval of its own. */
+static bool is_sliver(const struct gv_migrate *migrate, const struct gv_migration_interval *last)
+{
+    return !last->counts.total && !last->has_gap &&
+           migrate->to - last->from < migrate->interval / 20;
+}
+
 int gv_migrate_finish(struct gv_migrate *migrate, struct gv_error *error)
 {
     migrate->to = GV_MAX(GV_MIN(migrate->model->end_time, migrate->selection->to), migrate->from);
     gv_migrate_advance(migrate, migrate->to);
-    /* A capture of 2s lasts a little longer, and that sliver is no interval of its own. */
-    const struct gv_migration_interval *last =
-        migrate->intervals.count > 1 ? &GV_LAST(&migrate->intervals) : NULL;
-    if (last && !last->counts.total && !last->has_gap &&
-        migrate->to - last->from < migrate->interval / 20)
+    if (migrate->intervals.count > 1 && is_sliver(migrate, &GV_LAST(&migrate->intervals)))
         migrate->intervals.count--;
     if (migrate->intervals.count)
         GV_LAST(&migrate->intervals).to = migrate->to;
