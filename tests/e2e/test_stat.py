@@ -37,7 +37,7 @@ def test_a_command_agrees_with_perf_stat_and_getrusage():
 
 def test_intervals_and_cpus_add_up_to_the_totals():
     result = gavial_json("stat", "local", "-d", "600ms", "--interval", "200ms", "--per-cpu")
-    assert 2 <= len(result["intervals"]) <= 4
+    assert 1 < len(result["intervals"]) <= 4
     for name in NINE:
         assert value(result, name) == sum(value(part, name) for part in result["intervals"])
         assert value(result, name) == sum(value(cpu, name) for cpu in result["cpus"])
@@ -103,11 +103,13 @@ def test_a_cpu_that_fails_is_named():
         assert "CPU 0 was not counted" in gavial("stat", daemon.target, "-d", "50ms").stdout
 
 
-def test_a_thread_that_runs_on_is_charged_in_each_interval():
-    result = gavial_json("stat", "local", "--per-thread", "-I", "200ms", "-e", "task-clock", "--",
-                         WORKLOAD, "spin", 0.5, 1)
-    assert len(result["intervals"]) >= 2
-    assert all(value(part["threads"][0], "task-clock") > 1e6 for part in result["intervals"][:2])
+def test_a_thread_is_charged_its_cpu_time_interval_by_interval():
+    done = gavial("stat", "local", "--json", "--per-thread", "-I", "100ms", "-e", "task-clock",
+                  "--", WORKLOAD, "spin", 0.3, 1)
+    own = json.loads(re.search(r"\{.*\}", done.stderr)[0])
+    parts = [value(thread, "task-clock") for part in json.loads(done.stdout)["intervals"]
+             for thread in part["threads"] if thread["tid"] == own["tid"]]
+    assert len(parts) >= 2 and sum(parts) > 0.9 * own["cpu_ns"]
 
 
 def test_keys_pause_resume_and_reset(daemon, tmp_path):
@@ -124,6 +126,7 @@ def test_keys_pause_resume_and_reset(daemon, tmp_path):
                 time.sleep(0.3)
             stat.wait_for_line("p pauses")
             reset.touch()
+            time.sleep(0.3)
             press(b"r", "reset$")
             press(b"p", "paused")
             paused.touch()
