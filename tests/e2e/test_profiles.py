@@ -119,8 +119,10 @@ def test_pprof_reads_the_same_totals(shares, tmp_path):
 
 
 def test_selection(shares):
-    parts = [shares.ask("top", option, "+0.4s")["total_samples"] for option in ("--to", "--from")]
-    assert all(parts) and sum(parts) == shares.ask("top")["total_samples"]
+    whole = shares.ask("top")
+    middle = (whole["from"] + whole["to"]) // 2
+    parts = [shares.ask("top", option, middle)["total_samples"] for option in ("--to", "--from")]
+    assert all(parts) and sum(parts) == whole["total_samples"]
     assert "Nothing was sampled" in gavial("top", shares.path, "--comm", "nobody").stdout
     assert shares.ask("flame", "--comm", "nobody")["children"] == []
 

@@ -22,8 +22,13 @@ def check_shares(guest, folder, monkeypatch):
     with serve(guest) as daemon:
         for name, value in own_caches(folder).items():
             monkeypatch.setenv(name, value)
-        with Recorder(daemon.target, capture, "--call-graph", "dwarf,1024") as recorder:
-            guest.run("shares 4000")
+        with Recorder(daemon.target, capture, "--call-graph", "dwarf,1024", "-F", 499) as recorder:
+            # On a busy machine a guest's timer misses many of its ticks.
+            for _ in range(30):
+                guest.run("shares 2500")
+                so_far = gavial_json("top", capture, "--comm", "shares", "--by", "process")
+                if so_far["total_samples"] > 2000:
+                    break
             recorder.stop()
 
     # The C library and the stripped program came from the board.
