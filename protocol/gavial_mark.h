@@ -69,6 +69,13 @@ enum {
     GAVIAL_MARK_BUSY = 1
 };
 
+/* gcc's ThreadSanitizer refuses fences, and cannot see the other process in any case. */
+#ifdef __SANITIZE_THREAD__
+#define GAVIAL_MARK_FENCE __atomic_signal_fence
+#else
+#define GAVIAL_MARK_FENCE __atomic_thread_fence
+#endif
+
 #define GAVIAL_MARK_STAMP(number) ((uint32_t)(number) << 2 | 2)
 
 struct gavial_mark_slot {
@@ -274,7 +281,7 @@ static inline void gavial_mark_put(struct gavial_mark_ring *ring, enum gavial_ma
     /* A thread that was preempted a whole lap ago still has this slot. Readers count the loss. */
     if (__atomic_exchange_n(&slot->stamp, GAVIAL_MARK_BUSY, __ATOMIC_ACQUIRE) == GAVIAL_MARK_BUSY)
         return;
-    __atomic_thread_fence(__ATOMIC_RELEASE);
+    GAVIAL_MARK_FENCE(__ATOMIC_RELEASE);
     slot->tid = tid;
     slot->time = (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
     slot->value = value;

@@ -79,7 +79,7 @@ static bool copy_slot(const struct gv_mark_ring *ring, uint32_t number,
     if (__atomic_load_n(&slot->stamp, __ATOMIC_ACQUIRE) != GAVIAL_MARK_STAMP(number))
         return false;
     memcpy(copy, slot, sizeof(*copy));
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    GAVIAL_MARK_FENCE(__ATOMIC_ACQUIRE);
     return __atomic_load_n(&slot->stamp, __ATOMIC_RELAXED) == GAVIAL_MARK_STAMP(number);
 }
 
