@@ -103,7 +103,7 @@ def test_a_binary_that_is_gone_is_fetched(daemon, tmp_path, gav, fate):
         wait_until_it_runs(running, "gone")
         program.unlink()
         if fate == "replaced":
-            build("calls", program)
+            build("naps", program)
         record = "record", daemon.target, "-o", gav, "-d", "300ms", "-p", running.pid
         gavial(*record, "--no-fetch", env=environment)
         top = gavial_json("top", gav, "--pid", running.pid, env=environment)
@@ -133,7 +133,7 @@ def test_a_live_top_fetches_from_a_container(daemon, tmp_path):
 
 def test_only_what_was_mapped_is_served(daemon, tmp_path):
     classes = format_reader.message_classes()
-    running, idle = build("shares", tmp_path / "running"), build("calls", tmp_path / "idle")
+    running, idle = build("shares", tmp_path / "running"), build("naps", tmp_path / "idle")
     host, port = daemon.target.split(":")
     received = bytearray()
 

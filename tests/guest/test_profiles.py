@@ -1,5 +1,7 @@
 """Profiles of ARM boards, whose binaries are stripped and have no frame pointers."""
 
+import time
+
 import pytest
 
 from cross.toolchain import compile_program
@@ -7,7 +9,7 @@ from tests.guest.daemon import serve
 from tests.guest.fixtures import arm64, armhf  # noqa: F401
 from tests.guest.machine import Guest
 from tests.guest.spec import Spec
-from tests.support.programs import Recorder, gavial_json, run
+from tests.support.programs import Recorder, gavial_json, run, wait_for
 from tests.symbols.profiles import PROGRAMS, assert_recursion, assert_shares, own_caches, rows
 
 
@@ -19,25 +21,30 @@ def check_shares(guest, folder, monkeypatch):
     run(target.tool("strip"), twin, "-o", folder / "shares")
     guest.put(folder / "shares", "/usr/local/bin/shares")
     capture = folder / "shares.gav"
-    with serve(guest) as daemon:
+    chosen = ["--comm", "shares"]
+
+    def so_far(enough):
+        time.sleep(1)
+        top = gavial_json("top", capture, *chosen, "--debug-dir", twin.parent)
+        return top if enough(top) else None
+
+    with serve(guest) as daemon, guest.spawn("shares 3600000"):
         for name, value in own_caches(folder).items():
             monkeypatch.setenv(name, value)
         with Recorder(daemon.target, capture, "--call-graph", "dwarf,1024", "-F", 499) as recorder:
-            # On a busy machine a guest's timer misses many of its ticks.
-            for _ in range(30):
-                guest.run("shares 2500")
-                so_far = gavial_json("top", capture, "--comm", "shares", "--by", "process")
-                if so_far["total_samples"] > 2000:
-                    break
+            # On a busy machine the program takes long to load, and the timer misses many ticks.
+            begun = wait_for(lambda: so_far(lambda top: "heavy" in rows(top)), "its start", 300)
+            chosen += ["--from", begun["to"]]
+            wait_for(lambda: so_far(lambda top: top["total_samples"] > 3000), "samples", 600)
             recorder.stop()
 
     # The C library and the stripped program came from the board.
-    top = gavial_json("top", capture, "--comm", "shares", "--debug-dir", twin.parent)
+    top = gavial_json("top", capture, *chosen, "--debug-dir", twin.parent)
     assert_shares(top)
     assert_recursion(top)
     assert any(row["library"] == "[kernel]" and "+0x" not in row["name"]
                for row in top["functions"])
-    stripped = gavial_json("top", capture, "--comm", "shares")
+    stripped = gavial_json("top", capture, *chosen)
     assert "heavy" not in rows(stripped)
     assert rows(stripped)["__libc_start_main"]["total"] >= 0.95 * stripped["total_samples"]
 
