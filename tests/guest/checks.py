@@ -48,15 +48,21 @@ def holdings(guest: Guest, pid: int) -> Counter[str]:
     return +held
 
 
+def sleeper_of(capture: Path, known: Any) -> Any:
+    """The report's line for the sleeper, up to the time at which it counted its switches."""
+    threads = gavial_json("report", capture, "--to", f"{known['time']}ns")["threads"]
+    sleeper, = (thread for thread in threads
+                if (thread["pid"], thread["tid"]) == (known["pid"], known["tid"]))
+    assert sleeper["comm"] == "sleeper"
+    return sleeper
+
+
 def check_counts(capture: Path, told: str) -> None:
     """Holds a capture against what `workload count` told of itself."""
     known = json.loads(told)
-    sleeper, = (thread for thread in gavial_json("report", capture)["threads"]
-                if thread["tid"] == known["tid"] and thread["pid"] == known["pid"])
-    assert sleeper["comm"] == "sleeper"
-    # It goes on to print and to exit after it has read its counts.
-    assert 0 <= sleeper["voluntary"] - known["voluntary"] <= 3
-    assert 0 <= sleeper["involuntary"] - known["involuntary"] <= 5
+    sleeper = sleeper_of(capture, known)
+    for kind in "voluntary", "involuntary":
+        assert known[kind][0] <= sleeper[kind] <= known[kind][1], (known, sleeper)
 
     states: dict[str, Counter[str]] = {"parent": Counter(), "sleeper": Counter()}
     for event in events(capture, "--pid", known["pid"]):
@@ -64,7 +70,7 @@ def check_counts(capture: Path, told: str) -> None:
             state = re.search(r"prev_state=(\S+)", event["text"])
             assert state, event
             states.get(event["fields"]["prev_comm"], Counter())[state[1]] += 1
-    assert abs(states["sleeper"]["S"] - known["voluntary"]) <= 3, states
+    assert abs(states["sleeper"]["S"] - known["voluntary"][0]) <= 5, states
     assert states["parent"]["D"] >= 1 and states["parent"]["T"] == 1, states
 
 

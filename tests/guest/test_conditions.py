@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.guest.checks import check_counts, need, paranoid
+from tests.guest.checks import check_counts, need, paranoid, sleeper_of
 from tests.guest.client import events, recording, whole
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import armhf, x86  # noqa: F401
@@ -40,9 +40,8 @@ def test_an_unprivileged_user_gets_their_own_command_after_the_cure(armhf, tmp_p
         done, capture = capture_workload(armhf, NOBODY, tmp_path)
     assert "only the command is captured" in done.stderr
     known = json.loads(done.stdout)
-    sleeper, = gavial_json("report", capture, "--comm", "sleeper")["threads"]
-    assert sleeper["tid"] == known["tid"]
-    assert 0 <= sleeper["switches"] - known["voluntary"] - known["involuntary"] <= 5
+    least, most = map(sum, zip(known["voluntary"], known["involuntary"]))
+    assert least <= sleeper_of(capture, known)["switches"] <= most
 
 
 def test_with_no_memory_to_lock(armhf, tmp_path):  # noqa: F811

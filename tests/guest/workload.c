@@ -3,7 +3,7 @@
  *
  *   workload count N   A thread named "sleeper" sleeps N times; its parent, "parent", once waits
  *                      uninterruptibly (in vfork) and is once stopped. Prints the ids, and the
- *                      sleeper's own count of its switches.
+ *                      sleeper's own counts of its switches, just before and after a time.
  *   workload load      A thread for each CPU, which returns to that CPU whenever it is online,
  *                      and spins and sleeps by turns. Runs until it is killed.
  *   workload clock S   As `count 200`, with the wall clock stepped by S seconds meanwhile.
@@ -26,10 +26,14 @@ static void *sleeper(void *sleeps)
     prctl(PR_SET_NAME, "sleeper");
     for (long i = 0; i < *(long *)sleeps; i++)
         usleep(2000);
-    struct rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    printf("{\"pid\": %d, \"tid\": %d, \"voluntary\": %ld, \"involuntary\": %ld}\n", getpid(),
-           gettid(), usage.ru_nvcsw, usage.ru_nivcsw);
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    uint64_t time = gv_now();
+    getrusage(RUSAGE_THREAD, &after);
+    printf("{\"pid\": %d, \"tid\": %d, \"time\": %llu, \"voluntary\": [%ld, %ld], "
+           "\"involuntary\": [%ld, %ld]}\n",
+           getpid(), gettid(), (unsigned long long)time, before.ru_nvcsw, after.ru_nvcsw,
+           before.ru_nivcsw, after.ru_nivcsw);
     return NULL;
 }
 
