@@ -34,3 +34,6 @@ wait "$recorder" || { cat "$log" >&2; exit 1; }
 
 echo "\$ gavial report $capture"
 "$build/gavial" report "$capture" --limit "$rows"
+
+echo
+echo "To see it on a timeline:  $build/gavial ui $capture"

@@ -44,7 +44,7 @@ def stop(process: Background) -> int:
     process.signal(signal.SIGINT)
     usage = os.wait4(process.pid, 0)[2]
     process.process.returncode = 0
-    return round((usage.ru_utime + usage.ru_stime) * 1e9)
+    return int((usage.ru_utime + usage.ru_stime) * 1e9)
 
 
 def measure(peer: Peer, path: Path, workload: Callable[[], object]) -> Measurement:
