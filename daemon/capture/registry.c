@@ -1,5 +1,7 @@
 #include "daemon/capture/registry.h"
 
+#include <malloc.h>
+
 #include "protocol/message.h"
 
 static void on_reap(evutil_socket_t fd, short what, void *context)
@@ -13,8 +15,12 @@ static void on_reap(evutil_socket_t fd, short what, void *context)
             registry->captures.items[kept++] = *capture;
     }
     registry->captures.count = kept;
-    if (!kept)
-        registry->emptied(registry->context);
+    if (kept)
+        return;
+#ifdef __GLIBC__
+    malloc_trim(0); /* an idle service should not sit on a capture's megabytes */
+#endif
+    registry->emptied(registry->context);
 }
 
 int gv_registry_init(struct gv_registry *registry, struct gv_error *error)

@@ -122,12 +122,15 @@ def test_captures_follow_each_other_without_a_leak(daemon):
 
 @pytest.mark.unsanitized
 @pytest.mark.full
-def test_memory_is_flat_over_many_captures(daemon):
+def test_memory_is_flat_over_many_captures():
     sizes = []
-    for _ in range(120):
-        gavial("info", daemon.target, "-d", "5ms")
-        sizes.append(memory_kib(daemon.pid, "RssAnon"))
-    assert min(sizes[-20:]) - max(sizes[:20]) < 256
+    # glibc's caches of small blocks, one for each thread, fill slowly and look like a leak.
+    with Daemon(env={**os.environ, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}) as daemon:
+        for _ in range(80):
+            gavial("info", daemon.target, "-d", "5ms")
+            time.sleep(0.2)
+            sizes.append(memory_kib(daemon.pid, "RssAnon"))
+    assert min(sizes[-15:]) - min(sizes[10:25]) < 128, sizes
 
 
 @pytest.mark.threads

@@ -41,7 +41,7 @@ static int by_start(const void *left, const void *right)
 int gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
                         const struct gv_selection *selection, struct gv_error *error)
 {
-    *view = (struct gv_ledger_view){.balanced = true};
+    *view = (struct gv_ledger_view){.ring_lost = model->board.ring_lost, .balanced = true};
     GV_EACH (type, &model->types)
         if (!add_type(view, model, selection, type))
             return gv_fail_memory(error);

@@ -64,18 +64,6 @@ int gv_export_copy(struct gv_export *export, int fd, struct gv_error *error)
     }
 }
 
-int gv_export_spool(struct gv_source *source, struct gv_error *error)
-{
-    const struct gv_selection everything = {.to = UINT64_MAX};
-    GV_SCOPED(gv_close) int fd = gv_file_temporary(error);
-    GV_SCOPED(gv_export_clear)
-    struct gv_export export = {source, &everything, .fd = fd, .output = "a temporary file"};
-    if (fd < 0 || gv_export_gav(&export, error) < 0)
-        return -1;
-    return lseek(fd, 0, SEEK_SET) < 0 ? gv_fail_errno(error, errno, "cannot read a temporary file")
-                                      : gv_take_fd(&fd);
-}
-
 uint64_t gv_export_from(const struct gv_export *export)
 {
     return GV_MAX(export->selection->from, export->source->model.start_time);

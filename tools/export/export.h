@@ -43,9 +43,3 @@ struct gv_export_format {
 extern const struct gv_export_format gv_export_formats[];
 
 const struct gv_export_format *gv_export_format_find(const char *name, struct gv_error *error);
-
-/*
- * Reads a source that cannot be sought in, such as a perf.data, into a temporary file that holds
- * the same as a capture, with nothing named or unwound. Returns its descriptor, at the start.
- */
-int gv_export_spool(struct gv_source *source, struct gv_error *error);
