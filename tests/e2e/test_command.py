@@ -27,7 +27,8 @@ def test_the_capture_lasts_as_long_as_the_command(recorder, gav):
     assert "exited with status 7" in gavial("info", gav).stdout
 
 
-@pytest.mark.parametrize("trap, ended_by", [("", signal.SIGTERM), ("trap '' TERM; ", signal.SIGKILL)])
+@pytest.mark.parametrize("trap, ended_by", [("", signal.SIGTERM),
+                                            ("trap '' TERM; ", signal.SIGKILL)])
 def test_a_command_that_outlasts_the_duration_is_ended(gav, trap, ended_by):
     run(GAVIALD, "-o", gav, "-d", "500ms", "--", "sh", "-c", trap + "exec sleep 100")
     info = gavial_json("info", gav)

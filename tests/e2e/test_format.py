@@ -46,7 +46,8 @@ def test_todays_writer_gives_the_fixtures_samples(tmp_path):
 
 
 def test_the_second_reader_agrees_on_a_real_capture(privileged, gav):
-    run(GAVIALD, "-o", gav, "--buffer", "64K", "--live-rate", "5ms", "--", WORKLOAD, "pingpong", 4000)
+    run(GAVIALD, "-o", gav, "--buffer", "64K", "--live-rate", "5ms", "--",
+        WORKLOAD, "pingpong", 4000)
     info = gavial_json("info", gav)
     assert info["epochs"] > 1
     data = gav.read_bytes()
