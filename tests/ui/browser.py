@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 
-from tests.support.programs import wait_for
+from tests.support.programs import PATIENCE, wait_for
 
 T = TypeVar("T")
 
@@ -31,6 +31,7 @@ class Browser:
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         service = webdriver.chrome.service.Service(shutil.which("chromedriver") or "chromedriver")
         self.driver: Any = webdriver.Chrome(service=service, options=options)
+        self.driver.set_script_timeout(PATIENCE)
         self.resize(*LAPTOP)
 
     def resize(self, width: int, height: int, scale: float = 1) -> None:

@@ -15,10 +15,9 @@ def chromium():
 
 
 @pytest.fixture
-def browser(chromium, request):
+def browser(chromium):
     chromium.resize(*LAPTOP)
     yield chromium
-    chromium.screenshot(request.node.name)
     chromium.driver.delete_all_cookies()
     chromium.driver.get("about:blank")
     assert chromium.faults() == []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.guest.daemon import serve
 from tests.guest.fixtures import arm64  # noqa: F401
-from tests.support.programs import BUILD, Background, gavial_json
+from tests.support.programs import BUILD, Background, gavial_json, wait_for
 from tests.ui.browser import LAPTOP, LARGE
 from tests.ui.server import Server
 
@@ -24,9 +24,7 @@ def wait_for_run(server, comm, least_ns):
     def has_run():
         found = server.call("processes", search=comm)["processes"]
         return found and found[0]["run_ns"] >= least_ns
-    while not has_run():
-        assert server.call("state")["phase"] == "live"
-        time.sleep(0.1)
+    wait_for(has_run, comm)
 
 
 def stop(browser):
@@ -92,11 +90,13 @@ def test_a_burst_on_a_board_whose_cpu_goes_offline(browser, arm64, tmp_path):  #
         saved = tmp_path / "saved.gav"
         saved.write_bytes(server.get(browser.find("a", "Save").get_dom_attribute("href")))
 
-        browser.resize(1366, 900)
+        browser.resize(1366, 1200)
         left, right = find_the_burst(browser, "indexer")
         browser.drag(browser.place("ruler", left), browser.place("ruler", right))
         browser.click("Processes", "[role=tab]")
-        assert browser.table("Processes")[0]["Process"] == "indexer"
+        # Under emulation the daemon itself can take a whole CPU.
+        names = [row["Process"] for row in browser.table("Processes")]
+        assert next(name for name in names if name != "gaviald") == "indexer"
         browser.click("Threads", "[role=tab]")
         assert_panels_are_the_reports(browser, saved)
 
@@ -126,6 +126,7 @@ def test_a_burst_on_a_board_whose_cpu_goes_offline(browser, arm64, tmp_path):  #
         browser.settle()
         browser.drag(*[browser.place("h264-encode", 0.305)] * 2)
         browser.find(".slice", "Woken bycamera")
+        browser.screenshot("wakeup")
 
 
 def test_looking_back_while_live_and_hostile_names(browser, daemon):
@@ -208,3 +209,4 @@ def test_from_a_whole_file_down_to_a_microsecond(browser, busy):
         browser.resize(*LARGE)
         browser.click("server-1020", ".label button")
         browser.settle()
+        browser.screenshot("large")

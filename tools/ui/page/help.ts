@@ -28,7 +28,7 @@ const SECTIONS: [title: string, rows: [keys: string[], meaning: string][]][] = [
 ];
 
 const LEGEND = [
-  ["running", "Running, in its process's colour"],
+  ["ran", "Running, in its process's colour"],
   ["kernel", "A kernel thread"],
   ["runnable", "Runnable, waiting for a CPU"],
   ["blocked", "Blocked, uninterruptibly"],

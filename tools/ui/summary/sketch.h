@@ -18,13 +18,16 @@ struct gv_sketch {
         size_t size;
         size_t budget; /* past it the largest lane is coarsened; or 0 */
     } kinds[GV_LANE_KINDS];
-    bool failed; /* out of memory */
+    GV_VECTOR(struct gv_sketch_entry) pending; /* for the lanes of threads */
+    bool failed;                               /* out of memory */
 };
 
 void gv_sketch_clear(struct gv_sketch *sketch);
 size_t gv_sketch_size(const struct gv_sketch *sketch);
 
 void gv_sketch_add(struct gv_sketch *sketch, const struct gv_piece *piece);
+/* Call it after adding pieces, and before looking at lanes. False if memory ran out at any time. */
+bool gv_sketch_settle(struct gv_sketch *sketch);
 
 /* NULL if nothing happened there. */
 static inline struct gv_lane *gv_sketch_lane(const struct gv_sketch *sketch, enum gv_lane_kind kind,

@@ -162,7 +162,8 @@ bool gv_timeline_reach(struct gv_timeline *timeline, uint64_t horizon)
     gv_sketch_clear(&timeline->tail_sketch);
     return GV_EXTEND(&timeline->epochs, timeline->model->epochs.count) &&
            gv_tracer_peek(&timeline->tracer, timeline->horizon, take_tail, timeline) &&
-           !timeline->failed && !timeline->tail_sketch.failed;
+           gv_sketch_settle(&timeline->whole) && gv_sketch_settle(&timeline->tail_sketch) &&
+           !timeline->failed;
 }
 
 static void take_detail(void *context, const struct gv_piece *piece)
@@ -195,7 +196,7 @@ static int read_epoch(struct gv_timeline *timeline, size_t epoch, struct detail 
          fine && (result = gv_seeker_next(&seeker, &event, error)) > 0 && event.time <= limit;)
         fine = gv_tracer_add(&tracer, &event);
     add_carried(detail, false);
-    return fine && !detail->sketch.failed ? result : gv_fail_memory(error);
+    return fine && gv_sketch_settle(&detail->sketch) ? result : gv_fail_memory(error);
 }
 
 /* `*found` is NULL if there is no time to read it. */

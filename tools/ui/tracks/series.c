@@ -7,7 +7,7 @@
 #include "tools/model/signals.h"
 #include "tools/ui/tracks/track.h"
 
-/* The CPUs' readings of one round come within this time. */
+/* The CPUs' readings of one round come within half of its period, or within this time. */
 #define READINGS_TOGETHER (5 * GV_MILLISECOND)
 
 enum {
@@ -147,7 +147,8 @@ static bool close_readings(struct summary *summary, const Gv__Attrs *attrs)
 static bool add_reading(struct summary *summary, const Gv__Attrs *attrs,
                         const struct gv_event *event)
 {
-    if (summary->first_reading && event->time > summary->first_reading + READINGS_TOGETHER &&
+    uint64_t together = GV_MAX(event->type->message->period / 2, READINGS_TOGETHER);
+    if (summary->first_reading && event->time > summary->first_reading + together &&
         !close_readings(summary, attrs))
         return false;
     summary->first_reading = summary->first_reading ?: event->time;

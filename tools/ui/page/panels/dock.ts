@@ -20,7 +20,7 @@ export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, eventsP
 
 const SETTLING_MS = 120; // a view that is still moving is not asked about
 const LIVE_REFRESH_MS = 1000;
-const IN_USE = ":is(tbody, .flame):hover, :is(select, input):focus"; // so it is not refreshed
+const IN_USE_MS = 2500; // after the pointer moved in a panel, which must then hold still
 
 export function panelRange(): Range {
   const { selection, mode, from, to } = store.view;
@@ -48,11 +48,14 @@ export class Dock {
   private readonly grew = watcher();
   private turn = 0;
   private busy = false;
-  private answeredAt = 0;
+  private heldUntil = 0; // a live panel is not refreshed before this
 
   constructor() {
     const resize = (height: number): void => {
       this.element.style.height = `${clamp(height, 38, innerHeight - 180)}px`;
+    };
+    this.body.onpointermove = this.body.onwheel = () => {
+      this.heldUntil = performance.now() + IN_USE_MS;
     };
     this.splitter.onpointerdown = (press) =>
       drag(press, (event) => resize(innerHeight - event.clientY));
@@ -104,7 +107,7 @@ export class Dock {
 
   private rest(): void {
     this.busy = false;
-    this.answeredAt = performance.now();
+    this.heldUntil = performance.now() + LIVE_REFRESH_MS;
     this.body.ariaBusy = "false";
     this.body.classList.remove("stale");
     this.progress.style.width = "0";
@@ -135,13 +138,14 @@ export class Dock {
     const other = this.panelChanged(state.session, panel.name);
     if (other) this.show();
     if (other) this.body.scrollTop = 0;
+    if (isLive() && !capture().duration) return;
     if (this.subjectChanged(state.session, panel.name, panel.request(), view.only, state.phase,
       moving ? view.mode : panelRange())) {
       this.body.classList.add("stale");
       // Reading it twice at once would only slow the load.
       if (state.phase !== "loading" || !moving) this.start(panel, other ? 0 : SETTLING_MS);
-    } else if (isLive() && !this.busy && !this.body.querySelector(IN_USE) &&
-      performance.now() - this.answeredAt > LIVE_REFRESH_MS &&
+    } else if (isLive() && !this.busy && !this.body.querySelector(":is(select, input):focus") &&
+      performance.now() > this.heldUntil &&
       this.grew(moving ? capture().duration : Math.min(capture().duration, panelRange().to))) {
       this.start(panel, 0);
     }

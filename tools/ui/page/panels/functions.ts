@@ -36,9 +36,9 @@ export const functionsPanel: Panel<Profile & { functions: Hotspot[]; total_weigh
     });
     return [profileToolbar(profile, grouping), hints(profile), !profile.total_samples ? noSamples()
       : table<Hotspot>("Functions", [
+        { title: "Name", kind: "text", value: (row) => row.name },
         ...share("Self", "In its own code", "self"),
         ...(profile.has_stacks ? share("Total", "With all that it calls", "total") : []),
-        { title: "Name", kind: "text", value: (row) => row.name },
         { title: "Place", kind: "wide", value: (row) =>
           row.file ? `${row.file}:${row.line ?? "?"}` : row.library ?? row.path ?? "" },
       ], profile.functions)];

@@ -13,7 +13,7 @@ interface Cpu {
   model: string;
 }
 
-const DIMMED = 0.18;
+const DIMMED = "30"; // an alpha, appended to a colour
 
 export function cpus(): Cpu[] {
   return (capture().tracks.cpu ?? []) as Cpu[];
@@ -68,27 +68,24 @@ export const cpuTrack: TrackKind<raster.Raster> = {
   draw(stage, picture) {
     const { pen } = stage;
     const unknown = raster.hatch(pen, theme.hatch);
-    const choose = (who: number): string => {
-      pen.globalAlpha = standsOut(store.tasks.get(who)) ? 1 : DIMMED;
-      return colourOf(store.tasks.get(who));
-    };
+    const choose = (who: number): string =>
+      colourOf(store.tasks.get(who)) + (standsOut(store.tasks.get(who)) ? "" : DIMMED);
     for (const column of picture.columns) {
       pen.fillStyle = choose(column.who);
       const top = column.running && raster.stack(stage, column.x, column.running);
-      pen.globalAlpha = 1;
       pen.fillStyle = theme.hatch;
       if (column.runnable) raster.stack(stage, column.x, column.runnable, top);
     }
     for (const bar of picture.bars) {
       if (bar.doing === raster.RUNNING) {
-        const colour = choose(bar.who);
-        raster.box(stage, bar, colour, inkOn(colour), store.tasks.get(bar.who)?.comm ?? "");
+        const [colour, task] = [choose(bar.who), store.tasks.get(bar.who)];
+        const ink = standsOut(task) ? inkOn(colour) : theme.faint;
+        raster.box(stage, bar, colour, ink, task?.comm ?? "");
       } else if (!raster.within(picture.gaps, bar.from)) {
         const [left, width] = raster.place(stage, bar);
         pen.fillStyle = unknown;
         pen.fillRect(left, raster.INSET, width, stage.height - 2 * raster.INSET);
       }
-      pen.globalAlpha = 1;
     }
     raster.drawGaps(stage, picture.gaps);
   },
