@@ -93,7 +93,8 @@ def measure_live() -> None:
     """The daemon is on this machine, so its clock is ours."""
     with Daemon() as daemon, Server(daemon.target) as server:
         state = server.until("live")
-        ages, horizon = [], None
+        ages: list[float] = []
+        horizon = 0
         while len(ages) < 200:
             state = server.call("state", seen=state["version"])
             start, end = state["capture"]["start"], state["capture"]["duration"]

@@ -56,7 +56,8 @@ def test_any_range_has_the_figures_of_the_command_line(busy):
         assert first["more"] and not second["more"]
         keys = "time", "cpu", "tid", "fields"
         assert ([[event[key] for key in keys] for event in first["events"] + second["events"]] ==
-                [[event[key] for key in keys] for event in dump(busy, *between(start, end))])
+                [[event[key] for key in keys] for event in dump(busy, *between(start, end))
+                 if event["event"] != "gap"])
 
 
 def test_epochs_that_are_read_again_give_the_exact_picture(busy):
@@ -198,7 +199,7 @@ def test_a_live_capture_is_kept_and_its_panels_are_the_commands(daemon, gav):
         tracks = server.paint(0, duration, 4000, [f"series:{series['id']}", "markers:0"])["tracks"]
         plotted = sum((end - start) * high / 1e9
                       for start, end, _, high in unpack("4d", tracks[f"series:{series['id']}"]))
-        assert 0 < plotted <= gavial_json("stat", gav)["counters"][0]["value"] + 1
+        assert plotted == pytest.approx(gavial_json("stat", gav)["counters"][0]["value"], rel=0.05)
         assert "frame <b>" in tracks["markers:0"][0]["names"].values()
 
         wanted = {"format": "csv", "from": 1, "to": 50_000_000}

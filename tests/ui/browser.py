@@ -4,14 +4,14 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 
 from tests.support.programs import PATIENCE, wait_for
 
-T = TypeVar("T")
+SELENIUM: Any = webdriver  # whose annotations are incomplete
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
@@ -24,7 +24,7 @@ Point = tuple[float, float]
 
 class Browser:
     def __init__(self) -> None:
-        options = webdriver.ChromeOptions()
+        options = SELENIUM.ChromeOptions()
         options.binary_location = shutil.which("chromium") or "chromium"
         for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
             options.add_argument(flag)
@@ -46,8 +46,8 @@ class Browser:
         return [entry["message"] for entry in self.driver.get_log("browser")
                 if entry["source"] != "network"]
 
-    def until(self, condition: Callable[[], T | None], what: str) -> T:
-        def attempt() -> T | None:
+    def until(self, condition: Callable[[], Any], what: str) -> Any:
+        def attempt() -> Any:
             try:
                 return condition()
             except StaleElementReferenceException:
@@ -66,7 +66,7 @@ class Browser:
         self.until(lambda: self.find(selector, text).click() or True, f"a click on {text!r}")
 
     def keys(self, text: str) -> None:
-        webdriver.ActionChains(self.driver).send_keys(text).perform()
+        SELENIUM.ActionChains(self.driver).send_keys(text).perform()
 
     def settle(self) -> None:
         """Waits until the pictures and the panel are those of the view."""

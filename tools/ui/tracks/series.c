@@ -7,8 +7,8 @@
 #include "tools/model/signals.h"
 #include "tools/ui/tracks/track.h"
 
-/* The CPUs' readings of one round come within half of its period, or within this time. */
-#define READINGS_TOGETHER (5 * GV_MILLISECOND)
+/* A counter's point takes a reading of each CPU; or, where they come faster, those of this time. */
+#define SHORTEST_POINT (5 * GV_MILLISECOND)
 
 enum {
     MOST_POINTS = 1 << 15, /* past this, neighbours are merged */
@@ -43,6 +43,7 @@ struct summary {
     uint64_t counted_from;
     uint64_t first_reading; /* since then, or 0 */
     uint64_t last_reading;
+    GV_VECTOR(uint64_t) read_at; /* by CPU, plus one */
 };
 
 static void clear(void *context)
@@ -53,6 +54,7 @@ static void clear(void *context)
         GV_RELEASE(&(*series)->totals);
     }
     GV_RELEASE(&summary->list);
+    GV_RELEASE(&summary->read_at);
     gv_map_clear(&summary->by_key);
     gv_arena_clear(&summary->arena);
 }
@@ -147,13 +149,14 @@ static bool close_readings(struct summary *summary, const Gv__Attrs *attrs)
 static bool add_reading(struct summary *summary, const Gv__Attrs *attrs,
                         const struct gv_event *event)
 {
-    uint64_t together = GV_MAX(event->type->message->period / 2, READINGS_TOGETHER);
-    if (summary->first_reading && event->time > summary->first_reading + together &&
-        !close_readings(summary, attrs))
+    size_t lane = (uint32_t)(event->cpu + 1);
+    if (!GV_EXTEND(&summary->read_at, lane + 1))
+        return false;
+    if (summary->first_reading && summary->read_at.items[lane] >= summary->first_reading &&
+        event->time > summary->first_reading + SHORTEST_POINT && !close_readings(summary, attrs))
         return false;
     summary->first_reading = summary->first_reading ?: event->time;
-    summary->last_reading = event->time;
-    size_t lane = (uint32_t)(event->cpu + 1);
+    summary->last_reading = summary->read_at.items[lane] = event->time;
     for (size_t i = 0; i < attrs->n_counters; i++) {
         struct series *series;
         if (!find_counter(summary, attrs->counters[i], &series) ||
@@ -197,7 +200,10 @@ static bool add(struct gv_session *session, void *summary, const struct gv_event
 
 static json_t *list(struct gv_session *session, void *context, json_t *tracks)
 {
-    const struct summary *summary = context;
+    struct summary *summary = context;
+    /* No reading will come to close the last point. */
+    if (session->ended && summary->first_reading && !close_readings(summary, session->model.attrs))
+        return gv_json_append(tracks, NULL);
     for (size_t id = 0; id < summary->list.count; id++) {
         const struct series *series = summary->list.items[id];
         tracks = gv_json_append(

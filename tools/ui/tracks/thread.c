@@ -83,6 +83,8 @@ static int compare_rows(const void *left, const void *right)
 static bool gather(const struct gv_timeline *timeline, const char *search, struct rows *rows)
 {
     const struct gv_tasks *tasks = &timeline->model->tasks;
+    if (!tasks->all.count)
+        return true;
     if (!GV_EXTEND(&rows->list, tasks->all.count) ||
         !GV_EXTEND(&rows->totals, tasks->processes.count + tasks->all.count))
         return false;
