@@ -101,7 +101,11 @@ class Background:
             found = re.search(pattern, self.log, re.MULTILINE)
             assert found or running, f"it ended before printing {pattern!r}: {self.log}"
             return found
-        return wait_for(search, pattern)
+        try:
+            return wait_for(search, pattern)
+        except AssertionError:
+            self.process.kill()  # it may be waited for before its `with` block has begun
+            raise
 
     def signal(self, number: int) -> None:
         self.process.send_signal(number)
