@@ -1,5 +1,6 @@
 """gaviald for a board, from this checkout."""
 
+import shutil
 from pathlib import Path
 
 from cross.host import TOP, locked, require, run
@@ -51,6 +52,7 @@ def build_daemon(target: Target, flavour: str = "glibc") -> Path:
     with locked(directory):
         _write_cross_file(target, flavour, directory.with_suffix(".ini"))
         if not (directory / "build.ninja").exists():
+            shutil.rmtree(directory, ignore_errors=True)  # of a setup that was interrupted
             run(require("meson", "meson"), "setup", directory, TOP,
                 "--cross-file", TOP / f"cross/{target.name}.ini",
                 "--cross-file", directory.with_suffix(".ini"),

@@ -28,7 +28,7 @@ def capture(tmp_path_factory):
         pytest.skip("capturing the whole machine needs root; ./dev test uses sudo")
     path = tmp_path_factory.mktemp("export") / "run.gav"
     mark = f"{GAVIAL} mark"
-    gavial("record", "local", "-o", path, "-g", "--wakeups", "-m", "8M", "-e",
+    gavial("record", "local", "-o", path, "--command-only", "-g", "--wakeups", "-m", "8M", "-e",
            "sched:sched_process_exec,page-faults", "--", "sh", "-c",
            f"{mark} --begin work; {WORKLOAD} pingpong 300; {mark} --value -2.5 depth; "
            f"nice -n -20 {WORKLOAD} spin 0.3 {CPUS[0]}; {mark} =done; {mark} --end work")
@@ -147,7 +147,8 @@ def test_names_and_unwound_stacks_travel(privileged, tmp_path, export):
         "int main(void) { inner(); return n == 0; }\n")
     run("cc", "-O2", "-g", "-o", program, tmp_path / "program.c")
     here = {"env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
-    gavial("record", "local", "-o", source, "--call-graph", "dwarf", "--", program, **here)
+    gavial("record", "local", "-o", source, "--command-only", "--call-graph", "dwarf", "--",
+           program, **here)
     only = ("--comm", "program")
     before = functions(source, *only)
     assert before["main"][1] >= before["inner"][0] > 10

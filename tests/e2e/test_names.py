@@ -41,8 +41,9 @@ def test_only_the_kernel_symbols_that_were_hit_travel(privileged, tmp_path, gav)
 
 def test_a_late_reader_gets_the_names_too(daemon, tmp_path, gav):
     late = tmp_path / "late.gav"
-    with Background("dd", "if=/dev/zero", "of=/dev/null", "bs=4k"), Recorder(
-            daemon.target, gav, "-g", "-F", 9999, "--buffer", "64K", "--no-fetch") as first:
+    with Background("dd", "if=/dev/zero", "of=/dev/null", "bs=4k") as reading, Recorder(
+            daemon.target, gav, "-p", reading.pid, "-g", "-F", 9999, "--buffer", "64K",
+            "--no-fetch") as first:
         wait_for(lambda: len(format_reader.messages(gav.read_bytes(), "Epoch")) > 3
                  and any(names.kernel_symbols for names in names_in(gav)), "epochs")
         with Recorder(daemon.target, late, "--join", first.capture_id, "--no-fetch") as second:

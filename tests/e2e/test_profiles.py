@@ -169,17 +169,6 @@ def test_counts_are_those_of_perf_report(privileged, tmp_path, method):
         (row["name"], theirs[row["name"]]) for row in compared]
 
 
-def test_blocked_time(privileged, tmp_path, gav):
-    program = build("naps", tmp_path / "naps", FRAME_POINTERS)
-    done = gavial("record", "local", "-o", gav, "-e", "sched:sched_switch/call-graph=fp/", "--",
-                  program, env=own_caches(tmp_path))
-    flame = gavial_json("flame", gav, "--off-cpu", "--comm", "naps")
-    for name, slept in zip(("long_nap", "short_nap"), map(int, done.stdout.split())):
-        ours = [(path, value) for path, value in stacks(flame) if name in path]
-        assert 0.9 * slept < sum(value for _, value in ours) <= slept
-        assert any("do_nanosleep" in path for path, _ in ours)
-
-
 def test_stacks_of_any_event(privileged, tmp_path):
     program = build("naps", tmp_path / "naps", FRAME_POINTERS)
     flame = gavial_json("flame", "local", "--command-only", "-e", "page-faults", "-c", 1, "--",

@@ -6,11 +6,12 @@ import pytest
 
 from cross.toolchain import compile_program
 from tests.guest.daemon import serve
-from tests.guest.fixtures import arm64, armhf  # noqa: F401
+from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.guest.machine import Guest
 from tests.guest.spec import Spec
 from tests.support.programs import Recorder, gavial_json, run, wait_for
-from tests.symbols.profiles import PROGRAMS, assert_recursion, assert_shares, own_caches, rows
+from tests.symbols.profiles import (PROGRAMS, assert_recursion, assert_shares, own_caches, rows,
+                                    stacks)
 
 
 def check_shares(guest, folder, monkeypatch):
@@ -61,3 +62,23 @@ def test_shares_on_armhf(armhf, tmp_path, monkeypatch):  # noqa: F811
 def test_shares_where_the_kernel_gives_no_build_ids(tmp_path, monkeypatch):
     with Guest(Spec("armhf", "5.10")) as guest:
         check_shares(guest, tmp_path, monkeypatch)
+
+
+def test_blocked_time(x86, tmp_path, monkeypatch):  # noqa: F811
+    """In a guest, since the stacks of switches are those of the whole machine."""
+    program = compile_program(x86.spec.target, [PROGRAMS / "naps.c"], tmp_path / "naps",
+                              ["-g", "-O2", "-fno-omit-frame-pointer"])
+    x86.put(program, "/usr/local/bin/naps")
+    capture = tmp_path / "naps.gav"
+    with serve(x86) as daemon:
+        for name, value in own_caches(tmp_path).items():
+            monkeypatch.setenv(name, value)
+        with Recorder(daemon.target, capture, "-F", 0, "-e",
+                      "sched:sched_switch/call-graph=fp/") as recorder:
+            printed = x86.output("naps")
+            recorder.stop()
+    flame = gavial_json("flame", capture, "--off-cpu", "--comm", "naps")
+    for name, slept in zip(("long_nap", "short_nap"), map(int, printed.split()), strict=True):
+        ours = [(path, value) for path, value in stacks(flame) if name in path]
+        assert 0.9 * slept < sum(value for _, value in ours) <= slept
+        assert any("do_nanosleep" in path for path, _ in ours)
