@@ -89,8 +89,8 @@ def test_across_a_suspend(x86, tmp_path):  # noqa: F811
             recording(daemon.target, tmp_path / "a.gav", "-F", "97") as capture:
         x86.run("rtcwake -m mem -s 5")
         woke = x86.output("cut -d ' ' -f 3 /proc/timer_list | grep -m 1 '^[0-9]\\{9\\}'")
-        x86.wait_until(lambda: len({event["cpu"] for event in
-                                    events(capture, "--from", f"{woke}ns")}) == 6, "every CPU")
+        x86.wait_until(lambda: {event["cpu"] for event in events(capture, "--from", f"{woke}ns")}
+                       >= set(range(6)), "every CPU")
         told = x86.output("workload count 100")
     info = whole(capture)
     check_counts(capture, told)
