@@ -221,8 +221,24 @@ static struct gv_bytes make_own_record(struct writer *writer, const struct gv_ev
     return gv_buffer_bytes(raw);
 }
 
+/* For an event without stacks. perf script prints the chain in place of the address. */
+static void put_bare_chain(struct gv_buffer *out, const struct gv_event *event)
+{
+    bool has_address = event->type->message->parts & GV_PART_IP;
+    GV_PUT(out, uint64_t, has_address ? 2 : 0);
+    if (!has_address)
+        return;
+    bool user = (event->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+    GV_PUT(out, uint64_t, user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL);
+    GV_PUT(out, uint64_t, event->sample->ip);
+}
+
 static void put_chain(struct writer *writer, const struct gv_event *event)
 {
+    if (!(event->type->message->parts & (GV_PART_STACK | GV_PART_USER_STACK))) {
+        put_bare_chain(&writer->export->out, event);
+        return;
+    }
     struct gv_words chain = event->sample->extra->stack;
     if (event->type->message->parts & GV_PART_USER_STACK) {
         struct gv_chain unwound = gv_naming_chain(writer->export->naming, event);

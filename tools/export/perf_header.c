@@ -84,8 +84,6 @@ static bool describe(const struct gv_event_type *type, struct gv_perf_slot *slot
         slot->attr.context_switch = 1;
         return true;
     }
-    if (message->parts & (GV_PART_STACK | GV_PART_USER_STACK))
-        slot->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (type->format) {
         slot->attr.type = PERF_TYPE_TRACEPOINT;
         slot->attr.config = (uint64_t)type->format->id;
@@ -127,17 +125,21 @@ static bool add_own_slot(struct gv_perf_layout *layout)
 bool gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *model,
                           struct gv_buffer *out)
 {
-    bool any_own = !model->types.count;
+    bool any_own = !model->types.count, any_stacks = false;
     GV_EACH (type, &model->types) {
         struct gv_perf_slot slot;
         bool known = describe(type, &slot);
         any_own |= !known;
+        any_stacks |= known && type->message->parts & (GV_PART_STACK | GV_PART_USER_STACK);
         if (!GV_PUSH(&layout->places, known ? (uint32_t)layout->slots.count : UINT32_MAX) ||
             (known && !GV_PUSH(&layout->slots, slot)))
             return false;
     }
     if (any_own && !add_own_slot(layout))
         return false;
+    /* perf report gives a sample that has no chain that of the sample before it. */
+    GV_EACH (slot, &layout->slots)
+        slot->attr.sample_type |= any_stacks ? PERF_SAMPLE_CALLCHAIN : 0;
 
     struct gv_perf_file_header *header = &layout->header;
     size_t count = layout->slots.count;
