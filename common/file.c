@@ -106,6 +106,17 @@ bool gv_file_is_stdout(const char *path)
                                   named.st_ino == standard.st_ino);
 }
 
+int gv_file_check_apart(const char *source, const char *output, struct gv_error *error)
+{
+    struct stat in, out;
+    if (!strcmp(output, "-") || stat(output, &out) < 0 ||
+        (strcmp(source, "-") ? stat(source, &in) : fstat(STDIN_FILENO, &in)) < 0 ||
+        !S_ISREG(in.st_mode) || in.st_dev != out.st_dev || in.st_ino != out.st_ino)
+        return 0;
+    gv_fail_usage(error, "%s is the source itself", output);
+    return gv_cure(error, "name another output");
+}
+
 int gv_file_check_creatable(const char *path, struct gv_error *error)
 {
     if (!strcmp(path, "-")) {

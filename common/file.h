@@ -36,6 +36,8 @@ int gv_file_create(const char *path, struct gv_error *error);
 bool gv_file_is_stdout(const char *path);
 /* Fails early, and changes nothing, where gv_file_create plainly would. */
 int gv_file_check_creatable(const char *path, struct gv_error *error);
+/* Refuses an output that is the file being read. Either may be "-". */
+int gv_file_check_apart(const char *source, const char *output, struct gv_error *error);
 /* Closes what gv_file_create opened; some file systems report a full disk only now. */
 int gv_file_finish(int *fd, const char *path, struct gv_error *error);
 /* Creates, writes and finishes, for a result that is whole in memory. */

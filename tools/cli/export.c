@@ -1,5 +1,4 @@
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "common/file.h"
 #include "common/log.h"
@@ -36,14 +35,6 @@ static void print_formats(void)
         printf("  %-9s %-9s %s\n", format->name, format->extension, format->summary);
 }
 
-static bool is_same_file(const char *source, const char *output)
-{
-    struct stat in, out;
-    return (strcmp(source, "-") ? stat(source, &in) : fstat(STDIN_FILENO, &in)) == 0 &&
-           stat(output, &out) == 0 && S_ISREG(in.st_mode) && in.st_dev == out.st_dev &&
-           in.st_ino == out.st_ino;
-}
-
 /* Text may go to a terminal. */
 static bool is_shown(const struct request *request)
 {
@@ -66,10 +57,8 @@ static int check(struct request *request, const struct gv_reading *reading, stru
     }
     if (reading->json && !strcmp(request->output, "-"))
         return gv_fail_usage(error, "--json and -o - would share standard output");
-    if (is_same_file(reading->args.operands.items[0], request->output)) {
-        gv_fail_usage(error, "%s is the source itself", request->output);
-        return gv_cure(error, "name another output");
-    }
+    if (gv_file_check_apart(reading->args.operands.items[0], request->output, error) < 0)
+        return -1;
     const struct gv_profile_options *profile = &request->profiling.options;
     if ((profile->event || profile->off_cpu) && !(request->format->traits & GV_EXPORT_PROFILE)) {
         gv_fail_usage(error, "--%s is for pprof and folded, and %s holds every event",

@@ -70,7 +70,8 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return result;
     const char *path = flame.path ?: reading->json ? "-" : DEFAULT_PATH;
     bool printed = strcmp(path, "-") == 0;
-    if (!printed && gv_file_check_creatable(path, error) < 0)
+    if (!printed && (gv_file_check_apart(reading->args.operands.items[0], path, error) < 0 ||
+                     gv_file_check_creatable(path, error) < 0))
         return -1;
 
     GV_SCOPED(gv_call_tree_clear) struct gv_call_tree tree = {0};

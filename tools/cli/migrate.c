@@ -83,7 +83,9 @@ static int open_source(struct run *run, struct gv_error *error)
     bool starts = gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join;
     if (run->flame_path && !strcmp(run->flame_path, "-"))
         return gv_fail_usage(error, "--flame-graph needs a file, since the result is printed");
-    if ((run->flame_path && gv_file_check_creatable(run->flame_path, error) < 0) ||
+    if ((run->flame_path &&
+         (gv_file_check_apart(reading->args.operands.items[0], run->flame_path, error) < 0 ||
+          gv_file_check_creatable(run->flame_path, error) < 0)) ||
         (starts && ask_board(run, error) < 0) || gv_reading_open(reading, error) < 0 ||
         gv_migrate_init(&run->migrate, &reading->source->model, &reading->selection, run->interval,
                         error) < 0)
