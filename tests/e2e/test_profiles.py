@@ -182,7 +182,7 @@ def test_refusals(shares, tmp_path, gav):
         return gavial(*arguments, status=status).stderr
 
     assert "call-graph=fp" in refusal("flame", shares.path, "--off-cpu", status=3)
-    assert "cpu-clock" in refusal("top", shares.path, "-e", "cycles")
+    assert "cpu-clock" in refusal("top", shares.path, "-e", "cycles", status=3)
     assert "function, line, library" in refusal("top", shares.path, "--by", "colour")
     assert "not an ELF file" in refusal("top", shares.path, "--vmlinux", shares.path)
     assert "--sysroot" in refusal("top", shares.path, "--sysroot", tmp_path / "no", status=3)

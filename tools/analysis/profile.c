@@ -2,6 +2,9 @@
 
 #include <xxhash.h>
 
+#include "protocol/events.h"
+#include "tools/analysis/stat.h"
+
 struct gv_profile_task {
     struct gv_profile_thread *thread; /* under its latest name */
     /* While it is blocked. */
@@ -35,24 +38,43 @@ static bool is_called(const struct gv_event_type *type, const char *name)
     return false;
 }
 
-static const struct gv_event_type *choose_named(const struct gv_model *model, const char *name,
+/* How well an event answers to what was typed, whose name without terms is `name`; 0 if not. */
+static int likeness(const struct gv_event_type *type, const char *typed, const char *name)
+{
+    if (!strcasecmp(type->name, typed) || !strcasecmp(type->name, name))
+        return 3;
+    return gv_are_aliases(type->name, name) ? 2 : is_called(type, name);
+}
+
+static const struct gv_event_type *choose_named(const struct gv_model *model, const char *typed,
                                                 struct gv_error *error)
 {
-    const struct gv_event_type *found = NULL;
+    /* A name from a perf.data need not be one that gavial could record. */
+    GV_SCOPED(gv_event_options_clear) struct gv_event_options parsed = {0};
+    bool is_spec =
+        gv_set_events(&parsed, typed, &(struct gv_error){0}) == 0 && parsed.specs.count == 1;
+    const char *name = is_spec ? parsed.specs.items->name : typed;
+    const struct gv_event_type *found = NULL, *best = NULL;
+    int best_merit = 0;
     GV_SCOPED(gv_buffer_clear) struct gv_buffer others = {0};
     GV_EACH (type, &model->types) {
-        if (is_called(type, name) && gv_event_type_has_addresses(type))
-            return type;
-        if (is_called(type, name))
-            found = type;
-        else if (gv_event_type_has_addresses(type))
+        int merit = likeness(type, typed, name);
+        if (!gv_event_type_has_addresses(type)) {
+            found = merit ? type : found;
+        } else if (merit > best_merit) {
+            best = type;
+            best_merit = merit;
+        } else {
             gv_buffer_printf(&others, "%s%s", others.size ? ", " : "", type->name);
+        }
     }
+    if (best)
+        return best;
     if (found) {
-        gv_fail_usage(error, "%s was recorded without stacks", found->name);
+        gv_fail(error, "%s was recorded without stacks", found->name);
         gv_cure(error, "record it with -e %s/call-graph=fp/", found->name);
     } else {
-        gv_fail_usage(error, "the capture has no event %s", name);
+        gv_fail(error, "the capture has no event %s", name);
         if (others.size)
             gv_cure(error, "those with addresses are %s", (const char *)others.data);
     }

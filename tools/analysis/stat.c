@@ -65,6 +65,45 @@ int gv_stat_init(struct gv_stat *stat, struct gv_model *model, const struct gv_s
     return gv_cure(error, "record with --read-at-switch");
 }
 
+bool gv_are_aliases(const char *first, const char *second)
+{
+    static const char *const pairs[][2] = {
+        {"page-faults", "faults"},
+        {"context-switches", "cs"},
+        {"cpu-migrations", "migrations"},
+        {"cycles", "cpu-cycles"},
+        {"branches", "branch-instructions"},
+        {"stalled-cycles-frontend", "idle-cycles-frontend"},
+        {"stalled-cycles-backend", "idle-cycles-backend"},
+    };
+    for (size_t i = 0; i < 2 * GV_LENGTH(pairs); i++) {
+        const char *one = pairs[i / 2][i % 2], *other = pairs[i / 2][1 - i % 2];
+        size_t end = strlen(one), other_end = strlen(other);
+        if (!strncasecmp(first, one, end) && !strncasecmp(second, other, other_end) &&
+            strchr(":", first[end]) && !strcmp(first + end, second + other_end))
+            return true;
+    }
+    return false;
+}
+
+/* Chooses the counters of that name, or of its alias. Returns whether there are any. */
+static bool choose_matches(struct gv_stat *stat, const char *name, bool by_alias)
+{
+    const Gv__Attrs *attrs = stat->model->attrs;
+    bool found = false;
+    for (size_t i = 0; i < attrs->n_counters; i++) {
+        const char *counter = attrs->counters[i]->name;
+        bool matches =
+            by_alias ? gv_are_aliases(name, counter) : fnmatch(name, counter, FNM_CASEFOLD) == 0;
+        found |= matches;
+        for (size_t earlier = 0; matches && earlier < stat->count; earlier++)
+            matches = stat->chosen[earlier] != i;
+        if (matches)
+            stat->chosen[stat->count++] = i;
+    }
+    return found;
+}
+
 int gv_stat_choose(struct gv_stat *stat, const struct gv_event_options *events,
                    struct gv_error *error)
 {
@@ -76,20 +115,12 @@ int gv_stat_choose(struct gv_stat *stat, const struct gv_event_options *events,
         return gv_fail_memory(error);
     stat->count = 0;
     GV_EACH (spec, &events->specs) {
-        bool found = false;
-        for (size_t i = 0; i < attrs->n_counters; i++) {
-            bool matches = fnmatch(spec->name, attrs->counters[i]->name, FNM_CASEFOLD) == 0;
-            found |= matches;
-            for (size_t earlier = 0; matches && earlier < stat->count; earlier++)
-                matches = stat->chosen[earlier] != i;
-            if (matches)
-                stat->chosen[stat->count++] = i;
-        }
-        if (!found) {
-            gv_fail(error, "the capture has no counter %s", spec->name);
-            return gv_cure(error, "record it with -e %s; without -e, stat shows those that it has",
-                           spec->name);
-        }
+        if (choose_matches(stat, spec->name, false) || choose_matches(stat, spec->name, true))
+            continue;
+        gv_fail(error, "the capture has no counter %s", spec->name);
+        bool traced = gv_event_spec_is_tracepoint(spec);
+        return gv_cure(error, "record it with -e %s%s; without -e, stat shows those that it has",
+                       traced ? spec->head : spec->name, traced ? "/count/" : "");
     }
     return 0;
 }

@@ -8,9 +8,19 @@ enum {
 
 void gv_profiling_clear(struct gv_profiling *profiling)
 {
+    GV_RELEASE(&profiling->filters);
     gv_profile_hints_clear(&profiling->hints);
     gv_profile_clear(&profiling->profile);
     gv_reading_clear(&profiling->reading);
+}
+
+int gv_set_profiling_filter(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_profiling *profiling = field;
+    /* With no event before it, the capture options have the words for what is wrong. */
+    if (!profiling->options.event)
+        return gv_options_set(&profiling->reading.aim.options, "filter", value, error);
+    return GV_PUSH(&profiling->filters, value) ? 0 : gv_fail_memory(error);
 }
 
 /* The value that a capture option was last given, or NULL. */
@@ -22,6 +32,26 @@ static const char *given(const struct gv_options *options, const char *name)
     return NULL;
 }
 
+/* Adds the term for stacks, unless the event's own terms settle that. */
+static int ask_for_event(struct gv_options *options, const char *event, const char *method,
+                         struct gv_error *error)
+{
+    GV_SCOPED(gv_event_options_clear) struct gv_event_options parsed = {0};
+    if (gv_set_events(&parsed, event, error) < 0)
+        return -1;
+    if (parsed.specs.count > 1) {
+        gv_fail_usage(error, "a profile is of one event, and '%s' is a list", event);
+        return gv_cure(error, "gavial record takes several; then choose one from its file");
+    }
+    if (parsed.specs.items->call_graph != GV_CALL_GRAPH_UNSET || parsed.specs.items->count)
+        return gv_options_set(options, "event", event, error);
+    const char *terms = strchr(event, '/');
+    const char *text = gv_arena_printf(&parsed.arena, "%.*s/call-graph=%.*s%s%s",
+                                       (int)strcspn(event, "/"), event, (int)strcspn(method, ","),
+                                       method, terms ? "," : "/", terms ? terms + 1 : "");
+    return text ? gv_options_set(options, "event", text, error) : gv_fail_memory(error);
+}
+
 static int ask_board(struct gv_profiling *profiling, bool stacks, struct gv_error *error)
 {
     struct gv_options *options = &profiling->reading.aim.options;
@@ -30,14 +60,12 @@ static int ask_board(struct gv_profiling *profiling, bool stacks, struct gv_erro
         profiling->options.off_cpu ? "sched:sched_switch" : profiling->options.event;
     if (!event)
         return stacks && !method ? gv_options_set(options, "call-graph", "fp", error) : 0;
-    /* An event with terms of its own is taken as it stands. */
-    char text[512];
-    int length = method ? (int)strcspn(method, ",") : 2;
-    if (strchr(event, '/'))
-        snprintf(text, sizeof(text), "%s", event);
-    else
-        snprintf(text, sizeof(text), "%s/call-graph=%.*s/", event, length, method ?: "fp");
-    return gv_options_set(options, "event", text, error);
+    if (ask_for_event(options, event, method ?: "fp", error) < 0)
+        return -1;
+    GV_EACH (filter, &profiling->filters)
+        if (gv_options_set(options, "filter", *filter, error) < 0)
+            return -1;
+    return 0;
 }
 
 int gv_profiling_open(struct gv_profiling *profiling, bool stacks, struct gv_error *error)
@@ -46,6 +74,10 @@ int gv_profiling_open(struct gv_profiling *profiling, bool stacks, struct gv_err
     if (profiling->options.event && profiling->options.off_cpu)
         return gv_fail_usage(error, "--off-cpu is about switches, and takes no --event");
     bool starts = gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join;
+    if (!starts && profiling->filters.count) {
+        gv_fail_usage(error, "--filter is for a capture that this command starts on a TARGET");
+        return gv_cure(error, "give it to gavial record, after the -e");
+    }
     if ((starts && ask_board(profiling, stacks, error) < 0) || gv_reading_open(reading, error) < 0)
         return -1;
     return gv_profile_init(&profiling->profile, &reading->naming, &reading->selection,

@@ -7,17 +7,23 @@
 struct gv_profiling {
     struct gv_reading reading;
     struct gv_profile_options options;
+    GV_VECTOR(const char *) filters; /* of the event, for a TARGET */
     struct gv_profile profile;
     struct gv_profile_hints hints; /* made by gv_profiling_finish */
 };
 
 void gv_profiling_clear(struct gv_profiling *profiling);
 
-/* --event and --off-cpu, for the table of a command whose state begins with a gv_profiling. */
+/* The setter of --filter; `field` is a gv_profiling. */
+int gv_set_profiling_filter(void *field, const char *value, struct gv_error *error);
+
+/* The options that choose stacks, for a command whose state begins with a gv_profiling. */
 #define GV_PROFILING_OPTIONS                                                             \
     {"event",       'e',                                                                 \
      "EVENT",       "the stacks of this event, not of the timer",                        \
      gv_set_string, offsetof(struct gv_profiling, options.event)},                       \
+        {"filter", 0, "TEST", "on a TARGET, a kernel filter for the tracepoint of -e",   \
+         gv_set_profiling_filter},                                                       \
     {                                                                                    \
         "off-cpu", 0, NULL, "the time that threads were blocked, by where", gv_set_flag, \
             offsetof(struct gv_profiling, options.off_cpu)                               \
