@@ -124,10 +124,13 @@ def test_a_part_keeps_the_doubt_of_a_missing_switch(tmp_path, export, cut):
 
 
 def test_other_tasks_keep_only_their_switches(capture, events, export):
-    part = export(capture, "part.gav", "--comm", "spin")
+    # By id: a name selects a thread only from shortly before it was given.
+    spin = "--pid", next(event["pid"] for event in events
+                         if event["comm"] == "spin" and event["event"] == "cpu-clock")
+    part = export(capture, "part.gav", *spin)
     assert {event["comm"] for event in dump(part) if event["event"] == "cpu-clock"} <= \
         {"spin", "workload", "nice", "sh"}
-    assert usage(part, "--comm", "spin")[0] == usage(capture, "--comm", "spin")[0] != []
+    assert usage(part, *spin)[0] == usage(capture, *spin)[0] != []
     assert "exported for some tasks" in gavial("info", part).stderr
 
 

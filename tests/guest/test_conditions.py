@@ -9,6 +9,8 @@ from tests.guest.checks import check_counts, need, paranoid, sleeper_of
 from tests.guest.client import events, recording, whole
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import armhf, x86  # noqa: F401
+from tests.guest.machine import Guest
+from tests.guest.spec import usual
 from tests.support.programs import account, gavial, gavial_json
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
@@ -72,11 +74,13 @@ def test_with_few_descriptors(armhf, tmp_path):  # noqa: F811
 
 
 @pytest.mark.parametrize("years", [pytest.param(-30, marks=pytest.mark.full), 30])
-def test_with_the_wall_clock_stepped(armhf, tmp_path, years):  # noqa: F811
+def test_with_the_wall_clock_stepped(tmp_path, years):
     """Forwards, that is past the end of a 32-bit time_t."""
-    told = armhf.output(f"{install(armhf)} -o /tmp/a.gav -- "
-                        f"{need(armhf, 'workload')} clock {years * YEAR}")
-    capture = armhf.get("/tmp/a.gav", tmp_path / "a.gav")
+    # A guest of its own, since BusyBox can no longer stat the files that were read meanwhile.
+    with Guest(usual("armhf")) as guest:
+        told = guest.output(f"{install(guest)} -o /tmp/a.gav -- "
+                            f"{need(guest, 'workload')} clock {years * YEAR}")
+        capture = guest.get("/tmp/a.gav", tmp_path / "a.gav")
     info = whole(capture)
     check_counts(capture, told)
     assert 1e9 < info["duration_ns"] < 120e9 and not info["gaps"]

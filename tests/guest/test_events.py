@@ -117,7 +117,7 @@ def test_a_throttled_event_is_a_gap_for_itself_alone(x86, gav):  # noqa: F811
 
 def test_idle_cpus_are_sampled_on_request(armhf, gav):  # noqa: F811
     def idle_samples(options):
-        capture(armhf, gav, f"-d 300ms -F 97 {options}")
+        capture(armhf, gav, f"-d 2s -F 97 {options}")
         return sum(event["event"] == "cpu-clock" and event["tid"] == 0 for event in dump(gav))
     assert idle_samples("") == 0 and idle_samples("--sample-idle") > 10
 

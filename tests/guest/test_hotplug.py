@@ -12,9 +12,10 @@ FULL = pytest.mark.full
 STEPS = [20, pytest.param(200, marks=FULL)]
 
 
-def test_200_steps_with_udevd(arm64, tmp_path):  # noqa: F811
+@pytest.mark.parametrize("steps", STEPS)
+def test_with_udevd(arm64, steps, tmp_path):  # noqa: F811
     with serve(arm64) as daemon:
-        check_hotplug(arm64, daemon, tmp_path / "a.gav", 200)
+        check_hotplug(arm64, daemon, tmp_path / "a.gav", steps)
 
 
 @pytest.mark.parametrize("arch, steps", [
