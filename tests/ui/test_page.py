@@ -1,16 +1,18 @@
 """The page, in Chromium. It leaves pictures of each view in $GAVIAL_SCREENSHOTS, if set."""
 
+import json
 import socket
 import time
 from pathlib import Path
 
 from tests.guest.daemon import serve
 from tests.guest.fixtures import arm64  # noqa: F401
-from tests.support.programs import BUILD, Background, gavial_json, wait_for
+from tests.support.programs import BUILD, Background, gavial, gavial_json, wait_for
 from tests.ui.browser import LAPTOP, LARGE
 from tests.ui.server import Server
 
 HOSTILE = "<img onerror=a>"  # a thread of the scene
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def connect(browser, server, target):
@@ -210,3 +212,53 @@ def test_from_a_whole_file_down_to_a_microsecond(browser, busy):
         browser.click("server-1020", ".label button")
         browser.settle()
         browser.screenshot("large")
+
+
+def test_time_lost_on_one_cpu_does_not_pass_for_sleep(browser):
+    """Of its 20 ms, CPU 1 lost 14 to 16, and was offline from 18."""
+    with Server(FIXTURES / "format-1.gav") as server:
+        duration = server.until("ended")["capture"]["duration"]
+        gaps = server.paint(0, duration, 100, [])["cpu_gaps"]
+        assert [(gap["from"], gap["to"]) for gap in gaps] == [(14_000_000, 16_000_000)]
+        browser.driver.get(f"{server.url}#range=14100000,14200000&only=300")
+        browser.settle()
+        browser.find(".empty", "Events were not seen here")
+        browser.mouse("mouseMoved", browser.place("player", 0.785))
+        browser.find(".tip", "events lost")
+        browser.screenshot("lost")
+        browser.click("Functions", "[role=tab]")
+        browser.settle()
+        browser.click("Open the Ledger")
+        assert [row["Gap"] for row in browser.table("Gaps")] == ["events lost"]
+        browser.driver.get(f"{server.url}#range=18100000,18200000&only=300")
+        browser.find(".empty", "No thread ran here")
+
+
+def test_blocked_time_is_told_in_waits_and_durations(browser):
+    path = FIXTURES / "armhf.data"
+    with Server(path) as server:
+        duration = server.until("ended")["capture"]["duration"]
+        browser.driver.get(f"{server.url}#panel=functions")
+        assert "Self samples" in browser.table("Functions")[0]
+        choice = browser.find("select", "Samples")
+        assert choice.text.split("\n") == ["On the CPU", "Blocked time"]
+        choice.send_keys("Blocked")
+        browser.until(lambda: "source=" in browser.driver.current_url, "the source")
+        browser.driver.refresh()
+        top = gavial_json("top", path, "--off-cpu")
+        browser.find(".toolbar", f"{top['total_samples']} waits")
+        assert sum(int(row["Self time"]) for row in browser.table("Functions")) == (
+            top["total_weight"])
+        browser.screenshot("blocked")
+
+        request = {"format": "folded", "from": 0, "to": duration, "off_cpu": True}
+        assert server.send(f"/{server.token}/export", json.dumps(request))[1].decode() == (
+            gavial("export", path, "-f", "folded", "--off-cpu", "-o", "-").stdout)
+
+        browser.click("Events", "[role=tab]")
+        browser.click("sched_switch", "tbody tr:nth-child(20)")
+        browser.click("Zoom to it")
+        start, end = browser.address("view")
+        assert start <= browser.address("mark")[0] < end
+        browser.settle()
+        browser.screenshot("marked")

@@ -9,6 +9,8 @@ struct download {
     const struct gv_export_format *format;
     struct gv_selection selection;
     struct gv_naming naming;
+    char *event; /* of a profile, or NULL */
+    bool off_cpu;
     int input;
     int output;
     uint64_t size;
@@ -22,6 +24,7 @@ static void download_free(struct download *download)
     gv_selection_clear(&download->selection);
     gv_close(&download->input);
     gv_close(&download->output);
+    free(download->event);
     free(download);
 }
 GV_DEFINE_AUTO(struct download, download_free)
@@ -30,8 +33,10 @@ json_t *gv_download_formats(void)
 {
     json_t *list = json_array();
     for (const struct gv_export_format *format = gv_export_formats; format->name; format++)
-        list = gv_json_append(list, json_pack("{s:s,s:s,s:s}", "name", format->name, "extension",
-                                              format->extension, "summary", format->summary));
+        list =
+            gv_json_append(list, json_pack("{s:s,s:s,s:s,s:b}", "name", format->name, "extension",
+                                           format->extension, "summary", format->summary, "profile",
+                                           (format->traits & GV_EXPORT_PROFILE) != 0));
     return list;
 }
 
@@ -44,7 +49,11 @@ static void run(struct gv_errand *errand)
     GV_SCOPED(gv_naming_clear) struct gv_naming naming = download->naming;
     download->naming = (struct gv_naming){0};
     GV_SCOPED(gv_export_clear)
-    struct gv_export export = {source, &download->selection, &naming, .fd = download->output,
+    struct gv_export export = {source,
+                               &download->selection,
+                               &naming,
+                               .profile = {download->event, download->off_cpu},
+                               .fd = download->output,
                                .output = "a temporary file"};
     download->failed = !source || gv_naming_bind(&naming, &source->model, error) < 0 ||
                        download->format->write(&export, error) < 0;
@@ -71,12 +80,19 @@ int gv_download_start(struct gv_errands *errands, const struct gv_session *sessi
         .request = request,
         .format = gv_export_format_find(json_string_value(json_object_get(wanted, "format")) ?: "",
                                         error),
+        .off_cpu = json_is_true(json_object_get(wanted, "off_cpu")),
         .input = fcntl(session->fd, F_DUPFD_CLOEXEC, 3),
         .output = -1,
     };
     if (!download->format || gv_session_select(session, wanted, &download->selection, error) < 0 ||
         gv_naming_borrow(&download->naming, session->places, error) < 0)
         return -1;
+    const char *event = json_string_value(json_object_get(wanted, "event"));
+    if (event && *event) {
+        download->event = strdup(event);
+        if (!download->event)
+            return gv_fail_memory(error);
+    }
     download->output = gv_file_temporary(error);
     if (download->output < 0 || gv_errand_start(errands, &download->errand, error) < 0)
         return -1;

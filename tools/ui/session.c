@@ -305,7 +305,7 @@ static json_t *describe_capture(struct gv_session *session)
     json_t *events = json_array(), *stacked = json_array();
     GV_EACH (type, &model->types) {
         events = gv_json_append(events, gv_json_text(type->name));
-        if (gv_event_type_has_stacks(type))
+        if (gv_event_type_has_stacks(type) && type->role != GV_ROLE_TIMER)
             stacked = gv_json_append(stacked, gv_json_text(type->name));
     }
     uint64_t lost = 0;

@@ -16,7 +16,7 @@ export interface Capture {
   has_counters: boolean;
   size: number;
   lost: number;
-  stacked: string[]; // the events that have stacks
+  stacked: string[]; // the events that have stacks, but for the timer
   events: string[];
   warnings: Problem[];
   tracks: Record<string, unknown[] | undefined>;
@@ -57,15 +57,20 @@ export async function call<Answer>(path: string, request: object = {}): Promise<
   return await (await post(path, request)).json() as Answer;
 }
 
+/** What the result of every panel has. */
+export interface Answered {
+  touches_gap: boolean;
+}
+
 /** Asks a panel until it has its result. It gives up, with null, once `proceed` is false. */
 export async function inquire<Result>(
   request: object,
   proceed: (progress: number) => boolean,
-): Promise<Result | null> {
+): Promise<(Result & Answered) | null> {
   for (;;) {
-    const answer = await call<{ result?: Result; progress?: number }>("panel", request);
+    const answer = await call<{ result?: Result; progress?: number } & Answered>("panel", request);
     if (!proceed(answer.progress ?? 1)) return null;
-    if (answer.result !== undefined) return answer.result;
+    if (answer.result !== undefined) return { ...answer.result, touches_gap: answer.touches_gap };
   }
 }
 

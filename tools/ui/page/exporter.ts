@@ -2,12 +2,14 @@
 import { call, post, problemOf } from "./api";
 import { fill, h, icon, iconButton, notice } from "./dom";
 import * as format from "./format";
+import { profileRequest, sourceName } from "./panels/profile";
 import { extent, store } from "./store";
 
 interface Format {
   name: string;
   extension: string;
   summary: string;
+  profile: boolean; // it holds the stacks of one event
 }
 
 const KEPT_MS = 60_000; // for the browser to save it
@@ -26,12 +28,14 @@ export class Exporter {
     this.element.close();
   }
 
-  private async download({ name, extension }: Format): Promise<void> {
+  private async download({ name, extension, profile }: Format): Promise<void> {
     const { selection, only } = store.view;
+    const { event, off_cpu } = profileRequest();
     fill(this.outcome, h("p.waiting", null, h("span.spinner"), `Writing ${name}…`));
     try {
       const response = await post("export",
-        { format: name, ...(selection ?? { from: 0, to: extent() }), pid: only.join() });
+        { format: name, ...(selection ?? { from: 0, to: extent() }), pid: only.join(),
+          ...(profile && { event, off_cpu }) });
       const href = URL.createObjectURL(await response.blob());
       const stem = store.state.path?.replace(/.*\//, "").replace(/\.(gav|data)$/i, "") ?? "";
       h("a", { href, download: `${stem}${selection ? "-part" : ""}${extension}` }).click();
@@ -50,7 +54,8 @@ export class Exporter {
     fill(this.outcome);
     fill(this.list, ...(await call<Format[]>("formats")).map((one) =>
       h("button.item", { type: "button", onclick: () => void this.download(one) },
-        icon("download"), h("span.name", null, one.name), h("span.note", null, one.summary))));
+        icon("download"), h("span.name", null, one.name),
+        h("span.note", null, one.summary, one.profile && ` (${sourceName()})`))));
     this.element.showModal();
   }
 }

@@ -34,6 +34,8 @@ export interface View extends Range {
   selection: Range | null;
   slice: Slice | null;
   panel: string;
+  source: string; // the event that profiles are of, or "" for the timer
+  mark: number | null; // the time of an event that was zoomed to
   search: string;
   only: number[]; // the pids or tids that panels are about
   toggled: Set<string>; // the rows that are not folded or open as they are at first
@@ -46,7 +48,7 @@ const LIVE_WINDOW = 10e9;
 export function freshView(): View {
   return {
     from: 0, to: LIVE_WINDOW, mode: "all", selection: null, slice: null, panel: "threads",
-    search: "", only: [], toggled: new Set(), pinned: new Set(),
+    source: "", mark: null, search: "", only: [], toggled: new Set(), pinned: new Set(),
   };
 }
 

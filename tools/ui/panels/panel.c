@@ -105,6 +105,16 @@ static int work(struct gv_inquiry *inquiry, struct gv_error *error)
     return 0;
 }
 
+/* Whether something may have happened unseen in the range. Nothing does on an offline CPU. */
+static bool touches_gap(const struct gv_inquiry *inquiry)
+{
+    GV_EACH (gap, &inquiry->session->model.gaps)
+        if ((*gap)->reason != GV__GAP__REASON__OFFLINE && (*gap)->from < inquiry->selection.to &&
+            (*gap)->to > inquiry->selection.from)
+            return true;
+    return false;
+}
+
 json_t *gv_inquire(struct gv_session *session, json_t *request, struct gv_error *error)
 {
     GV_AUTO(gv_inquiry_free) struct gv_inquiry *inquiry = resume(session, request, error);
@@ -112,7 +122,8 @@ json_t *gv_inquire(struct gv_session *session, json_t *request, struct gv_error 
     if (result < 0)
         return NULL;
     if (result == 0)
-        return json_pack("{s:o}", "result", inquiry->panel->finish(inquiry, error));
+        return json_pack("{s:o,s:b}", "result", inquiry->panel->finish(inquiry, error),
+                         "touches_gap", touches_gap(inquiry));
     double progress = (double)(inquiry->epoch - inquiry->first_epoch) /
                       (double)(inquiry->last_epoch + 1 - inquiry->first_epoch);
     if (!suspend(session, inquiry))

@@ -57,6 +57,14 @@ json_t *gv_json_raster(const struct gv_painting *painting, const struct gv_raste
                      out.failed ? NULL : gv_json_packed(out.data, out.size));
 }
 
+static bool is_of(const struct gv_gap *gap, uint32_t cpu, const struct gv_model *model)
+{
+    if (cpu != GV_SOME_CPU)
+        return (uint32_t)gap->cpu == cpu;
+    return gap->cpu >= 0 && gap->reason != GV__GAP__REASON__OFFLINE &&
+           gv_gap_hides_switches(gap, model);
+}
+
 json_t *gv_json_gaps_in(const struct gv_painting *painting, uint32_t cpu)
 {
     const struct gv_session *session = painting->session;
@@ -67,8 +75,8 @@ json_t *gv_json_gaps_in(const struct gv_painting *painting, uint32_t cpu)
     GV_EACH (item, &session->model.gaps) {
         struct gv_gap gap = **item;
         gap.to = GV_MIN(gap.to, session->timeline.horizon);
-        if ((uint32_t)gap.cpu != cpu || gap.from >= GV_MIN(window.to, gap.to) ||
-            gap.to <= window.from)
+        if (gap.from >= GV_MIN(window.to, gap.to) || gap.to <= window.from ||
+            !is_of(&gap, cpu, &session->model))
             continue;
         /* A ring that keeps overflowing leaves more gaps than there are pixels. */
         if (last.to && gap.reason == last.reason && gap.from >= last.from &&

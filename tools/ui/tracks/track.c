@@ -108,7 +108,8 @@ json_t *gv_tracks_paint(struct gv_session *session, json_t *request, struct gv_e
         tracks = gv_json_set(tracks, track, paint_track(&painting, track, error));
     }
     GV_RELEASE(&painting.named);
-    return json_pack("{s:o,s:o,s:o,s:b,s:I}", "tracks", tracks, "tasks", painting.tasks, "gaps",
-                     gv_json_gaps_in(&painting, GV_NO_CPU), "rough", painting.effort.rough,
+    return json_pack("{s:o,s:o,s:o,s:o,s:b,s:I}", "tracks", tracks, "tasks", painting.tasks, "gaps",
+                     gv_json_gaps_in(&painting, GV_NO_CPU), "cpu_gaps",
+                     gv_json_gaps_in(&painting, GV_SOME_CPU), "rough", painting.effort.rough,
                      "horizon", (json_int_t)gv_session_offset(session, session->timeline.horizon));
 }

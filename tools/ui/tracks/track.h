@@ -57,5 +57,7 @@ json_t *gv_json_packed(const void *data, size_t size);
  * 32 for who. `slices`: for each, doubles for from, to, doing and who.
  */
 json_t *gv_json_raster(const struct gv_painting *painting, const struct gv_raster *raster);
-/* The gaps in the window that are of one CPU; with GV_NO_CPU, those of the whole board. */
+#define GV_SOME_CPU (GV_NO_CPU - 1)
+/* The gaps in the window that are of one CPU; with GV_NO_CPU, those of the whole board; with
+ * GV_SOME_CPU, those of any one CPU in which a thread may have run unseen. */
 json_t *gv_json_gaps_in(const struct gv_painting *painting, uint32_t cpu);

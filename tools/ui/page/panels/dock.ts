@@ -21,6 +21,7 @@ export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, eventsP
 const SETTLING_MS = 120; // a view that is still moving is not asked about
 const LIVE_REFRESH_MS = 1000;
 const IN_USE_MS = 2500; // after the pointer moved in a panel, which must then hold still
+const IN_USE = ":is(select, input):focus, tr.details, .fade"; // a refresh would undo these
 
 export function panelRange(): Range {
   const { selection, mode, from, to } = store.view;
@@ -144,7 +145,7 @@ export class Dock {
       this.body.classList.add("stale");
       // Reading it twice at once would only slow the load.
       if (state.phase !== "loading" || !moving) this.start(panel, other ? 0 : SETTLING_MS);
-    } else if (isLive() && !this.busy && !this.body.querySelector(":is(select, input):focus") &&
+    } else if (isLive() && !this.busy && !this.body.querySelector(IN_USE) &&
       performance.now() > this.heldUntil &&
       this.grew(moving ? capture().duration : Math.min(capture().duration, panelRange().to))) {
       this.start(panel, 0);

@@ -46,8 +46,9 @@ function details(event: Event): Child[] {
     const length = Math.min(store.view.to - store.view.from, 100e3);
     const from = Math.max(0, event.offset - length / 2);
     // The list would otherwise change with the view.
-    update({ from, to: from + length, mode: "free", selection: store.view.selection ??
-      { from: Math.round(store.view.from), to: Math.round(store.view.to) } });
+    update({ from, to: from + length, mode: "free", mark: event.offset,
+      selection: store.view.selection ??
+        { from: Math.round(store.view.from), to: Math.round(store.view.to) } });
   };
   return [facts(Object.entries(event.fields).map(([name, value]) => [name, spell(value)])),
     event.stack.length > 0 && stackList(event.stack), button("Zoom to it", centre, "search")];

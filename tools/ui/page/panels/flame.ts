@@ -59,7 +59,7 @@ export const flamePanel: Panel<Profile & { tree: Call }> = {
   request: () => ({ ...profileRequest(), tree: true }),
 
   render(profile) {
-    if (!profile.total_samples) return [profileToolbar(profile), noSamples()];
+    if (!profile.total_samples) return [profileToolbar(profile), noSamples(profile)];
     if (!profile.has_stacks)
       return [profileToolbar(profile), empty("These samples have no call stacks",
         "Start a capture with call stacks, or record with ", h("code", null, "-g"), " or ",

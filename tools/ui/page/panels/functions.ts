@@ -1,5 +1,6 @@
 // Where the samples of the range fell: `gavial top`.
 import { segments } from "../dom";
+import * as format from "../format";
 import { changed } from "../store";
 import type { Panel } from "./panel";
 import { hints, noSamples, type Profile, profileRequest, profileToolbar } from "./profile";
@@ -28,14 +29,16 @@ export const functionsPanel: Panel<Profile & { functions: Hotspot[]; total_weigh
     const share = (title: string, hint: string, key: "self" | "total"): Column<Hotspot>[] => [
       { title, hint, value: (row) => row[`${key}_weight`] / profile.total_weight,
         show: (row) => meter(row[`${key}_weight`] / profile.total_weight) },
-      { title: `${title} samples`, value: (row) => row[key] }];
+      profile.off_cpu ? { title: `${title} time`, value: (row) => row[`${key}_weight`],
+        show: (row) => row[`${key}_weight`] ? format.duration(row[`${key}_weight`]) : "0" }
+        : { title: `${title} samples`, value: (row) => row[key] }];
     const grouping = segments([["function", "Functions"], ["line", "Lines"],
       ["library", "Libraries"]], by, (value) => {
       by = value;
       changed();
     });
-    return [profileToolbar(profile, grouping), hints(profile), !profile.total_samples ? noSamples()
-      : table<Hotspot>("Functions", [
+    return [profileToolbar(profile, grouping), hints(profile),
+      !profile.total_samples ? noSamples(profile) : table<Hotspot>("Functions", [
         { title: "Name", kind: "text", value: (row) => row.name },
         ...share("Self", "In its own code", "self"),
         ...(profile.has_stacks ? share("Total", "With all that it calls", "total") : []),

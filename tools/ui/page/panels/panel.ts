@@ -1,5 +1,6 @@
 // A panel is one module here, listed in dock.ts, and shows what a gv_panel in C answers.
-import type { Child } from "../dom";
+import { button, type Child, empty, h } from "../dom";
+import { update } from "../store";
 
 export interface Panel<Result = unknown> {
   name: string;
@@ -10,4 +11,11 @@ export interface Panel<Result = unknown> {
   lack?(): HTMLElement | undefined;
   /** `redraw` is for a change that needs no new answer; one that does calls changed(). */
   render(result: Result, redraw: () => void): Child[];
+}
+
+/** For an empty result in a range that a gap touches, which does not show that nothing happened. */
+export function unseen(): HTMLElement {
+  const note = empty("Events were not seen here", "A gap touches this range. The Ledger says why.");
+  note.append(h("p", null, button("Open the Ledger", () => update({ panel: "ledger" }))));
+  return note;
 }

@@ -1,9 +1,10 @@
 // Threads, processes and CPUs: what `gavial report` says of the range.
+import type { Answered } from "../api";
 import { colourOf } from "../colours";
 import { empty, h, iconButton, swatch } from "../dom";
 import * as format from "../format";
 import { capture, changed, highlightOnHover, revealThread, store, update } from "../store";
-import type { Panel } from "./panel";
+import { type Panel, unseen } from "./panel";
 import { type Column, meter, table } from "./table";
 
 interface Usage {
@@ -24,7 +25,7 @@ type Thread = Usage & Owner & { tid: number; task: number; cpus: { cpu: number }
 type Process = Usage & Owner & { threads: number };
 type Cpu = Record<"cpu" | "busy_ns" | "idle_ns" | "unknown_ns" | "switches" | "samples", number>;
 
-interface Report {
+interface Report extends Answered {
   duration_ns: number;
   threads: Thread[];
   processes: (Usage & { threads: number })[];
@@ -62,10 +63,11 @@ function usage(report: Report): Column<Usage & Owner>[] {
   ];
 }
 
-function nobody(): HTMLElement {
+function nobody(report: Report): HTMLElement {
   if (!capture().events.some((name) => /switch/.test(name)))
     return empty("This capture has no switches", "Record without ", h("code", null, "--no-sched"),
       " to see who ran when.");
+  if (report.touches_gap) return unseen();
   return empty("No thread ran here", store.view.only.length
     ? "Clear the filter, or choose another range." : "Zoom out, or choose another range.");
 }
@@ -76,7 +78,7 @@ export const threadsPanel: Panel<Report> = {
   name: "threads",
   title: "Threads",
   request,
-  render: (report) => [!report.threads.length ? nobody() : table<Thread>("Threads", [
+  render: (report) => [!report.threads.length ? nobody(report) : table<Thread>("Threads", [
     named("Thread", (row) => row.tid), id("TID", (row) => row.tid), id("PID", (row) => row.pid),
     ...usage(report),
     { title: "CPUs", kind: "wide", value: (row) => format.cpuList(row.cpus.map(({ cpu }) => cpu)) },
@@ -96,7 +98,7 @@ export const processesPanel: Panel<Report> = {
       const { process = -1, kernel = false } = owners.get(row.pid) ?? {};
       return { ...row, process, kernel };
     });
-    return [!rows.length ? nobody() : table<Process>("Processes", [
+    return [!rows.length ? nobody(report) : table<Process>("Processes", [
       named("Process", (row) => row.pid), id("PID", (row) => row.pid), ...usage(report),
       { title: "Threads", value: (row) => row.threads },
       { title: "", kind: "wide", value: () => "" },

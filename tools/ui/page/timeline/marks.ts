@@ -1,4 +1,5 @@
-// What is drawn over the tracks: the outline of the chosen slice, and the arrow from its waker.
+// What is drawn over the tracks: the outline of the chosen slice, the arrow from its waker, and a
+// line at the event that was zoomed to.
 import { theme } from "../colours";
 import { clamp } from "../dom";
 import { type Slice, store } from "../store";
@@ -32,7 +33,9 @@ function arrow(stage: Stage, time: number, source: Placed, slice: Slice, target:
 
 export function drawMarks(stage: Stage, layout: Layout): void {
   const { pen } = stage;
-  const { slice } = store.view;
+  const { slice, mark } = store.view;
+  pen.fillStyle = theme.ink;
+  if (mark !== null) pen.fillRect(Math.round(stage.x(mark)) - 1, 0, 2, stage.height);
   if (!slice) return;
   const [cpu, thread] = [find(layout, `cpu:${slice.cpu}`), find(layout, `thread:${slice.task}`)];
   const [left, width] = place(stage, slice);

@@ -12,6 +12,7 @@ interface Answer {
   tracks: Record<string, unknown>;
   tasks: [number, number, string, number, number, string, boolean][];
   gaps: Gap[];
+  cpu_gaps: Gap[];
   rough: boolean;
   horizon: number;
 }
@@ -30,6 +31,7 @@ function wantedWindow(width: number): Window {
 export class Pictures {
   readonly all = new Map<string, { window: Window; picture: unknown }>();
   gaps: Gap[] = [];
+  cpuGaps: Gap[] = []; // of single CPUs, in which any thread may have run
   horizon = 0;
   busy = false;
   answers = 0;
@@ -42,6 +44,7 @@ export class Pictures {
     if (session !== this.session) {
       this.all.clear();
       this.gaps = [];
+      this.cpuGaps = [];
       this.session = session;
     }
     const window = wantedWindow(width);
@@ -70,6 +73,7 @@ export class Pictures {
       if (kind) this.all.set(key, { window, picture: kind.decode(answer.tracks[key]) });
     this.answers++;
     this.gaps = answer.gaps;
+    this.cpuGaps = answer.cpu_gaps;
     this.horizon = answer.horizon;
     if (answer.rough) this.refinements++;
   }

@@ -3,7 +3,7 @@ import { theme } from "../colours";
 import { clamp, facts, fill, h, iconButton, swatch, watcher } from "../dom";
 import * as format from "../format";
 import { changed, pan, show, showWithMargin, store, update, zoom } from "../store";
-import { drawGaps, hitGap } from "../tracks/raster";
+import { drawGaps, type Gap, hitGap } from "../tracks/raster";
 import type { Hit, Stage } from "../tracks/track";
 import { drag, prepare, shareAt } from "./canvas";
 import { listenToKeys } from "./keys";
@@ -127,7 +127,8 @@ export class Timeline {
       }
     }, (event) => {
       const slice = this.hitAt(event)?.slice;
-      update(slice ? { slice } : store.view.slice ? { slice: null } : { selection: null });
+      update({ mark: null,
+        ...(slice ? { slice } : store.view.slice ? { slice: null } : { selection: null }) });
     });
   }
 
@@ -143,6 +144,10 @@ export class Timeline {
     tip.style.top = beside(pointer.clientY, height, innerHeight);
   }
 
+  private cpuGapsOver({ kind }: Placed["row"]): Gap[] {
+    return kind?.name === "process" || kind?.name === "thread" ? this.pictures.cpuGaps : [];
+  }
+
   private drawRow(stage: Stage, { row, top, pinned }: Placed, grid: number[]): void {
     const { pen, width } = stage;
     const known = this.pictures.all.get(row.key);
@@ -155,6 +160,8 @@ export class Timeline {
     for (const x of row.kind ? grid : []) pen.fillRect(x, 0, 1, row.height);
     if (known && row.kind) {
       const own = { ...stage, height: row.height, window: known.window };
+      // Beneath, since what ran on the other CPUs was seen.
+      drawGaps(own, this.cpuGapsOver(row), false);
       row.kind.draw(own, known.picture, row.id ?? 0);
       drawGaps(own, this.pictures.gaps, row.kind.name === "cpu");
     }
@@ -212,8 +219,10 @@ export class Timeline {
       if (y < 0 || !known) return undefined;
       const { kind, id = 0, height: own } = placed.row;
       const time = this.timeAt(event);
-      return hitGap(this.pictures.gaps, time) ?? kind?.hit(
+      const hit = kind?.hit(
         { ...stage, height: own, window: known.window }, known.picture, id, time, y - placed.top);
+      return hitGap(this.pictures.gaps, time) ??
+        (hit?.slice ? hit : hitGap(this.cpuGapsOver(placed.row), time) ?? hit);
     };
     const pointer = this.pointer?.buttons ? null : this.pointer;
     const hit = pointer ? this.hitAt(pointer) : undefined;
