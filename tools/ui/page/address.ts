@@ -13,8 +13,8 @@ function range(text: string | null): { from: number; to: number } | null {
   return from < to ? { from, to } : null;
 }
 
-export function readAddress(): View {
-  const given = new URLSearchParams(location.hash.slice(1));
+export function readAddress(address = location.href): View {
+  const given = new URLSearchParams(new URL(address).hash.slice(1));
   const keys = (name: string): Set<string> => new Set(given.get(name)?.split(",").filter(Boolean));
   const [window, slice] = [range(given.get("view")), range(given.get("slice"))];
   const [, , task = 0, cpu = 0] = numbers(given.get("slice"));

@@ -31,6 +31,7 @@ onChange(() => {
   }
   if (known) writeAddress();
 });
-addEventListener("hashchange", () => update(readAddress()));
+// A pending writeAddress() may have put the old view back into the location by now.
+addEventListener("hashchange", ({ newURL }) => update(readAddress(newURL)));
 startTheme();
 startSync();
