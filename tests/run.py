@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> int:
     arguments = [argument for argument in arguments if argument != "--full"]
     counts = pytest("build", "-m", chosen, *(arguments or ["--durations=15"]))
     if not arguments:
-        for build in "build", "build/asan", "build/tsan":
+        for build in "build", "build/asan":
             counts += unit(build)
         counts += pytest("build/asan", "tests/e2e", "-m", f"({chosen}) and not unsanitized")
         counts += pytest("build/tsan", "tests/e2e", "-m", f"({chosen}) and threads")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -147,8 +148,17 @@ class Guest:
     def run(self, command: str, *, check: bool = True, stdin: str = "",
             timeout: float = TIMEOUT) -> "subprocess.CompletedProcess[str]":
         """Runs a shell command as root."""
-        done = subprocess.run(self.ssh(command), input=stdin, capture_output=True, text=True,
-                              errors="replace", timeout=timeout)
+        # Now and then ssh ends with 255 and no word, so the shell itself says how far it came.
+        told = f"echo @began >&2; trap 'echo @ended $? >&2' EXIT; {command}"
+        for _ in range(3):
+            done = subprocess.run(self.ssh(told), input=stdin, capture_output=True, text=True,
+                                  errors="replace", timeout=timeout)
+            if done.returncode != 255 or "@began" in done.stderr:
+                break
+        ended = re.search(r"@ended (\d+)\n", done.stderr)
+        if ended and done.returncode == 255:
+            done.returncode = int(ended[1])
+        done.stderr = re.sub(r"@began\n|@ended \d+\n", "", done.stderr)
         if check and done.returncode != 0:
             raise Failure(f"in the guest, `{command}` ended with status {done.returncode}:\n"
                           f"{done.stdout}{done.stderr}Its console:\n{self.console[-2000:]}")
