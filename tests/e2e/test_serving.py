@@ -91,7 +91,8 @@ def test_a_capture_goes_through_a_pipe_apart_from_its_commands_output():
 @pytest.mark.threads
 def test_captures_run_at_once_up_to_the_limit(tmp_path):
     with Daemon("--max-captures", 3) as daemon, ExitStack() as stack:
-        recorders = [stack.enter_context(Recorder(daemon.target, tmp_path / f"{n}.gav", "-F", n))
+        recorders = [stack.enter_context(Recorder(daemon.target, tmp_path / f"{n}.gav", "-F", n,
+                                                  "-m", "16M"))
                      for n in (0, 97, 997)]
         said = gavial("info", daemon.target, status=3).stderr
         assert "limit of 3 captures" in said and "--join ID (running: 1, 2, 3)" in said
@@ -102,7 +103,8 @@ def test_captures_run_at_once_up_to_the_limit(tmp_path):
     for info, recorder in zip(infos, recorders):
         assert_balanced(info)
         assert info["stop_reason"] == "requested"
-    switches = {gavial_json("report", recorder.path, "--pid", measured["pid"])
+    switches = {gavial_json("report", recorder.path, "--pid", measured["pid"],
+                            "--from", measured["from"], "--to", measured["to"])
                 ["processes"][0]["switches"] for recorder in recorders}
     assert len(switches) == 1
 
