@@ -1,3 +1,4 @@
+inih = dependency('inih')
 common_library = static_library(
   'gvcommon',
   files(
@@ -9,6 +10,7 @@ common_library = static_library(
     'cursor.c',
     'error.c',
     'file.c',
+    'ini.c',
     'log.c',
     'map.c',
     'text.c',
@@ -17,6 +19,6 @@ common_library = static_library(
   ),
   libevent_time_sources,
   include_directories: root,
-  dependencies: libevent_core.partial_dependency(compile_args: true),
+  dependencies: [inih, libevent_core.partial_dependency(compile_args: true)],
 )
 common = declare_dependency(link_with: common_library, include_directories: root)

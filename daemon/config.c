@@ -1,135 +1,33 @@
 #include "daemon/config.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <ini.h>
 #include <string.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "common/ini.h"
 
-#define MAX_SIZE (256 * GV_KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
-
-struct parser {
+struct reading {
     const struct gv_option_group *groups;
     struct gv_arena *arena;
-    struct gv_error *error;
-    char *rest;  /* of the file */
-    int line;    /* the one that inih was last given */
-    bool bare;   /* it has a name and no value */
-    bool failed; /* in that line */
 };
 
-static char *next_line(struct parser *parser)
+static int set(void *context, const char *section, char *name, char *value, struct gv_error *error)
 {
-    char *line = parser->rest, *end = line + strcspn(line, "\r\n");
-    parser->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    parser->line++;
-    *end = '\0';
-    for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));)
-        space[0] = space[1] = ' ';
-    for (char *hash = line; (hash = strchr(hash, '#')); hash++) {
-        if (hash == line || isspace((unsigned char)hash[-1])) {
-            *hash = '\0';
-            break;
-        }
-    }
-    /* To inih an indented line would continue the one before. */
-    return gv_text_trim(line);
-}
-
-static char *feed_inih(char *out, int size, void *context)
-{
-    struct parser *parser = context;
-    if (parser->failed || !*parser->rest)
-        return NULL;
-    const char *line = next_line(parser);
-    if (*line == ';')
-        line = "";
-    /* "NAME" and "NAME VALUE" are as on a command line. inih would split "listen :9797" at the
-     * colon. */
-    int name_length = (int)strcspn(line, " \t=:");
-    const char *after = line + name_length, *next = after + strspn(after, " \t");
-    bool separated =
-        *next == '=' || *after == ':' || (*next == ':' && isblank((unsigned char)next[1]));
-    const char *equals = separated || !*line || *line == '[' ? "" : "=";
-    parser->bare = !*after;
-    if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1)
-        return out;
-    parser->failed = gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
-    return NULL;
-}
-
-static char *unquote(char *value)
-{
-    size_t length = strlen(value);
-    if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
-        return value;
-    value[length - 1] = '\0';
-    return value + 1;
-}
-
-static int set(struct parser *parser, const char *section, const char *typed, const char *value)
-{
+    const struct reading *reading = context;
     if (*section && strcasecmp(section, "gaviald") != 0) {
-        gv_fail(parser->error, "this is in a section, [%s]", section);
-        return gv_cure(parser->error, "the file has no sections; remove that heading");
+        gv_fail(error, "this is in a section, [%s]", section);
+        return gv_cure(error, "the file has no sections; remove that heading");
     }
-    char *name = gv_arena_string(parser->arena, typed + strspn(typed, "-"));
-    char *kept = gv_arena_string(parser->arena, value);
-    if (!name || !kept)
-        return gv_fail_memory(parser->error);
-    for (char *at = name; *at; at++)
-        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    if (!strcmp(name, "config"))
-        return gv_fail(parser->error, "one configuration file cannot name another");
-    return gv_args_set(parser->groups, name, parser->bare ? NULL : unquote(kept), parser->error);
-}
-
-static int on_entry(void *context, const char *section, const char *name, const char *value)
-{
-    struct parser *parser = context;
-    parser->failed = set(parser, section, name, value) < 0;
-    return !parser->failed;
-}
-
-static int parse(const char *path, char *text, size_t size, struct parser *parser)
-{
-    struct gv_error *error = parser->error;
-    if (memchr(text, '\0', size)) {
-        gv_fail(error, "%s is not plain text", path);
-        return gv_cure(error, "save it as UTF-8");
-    }
-    bool marked = !strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK));
-    parser->rest = text + (marked ? strlen(BYTE_ORDER_MARK) : 0);
-    /* inih reads on past a line that it cannot parse, and then names the first such. */
-    int line = ini_parse_stream(feed_inih, parser, on_entry, parser);
-    if (line < 0)
+    name = gv_arena_string(reading->arena, gv_ini_fold(name));
+    const char *kept = value ? gv_arena_string(reading->arena, value) : NULL;
+    if (!name || (value && !kept))
         return gv_fail_memory(error);
-    if (parser->failed && (line == 0 || line == parser->line))
-        return gv_context(error, "%s:%d", path, parser->line);
-    if (line == 0)
-        return 0;
-    gv_fail(error, "%s:%d: this is neither an option nor a comment", path, line);
-    return gv_cure(error, "write NAME = VALUE, or begin the line with #");
+    if (!strcmp(name, "config"))
+        return gv_fail(error, "one configuration file cannot name another");
+    return gv_args_set(reading->groups, name, kept, error);
 }
 
 int gv_config_read(const char *path, const struct gv_option_group *groups, struct gv_arena *arena,
                    struct gv_error *error)
 {
-    GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
-    int result = gv_file_read(AT_FDCWD, path, MAX_SIZE, &text);
-    if (result == -EFBIG)
-        gv_fail(error, "%s is over %zu KiB, too large for a configuration", path,
-                MAX_SIZE / GV_KIB);
-    else if (result < 0)
-        gv_fail_errno(error, -result, "cannot read the configuration %s", path);
-    else
-        result = parse(path, (char *)text.data, text.size, &(struct parser){groups, arena, error});
-    if (result == 0)
-        return 0;
-    error->usage = true;
-    return -1;
+    struct gv_ini ini = {"configuration", &(struct reading){groups, arena}, set};
+    return gv_ini_read(&ini, path, error);
 }

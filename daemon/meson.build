@@ -1,6 +1,6 @@
 udev = dependency('libudev', required: get_option('udev'))
 libsystemd = dependency('libsystemd', required: get_option('systemd'))
-daemon_needs = [protocol, libevent_core, dependency('inih'), udev, libsystemd]
+daemon_needs = [protocol, libevent_core, udev, libsystemd]
 daemon_sources = files('config.c', 'daemon.c', 'settings.c')
 subdir('capture')
 subdir('names')
