@@ -34,6 +34,10 @@ def assert_same_report(server, path, start, end, *selection, **more):
     report = gavial_json("report", path, *selection)
     for thread in panel["threads"]:
         del thread["task"], thread["process"], thread["kernel"]
+    for thread in report["threads"]:
+        for key in ("life_ns", "running_ns", "runnable_ns", "sleeping_ns", "uninterruptible_ns",
+                    "unknown_ns", "latency"):
+            del thread[key]
     assert panel == {key: report[key] for key in panel}
     return panel
 

@@ -157,7 +157,7 @@ static void a_gap_never_passes_for_idle_or_run_time(void **state)
     report_until(bench, 1000);
     expect_cpu(bench, 0, 150, 600, 250);
     expect_cpu(bench, 1, 40, 10, 950);
-    assert_int_equal(bench->report.slicer.broken_chains, 0);
+    assert_int_equal(bench->report.states.slicer.broken_chains, 0);
 }
 
 static void overlapping_gaps_count_once(void **state)
@@ -182,7 +182,7 @@ static void a_broken_chain_puts_only_that_stretch_in_doubt(void **state)
     gv_builder_switch(&bench->made, 0, 300, 20, GV_MADE_SLEEPING, 11);
     report_until(bench, 1000);
     expect_cpu(bench, 0, 700, 100, 200);
-    assert_int_equal(bench->report.slicer.broken_chains, 1);
+    assert_int_equal(bench->report.states.slicer.broken_chains, 1);
     assert_int_equal(bench->source->model.gaps.count, 0);
 }
 
@@ -194,7 +194,7 @@ static void a_sample_ends_the_doubt_early(void **state)
     gv_builder_switch(&bench->made, 0, 900, 20, GV_MADE_SLEEPING, 0);
     report_until(bench, 1000);
     expect_cpu(bench, 0, 770, 200, 30);
-    assert_int_equal(bench->report.slicer.broken_chains, 1);
+    assert_int_equal(bench->report.states.slicer.broken_chains, 1);
 }
 
 static void a_cpu_that_never_switches_is_told_by_its_samples(void **state)

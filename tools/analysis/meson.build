@@ -4,6 +4,7 @@ tools_sources += files(
   'call_tree.c',
   'check.c',
   'finding.c',
+  'histogram.c',
   'hotspots.c',
   'ledger.c',
   'migrate.c',
@@ -14,4 +15,5 @@ tools_sources += files(
   'spans.c',
   'stat.c',
   'stat_values.c',
+  'states.c',
 )

@@ -58,20 +58,45 @@ static void take_slice(void *context, const struct gv_slice *slice)
     }
 }
 
+static void take_wait(void *context, const struct gv_wait *wait)
+{
+    struct gv_report *report = context;
+    const struct gv_selection *selection = report->selection;
+    if (wait->preempted || wait->to < selection->from || wait->to >= selection->to ||
+        !gv_selection_has_cpu(selection, wait->cpu))
+        return;
+    struct gv_thread_row *thread = thread_row(report, wait->task);
+    report->failed |= !thread || !gv_histogram_add(&thread->latency, wait->to - wait->from);
+}
+
 void gv_report_init(struct gv_report *report, struct gv_model *model,
                     const struct gv_selection *selection, uint64_t from)
 {
-    *report = (struct gv_report){selection, {model, from, take_slice, report}};
+    *report = (struct gv_report){selection};
+    struct gv_states *states = &report->states;
+    report->failed = !gv_states_init(states, model, from);
+    states->take_slice = take_slice;
+    states->take_wait = states->has_wakeups ? take_wait : NULL;
+    states->context = report;
+    states->window_from = selection->from;
+    states->window_to = selection->to;
+}
+
+static void clear_thread(struct gv_thread_row *thread)
+{
+    GV_RELEASE(&thread->cpus);
+    gv_histogram_clear(&thread->latency);
 }
 
 void gv_report_clear(struct gv_report *report)
 {
     GV_EACH (thread, &report->threads)
-        GV_RELEASE(&thread->cpus);
+        clear_thread(thread);
+    gv_histogram_clear(&report->latency);
     GV_RELEASE(&report->threads);
     GV_RELEASE(&report->processes);
     GV_RELEASE(&report->cpus);
-    gv_slicer_clear(&report->slicer);
+    gv_states_clear(&report->states);
 }
 
 static inline void count(struct gv_usage *usage, const struct gv_event *event)
@@ -83,7 +108,7 @@ static inline void count(struct gv_usage *usage, const struct gv_event *event)
 
 void gv_report_add(struct gv_report *report, const struct gv_event *event)
 {
-    report->failed |= !gv_slicer_add(&report->slicer, event);
+    report->failed |= !gv_states_add(&report->states, event);
     if (!event->task || !gv_selection_covers(report->selection, event))
         return;
     /* The samples of a perf.data that follows tasks have no CPU. */
@@ -125,17 +150,38 @@ static void select_threads(struct gv_report *report)
             gv_selection_has_task(report->selection, thread->task))
             report->threads.items[kept++] = *thread;
         else
-            GV_RELEASE(&thread->cpus);
+            clear_thread(thread);
     }
     report->threads.count = kept;
     GV_SORT(&report->threads, compare_threads);
+}
+
+static bool take_states(struct gv_report *report)
+{
+    GV_EACH (thread, &report->threads) {
+        uint64_t *times = thread->state_ns;
+        if (thread->task->index < report->states.threads.count)
+            memcpy(times, report->states.threads.items[thread->task->index].totals,
+                   sizeof(thread->state_ns));
+        /* The slice before a gap may be told only after its thread was seen on another CPU. */
+        if (thread->usage.run_ns > times[GV_THREAD_RUNNING]) {
+            uint64_t late =
+                GV_MIN(thread->usage.run_ns - times[GV_THREAD_RUNNING], times[GV_THREAD_UNKNOWN]);
+            times[GV_THREAD_RUNNING] += late;
+            times[GV_THREAD_UNKNOWN] -= late;
+        }
+        if (!gv_histogram_merge(&report->latency, &thread->latency))
+            return false;
+    }
+    return true;
 }
 
 static bool sum_processes(struct gv_report *report)
 {
     /* By a process's index: its row, plus one. */
     GV_AUTO(free)
-    size_t *places = calloc(report->slicer.model->tasks.processes.count + 1, sizeof(*places));
+    size_t *places =
+        calloc(report->states.slicer.model->tasks.processes.count + 1, sizeof(*places));
     if (!places)
         return false;
     GV_EACH (thread, &report->threads) {
@@ -163,10 +209,10 @@ static bool sum_processes(struct gv_report *report)
 
 int gv_report_finish(struct gv_report *report, struct gv_error *error)
 {
-    const struct gv_model *model = report->slicer.model;
-    report->to = GV_MAX(GV_MIN(report->selection->to, model->end_time), report->slicer.from);
-    report->from = GV_MIN(GV_MAX(report->selection->from, report->slicer.from), report->to);
-    if (!gv_slicer_flush(&report->slicer, report->to) || report->failed ||
+    const struct gv_model *model = report->states.slicer.model;
+    report->to = GV_MAX(GV_MIN(report->selection->to, model->end_time), report->states.slicer.from);
+    report->from = GV_MIN(GV_MAX(report->selection->from, report->states.slicer.from), report->to);
+    if (!gv_states_flush(&report->states, report->to) || report->failed ||
         !GV_EXTEND(&report->cpus, model->cpus.count))
         return gv_fail_memory(error);
     size_t kept = 0;
@@ -178,5 +224,5 @@ int gv_report_finish(struct gv_report *report, struct gv_error *error)
     }
     report->cpus.count = kept;
     select_threads(report);
-    return sum_processes(report) ? 0 : gv_fail_memory(error);
+    return take_states(report) && sum_processes(report) ? 0 : gv_fail_memory(error);
 }

@@ -1,7 +1,8 @@
 /* Who ran where, and for how long. */
 #pragma once
 
-#include "tools/analysis/slices.h"
+#include "tools/analysis/histogram.h"
+#include "tools/analysis/states.h"
 #include "tools/model/selection.h"
 
 struct gv_usage {
@@ -20,6 +21,9 @@ struct gv_thread_row {
     const struct gv_task *task;
     struct gv_usage usage;
     GV_VECTOR(struct gv_thread_cpu) cpus; /* by number */
+    /* These add up to its life in the span, on whichever CPU. */
+    uint64_t state_ns[GV_THREAD_STATES];
+    struct gv_histogram latency; /* from a wakeup to the switch in */
 };
 
 struct gv_process_row {
@@ -40,7 +44,7 @@ struct gv_cpu_row {
 
 struct gv_report {
     const struct gv_selection *selection;
-    struct gv_slicer slicer;
+    struct gv_states states;
     bool failed;
 
     /* The result, once it is finished. Threads and processes come by run time, without idle. */
@@ -49,6 +53,7 @@ struct gv_report {
     GV_VECTOR(struct gv_thread_row) threads;
     GV_VECTOR(struct gv_process_row) processes;
     GV_VECTOR(struct gv_cpu_row) cpus;
+    struct gv_histogram latency; /* of those threads together */
 };
 
 /* It must stay where it is. `from` is the time after which it will be given every event. */

@@ -6,6 +6,7 @@
 enum {
     ROWS_ON_TERMINAL = 15,
     GAPS_SHOWN = 10,
+    BAR_WIDTH = 40,
 };
 
 static void add_id(struct gv_table *table, const struct gv_task *task, bool process)
@@ -50,9 +51,9 @@ static int print_cpus(const struct gv_report *report, struct gv_error *error)
     }
     if (print_rows(&table, "CPUs", 0, 0, error) < 0)
         return -1;
-    if (report->slicer.broken_chains)
+    if (report->states.slicer.broken_chains)
         printf("The kernel's chain of switches broke %s times; the time around each is unknown.\n",
-               gv_format_count(report->slicer.broken_chains).text);
+               gv_format_count(report->states.slicer.broken_chains).text);
     return 0;
 }
 
@@ -112,6 +113,79 @@ static int print_threads(const struct gv_report *report, size_t limit, struct gv
     return 0;
 }
 
+static int print_states(const struct gv_report *report, size_t limit, struct gv_error *error)
+{
+    static const struct gv_table_column columns[] = {
+        {"TID"},      {"Name", true}, {"Running"}, {"Runnable"},
+        {"Sleeping"}, {"Uninterr."},  {"Unknown"}, {0}};
+    GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
+    for (size_t i = 0; i < GV_MIN(report->threads.count, limit); i++) {
+        const struct gv_thread_row *row = &report->threads.items[i];
+        add_id(&table, row->task, false);
+        add_name(&table, row->task);
+        for (int state = GV_THREAD_RUNNING; state < GV_THREAD_STATES; state++)
+            gv_table_time(&table, row->state_ns[state]);
+        gv_table_time(&table, row->state_ns[GV_THREAD_UNKNOWN]);
+    }
+    if (print_rows(&table, "States", report->threads.count, limit, error) < 0)
+        return -1;
+    if (!report->states.has_wakeups)
+        puts("Sleeping includes the wait for a CPU after it; record with --wakeups for latency.");
+    return 0;
+}
+
+static int print_histogram(const struct gv_histogram *histogram, struct gv_error *error)
+{
+    static const char bar[BAR_WIDTH + 1] = "########################################";
+    static const struct gv_table_column columns[] = {
+        {"From"}, {"Below"}, {"Wakeups"}, {"", true}, {0}};
+    GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
+    uint64_t most = 1;
+    for (struct gv_octave octave = {0}; gv_histogram_next_octave(histogram, &octave);)
+        most = GV_MAX(most, octave.count);
+    for (struct gv_octave octave = {0}; gv_histogram_next_octave(histogram, &octave);) {
+        gv_table_time(&table, octave.from);
+        gv_table_time(&table, octave.to);
+        gv_table_count(&table, octave.count);
+        gv_table_cell(&table, "%.*s", (int)((octave.count * BAR_WIDTH + most - 1) / most), bar);
+    }
+    return print_rows(&table, "Wakeup latency of all these threads", 0, 0, error);
+}
+
+static int compare_latency(const void *left, const void *right)
+{
+    const struct gv_thread_row *const *a = left, *const *b = right;
+    return GV_COMPARE((*b)->latency.max, (*a)->latency.max) ?: GV_COMPARE(*a, *b);
+}
+
+static int print_latency(const struct gv_report *report, size_t limit, struct gv_error *error)
+{
+    static const struct gv_table_column columns[] = {{"TID"}, {"Name", true}, {"Wakeups"}, {"p50"},
+                                                     {"p99"}, {"p99.9"},      {"Max"},     {0}};
+    if (!report->latency.count)
+        return 0;
+    GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
+    GV_VECTOR(const struct gv_thread_row *) rows = {0};
+    GV_EACH (row, &report->threads)
+        table.failed |= row->latency.count && !GV_PUSH(&rows, row);
+    GV_SORT(&rows, compare_latency);
+    size_t count = rows.count;
+    for (size_t i = 0; i < GV_MIN(count, limit); i++) {
+        const struct gv_histogram *latency = &rows.items[i]->latency;
+        add_id(&table, rows.items[i]->task, false);
+        add_name(&table, rows.items[i]->task);
+        gv_table_count(&table, latency->count);
+        gv_table_time(&table, gv_histogram_percentile(latency, 500));
+        gv_table_time(&table, gv_histogram_percentile(latency, 990));
+        gv_table_time(&table, gv_histogram_percentile(latency, 999));
+        gv_table_time(&table, latency->max);
+    }
+    GV_RELEASE(&rows);
+    if (print_rows(&table, "Wakeup latency", count, limit, error) < 0)
+        return -1;
+    return print_histogram(&report->latency, error);
+}
+
 static int print_report(const struct gv_reading *reading, const struct gv_report *report,
                         size_t limit, struct gv_error *error)
 {
@@ -122,6 +196,9 @@ static int print_report(const struct gv_reading *reading, const struct gv_report
     if (!report->threads.count)
         puts("\nNo thread ran in what was selected.");
     else if (print_processes(report, limit, error) < 0 || print_threads(report, limit, error) < 0)
+        return -1;
+    if (report->threads.count && gv_model_has_switches(&reading->source->model) &&
+        (print_states(report, limit, error) < 0 || print_latency(report, limit, error) < 0))
         return -1;
     return gv_reading_print_ledger(reading, false, GAPS_SHOWN, error);
 }
@@ -156,13 +233,14 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     if (!reading.json)
         return print_report(&reading, &report, limit, error);
     return gv_json_write(
-        stdout, gv_json_merge(gv_json_report(&report), gv_json_ledger(model, &reading.ledger)),
+        stdout,
+        gv_json_merge(gv_json_report_with_states(&report), gv_json_ledger(model, &reading.ledger)),
         JSON_INDENT(2), error);
 }
 
 const struct gv_command gv_report_command = {
     .name = "report",
-    .summary = "Show which processes and threads ran where, and for how long",
+    .summary = "Show which threads ran where, and how long they ran and waited",
     .usage = "SOURCE [OPTIONS] [-- COMMAND...]",
     .examples = "  gavial report run.gav\n"
                 "  gavial report run.gav --from +2s --to +3s --comm 'audio*'\n"

@@ -196,5 +196,46 @@ json_t *gv_json_report(const struct gv_report *report)
     return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "from", U64(report->from), "to",
                      U64(report->to), "duration_ns", U64(report->to - report->from), "cpus", cpus,
                      "processes", processes, "threads", threads, "broken_chains",
-                     U64(report->slicer.broken_chains));
+                     U64(report->states.slicer.broken_chains));
+}
+
+json_t *gv_json_histogram(const struct gv_histogram *histogram)
+{
+    if (!histogram->count)
+        return json_null();
+    json_t *octaves = json_array();
+    for (struct gv_octave octave = {0}; gv_histogram_next_octave(histogram, &octave);)
+        octaves =
+            gv_json_append(octaves, json_pack("{s:o,s:o,s:o}", "from_ns", U64(octave.from), "to_ns",
+                                              U64(octave.to), "count", U64(octave.count)));
+    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "count", U64(histogram->count), "total_ns",
+                     U64(histogram->sum), "p50_ns", U64(gv_histogram_percentile(histogram, 500)),
+                     "p99_ns", U64(gv_histogram_percentile(histogram, 990)), "p999_ns",
+                     U64(gv_histogram_percentile(histogram, 999)), "max_ns", U64(histogram->max),
+                     "histogram", octaves);
+}
+
+static json_t *states(const struct gv_thread_row *thread)
+{
+    const uint64_t *times = thread->state_ns;
+    uint64_t life = 0;
+    for (int state = 0; state < GV_THREAD_STATES; state++)
+        life += times[state];
+    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "life_ns", U64(life), "running_ns",
+                     U64(times[GV_THREAD_RUNNING]), "runnable_ns", U64(times[GV_THREAD_RUNNABLE]),
+                     "sleeping_ns", U64(times[GV_THREAD_SLEEPING]), "uninterruptible_ns",
+                     U64(times[GV_THREAD_UNINTERRUPTIBLE]), "unknown_ns",
+                     U64(times[GV_THREAD_UNKNOWN]), "latency", gv_json_histogram(&thread->latency));
+}
+
+json_t *gv_json_report_with_states(const struct gv_report *report)
+{
+    GV_AUTO(json_decref) json_t *result = gv_json_report(report);
+    const json_t *threads = json_object_get(result, "threads");
+    for (size_t i = 0; i < report->threads.count; i++)
+        if (json_object_update_new(json_array_get(threads, i), states(&report->threads.items[i])))
+            return NULL;
+    return gv_json_merge(GV_TAKE(result),
+                         json_pack("{s:b,s:o}", "has_wakeups", report->states.has_wakeups,
+                                   "latency", gv_json_histogram(&report->latency)));
 }

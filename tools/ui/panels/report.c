@@ -7,19 +7,19 @@
 
 struct state {
     struct gv_report report;
-    struct gv_slicer original; /* for its `take` */
+    void (*original)(void *report, const struct gv_slice *slice);
     const struct gv_inquiry *inquiry;
     bool finishing;
 };
 
 static void take_slice(void *context, const struct gv_slice *slice)
 {
-    const struct state *state = context;
+    struct state *state = context;
     const struct gv_inquiry *inquiry = state->inquiry;
     struct gv_piece piece = {slice->from, slice->to, slice->task, slice->cpu};
     if (!state->finishing &&
         gv_timeline_is_own(&inquiry->session->timeline, inquiry->epoch, &piece))
-        state->original.take(state->original.context, slice);
+        state->original(&state->report, slice);
 }
 
 static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
@@ -28,9 +28,10 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
     gv_report_init(&state->report, &inquiry->session->model, &inquiry->selection,
                    gv_timeline_epoch_start(&inquiry->session->timeline, inquiry->first_epoch));
     state->inquiry = inquiry;
-    state->original = state->report.slicer;
-    state->report.slicer.take = take_slice;
-    state->report.slicer.context = state;
+    state->original = state->report.states.take_slice;
+    state->report.states.take_slice = take_slice;
+    state->report.states.take_wait = NULL;
+    state->report.states.context = state;
     return 0;
 }
 
@@ -45,9 +46,9 @@ static void add_pieces(struct state *state, const struct gv_pieces *pieces, uint
 {
     GV_EACH (piece, &pieces->list)
         if (piece->doing == GV_DOING_RUNNING)
-            state->original.take(state->original.context,
-                                 &(struct gv_slice){piece->cpu, GV_MAX(piece->from, from),
-                                                    GV_MIN(piece->to, to), piece->task});
+            state->original(&state->report,
+                            &(struct gv_slice){piece->cpu, GV_MAX(piece->from, from),
+                                               GV_MIN(piece->to, to), piece->task});
 }
 
 static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)

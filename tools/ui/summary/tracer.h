@@ -1,7 +1,7 @@
 /* Turns events into pieces of time: each CPU's slices, and the waits of threads between them. */
 #pragma once
 
-#include "tools/analysis/slices.h"
+#include "tools/analysis/states.h"
 #include "tools/ui/summary/raster.h"
 
 struct gv_piece {
@@ -13,11 +13,9 @@ struct gv_piece {
 };
 
 struct gv_tracer {
-    struct gv_slicer slicer;
+    struct gv_states states;
     void (*take)(void *context, const struct gv_piece *piece);
     void *context;
-    GV_VECTOR(struct gv_tracer_thread) threads; /* by a task's index */
-    GV_VECTOR(int) woken_offsets;               /* by event type */
 };
 
 /* It must stay where it is. The functions that return bool are false when out of memory. */
@@ -29,8 +27,3 @@ bool gv_tracer_add(struct gv_tracer *tracer, const struct gv_event *event);
 /* Tells `take` of the pieces that have not ended, as if they did at `time`. It changes nothing. */
 bool gv_tracer_peek(const struct gv_tracer *tracer, uint64_t time,
                     void (*take)(void *context, const struct gv_piece *piece), void *context);
-
-/* Where a type's raw record has the id of the thread that it wakes, or -1 if it is no wakeup. */
-int gv_woken_offset(const struct gv_event_type *type);
-/* Whom an event wakes, given that offset; or NULL. */
-struct gv_task *gv_event_woken(struct gv_model *model, const struct gv_event *event, int offset);

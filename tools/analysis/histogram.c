@@ -1,0 +1,99 @@
+#include "tools/analysis/histogram.h"
+
+#include <string.h>
+
+enum {
+    PER_OCTAVE = 1 << GV_HISTOGRAM_BITS
+};
+
+void gv_histogram_clear(struct gv_histogram *histogram)
+{
+    free(histogram->buckets);
+    *histogram = (struct gv_histogram){0};
+}
+
+uint64_t gv_histogram_floor(uint32_t bucket)
+{
+    if (bucket < PER_OCTAVE)
+        return bucket;
+    if (bucket > gv_histogram_bucket(UINT64_MAX))
+        return UINT64_MAX;
+    return (uint64_t)(PER_OCTAVE + bucket % PER_OCTAVE) << (bucket / PER_OCTAVE - 1);
+}
+
+bool gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
+{
+    uint32_t first = bucket / PER_OCTAVE * PER_OCTAVE, end = first + PER_OCTAVE;
+    if (histogram->size) {
+        first = GV_MIN(first, histogram->first);
+        end = GV_MAX(end, histogram->first + histogram->size);
+    }
+    if (end - first == histogram->size)
+        return true;
+    uint64_t *buckets = calloc(end - first, sizeof(*buckets));
+    if (!buckets)
+        return false;
+    if (histogram->size)
+        memcpy(buckets + (histogram->first - first), histogram->buckets,
+               histogram->size * sizeof(*buckets));
+    free(histogram->buckets);
+    histogram->buckets = buckets;
+    histogram->first = first;
+    histogram->size = end - first;
+    return true;
+}
+
+bool gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from)
+{
+    if (!from->size)
+        return true;
+    if (!gv_histogram_reach(into, from->first) ||
+        !gv_histogram_reach(into, from->first + from->size - 1))
+        return false;
+    for (uint32_t i = 0; i < from->size; i++)
+        into->buckets[from->first - into->first + i] += from->buckets[i];
+    into->count += from->count;
+    into->sum += from->sum;
+    into->max = GV_MAX(into->max, from->max);
+    return true;
+}
+
+uint64_t gv_histogram_at_rank(const struct gv_histogram *histogram, uint64_t rank)
+{
+    uint64_t seen = 0;
+    for (uint32_t i = 0; i < histogram->size; i++) {
+        seen += histogram->buckets[i];
+        if (seen && seen >= rank)
+            return GV_MIN(gv_histogram_floor(histogram->first + i + 1) - 1, histogram->max);
+    }
+    return histogram->max;
+}
+
+uint64_t gv_histogram_percentile(const struct gv_histogram *histogram, uint32_t permille)
+{
+    return gv_histogram_at_rank(histogram, (histogram->count * permille + 999) / 1000);
+}
+
+uint64_t gv_histogram_below(const struct gv_histogram *histogram, uint64_t limit)
+{
+    uint64_t count = 0;
+    uint32_t end = gv_histogram_bucket(limit);
+    for (uint32_t i = 0; i < histogram->size && histogram->first + i < end; i++)
+        count += histogram->buckets[i];
+    return count;
+}
+
+bool gv_histogram_next_octave(const struct gv_histogram *histogram, struct gv_octave *octave)
+{
+    if (!histogram->count || octave->to > histogram->max || octave->to == UINT64_MAX)
+        return false;
+    uint64_t from = octave->to;
+    if (!from) {
+        uint64_t least = gv_histogram_at_rank(histogram, 1);
+        from = least ? 1ULL << (63 - __builtin_clzll(least)) : 0;
+    }
+    uint64_t to = from >> 63 ? UINT64_MAX : GV_MAX(from * 2, 1);
+    uint64_t below = from >> 63 ? histogram->count : gv_histogram_below(histogram, to);
+    *octave = (struct gv_octave){from, to, below - gv_histogram_below(histogram, from)};
+    return true;
+}
