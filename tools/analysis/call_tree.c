@@ -81,7 +81,7 @@ static bool add_entry(struct builder *builder, const struct gv_profile_entry *en
     }
     if (call)
         gv_amount_add(&call->self, entry->amount);
-    return call;
+    return call && GV_PUSH(&builder->tree->leaves, call);
 }
 
 static int by_parent_and_name(const void *left, const void *right)
@@ -119,6 +119,7 @@ int gv_call_tree_make(struct gv_call_tree *tree, const struct gv_profile *profil
 void gv_call_tree_clear(struct gv_call_tree *tree)
 {
     gv_arena_clear(&tree->arena);
+    GV_RELEASE(&tree->leaves);
     tree->root = NULL;
 }
 

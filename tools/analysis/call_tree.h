@@ -32,6 +32,7 @@ struct gv_call {
 /* It borrows from the profile. All zeroes is empty. */
 struct gv_call_tree {
     struct gv_call *root;
+    GV_VECTOR(struct gv_call *) leaves; /* where each of the profile's entries ends */
     struct gv_arena arena;
 };
 

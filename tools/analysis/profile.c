@@ -165,6 +165,7 @@ static bool count(struct gv_profile *profile, const struct gv_profile_thread *th
             !gv_map_put(&profile->places, key, place))
             return false;
     }
+    profile->latest = *place;
     gv_amount_add(&profile->entries.items[*place].amount, amount);
     gv_amount_add(&profile->total, amount);
     profile->cut[stack->cut] += amount.samples;

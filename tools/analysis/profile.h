@@ -56,6 +56,7 @@ struct gv_profile {
     uint64_t cut[GV_CUT_COUNT]; /* samples, by why their stacks are cut short */
     GV_VECTOR(struct gv_profile_entry) entries;
 
+    size_t latest;          /* the entry that was last added to */
     GV_VECTOR(bool) wanted; /* by event type */
     GV_VECTOR(struct gv_profile_task) tasks;
     GV_VECTOR(struct gv_profile_thread *) threads;

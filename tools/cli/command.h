@@ -14,6 +14,7 @@ struct gv_command {
 };
 
 extern const struct gv_command gv_check_command;
+extern const struct gv_command gv_diff_command;
 extern const struct gv_command gv_dump_command;
 extern const struct gv_command gv_export_command;
 extern const struct gv_command gv_flame_command;

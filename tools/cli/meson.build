@@ -3,6 +3,8 @@ tools_sources += files(
   'binaries.c',
   'check.c',
   'command.c',
+  'diff.c',
+  'diff_text.c',
   'dump.c',
   'event_text.c',
   'export.c',

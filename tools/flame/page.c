@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tools/formats/json.h"
+#include "tools/formats/diff_format.h"
 #include "tools/web/pages.h"
 
 enum {
@@ -79,13 +79,22 @@ static const char *usual_title(const struct gv_profile *profile)
     return profile->weight_is_time ? "CPU time" : profile->event;
 }
 
+/* Writes the page up to its mark, and returns what follows that; or NULL. */
+static const char *put_start(struct gv_buffer *out, struct gv_error *error)
+{
+    if (gv_page_check(gv_flame_page, error) < 0)
+        return NULL;
+    const char *mark = strstr(gv_flame_page, MARK);
+    gv_buffer_append(out, gv_flame_page, (size_t)(mark - gv_flame_page));
+    return mark + strlen(MARK);
+}
+
 int gv_flame_graph_write(struct gv_buffer *out, const struct gv_flame_graph *page,
                          struct gv_error *error)
 {
-    if (gv_page_check(gv_flame_page, error) < 0)
+    const char *rest = put_start(out, error);
+    if (!rest)
         return -1;
-    const char *mark = strstr(gv_flame_page, MARK);
-    gv_buffer_append(out, gv_flame_page, (size_t)(mark - gv_flame_page));
     put_json(out, json_pack("{s:o,s:o,s:o,s:s}", "title",
                             gv_json_text(page->title ?: usual_title(page->profile)), "subtitle",
                             gv_json_text(page->subtitle ?: ""), "notes", notes_of(page), "unit",
@@ -93,6 +102,19 @@ int gv_flame_graph_write(struct gv_buffer *out, const struct gv_flame_graph *pag
     if (!out->failed)
         out->data[out->size - 1] = ',';
     put_calls(out, page);
-    gv_buffer_printf(out, "}%s", mark + strlen(MARK));
+    gv_buffer_printf(out, "}%s", rest);
+    return out->failed ? gv_fail_memory(error) : 0;
+}
+
+int gv_flame_diff_write(struct gv_buffer *out, const struct gv_diff *diff, const char *subtitle,
+                        struct gv_error *error)
+{
+    const char *rest = put_start(out, error);
+    if (!rest)
+        return -1;
+    put_json(out,
+             json_pack("{s:s,s:o,s:[],s:o}", "title", "Changes in the share of samples", "subtitle",
+                       gv_json_text(subtitle), "notes", "changes", gv_json_diff_tree(diff)));
+    gv_buffer_printf(out, "%s", rest);
     return out->failed ? gv_fail_memory(error) : 0;
 }

@@ -1,7 +1,7 @@
 /* A flame graph as one HTML file, which needs nothing beside it. */
 #pragma once
 
-#include "tools/analysis/call_tree.h"
+#include "tools/analysis/diff.h"
 
 struct gv_flame_graph {
     const struct gv_profile *profile;
@@ -13,3 +13,6 @@ struct gv_flame_graph {
 
 int gv_flame_graph_write(struct gv_buffer *out, const struct gv_flame_graph *page,
                          struct gv_error *error);
+/* The differential one, of a diff that has a `root`. */
+int gv_flame_diff_write(struct gv_buffer *out, const struct gv_diff *diff, const char *subtitle,
+                        struct gv_error *error);

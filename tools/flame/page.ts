@@ -2,6 +2,8 @@
 import flamegraph, { type Frame } from "d3-flame-graph";
 import { select } from "d3-selection";
 
+import { CHANGE_KEY, changeColour, type ChangedCall, changeText, type Shape, shaped,
+  SHAPES } from "./changes";
 import "./page.css";
 
 interface Profile {
@@ -12,12 +14,14 @@ interface Profile {
   labels: [name: string, kind: string, library: string][];
   // Three numbers for each call, each after its parent: the parent's place, a label, a value.
   calls: number[];
+  // In a differential graph this stands for the three above.
+  changes?: ChangedCall;
 }
 
 interface Call {
   name: string;
   kind: string;
-  library: string;
+  library?: string;
   value: number;
   children: Call[];
 }
@@ -38,7 +42,12 @@ function element(id: string): HTMLElement {
   return found;
 }
 
-function buildTree(profile: Profile): Call {
+function hasChange(call: Call): call is Call & ChangedCall {
+  return "verdict" in call;
+}
+
+function buildTree(profile: Profile, shape: Shape = "both"): Call {
+  if (profile.changes) return shaped(profile.changes, shape);
   const calls: Call[] = [];
   for (let at = 0; at < profile.calls.length; at += 3) {
     const [parent = 0, label = 0, value = 0] = profile.calls.slice(at, at + 3);
@@ -88,20 +97,29 @@ function describe(profile: Profile): void {
   element("subtitle").textContent = profile.subtitle;
   for (const note of profile.notes)
     element("notes").appendChild(document.createElement("li")).textContent = note;
-  for (const kind of new Set(profile.labels.map((label) => label[1]))) {
-    if (!COLOURS[kind]) continue;
+  const keys = profile.changes ? CHANGE_KEY : [...new Set(profile.labels.map((label) => label[1]))]
+    .filter((kind) => COLOURS[kind]).map((kind) => [kind, colour(kind, "")] as const);
+  for (const [text, background] of keys) {
     const key = element("legend").appendChild(document.createElement("span"));
-    key.textContent = kind;
-    key.style.background = colour(kind, "");
+    key.textContent = text;
+    key.style.background = background;
   }
 }
 
+function offerShapes(choose: (shape: Shape) => void): void {
+  const choice = element("shape") as HTMLSelectElement;
+  choice.append(...SHAPES.map(([shape, text]) => new Option(`Widths: ${text}`, shape)));
+  choice.hidden = false;
+  choice.addEventListener("change", () => choose(choice.value as Shape));
+}
+
 function draw(profile: Profile): void {
-  const root = buildTree(profile);
+  let root = buildTree(profile);
   const graph = element("graph");
   const search = element("search") as HTMLInputElement;
   const share = (value: number): string =>
-    `${amount(value, profile.unit)}, ${((100 * value) / (root.value || 1)).toFixed(2)}%`;
+    `${profile.changes ? "" : `${amount(value, profile.unit)}, `}` +
+    `${((100 * value) / (root.value || 1)).toFixed(2)}%`;
   let matches: (name: string) => boolean = () => false;
 
   const chart = flamegraph<Call>()
@@ -113,10 +131,12 @@ function draw(profile: Profile): void {
     .setLabelHandler(({ data }: Frame<Call>) => {
       const place = data.library ? ` in ${data.library}` : "";
       const inlined = data.kind === "inlined" ? ", inlined" : "";
-      return `${data.name}${inlined}${place}: ${share(data.value)}`;
+      const figures = hasChange(data) ? changeText(data) : share(data.value);
+      return `${data.name}${inlined}${place}: ${figures}`;
     })
     .setColorMapper(({ data }: Frame<Call>) =>
-      data.kind !== "root" && matches(data.name) ? "#e879f9" : colour(data.kind, data.name),
+      data.kind !== "root" && matches(data.name) ? "#e879f9"
+        : hasChange(data) ? changeColour(data) : colour(data.kind, data.name),
     );
   select(graph).datum(root).call(chart);
   graph.scrollTop = graph.scrollHeight;
@@ -127,6 +147,11 @@ function draw(profile: Profile): void {
     chart.update();
   };
   search.addEventListener("input", onSearch);
+  if (profile.changes) offerShapes((shape) => {
+    root = buildTree(profile, shape);
+    chart.update(root);
+    onSearch();
+  });
   element("reset").addEventListener("click", () => {
     chart.resetZoom();
     graph.scrollTop = graph.scrollHeight;

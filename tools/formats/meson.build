@@ -1,6 +1,7 @@
 tools_sources += files(
   'carried_names.c',
   'check_format.c',
+  'diff_format.c',
   'event_format.c',
   'folded.c',
   'json.c',

@@ -74,13 +74,8 @@ json_t *gv_json_hotspots(const struct gv_profile *profile, const struct gv_hotsp
 static json_t *call_of(const struct gv_profile *profile, const struct gv_call *call, uint64_t least,
                        int depth)
 {
-    /* JSON readers recurse, and Python's stops short of a thousand levels, of which a call is two.
-     */
-    enum {
-        DEEPEST = 400,
-    };
     json_t *children = json_array();
-    for (const struct gv_call *child = call->child; child && depth < DEEPEST;
+    for (const struct gv_call *child = call->child; child && depth < GV_DEEPEST_JSON_CALL;
          child = child->sibling)
         if (gv_profile_value(profile, child->total) >= least)
             children = gv_json_append(children, call_of(profile, child, least, depth + 1));

@@ -5,6 +5,9 @@
 #include "tools/analysis/hotspots.h"
 #include "tools/formats/json.h"
 
+/* JSON readers recurse, and Python's stops short of a thousand levels, of which a call is two. */
+#define GV_DEEPEST_JSON_CALL 400
+
 /* With at most `limit` rows in each list. `options` are those that the hotspots were made with. */
 json_t *gv_json_hotspots(const struct gv_profile *profile, const struct gv_hotspots *hotspots,
                          const struct gv_hotspot_options *options, size_t limit);

@@ -1,11 +1,16 @@
 /*
  * Spends 60, 30 and 10% of its CPU time in heavy(), recursive() and light(), for as many
- * milliseconds of CPU time as its argument says. All three run the same loop.
+ * milliseconds of CPU time as its argument says. All three run the same loop. Built with
+ * -DLIGHT=225, light() takes 20%.
  */
 #include <stdlib.h>
 #include <time.h>
 
 #include "apart.h"
+
+#ifndef LIGHT
+#define LIGHT 100
+#endif
 
 enum {
     RECURSION = 4,
@@ -38,7 +43,7 @@ APART static void recursive(int depth)
 
 APART static void light(void)
 {
-    spin(UNIT);
+    spin(LIGHT * UNIT / 100);
 }
 
 APART static void work(void)

@@ -1,0 +1,96 @@
+#include "tools/formats/diff_format.h"
+
+#include <math.h>
+
+#include "tools/formats/profile_json.h"
+
+#define NARROWEST_CALL (1.0 / 4000)
+
+static json_t *figure_or_null(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *change_of(const struct gv_change *change, bool whole)
+{
+    json_t *object = json_object();
+    const char *const keys[] = {"old", "new", "noise"};
+    const double values[] = {change->values[GV_OLD], change->values[GV_NEW], change->noise};
+    for (size_t i = 0; i < GV_LENGTH(keys); i++)
+        object = gv_json_set(object, keys[i],
+                             whole && isfinite(values[i]) ? json_integer(llround(values[i]))
+                                                          : figure_or_null(values[i]));
+    return gv_json_merge(object, json_pack("{s:s,s:b}", "verdict", gv_verdict_name(change->verdict),
+                                           "significant", gv_change_is_significant(change)));
+}
+
+static json_t *rows_of(const struct gv_diff *diff, enum gv_figure first, enum gv_figure last,
+                       size_t limit)
+{
+    static const char *const figures[GV_FIGURES] = {
+        [GV_FIGURE_CPU] = "cpu",           [GV_FIGURE_SWITCHES] = "switch_rate",
+        [GV_FIGURE_P50] = "latency_p50",   [GV_FIGURE_P99] = "latency_p99",
+        [GV_FIGURE_P999] = "latency_p999", [GV_FIGURE_MAX] = "latency_max",
+        [GV_FIGURE_COUNTER] = "rate",      [GV_FIGURE_SELF] = "self",
+        [GV_FIGURE_TOTAL] = "total",
+    };
+    json_t *list = json_array();
+    for (enum gv_figure figure = first; figure <= last; figure++) {
+        size_t others = 0;
+        GV_EACH (row, &diff->rows[figure]) {
+            if (!gv_change_is_significant(&row->change) && others++ >= limit)
+                break;
+            const char *only = !row->present[GV_NEW] ? "old" : !row->present[GV_OLD] ? "new" : NULL;
+            json_t *object = json_pack("{s:o,s:s,s:s?}", "name", gv_json_text(row->name), "figure",
+                                       figures[figure], "only_in", only);
+            list = gv_json_append(
+                list, gv_json_merge(object, change_of(&row->change, gv_figure_is_latency(figure))));
+        }
+    }
+    return list;
+}
+
+static json_t *side_of(const struct gv_digest *digest, const char *name)
+{
+    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "source", gv_json_text(name), "hostname",
+                     gv_json_text(digest->model->summary->hostname), "from",
+                     gv_json_u64(digest->from), "to", gv_json_u64(digest->to), "seen_ns",
+                     gv_json_u64(digest->seen_ns), "event",
+                     digest->has_profile ? gv_json_text(digest->profile.event) : json_null(),
+                     "total_samples", gv_json_u64(digest->profile.total.samples));
+}
+
+json_t *gv_json_diff(const struct gv_diff *diff, const char *const names[GV_SIDES], size_t limit)
+{
+    json_t *notes = json_array();
+    GV_EACH (note, &diff->notes)
+        notes = gv_json_append(notes, json_pack("{s:o,s:o}", "cause", gv_json_text(note->cause),
+                                                "cure", gv_json_text(note->cure)));
+    return json_pack(
+        "{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "old", side_of(diff->sides[GV_OLD], names[GV_OLD]), "new",
+        side_of(diff->sides[GV_NEW], names[GV_NEW]), "differences", gv_json_u64(diff->differences),
+        "notes", notes, "threads", rows_of(diff, GV_FIGURE_CPU, GV_FIGURE_MAX, limit), "counters",
+        rows_of(diff, GV_FIGURE_COUNTER, GV_FIGURE_COUNTER, limit), "functions",
+        rows_of(diff, GV_FIGURE_SELF, GV_FIGURE_TOTAL, limit));
+}
+
+static json_t *call_of(const struct gv_diff_call *call, int depth)
+{
+    json_t *children = json_array();
+    for (const struct gv_diff_call *child = call->child; child && depth < GV_DEEPEST_JSON_CALL;
+         child = child->sibling)
+        if (fmax(child->change.values[GV_OLD], child->change.values[GV_NEW]) >= NARROWEST_CALL)
+            children = gv_json_append(children, call_of(child, depth + 1));
+    json_t *object = json_pack("{s:o,s:s,s:o*,s:o,s:o}", "name", gv_json_text(call->name), "kind",
+                               gv_call_kind_name(call->kind), "library",
+                               call->library ? gv_json_text(call->library) : NULL, "old_samples",
+                               gv_json_u64(call->total.samples[GV_OLD]), "new_samples",
+                               gv_json_u64(call->total.samples[GV_NEW]));
+    return gv_json_set(gv_json_merge(object, change_of(&call->change, false)), "children",
+                       children);
+}
+
+json_t *gv_json_diff_tree(const struct gv_diff *diff)
+{
+    return diff->root ? call_of(diff->root, 0) : json_null();
+}
