@@ -10,7 +10,7 @@ common_library = static_library(
     'cursor.c',
     'error.c',
     'file.c',
-    'ini.c',
+    'ini_file.c',
     'log.c',
     'map.c',
     'text.c',

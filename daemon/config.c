@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/ini.h"
+#include "common/ini_file.h"
 
 struct reading {
     const struct gv_option_group *groups;

@@ -28,13 +28,11 @@ static void tell_all(struct gv_spans *spans, uint64_t time)
         tell(spans, spans->open.count - 1, time, false);
 }
 
-/* Markers do not ride the CPUs' rings, so only frames that this reader missed can hide them. */
 static bool pass_gaps(struct gv_spans *spans, uint64_t time)
 {
     for (; spans->gaps_seen < spans->model->gaps.count; spans->gaps_seen++) {
         const struct gv_gap *gap = spans->model->gaps.items[spans->gaps_seen];
-        if ((gap->reason == GV__GAP__REASON__DROPPED || gap->reason == GV__GAP__REASON__DAMAGED) &&
-            !GV_PUSH(&spans->breaks, gap->from))
+        if (gv_gap_hides_markers(gap) && !GV_PUSH(&spans->breaks, gap->from))
             return false;
     }
     size_t kept = 0;

@@ -35,6 +35,12 @@ struct gv_spans {
     GV_VECTOR(uint64_t) breaks; /* the starts of gaps ahead that hide markers */
 };
 
+/* Markers do not ride the CPUs' rings, so only frames that this reader missed can hide them. */
+static inline bool gv_gap_hides_markers(const struct gv_gap *gap)
+{
+    return gap->reason == GV__GAP__REASON__DROPPED || gap->reason == GV__GAP__REASON__DAMAGED;
+}
+
 void gv_spans_clear(struct gv_spans *spans);
 
 /* Takes any event. False when out of memory. */

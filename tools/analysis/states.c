@@ -53,7 +53,7 @@ struct gv_task *gv_states_woken(const struct gv_states *states, const struct gv_
                : NULL;
 }
 
-static bool blinds(const struct gv_states *states, const struct gv_gap *gap)
+bool gv_states_blinded_by(const struct gv_states *states, const struct gv_gap *gap)
 {
     const struct gv_model *model = states->slicer.model;
     if (gap->reason == GV__GAP__REASON__OFFLINE)
@@ -89,9 +89,9 @@ static void catch_up(struct gv_states *states)
     const struct gv_model *model = states->slicer.model;
     for (; states->gaps_seen < model->gaps.count; states->gaps_seen++) {
         const struct gv_gap *gap = model->gaps.items[states->gaps_seen];
-        if (gap->reason == GV__GAP__REASON__EXCLUDED && blinds(states, gap))
+        if (gap->reason == GV__GAP__REASON__EXCLUDED && gv_states_blinded_by(states, gap))
             states->excluded = gap;
-        else if (blinds(states, gap))
+        else if (gv_states_blinded_by(states, gap))
             states->failed |= !GV_PUSH(&states->open_gaps, gap);
     }
     size_t kept = 0;

@@ -92,6 +92,9 @@ bool gv_states_flush(struct gv_states *states, uint64_t time);
 /* Makes a twin with the same callbacks, which can be flushed without changing the original. */
 bool gv_states_copy(struct gv_states *twin, const struct gv_states *states);
 
+/* Whether a thread could have run, or been woken, unseen in a gap. */
+bool gv_states_blinded_by(const struct gv_states *states, const struct gv_gap *gap);
+
 /* Whom an event wakes, or NULL. Of sched_waking and sched_wakeup, both count. */
 struct gv_task *gv_states_woken(const struct gv_states *states, const struct gv_event *event);
 

@@ -1,4 +1,4 @@
-#include "common/ini.h"
+#include "common/ini_file.h"
 
 #include <ctype.h>
 #include <errno.h>
