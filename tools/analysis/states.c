@@ -229,11 +229,10 @@ static inline void enter(struct gv_states *states, const struct gv_event *event,
     if (!thread)
         return;
     enum gv_thread_state state = thread->state;
-    if (state == GV_THREAD_RUNNING)
-        state = GV_THREAD_UNKNOWN;
-    else if (thread->woken && state != GV_THREAD_UNKNOWN)
+    bool asleep = state == GV_THREAD_SLEEPING || state == GV_THREAD_UNINTERRUPTIBLE;
+    if (asleep && thread->woken)
         state = GV_THREAD_RUNNABLE;
-    else if (states->has_wakeups && state != GV_THREAD_RUNNABLE)
+    else if (state == GV_THREAD_RUNNING || (asleep && states->has_wakeups))
         state = GV_THREAD_UNKNOWN;
     if (thread->cpu == GV_NO_CPU && state == GV_THREAD_RUNNABLE)
         thread->cpu = event->cpu;

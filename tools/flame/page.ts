@@ -118,7 +118,7 @@ function draw(profile: Profile): void {
   const graph = element("graph");
   const search = element("search") as HTMLInputElement;
   const share = (value: number): string =>
-    `${profile.changes ? "" : `${amount(value, profile.unit)}, `}` +
+    (profile.changes ? "" : `${amount(value, profile.unit)}, `) +
     `${((100 * value) / (root.value || 1)).toFixed(2)}%`;
   let matches: (name: string) => boolean = () => false;
 

@@ -232,8 +232,9 @@ json_t *gv_json_report_with_states(const struct gv_report *report)
 {
     GV_AUTO(json_decref) json_t *result = gv_json_report(report);
     const json_t *threads = json_object_get(result, "threads");
-    for (size_t i = 0; i < report->threads.count; i++)
-        if (json_object_update_new(json_array_get(threads, i), states(&report->threads.items[i])))
+    size_t at = 0;
+    GV_EACH (thread, &report->threads)
+        if (json_object_update_new(json_array_get(threads, at++), states(thread)))
             return NULL;
     return gv_json_merge(GV_TAKE(result),
                          json_pack("{s:b,s:o}", "has_wakeups", report->states.has_wakeups,
