@@ -9,6 +9,7 @@ foreach name : [
   'report',
   'signals',
   'stat',
+  'states',
 ]
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, daemon])
   test(name, program, kwargs: unit_test)

@@ -156,20 +156,25 @@ static void select_threads(struct gv_report *report)
     GV_SORT(&report->threads, compare_threads);
 }
 
+static void move_to_running(struct gv_thread_row *thread, enum gv_thread_state state)
+{
+    uint64_t *times = thread->state_ns;
+    uint64_t untold = thread->usage.run_ns - GV_MIN(thread->usage.run_ns, times[GV_THREAD_RUNNING]);
+    untold = GV_MIN(untold, times[state]);
+    times[GV_THREAD_RUNNING] += untold;
+    times[state] -= untold;
+}
+
 static bool take_states(struct gv_report *report)
 {
     GV_EACH (thread, &report->threads) {
-        uint64_t *times = thread->state_ns;
         if (thread->task->index < report->states.threads.count)
-            memcpy(times, report->states.threads.items[thread->task->index].totals,
+            memcpy(thread->state_ns, report->states.threads.items[thread->task->index].totals,
                    sizeof(thread->state_ns));
-        /* The slice before a gap may be told only after its thread was seen on another CPU. */
-        if (thread->usage.run_ns > times[GV_THREAD_RUNNING]) {
-            uint64_t late =
-                GV_MIN(thread->usage.run_ns - times[GV_THREAD_RUNNING], times[GV_THREAD_UNKNOWN]);
-            times[GV_THREAD_RUNNING] += late;
-            times[GV_THREAD_UNKNOWN] -= late;
-        }
+        /* The slice before a gap may be told only after its thread was seen on another CPU, and a
+         * CPU's first slice only after a wakeup has made its thread look asleep. */
+        move_to_running(thread, GV_THREAD_UNKNOWN);
+        move_to_running(thread, GV_THREAD_SLEEPING);
         if (!gv_histogram_merge(&report->latency, &thread->latency))
             return false;
     }
