@@ -5,6 +5,7 @@ foreach name : [
   'damage',
   'drain',
   'migrate',
+  'noise',
   'pmu',
   'report',
   'signals',
