@@ -17,8 +17,8 @@ SYSCALLS = "raw_syscalls:sys_exit"
 CASES = {
     "--wakeups": f"-e {SWITCH},{WAKEUPS} -e {TIMER}",
     f"-e {SYSCALLS}": f"-e {SWITCH},{SYSCALLS} -e {TIMER}",
-    f"-F 0 -e {SWITCH}/call-graph=fp/": f"-e {SWITCH} -g",
 }
+STACKS = {f"-F 0 -e {SWITCH}/call-graph=fp/": f"-e {SWITCH} -g"}
 
 
 def ours(options: str, path: Path) -> float:
@@ -36,11 +36,14 @@ def perfs(options: str, path: Path) -> float:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("./dev bench events", description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="of each recorder (3)")
-    runs = parser.parse_args(arguments).runs
+    parser.add_argument("--stacks", action="store_true",
+                        help="also record the stacks of every process; not for a shared machine")
+    options = parser.parse_args(arguments)
+    runs = options.runs
     print(f"Bytes per event on {' '.join(WORKLOAD)}; medians of {runs} interleaved runs")
     print(f"{'':44}{'gavial':>8}{'perf -z':>9}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
-        for own, peers in CASES.items():
+        for own, peers in (CASES | STACKS if options.stacks else CASES).items():
             pairs = [(ours(own, Path(folder, "a.gav")), perfs(peers, Path(folder, "perf.data")))
                      for _ in range(runs)]
             size, base = (statistics.median(sizes) for sizes in zip(*pairs))
