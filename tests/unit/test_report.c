@@ -15,11 +15,12 @@ struct bench {
     struct gv_report report;
 };
 
-static int set_up_for(void **state, uint32_t word_size)
+static int set_up_for(void **state, uint32_t word_size, Gv__EventType__Kind sampler)
 {
     struct bench *bench = *state = calloc(1, sizeof(*bench));
     assert_non_null(bench);
     gv_builder_init(&bench->made, 2, word_size);
+    bench->made.attrs->events[GV_MADE_TIMER]->kind = sampler;
     gv_builder_open(&bench->made);
     gv_builder_task(&bench->made, FOUND, 0, 10, 10, "main");
     gv_builder_task(&bench->made, FOUND, 0, 10, 11, "helper");
@@ -29,12 +30,17 @@ static int set_up_for(void **state, uint32_t word_size)
 
 static int set_up(void **state)
 {
-    return set_up_for(state, 8);
+    return set_up_for(state, 8, GV__EVENT_TYPE__KIND__TIMER);
 }
 
 static int set_up_32_bits(void **state)
 {
-    return set_up_for(state, 4);
+    return set_up_for(state, 4, GV__EVENT_TYPE__KIND__TIMER);
+}
+
+static int set_up_with_cycles(void **state)
+{
+    return set_up_for(state, 8, GV__EVENT_TYPE__KIND__SAMPLED);
 }
 
 static int tear_down(void **state)
@@ -206,6 +212,17 @@ static void a_cpu_that_never_switches_is_told_by_its_samples(void **state)
     expect_cpu(bench, 1, 0, 50 * MS, 0);
 }
 
+static void a_pmus_samples_tell_who_runs_but_break_no_chain(void **state)
+{
+    struct bench *bench = *state;
+    gv_builder_tick(&bench->made, 0, 100, 20, 20);
+    gv_builder_switch(&bench->made, 1, 200, 10, GV_MADE_SLEEPING, 11);
+    gv_builder_tick(&bench->made, 1, 201, 10, 10);
+    report_until(bench, 1000);
+    expect_thread(bench, 0, "other", (struct gv_usage){1000, .samples = 1});
+    expect_thread(bench, 1, "helper", (struct gv_usage){800});
+}
+
 static void silence_too_short_for_the_timer_is_unknown(void **state)
 {
     report_until(*state, GV_MADE_TIMER_PERIOD);
@@ -255,6 +272,8 @@ int main(void)
         TEST(a_broken_chain_puts_only_that_stretch_in_doubt),
         TEST(a_sample_ends_the_doubt_early),
         TEST(a_cpu_that_never_switches_is_told_by_its_samples),
+        cmocka_unit_test_setup_teardown(a_pmus_samples_tell_who_runs_but_break_no_chain,
+                                        set_up_with_cycles, tear_down),
         TEST(silence_too_short_for_the_timer_is_unknown),
         TEST(a_reused_id_is_another_thread),
         TEST(a_sample_may_come_a_round_late_or_out_of_ring_order),

@@ -120,13 +120,17 @@ static void pass_gaps(struct gv_slicer *slicer, uint32_t number, uint64_t time)
                 cpu->gaps.count * GV_ITEM_SIZE(&cpu->gaps));
 }
 
-/* A sample of someone else shows a missed switch early, and ends the time that is in doubt. */
+/*
+ * A tick in someone else shows a missed switch early, and ends the time that is in doubt. A PMU's
+ * sample does not, since it can interrupt the switch itself.
+ */
 static void take_sighting(struct gv_slicer *slicer, const struct gv_event *event, uint64_t time)
 {
     struct gv_slicer_cpu *cpu = &slicer->cpus.items[event->cpu];
     if (!cpu->task && !cpu->switched_in) {
         cpu->task = event->task;
-    } else if (cpu->task && cpu->switched_in && gv_task_real(cpu->task) != event->task) {
+    } else if (event->type->role == GV_ROLE_TIMER && cpu->task && cpu->switched_in &&
+               gv_task_real(cpu->task) != event->task) {
         slicer->broken_chains++;
         tell(slicer, event->cpu, time, NULL, NULL);
         cpu->task = event->task;
@@ -147,7 +151,7 @@ bool gv_slicer_add(struct gv_slicer *slicer, const struct gv_event *event)
     if (GV_UNLIKELY(cpu->gaps.count))
         pass_gaps(slicer, event->cpu, time);
     if (!event->is_switch) {
-        if (event->type->role == GV_ROLE_TIMER && event->task)
+        if (event->type->drives_sampling && event->task)
             take_sighting(slicer, event, time);
         return true;
     }
