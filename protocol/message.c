@@ -181,6 +181,12 @@ Gv__Problem gv_problem_of(const struct gv_error *error)
     return problem;
 }
 
+bool gv_problem_set(Gv__Problem *problem, const struct gv_error *error, struct gv_arena *arena)
+{
+    return problem && gv_message_set_text(&problem->cause, error->cause, arena) &&
+           gv_message_set_text(&problem->cure, error->cure, arena);
+}
+
 int gv_fail_problem(struct gv_error *error, const Gv__Problem *problem)
 {
     gv_fail(error, "%s", problem->cause);

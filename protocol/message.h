@@ -45,6 +45,8 @@ ProtobufCBinaryData gv_binary_of(const char *text);
 /* An error as a message, which borrows its text, and back. */
 Gv__Problem gv_problem_of(const struct gv_error *error);
 int gv_fail_problem(struct gv_error *error, const Gv__Problem *problem);
+/* Copies an error's text into a message. False when out of memory, or if `problem` is NULL. */
+bool gv_problem_set(Gv__Problem *problem, const struct gv_error *error, struct gv_arena *arena);
 
 /* The name of an enum's value as users see it, such as "buffer_full"; "other" if unknown. */
 struct gv_name {

@@ -192,6 +192,12 @@ bool gv_options_has(const struct gv_options *options, const char *name)
     return false;
 }
 
+int gv_options_default(struct gv_options *options, const char *name, const char *value,
+                       struct gv_error *error)
+{
+    return gv_options_has(options, name) ? 0 : gv_options_set(options, name, value, error);
+}
+
 Gv__Mode gv_options_mode(const struct gv_options *options)
 {
     return options->one_shot ? GV__MODE__ONE_SHOT : GV__MODE__STREAM;

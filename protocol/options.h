@@ -45,5 +45,8 @@ int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
 
 /* Whether an option was given, by its long name. */
 bool gv_options_has(const struct gv_options *options, const char *name);
+/* Sets one unless it was given. */
+int gv_options_default(struct gv_options *options, const char *name, const char *value,
+                       struct gv_error *error);
 
 Gv__Mode gv_options_mode(const struct gv_options *options);

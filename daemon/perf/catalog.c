@@ -76,11 +76,7 @@ static void add_note(struct maker *maker, const struct gv_error *error)
 {
     Gv__Problem *note =
         GV_MESSAGE_ADD(maker->catalog, notes, &gv__problem__descriptor, maker->arena);
-    maker->failed |= !note;
-    if (note) {
-        set_text(maker, &note->cause, error->cause);
-        set_text(maker, &note->cure, error->cure);
-    }
+    maker->failed |= !gv_problem_set(note, error, maker->arena);
 }
 
 /* Only opening it tells whether a PMU knows a generic name. */

@@ -57,18 +57,12 @@ int gv_plan_open(const struct gv_plan *plan, const struct gv_planned *planned, p
                    planned->name);
 }
 
-static bool set_problem(Gv__Problem *problem, const struct gv_error *from, struct gv_arena *arena)
-{
-    return problem && gv_message_set_text(&problem->cause, from->cause, arena) &&
-           gv_message_set_text(&problem->cure, from->cure, arena);
-}
-
 int gv_planner_note(struct gv_planner *planner, const struct gv_error *note, struct gv_error *error)
 {
     struct gv_plan *plan = planner->plan;
     Gv__Problem *problem =
         GV_MESSAGE_ADD(plan->attrs, notes, &gv__problem__descriptor, &plan->arena);
-    return set_problem(problem, note, &plan->arena) ? 0 : gv_fail_memory(error);
+    return gv_problem_set(problem, note, &plan->arena) ? 0 : gv_fail_memory(error);
 }
 
 int gv_planner_failed(struct gv_planner *planner, const struct gv_event_spec *spec,
@@ -81,7 +75,7 @@ int gv_planner_failed(struct gv_planner *planner, const struct gv_event_spec *sp
         Gv__Counter *counter = gv_planner_counter(planner, spec);
         if (counter)
             counter->problem = gv_message_new(&gv__problem__descriptor, arena);
-        if (!counter || !set_problem(counter->problem, why, arena))
+        if (!counter || !gv_problem_set(counter->problem, why, arena))
             return gv_fail_memory(error);
     }
     if (planner->failures <= GV_MAX_FAILURES_NOTED)

@@ -227,8 +227,7 @@ static bool set_up(struct gv_markers *markers, Gv__Attrs *attrs, struct gv_arena
     /* Whoever may capture only their own command expects no more of its markers. */
     if (*note.cause && !(markers->door && attrs->command_only)) {
         Gv__Problem *problem = GV_MESSAGE_ADD(attrs, notes, &gv__problem__descriptor, arena);
-        if (!problem || !gv_message_set_text(&problem->cause, note.cause, arena) ||
-            !gv_message_set_text(&problem->cure, note.cure, arena))
+        if (!gv_problem_set(problem, &note, arena))
             return false;
     }
     if (!markers->door)

@@ -270,7 +270,7 @@ static bool describe_threads(struct gv_profile *profile)
         thread->id = task ? task->index + 1 : 0;
         thread->process_id = process ? 2 * process->index + 1 : 2 * thread->id;
         thread->last_comm = last_name(task);
-        thread->process_comm = last_name(process && process->leader ? process->leader : task);
+        thread->process_comm = last_name(gv_task_namer(task));
 
         uint64_t key = XXH3_64bits(thread->comm, strlen(thread->comm));
         const struct gv_profile_thread *first = gv_map_get(&by_comm, key);

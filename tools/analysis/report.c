@@ -193,8 +193,7 @@ static bool sum_processes(struct gv_report *report)
         const struct gv_process *process = thread->task->process;
         size_t place = process ? places[process->index] : 0;
         if (!place) {
-            const struct gv_task *namer =
-                process && process->leader ? process->leader : thread->task;
+            const struct gv_task *namer = gv_task_namer(thread->task);
             if (!GV_PUSH(&report->processes, (struct gv_process_row){process, namer}))
                 return false;
             place = report->processes.count;

@@ -157,7 +157,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
                                   (struct gv_option_group){options, &settings}, error);
     if (result <= 0)
         return result;
-    bool starts = gv_source_is_target(reading.args.operands.items[0]) && !reading.aim.join;
+    bool starts = gv_reading_starts_capture(&reading);
     if ((starts && gv_options_set(&reading.aim.options, "audit", NULL, error) < 0) ||
         gv_reading_open(&reading, error) < 0)
         return -1;

@@ -68,8 +68,7 @@ static int ask_board(struct run *run, struct gv_error *error)
     const char *const asks[][2] = {
         {"frequency", "0"}, {"no-sched", NULL}, {"poll-rate", "0"}, {"no-markers", NULL}};
     for (size_t i = 0; i < GV_LENGTH(asks); i++)
-        if (!gv_options_has(options, asks[i][0]) &&
-            gv_options_set(options, asks[i][0], asks[i][1], error) < 0)
+        if (gv_options_default(options, asks[i][0], asks[i][1], error) < 0)
             return -1;
     if (gv_options_set(options, "event", event, error) < 0)
         return -1;
@@ -80,7 +79,7 @@ static int ask_board(struct run *run, struct gv_error *error)
 static int open_source(struct run *run, struct gv_error *error)
 {
     struct gv_reading *reading = &run->profiling.reading;
-    bool starts = gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join;
+    bool starts = gv_reading_starts_capture(reading);
     if (run->flame_path && !strcmp(run->flame_path, "-"))
         return gv_fail_usage(error, "--flame-graph needs a file, since the result is printed");
     if ((run->flame_path &&

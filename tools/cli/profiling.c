@@ -73,7 +73,7 @@ int gv_profiling_open(struct gv_profiling *profiling, bool stacks, struct gv_err
     struct gv_reading *reading = &profiling->reading;
     if (profiling->options.event && profiling->options.off_cpu)
         return gv_fail_usage(error, "--off-cpu is about switches, and takes no --event");
-    bool starts = gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join;
+    bool starts = gv_reading_starts_capture(reading);
     if (!starts && profiling->filters.count) {
         gv_fail_usage(error, "--filter is for a capture that this command starts on a TARGET");
         return gv_cure(error, "give it to gavial record, after the -e");

@@ -54,6 +54,11 @@ static void ignore_once(int number)
 {
 }
 
+bool gv_reading_starts_capture(const struct gv_reading *reading)
+{
+    return gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join;
+}
+
 int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
 {
     struct gv_source_setup setup = {

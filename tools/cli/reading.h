@@ -28,6 +28,8 @@ void gv_reading_clear(struct gv_reading *reading);
  */
 int gv_reading_parse(struct gv_reading *reading, const struct gv_command *command, char **argv,
                      struct gv_option_group own, struct gv_error *error);
+/* Whether it starts a capture on a board, and neither joins one nor reads a file. */
+bool gv_reading_starts_capture(const struct gv_reading *reading);
 /* Opens the source. Until now a command may add to the options, to ask a board for its events. */
 int gv_reading_open(struct gv_reading *reading, struct gv_error *error);
 /* After the last event: makes the ledger, and warns of whatever weakens the result. */

@@ -60,12 +60,6 @@ static int set_interval(void *field, const char *value, struct gv_error *error)
                : gv_fail_usage(error, "'%s' is less than 10ms", value);
 }
 
-static int set_unless_given(struct gv_options *options, const char *name, const char *value,
-                            struct gv_error *error)
-{
-    return gv_options_has(options, name) ? 0 : gv_options_set(options, name, value, error);
-}
-
 /* A capture that is made already takes no options, so there -e chooses among its counters. */
 static void take_event_options(struct session *session)
 {
@@ -82,25 +76,25 @@ static int ask_for_counters(struct session *session, struct gv_error *error)
 {
     struct gv_reading *reading = &session->reading;
     struct gv_options *options = &reading->aim.options;
-    if (!gv_source_is_target(reading->args.operands.items[0]) || reading->aim.join) {
+    if (!gv_reading_starts_capture(reading)) {
         take_event_options(session);
         return 0;
     }
     bool has_scope = session->whole_board || reading->selection.pids.count ||
                      reading->selection.comms.count || options->events.cgroup;
-    if (set_unless_given(options, "event", NINE_COUNTERS, error) < 0 ||
-        set_unless_given(options, "count-only", NULL, error) < 0 ||
-        set_unless_given(options, "no-markers", NULL, error) < 0 ||
-        set_unless_given(options, "poll-rate", "0", error) < 0 ||
+    if (gv_options_default(options, "event", NINE_COUNTERS, error) < 0 ||
+        gv_options_default(options, "count-only", NULL, error) < 0 ||
+        gv_options_default(options, "no-markers", NULL, error) < 0 ||
+        gv_options_default(options, "poll-rate", "0", error) < 0 ||
         (reading->args.command && !has_scope &&
-         set_unless_given(options, "command-only", NULL, error) < 0))
+         gv_options_default(options, "command-only", NULL, error) < 0))
         return -1;
 
     /* Switches and a slow timer tell who is running when an interval ends. */
     bool charges = session->options.per_thread || reading->selection.comms.count ||
                    options->events.read_at_switch;
-    if (set_unless_given(options, charges ? "read-at-switch" : "no-sched", NULL, error) < 0 ||
-        set_unless_given(options, "frequency", charges ? "97" : "0", error) < 0)
+    if (gv_options_default(options, charges ? "read-at-switch" : "no-sched", NULL, error) < 0 ||
+        gv_options_default(options, "frequency", charges ? "97" : "0", error) < 0)
         return -1;
 
     /* A whole number of readings to an interval. */
@@ -110,7 +104,7 @@ static int ask_for_counters(struct session *session, struct gv_error *error)
     char text[32];
     snprintf(text, sizeof(text), "%" PRIu64 "ns",
              interval / ((interval - 1) / GV_DEFAULT_READ_EVERY + 1));
-    return set_unless_given(options, "read-every", text, error);
+    return gv_options_default(options, "read-every", text, error);
 }
 
 static void take_interval(void *context, struct gv_stat *stat)

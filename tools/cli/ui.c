@@ -63,14 +63,6 @@ static void open_browser(const char *url)
         waitpid(child, NULL, 0);
 }
 
-static bool was_given(const struct gv_options *options, const char *name)
-{
-    for (size_t i = 0; i < options->given.n_options; i++)
-        if (!strcmp(options->given.options[i]->name, name))
-            return true;
-    return false;
-}
-
 static int open_source(struct ui *ui, struct gv_app *app, struct gv_error *error)
 {
     struct gv_options *options = &ui->aim.options;
@@ -81,8 +73,8 @@ static int open_source(struct ui *ui, struct gv_app *app, struct gv_error *error
         gv_fail_usage(error, "--output, capture options and a command are for a TARGET");
         return gv_cure(error, "name the board, as in gavial ui my-board -d 10s");
     }
-    if (board && !ui->aim.join && !options->one_shot && !was_given(options, "live-rate") &&
-        gv_options_set(options, "live-rate", LIVE_RATE, error) < 0)
+    if (board && !ui->aim.join && !options->one_shot &&
+        gv_options_default(options, "live-rate", LIVE_RATE, error) < 0)
         return -1;
     struct gv_source_setup source = {name, options, ui->aim.join, {ui->args.command, true}, -1};
     return name ? gv_app_open(app, &source, ui->output, error) : 0;

@@ -64,8 +64,7 @@ json_t *gv_json_diff(const struct gv_diff *diff, const char *const names[GV_SIDE
 {
     json_t *notes = json_array();
     GV_EACH (note, &diff->notes)
-        notes = gv_json_append(notes, json_pack("{s:o,s:o}", "cause", gv_json_text(note->cause),
-                                                "cure", gv_json_text(note->cure)));
+        notes = gv_json_append(notes, gv_json_problem(note->cause, note->cure));
     return json_pack(
         "{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "old", side_of(diff->sides[GV_OLD], names[GV_OLD]), "new",
         side_of(diff->sides[GV_NEW], names[GV_NEW]), "differences", gv_json_u64(diff->differences),

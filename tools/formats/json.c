@@ -29,6 +29,16 @@ json_t *gv_json_u64(uint64_t value)
     return value > INT64_MAX ? gv_json_hex(value) : json_integer((json_int_t)value);
 }
 
+json_t *gv_json_problem(const char *cause, const char *cure)
+{
+    return json_pack("{s:o,s:o}", "cause", gv_json_text(cause), "cure", gv_json_text(cure));
+}
+
+const char *gv_json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
 json_t *gv_json_cpu(uint32_t cpu)
 {
     return cpu == GV_NO_CPU ? json_null() : json_integer(cpu);

@@ -24,6 +24,11 @@ json_t *gv_json_cpu(uint32_t cpu);
 /* `pid`, `tid` and `comm`, each null if it is not known. */
 json_t *gv_json_task(const struct gv_task *task, const char *comm);
 
+json_t *gv_json_problem(const char *cause, const char *cure);
+
+/* The string that an object has under `key`, or "". */
+const char *gv_json_text_at(const json_t *object, const char *key);
+
 /* These take over both arguments, and return the first or NULL. */
 json_t *gv_json_append(json_t *array, json_t *item);
 json_t *gv_json_merge(json_t *object, json_t *more);

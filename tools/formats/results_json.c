@@ -42,9 +42,7 @@ json_t *gv_json_ledger(const struct gv_model *model, const struct gv_ledger_view
 
 static json_t *problem(const Gv__Problem *message)
 {
-    return message
-               ? json_pack("{s:o,s:o}", "cause", TEXT(message->cause), "cure", TEXT(message->cure))
-               : json_null();
+    return message ? gv_json_problem(message->cause, message->cure) : json_null();
 }
 
 static json_t *known_id(int32_t id)

@@ -97,8 +97,7 @@ json_t *gv_json_catalog(const Gv__Catalog *catalog)
     for (size_t i = 0; i < catalog->n_offers; i++)
         events = gv_json_append(events, offer(catalog->offers[i]));
     for (size_t i = 0; i < catalog->n_notes; i++)
-        notes = gv_json_append(notes, json_pack("{s:o,s:o}", "cause",
-                                                gv_json_text(catalog->notes[i]->cause), "cure",
-                                                gv_json_text(catalog->notes[i]->cure)));
+        notes = gv_json_append(notes,
+                               gv_json_problem(catalog->notes[i]->cause, catalog->notes[i]->cure));
     return json_pack("{s:o,s:o}", "events", events, "notes", notes);
 }

@@ -103,3 +103,9 @@ static inline struct gv_task *gv_task_real(struct gv_task *task)
 {
     return task && GV_UNLIKELY(task->inner) ? task->inner : task;
 }
+
+/* The task that its process is named after: the leader if that is known, or else itself. */
+static inline const struct gv_task *gv_task_namer(const struct gv_task *task)
+{
+    return task && task->process && task->process->leader ? task->process->leader : task;
+}

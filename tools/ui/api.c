@@ -10,11 +10,6 @@
 #include "tools/ui/tracks/track.h"
 #include "tools/web/pages.h"
 
-static const char *text_of(const json_t *request, const char *key)
-{
-    return json_string_value(json_object_get(request, key)) ?: "";
-}
-
 static json_t *open_source(struct gv_app *app, json_t *request, struct gv_error *error)
 {
     GV_SCOPED(gv_options_clear) struct gv_options options;
@@ -27,7 +22,7 @@ static json_t *open_source(struct gv_app *app, json_t *request, struct gv_error 
             return NULL;
     }
     struct gv_source_setup source = {
-        .name = text_of(request, "source"),
+        .name = gv_json_text_at(request, "source"),
         .options = &options,
         .join = (uint32_t)json_integer_value(json_object_get(request, "join")),
         .wake_fd = -1,
@@ -45,14 +40,14 @@ static json_t *stop(struct gv_app *app, json_t *request, struct gv_error *error)
 
 static json_t *places(struct gv_app *app, json_t *request, struct gv_error *error)
 {
-    if (*text_of(request, "forget"))
-        gv_places_remember(text_of(request, "forget"), NULL);
+    if (*gv_json_text_at(request, "forget"))
+        gv_places_remember(gv_json_text_at(request, "forget"), NULL);
     return json_pack("{s:o,s:o}", "boards", gv_places_boards(), "recent", gv_places_recent());
 }
 
 static json_t *browse(struct gv_app *app, json_t *request, struct gv_error *error)
 {
-    return gv_places_browse(text_of(request, "path"), error);
+    return gv_places_browse(gv_json_text_at(request, "path"), error);
 }
 
 static json_t *formats(struct gv_app *app, json_t *request, struct gv_error *error)
@@ -108,8 +103,8 @@ static int post(struct gv_app *app, struct evhttp_request *request, const char *
     if (!json_is_object(body))
         return gv_fail_usage(error, "the request is not a JSON object");
     if (!strcmp(path, "probe") || !strcmp(path, "offers"))
-        return gv_probe_start(&app->errands, text_of(body, "target"), !strcmp(path, "offers"),
-                              request, error);
+        return gv_probe_start(&app->errands, gv_json_text_at(body, "target"),
+                              !strcmp(path, "offers"), request, error);
     if (!strcmp(path, "export"))
         return capture_of(app, error)
                    ? gv_download_start(&app->errands, app->session, body, request, error)

@@ -78,8 +78,7 @@ int gv_download_start(struct gv_errands *errands, const struct gv_session *sessi
     *download = (struct download){
         .errand = {run, done},
         .request = request,
-        .format = gv_export_format_find(json_string_value(json_object_get(wanted, "format")) ?: "",
-                                        error),
+        .format = gv_export_format_find(gv_json_text_at(wanted, "format"), error),
         .off_cpu = json_is_true(json_object_get(wanted, "off_cpu")),
         .input = fcntl(session->fd, F_DUPFD_CLOEXEC, 3),
         .output = -1,
@@ -87,8 +86,8 @@ int gv_download_start(struct gv_errands *errands, const struct gv_session *sessi
     if (!download->format || gv_session_select(session, wanted, &download->selection, error) < 0 ||
         gv_naming_borrow(&download->naming, session->places, error) < 0)
         return -1;
-    const char *event = json_string_value(json_object_get(wanted, "event"));
-    if (event && *event) {
+    const char *event = gv_json_text_at(wanted, "event");
+    if (*event) {
         download->event = strdup(event);
         if (!download->event)
             return gv_fail_memory(error);

@@ -8,7 +8,7 @@
 #include <sys/random.h>
 
 #include "common/buffer.h"
-#include "tools/ui/session.h"
+#include "tools/formats/json.h"
 
 enum {
     LARGEST_BODY = 256 * 1024,
@@ -85,7 +85,7 @@ static int append(const char *text, size_t size, void *buffer)
 void gv_reply_json(struct evhttp_request *request, json_t *value, const struct gv_error *error)
 {
     int status = value ? HTTP_OK : error->usage ? HTTP_BADREQUEST : HTTP_INTERNAL;
-    GV_AUTO(json_decref) json_t *body = value ?: gv_json_error(error);
+    GV_AUTO(json_decref) json_t *body = value ?: gv_json_problem(error->cause, error->cure);
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     if (json_dump_callback(body, append, &text, JSON_COMPACT | JSON_REAL_PRECISION(15)) < 0 ||
         text.failed ||

@@ -235,8 +235,8 @@ int gv_session_select(const struct gv_session *session, const json_t *request,
     static const char *const names[] = {"cpu", "pid"};
     const struct gv_option_group groups[] = {gv_selection_group(selection), {0}};
     for (size_t i = 0; i < GV_LENGTH(names); i++) {
-        const char *value = json_string_value(json_object_get(request, names[i]));
-        if (value && *value && gv_args_set(groups, names[i], value, error) < 0)
+        const char *value = gv_json_text_at(request, names[i]);
+        if (*value && gv_args_set(groups, names[i], value, error) < 0)
             return -1;
     }
     if (gv_session_range(session, request, &selection->from, &selection->to, error) < 0)
@@ -258,12 +258,6 @@ struct gv_naming *gv_session_naming(struct gv_session *session, struct gv_error 
     return NULL;
 }
 
-json_t *gv_json_error(const struct gv_error *error)
-{
-    return json_pack("{s:o,s:o}", "cause", gv_json_text(error->cause), "cure",
-                     gv_json_text(error->cure));
-}
-
 static const char *phase(const struct gv_session *session)
 {
     if (session->ended)
@@ -277,8 +271,7 @@ static const char *phase(const struct gv_session *session)
 
 static json_t *add_warning(json_t *list, const char *cause, const char *cure)
 {
-    return gv_json_append(
-        list, json_pack("{s:o,s:o}", "cause", gv_json_text(cause), "cure", gv_json_text(cure)));
+    return gv_json_append(list, gv_json_problem(cause, cure));
 }
 
 static json_t *warnings(const struct gv_session *session)
@@ -329,9 +322,10 @@ json_t *gv_session_describe(struct gv_session *session)
 {
     struct stat status;
     double size = fstat(session->fd, &status) == 0 ? (double)status.st_size : 0;
-    return json_pack("{s:s,s:o,s:o,s:b,s:f,s:o,s:o}", "phase", phase(session), "source",
-                     gv_json_text(session->name), "path", gv_json_text(session->path), "from_board",
-                     session->from_board, "progress", size ? (double)session->position / size : 0,
-                     "error", session->failed ? gv_json_error(&session->error) : json_null(),
-                     "capture", session->open ? describe_capture(session) : json_null());
+    return json_pack(
+        "{s:s,s:o,s:o,s:b,s:f,s:o,s:o}", "phase", phase(session), "source",
+        gv_json_text(session->name), "path", gv_json_text(session->path), "from_board",
+        session->from_board, "progress", size ? (double)session->position / size : 0, "error",
+        session->failed ? gv_json_problem(session->error.cause, session->error.cure) : json_null(),
+        "capture", session->open ? describe_capture(session) : json_null());
 }

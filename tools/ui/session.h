@@ -77,5 +77,3 @@ int gv_session_select(const struct gv_session *session, const json_t *request,
 
 /* It lasts as long as any inquiry does. */
 struct gv_naming *gv_session_naming(struct gv_session *session, struct gv_error *error);
-
-json_t *gv_json_error(const struct gv_error *error);

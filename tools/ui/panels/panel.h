@@ -51,7 +51,7 @@ void gv_inquiry_free(struct gv_inquiry *inquiry);
 /* One of the request's own values; "" or 0 if it is missing. */
 static inline const char *gv_inquiry_text(const struct gv_inquiry *inquiry, const char *key)
 {
-    return json_string_value(json_object_get(inquiry->request, key)) ?: "";
+    return gv_json_text_at(inquiry->request, key);
 }
 
 static inline json_int_t gv_inquiry_number(const struct gv_inquiry *inquiry, const char *key)

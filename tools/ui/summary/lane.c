@@ -1,6 +1,7 @@
 #include "tools/ui/summary/lane.h"
 
 #include "common/buffer.h"
+#include "common/search.h"
 
 enum {
     STRETCHES_IN_BLOCK = 48,
@@ -140,14 +141,7 @@ bool gv_lane_coarsen(struct gv_lane *lane)
 
 void gv_lane_paint(const struct gv_lane *lane, struct gv_raster *raster, uint64_t from, uint64_t to)
 {
-    size_t first = 0;
-    for (size_t high = lane->blocks.count; first < high;) {
-        size_t middle = (first + high) / 2;
-        if (lane->blocks.items[middle].sum.stretch.to <= from)
-            first = middle + 1;
-        else
-            high = middle;
-    }
+    size_t first = GV_COUNT_UP_TO(&lane->blocks, sum.stretch.to, from);
     uint64_t pixel = (raster->window.to - raster->window.from) / raster->window.width;
     for (size_t i = first; i < lane->blocks.count && lane->blocks.items[i].sum.stretch.from < to;
          i++) {

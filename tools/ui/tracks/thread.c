@@ -60,11 +60,6 @@ static void clear_rows(struct rows *rows)
     GV_RELEASE(&rows->totals);
 }
 
-static const struct gv_task *namer_of(const struct gv_task *task)
-{
-    return task->process && task->process->leader ? task->process->leader : task;
-}
-
 static bool matches(const struct gv_task *task, const char *search)
 {
     char *end;
@@ -99,7 +94,8 @@ static bool gather(const struct gv_timeline *timeline, const char *search, struc
         struct row row = {task, rows->list.items[i].run_ns,
                           task->process ? task->process->index : tasks->processes.count + i};
         rows->totals.items[row.group] += row.run_ns;
-        if (row.run_ns && task->tid && (matches(task, search) || matches(namer_of(task), search)))
+        if (row.run_ns && task->tid &&
+            (matches(task, search) || matches(gv_task_namer(task), search)))
             rows->list.items[rows->list.count++] = row;
     }
     GV_EACH (row, &rows->list)
@@ -118,7 +114,7 @@ static json_t *describe_process(const struct row *rows, size_t count, const char
                                               gv_json_text(gv_task_comm(row->task, UINT64_MAX)),
                                               "run_ns", gv_json_u64(row->run_ns)));
     const struct gv_process *process = rows->task->process;
-    const struct gv_task *namer = namer_of(rows->task);
+    const struct gv_task *namer = gv_task_namer(rows->task);
     return json_pack("{s:i,s:i,s:o,s:b,s:b,s:o,s:o}", "id", process ? (int)process->index : -1,
                      "pid", process ? process->pid : -1, "comm",
                      gv_json_text(gv_task_comm(namer, UINT64_MAX)), "kernel", namer->kernel,
@@ -129,7 +125,7 @@ static json_t *describe_process(const struct row *rows, size_t count, const char
 json_t *gv_tracks_find_processes(struct gv_session *session, json_t *request,
                                  struct gv_error *error)
 {
-    const char *search = json_string_value(json_object_get(request, "search")) ?: "";
+    const char *search = gv_json_text_at(request, "search");
     GV_SCOPED(clear_rows) struct rows rows = {0};
     if (!gather(&session->timeline, search, &rows))
         return NULL;

@@ -63,7 +63,7 @@ void gv_painting_name(struct gv_painting *painting, uint32_t index)
     painting->named.items[index] = true;
     const struct gv_task *task = tasks->all.items[index];
     const struct gv_process *process = task->process;
-    const struct gv_task *namer = process && process->leader ? process->leader : task;
+    const struct gv_task *namer = gv_task_namer(task);
     painting->tasks = gv_json_append(
         painting->tasks, json_pack("[i,i,o,i,i,o,b]", (int)index, task->tid,
                                    gv_json_text(gv_task_comm(task, UINT64_MAX)),
