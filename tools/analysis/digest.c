@@ -44,7 +44,7 @@ static struct gv_digest_thread *thread_of(struct gv_digest *digest, const struct
     return known->thread;
 }
 
-static void count_on(struct gv_digest *digest, struct gv_tally *tally, uint32_t cpu,
+static void count_on(struct gv_digest *digest, struct gv_digest_tally *tally, uint32_t cpu,
                      uint64_t amount)
 {
     if (GV_EXTEND(&tally->by_cpu, (size_t)cpu + 1))
@@ -115,7 +115,7 @@ int gv_digest_init(struct gv_digest *digest, struct gv_model *model, struct gv_n
 
     digest->has_profile =
         gv_profile_init(&digest->profile, naming, selection, (struct gv_profile_options){event},
-                        event ? error : &digest->no_profile) == 0;
+                        event ? error : &(struct gv_error){0}) == 0;
     if (event && !digest->has_profile)
         return -1;
     digest->has_counters = model->attrs->n_counters &&
@@ -253,7 +253,8 @@ int gv_digest_finish(struct gv_digest *digest, struct gv_error *error)
     return digest->failed ? gv_fail_memory(error) : 0;
 }
 
-struct gv_estimate gv_digest_rate(const struct gv_digest *digest, const struct gv_tally *tally)
+struct gv_estimate gv_digest_rate(const struct gv_digest *digest,
+                                  const struct gv_digest_tally *tally)
 {
     struct gv_series parts = tally->series, wholes = {0};
     uint64_t length = digest->to - digest->from, total = gv_series_sum(&parts);

@@ -10,15 +10,15 @@
 #include "tools/analysis/stat.h"
 #include "tools/analysis/states.h"
 
-struct gv_tally {
+struct gv_digest_tally {
     struct gv_series series;
     GV_VECTOR(uint64_t) by_cpu;
 };
 
 struct gv_digest_thread {
     const char *name; /* not escaped */
-    struct gv_tally run_ns;
-    struct gv_tally switches;
+    struct gv_digest_tally run_ns;
+    struct gv_digest_tally switches;
     struct gv_histogram latency; /* once it is finished: the sum of the blocks */
     struct gv_histogram latencies[GV_COARSE_BLOCKS];
     unsigned mergers; /* of those blocks */
@@ -55,7 +55,6 @@ struct gv_digest {
     uint64_t counted_to;
 
     bool has_profile;
-    struct gv_error no_profile;
     struct gv_profile profile;
     GV_VECTOR(struct gv_digest_stack) stacks; /* by entry */
 
@@ -76,7 +75,8 @@ void gv_digest_add(struct gv_digest *digest, const struct gv_event *event);
 int gv_digest_finish(struct gv_digest *digest, struct gv_error *error);
 
 /* The rest is for a finished digest. A rate is per nanosecond that was seen. */
-struct gv_estimate gv_digest_rate(const struct gv_digest *digest, const struct gv_tally *tally);
+struct gv_estimate gv_digest_rate(const struct gv_digest *digest,
+                                  const struct gv_digest_tally *tally);
 /* Adds the samples of one of the profile's entries to a series. */
 void gv_digest_add_samples(const struct gv_digest *digest, size_t entry, struct gv_series *series);
 

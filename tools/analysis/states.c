@@ -20,13 +20,6 @@ struct gv_blind_time {
     const struct gv_gap *gap;
 };
 
-const char *gv_thread_state_name(enum gv_thread_state state)
-{
-    static const char *const names[] = {"unknown", "running", "runnable", "sleeping",
-                                        "uninterruptible"};
-    return names[state];
-}
-
 int gv_woken_offset(const struct gv_event_type *type)
 {
     bool wakes = !strcmp(type->name, "sched:sched_waking") ||
@@ -45,15 +38,8 @@ struct gv_task *gv_event_woken(struct gv_model *model, const struct gv_event *ev
     return gv_model_raw_task(model, (int32_t)gv_load_u32(raw.data + offset), event->time);
 }
 
-struct gv_task *gv_states_woken(const struct gv_states *states, const struct gv_event *event)
-{
-    return event->type->index < states->types.count
-               ? gv_event_woken(states->slicer.model, event,
-                                states->types.items[event->type->index].offset)
-               : NULL;
-}
-
-bool gv_states_blinded_by(const struct gv_states *states, const struct gv_gap *gap)
+/* Whether a thread could have run, or been woken, unseen in a gap. */
+static bool is_blinded_by(const struct gv_states *states, const struct gv_gap *gap)
 {
     const struct gv_model *model = states->slicer.model;
     if (gap->reason == GV__GAP__REASON__OFFLINE)
@@ -89,9 +75,9 @@ static void catch_up(struct gv_states *states)
     const struct gv_model *model = states->slicer.model;
     for (; states->gaps_seen < model->gaps.count; states->gaps_seen++) {
         const struct gv_gap *gap = model->gaps.items[states->gaps_seen];
-        if (gap->reason == GV__GAP__REASON__EXCLUDED && gv_states_blinded_by(states, gap))
+        if (gap->reason == GV__GAP__REASON__EXCLUDED && is_blinded_by(states, gap))
             states->excluded = gap;
-        else if (gv_states_blinded_by(states, gap))
+        else if (is_blinded_by(states, gap))
             states->failed |= !GV_PUSH(&states->open_gaps, gap);
     }
     size_t kept = 0;
@@ -258,11 +244,14 @@ static bool still_runs(const struct gv_states *states, const struct gv_task *tas
 
 static void wake(struct gv_states *states, const struct gv_event *event, uint64_t time)
 {
-    struct gv_task *task = gv_states_woken(states, event);
+    if (event->type->index >= states->types.count)
+        return;
+    const struct gv_waker_type *waker = &states->types.items[event->type->index];
+    struct gv_task *task = gv_event_woken(states->slicer.model, event, waker->offset);
     struct gv_thread_states *thread = find(states, task);
     if (!thread)
         return;
-    bool second = states->types.items[event->type->index].second;
+    bool second = waker->second;
     enum gv_thread_state state = thread->state;
     if (still_runs(states, task, thread, time)) {
         thread->woken = second ? 0 : time;

@@ -23,9 +23,6 @@ enum gv_thread_state {
     GV_THREAD_STATES,
 };
 
-/* "unknown", "running" and so on. */
-const char *gv_thread_state_name(enum gv_thread_state state);
-
 struct gv_interval {
     struct gv_task *task;
     uint64_t from;
@@ -92,13 +89,7 @@ bool gv_states_flush(struct gv_states *states, uint64_t time);
 /* Makes a twin with the same callbacks, which can be flushed without changing the original. */
 bool gv_states_copy(struct gv_states *twin, const struct gv_states *states);
 
-/* Whether a thread could have run, or been woken, unseen in a gap. */
-bool gv_states_blinded_by(const struct gv_states *states, const struct gv_gap *gap);
-
-/* Whom an event wakes, or NULL. Of sched_waking and sched_wakeup, both count. */
-struct gv_task *gv_states_woken(const struct gv_states *states, const struct gv_event *event);
-
-/* The same for one who follows no states: where a type's raw record has the id of the thread that
- * it wakes, or -1 if it is no wakeup; and whom an event wakes, given that offset. */
+/* Where a type's raw record has the id of the thread that it wakes, or -1 if it is no wakeup; and
+ * whom an event wakes, given that offset, or NULL. */
 int gv_woken_offset(const struct gv_event_type *type);
 struct gv_task *gv_event_woken(struct gv_model *model, const struct gv_event *event, int offset);

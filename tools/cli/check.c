@@ -135,7 +135,7 @@ static int report(struct gv_reading *reading, struct settings settings, struct g
         return gv_fail_memory(error);
     int result = reading->json
                      ? gv_json_write(stdout,
-                                     gv_json_merge(gv_json_named_check(&check, &reading->naming),
+                                     gv_json_merge(gv_json_check(&check, &reading->naming),
                                                    gv_json_ledger(model, &reading->ledger)),
                                      JSON_INDENT(2), error)
                      : print_summary(&check, error);

@@ -107,7 +107,7 @@ static json_t *finding_json(struct gv_finding *finding, struct gv_model *model,
                      side(&finding->after, model, naming));
 }
 
-json_t *gv_json_named_check(const struct gv_check *check, struct gv_naming *naming)
+json_t *gv_json_check(const struct gv_check *check, struct gv_naming *naming)
 {
     json_t *findings = json_array(), *counts = json_object(), *audited = json_array();
     GV_EACH (finding, &check->findings)

@@ -9,9 +9,4 @@
 void gv_finding_describe(const struct gv_finding *finding, struct gv_buffer *out);
 
 /* `naming` names the stacks on each side of a finding, and may be NULL. */
-json_t *gv_json_named_check(const struct gv_check *check, struct gv_naming *naming);
-
-static inline json_t *gv_json_check(const struct gv_check *check)
-{
-    return gv_json_named_check(check, NULL);
-}
+json_t *gv_json_check(const struct gv_check *check, struct gv_naming *naming);

@@ -26,7 +26,7 @@ static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
         gv_ledger_view_init(&ledger, &inquiry->session->model, &inquiry->selection, error) < 0 ||
         gv_check_finish(inquiry->state, &ledger, error) < 0)
         return NULL;
-    return gv_json_named_check(inquiry->state, naming);
+    return gv_json_check(inquiry->state, naming);
 }
 
 static void clear(void *check)

@@ -36,7 +36,7 @@ static inline uint64_t take(const uint8_t **at)
     }
 }
 
-static inline void absorb(struct gv_tally *tally, const struct gv_stretch *stretch)
+static inline void absorb(struct gv_lane_sum *tally, const struct gv_stretch *stretch)
 {
     tally->stretch.to = stretch->to;
     tally->stretch.merged = true;
@@ -61,7 +61,7 @@ static inline bool pack(struct gv_lane *lane, const struct gv_stretch *stretch)
         !GV_PUSH(&lane->blocks,
                  (struct gv_lane_block){{{stretch->from, stretch->from}}, lane->bytes.count}))
         return false;
-    struct gv_tally *sum = &GV_LAST(&lane->blocks).sum;
+    struct gv_lane_sum *sum = &GV_LAST(&lane->blocks).sum;
     uint8_t *at = lane->bytes.items + lane->bytes.count;
     at = put(at, (uint64_t)stretch->who << KIND_BITS |
                      (stretch->merged ? MERGED : gv_stretch_doing(stretch)));
@@ -91,14 +91,14 @@ static inline void unpack(const uint8_t **at, struct gv_stretch *stretch)
 
 static inline bool append(struct gv_lane *lane, const struct gv_stretch *stretch)
 {
-    struct gv_tally *open = &lane->open;
+    struct gv_lane_sum *open = &lane->open;
     if (open->stretch.to && stretch->to - open->stretch.from <= lane->grain) {
         absorb(open, stretch);
         return true;
     }
     if (open->stretch.to && !pack(lane, &open->stretch))
         return false;
-    *open = (struct gv_tally){*stretch, stretch->amounts[GV_DOING_RUNNING]};
+    *open = (struct gv_lane_sum){*stretch, stretch->amounts[GV_DOING_RUNNING]};
     return true;
 }
 

@@ -12,13 +12,13 @@
 #include "tools/ui/summary/raster.h"
 
 /* A stretch in the making. */
-struct gv_tally {
+struct gv_lane_sum {
     struct gv_stretch stretch;
     uint64_t votes;
 };
 
 struct gv_lane_block {
-    struct gv_tally sum;
+    struct gv_lane_sum sum;
     size_t offset; /* of its stretches, in the bytes */
 };
 
@@ -26,7 +26,7 @@ struct gv_lane_block {
 struct gv_lane {
     GV_VECTOR(uint8_t) bytes;
     GV_VECTOR(struct gv_lane_block) blocks;
-    struct gv_tally open; /* the last stretch, which may yet grow; empty if it ends at 0 */
+    struct gv_lane_sum open; /* the last stretch, which may yet grow; empty if it ends at 0 */
     uint64_t grain;
     size_t packed; /* stretches */
 };
