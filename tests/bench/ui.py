@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.support.kernel import memory_kib
 from tests.support.programs import GAVIAL, Daemon
 from tests.ui.server import BUSY_CAPTURE, Server
 
@@ -24,11 +25,6 @@ TRACKS = ([f"cpu:{cpu}" for cpu in range(8)] + [f"process:{index}" for index in 
 def cpu_seconds(pid: int) -> float:
     """Of the main thread, which does all the reading and answering."""
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
-
-
-def peak_mib(pid: int) -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
 def time_report(path: Path) -> tuple[float, float]:
@@ -86,7 +82,8 @@ def measure_file(millions: int) -> None:
             if sharpenings:
                 print(f"    {len(sharpenings)} were rough at first; until sharp, of CPU: "
                       f"{spread(sharpenings)}")
-            print(f"  peak memory:          {peak_mib(server.pid):.0f} MiB", flush=True)
+            peak_mib = memory_kib(server.pid, "VmHWM") / 1024
+            print(f"  peak memory:          {peak_mib:.0f} MiB", flush=True)
 
 
 def measure_live() -> None:

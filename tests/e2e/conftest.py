@@ -5,7 +5,7 @@ import pytest
 from tests.support.programs import Daemon
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def privileged():
     if os.geteuid() != 0:
         pytest.skip("capturing the whole machine needs root; ./dev test uses sudo")

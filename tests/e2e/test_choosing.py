@@ -1,6 +1,5 @@
 """Which event -e means, and that each event keeps to its own stacks and each result to its file."""
 
-import os
 import re
 
 import pytest
@@ -10,10 +9,8 @@ from tests.symbols.profiles import build, own_caches
 
 
 @pytest.fixture(scope="module")
-def busy(tmp_path_factory):
+def busy(privileged, tmp_path_factory):
     """The end of a command line that captures one small program."""
-    if os.geteuid() != 0:
-        pytest.skip("capturing needs root; ./dev test uses sudo")
     program = tmp_path_factory.mktemp("choosing") / "shares"
     return "--command-only", "--", build("shares", program, "-fno-omit-frame-pointer"), 100
 

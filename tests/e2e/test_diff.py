@@ -1,6 +1,5 @@
 """gavial diff, on programs whose difference is known."""
 
-import os
 from types import SimpleNamespace
 
 import pytest
@@ -13,10 +12,8 @@ FIXTURE = TOP / "tests/fixtures/format-1.gav"
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(privileged, tmp_path_factory):
     """Two captures of one program, and one of a build whose light() has 10 points more."""
-    if os.geteuid() != 0:
-        pytest.skip("capturing needs root; ./dev test uses sudo")
     folder = tmp_path_factory.mktemp("diff")
     environment = own_caches(folder)
 

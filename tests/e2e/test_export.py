@@ -22,10 +22,8 @@ UNKNOWN_TID = 0x7fff0000
 
 
 @pytest.fixture(scope="module")
-def capture(tmp_path_factory):
+def capture(privileged, tmp_path_factory):
     """Switches, wakeups, stacks, another tracepoint, counters, polled values and markers."""
-    if os.geteuid() != 0:
-        pytest.skip("capturing the whole machine needs root; ./dev test uses sudo")
     path = tmp_path_factory.mktemp("export") / "run.gav"
     mark = f"{GAVIAL} mark"
     gavial("record", "local", "-o", path, "--command-only", "-g", "--wakeups", "-m", "8M", "-e",

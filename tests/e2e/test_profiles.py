@@ -21,10 +21,8 @@ FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 
 @pytest.fixture(scope="module")
-def shares(tmp_path_factory):
+def shares(privileged, tmp_path_factory):
     """A capture of a stripped program without frame pointers, and its twin."""
-    if os.geteuid() != 0:
-        pytest.skip("capturing needs root; ./dev test uses sudo")
     folder = tmp_path_factory.mktemp("shares")
     twin = build("shares", folder / "debug/any-name", "-fomit-frame-pointer")
     run("strip", twin, "-o", folder / "shares")

@@ -32,12 +32,15 @@ def preload(guest: Guest, library: str) -> str:
 
 
 @contextlib.contextmanager
-def paranoid(guest: Guest, level: int) -> Iterator[None]:
-    guest.run(f"sysctl -w kernel.perf_event_paranoid={level}")
+def sysctl(guest: Guest, name: str, setting: int) -> Iterator[None]:
+    """Changes a setting of /proc/sys/kernel for a while."""
+    path = f"/proc/sys/kernel/{name}"
+    before = guest.output(f"cat {path}")
+    guest.run(f"echo {setting} >{path}")
     try:
         yield
     finally:
-        guest.run("sysctl -w kernel.perf_event_paranoid=3")
+        guest.run(f"echo {before} >{path}")
 
 
 def holdings(guest: Guest, pid: int) -> Counter[str]:

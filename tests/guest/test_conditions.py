@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.guest.checks import check_counts, need, paranoid, sleeper_of
+from tests.guest.checks import check_counts, need, sleeper_of, sysctl
 from tests.guest.client import events, recording, whole
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import armhf, x86  # noqa: F401
@@ -38,7 +38,7 @@ def test_an_unprivileged_user_is_told_the_cure(armhf, tmp_path):  # noqa: F811
 
 
 def test_an_unprivileged_user_gets_their_own_command_after_the_cure(armhf, tmp_path):  # noqa: F811
-    with paranoid(armhf, 2):
+    with sysctl(armhf, "perf_event_paranoid", 2):
         done, capture = capture_workload(armhf, NOBODY, tmp_path)
     assert "only the command is captured" in done.stderr
     known = json.loads(done.stdout)

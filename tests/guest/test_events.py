@@ -1,10 +1,10 @@
 """Events that need a guest: a PMU, hotplug, cgroups, throttling and the lack of privileges."""
 
-import contextlib
 import json
 
 import pytest
 
+from tests.guest.checks import sysctl
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.support.counters import OTHER_FAULTS, PAGES, TOUCHED, counters, value
@@ -29,17 +29,6 @@ def capture(guest, gav, arguments, program=None):
     guest.run(f"rm -f /tmp/events.gav*; {program or install(guest)} --output /tmp/events.gav "
               + arguments)
     guest.get("/tmp/events.gav", gav)
-
-
-@contextlib.contextmanager
-def sysctl(guest, name, setting):
-    path = f"/proc/sys/kernel/{name}"
-    before = guest.output(f"cat {path}").strip()
-    guest.run(f"echo {setting} >{path}")
-    try:
-        yield
-    finally:
-        guest.run(f"echo {before} >{path}")
 
 
 def test_cycles_by_every_name_and_when_multiplexed(arm64):  # noqa: F811

@@ -9,7 +9,7 @@ import pytest
 from cross.packages import build_packages
 from cross.targets import TARGETS
 from tests.guest import Guest
-from tests.guest.checks import check_workload, holdings, paranoid
+from tests.guest.checks import check_workload, holdings, sysctl
 from tests.guest.client import events, whole
 from tests.guest.fixtures import shared
 from tests.guest.spec import usual
@@ -95,7 +95,7 @@ def test_the_host_records_from_it_and_its_confinement_costs_nothing(board, tmp_p
 
 @pytest.mark.full
 def test_it_needs_no_cap_sys_admin_where_the_kernel_is_less_paranoid(board, tmp_path):
-    with paranoid(board, 2):
+    with sysctl(board, "perf_event_paranoid", 2):
         configure(board, OPEN_TCP, service="AmbientCapabilities=~CAP_SYS_ADMIN\n"
                                            "CapabilityBoundingSet=~CAP_SYS_ADMIN")
         held = int(board.output("grep CapEff /proc/$(pidof gaviald)/status").split()[1], 16)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.guest.checks import sysctl
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.support.programs import (TOP, Recorder, account, dump, gavial, gavial_json, wait_for)
@@ -45,18 +46,13 @@ def test_a_known_path_gives_exactly_its_figures_across_hotplug(x86, tmp_path):  
 
 
 def test_a_healthy_board_passes_and_a_throttled_one_fails(x86, tmp_path):  # noqa: F811
-    limit = "/proc/sys/kernel/perf_event_max_sample_rate"
-    usual = x86.output(f"cat {limit}")
     gav = tmp_path / "a.gav"
     with serve(x86) as daemon, x86.spawn("sh -c 'while :; do /bin/true; done'"):
         result = gavial_json("check", daemon.target, "-d", "1s", "-F", 97, "--wakeups")
         assert result["checked"] > 100 and len(result["audited"]) == 4
         with Recorder(daemon.target, gav, "-F", 499) as recorder:
-            try:
-                x86.run(f"echo 1 >{limit}")
+            with sysctl(x86, "perf_event_max_sample_rate", 1):
                 wait_for(lambda: gavial_json("info", gav)["gaps"], "throttling")
-            finally:
-                x86.run(f"echo {usual} >{limit}")
             recorder.stop()
     result = gavial_json("check", gav, status=1)
     assert any(f["kind"] == "throttled" and f["before"] for f in result["findings"])

@@ -1,10 +1,11 @@
 /*
  * Makes markers as each line of its input, or each argument, says; and answers each with a line.
  *
- *   tour       one of each kind, also from a thread and a child; answers with the time before and
- * after count N    N values named "count", from 0 up; answers with the last result paced N    the
- * same, with a short sleep after each hundred race N     N from each of four threads at once, with
- * text that must match the value scribble   fills its own ring with noise, and tries to shrink it
+ *   tour       one of each kind, also from a thread and a child; answers with the times around it
+ *   count N    N values named "count", from 0 up; answers with the last result
+ *   paced N    the same, with a short sleep after each hundred
+ *   race N     N from each of four threads at once, with text that must match the value
+ *   scribble   fills its own ring with noise, and tries to shrink it
  *   cost N     answers with the CPU time of one marker, in nanoseconds
  */
 #include <sys/wait.h>

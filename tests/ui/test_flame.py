@@ -30,8 +30,7 @@ def chromium():
         yield driver
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="capturing needs root; ./dev test uses sudo")
-def test_search_and_zoom(chromium, tmp_path):
+def test_search_and_zoom(privileged, chromium, tmp_path):
     capture, page = tmp_path / "a.gav", tmp_path / "flame.html"
     title = "</script><b>bold</b>"
     gavial("record", "local", "-o", capture, "--command-only", "--call-graph", "dwarf", "--",
