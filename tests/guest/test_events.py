@@ -33,7 +33,9 @@ def capture(guest, gav, arguments, program=None):
 
 def test_cycles_by_every_name_and_when_multiplexed(arm64):  # noqa: F811
     """QEMU's Cortex-A53 counts a cycle each nanosecond, on any of seven counters."""
-    with serve(arm64) as daemon, arm64.spawn(f"taskset -c 1 {SPIN}") as spinner:
+    # An emulated daemon is slow enough to outweigh the spinner, on a CPU that they share.
+    with serve(arm64, options="--affinity 0,2-3") as daemon, \
+            arm64.spawn(f"taskset -c 1 {SPIN}") as spinner:
         def stat(*options):
             return gavial_json("stat", daemon.target, "-d", "700ms", *options)
         listed = gavial_json("list", daemon.target, "hw", "pmu")
@@ -84,15 +86,18 @@ def test_counts_and_the_ledger_go_on_across_hotplug(x86, gav):  # noqa: F811
     assert gavial_json("check", gav)["lost"] == 0
 
 
-def test_a_cgroup(arm64, gav):  # noqa: F811
+def test_a_cgroup(x86, gav):  # noqa: F811
+    """Where QEMU has a thread for each CPU, a kernel was seen not to switch cgroup events."""
     group = "/sys/fs/cgroup/counted"
-    with_toucher(arm64).run(f"mkdir -p {group}")
+    # Children get the perf_event controller only once the root has enabled some other.
+    with_toucher(x86).run("mount -t cgroup2 none /sys/fs/cgroup && "
+                          f"echo +pids >/sys/fs/cgroup/cgroup.subtree_control && mkdir {group}")
     workload = f"-- sh -c '{TOUCH}; echo $$ >{group}/cgroup.procs; exec {TOUCH}'"
     for options in "-G counted", f"-G {group} --read-at-switch":
-        capture(arm64, gav, f"-e page-faults {options} {workload}")
+        capture(x86, gav, f"-e page-faults {options} {workload}")
         assert 0 <= value(gavial_json("stat", gav)) - TOUCHED < OTHER_FAULTS
     assert any(event["comm"] == "gaviald" for event in dump(gav) if event["event"] == SWITCH)
-    arm64.run(f"rmdir {group}")
+    x86.run(f"rmdir {group} && umount /sys/fs/cgroup")
 
 
 def test_a_throttled_event_is_a_gap_for_itself_alone(x86, gav):  # noqa: F811

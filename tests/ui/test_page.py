@@ -119,7 +119,7 @@ def test_a_burst_on_a_board_whose_cpu_goes_offline(browser, arm64, tmp_path):  #
         # The encoder sleeps until the camera has a frame.
         task = server.call("processes", search="h264")["processes"][0]["threads"][0]["id"]
         start = next(event["offset"] for event in server.panel(
-            "events", 1, info["duration_ns"], event="sched:sched_switch")["events"]
+            "events", 6_000_000, info["duration_ns"], event="sched:sched_switch")["events"]
             if event["fields"]["next_comm"] == "h264-encode"
             and (server.panel("wakeup", event["offset"], event["offset"] + 1, task=task)["cause"]
                  or {}).get("kind") == "thread")
