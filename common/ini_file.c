@@ -13,10 +13,9 @@
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
 
 struct parser {
-    const struct gv_ini *ini;
+    struct gv_ini *ini;
     struct gv_error *error;
     char *rest;  /* of the file */
-    int line;    /* the one that inih was last given */
     bool bare;   /* it has a name and no value */
     bool failed; /* in that line */
 };
@@ -25,7 +24,7 @@ static char *next_line(struct parser *parser)
 {
     char *line = parser->rest, *end = line + strcspn(line, "\r\n");
     parser->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    parser->line++;
+    parser->ini->line++;
     *end = '\0';
     for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));)
         space[0] = space[1] = ' ';
@@ -37,6 +36,21 @@ static char *next_line(struct parser *parser)
     }
     /* To inih an indented line would continue the one before. */
     return gv_text_trim(line);
+}
+
+/* inih tells of a heading only with its entries, and cuts it short at 49 bytes or the first ]. */
+static int tell_heading(struct parser *parser, const char *line)
+{
+    const char *end = strrchr(line, ']');
+    if (*line != '[' || !parser->ini->heading)
+        return 0;
+    if (!end || !strchr(";", end[1 + strspn(end + 1, " \t")])) {
+        gv_fail(parser->error, "this heading does not end in ]");
+        return gv_cure(parser->error, "write it in brackets, on a line of its own");
+    }
+    GV_AUTO(free) char *text = strndup(line + 1, (size_t)(end - line - 1));
+    return text ? parser->ini->heading(parser->ini->context, gv_text_trim(text), parser->error)
+                : gv_fail_memory(parser->error);
 }
 
 static char *feed_inih(char *out, int size, void *context)
@@ -56,9 +70,10 @@ static char *feed_inih(char *out, int size, void *context)
     const char *equals = separated || !*line || *line == '[' ? "" : "=";
     parser->bare = !*after;
     if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1)
-        return out;
-    parser->failed = gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
-    return NULL;
+        parser->failed = tell_heading(parser, line) < 0;
+    else
+        parser->failed = gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
+    return parser->failed ? NULL : out;
 }
 
 char *gv_ini_fold(char *name)
@@ -69,7 +84,7 @@ char *gv_ini_fold(char *name)
     return name;
 }
 
-static char *unquote(char *value)
+char *gv_ini_unquote(char *value)
 {
     size_t length = strlen(value);
     if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
@@ -86,7 +101,7 @@ static int on_entry(void *context, const char *section, const char *name, const 
     if (own_name && own_value)
         parser->failed =
             parser->ini->entry(parser->ini->context, section, own_name,
-                               parser->bare ? NULL : unquote(own_value), parser->error) < 0;
+                               parser->bare ? NULL : gv_ini_unquote(own_value), parser->error) < 0;
     else
         parser->failed = gv_fail_memory(parser->error);
     return !parser->failed;
@@ -105,18 +120,19 @@ static int parse(const char *path, char *text, size_t size, struct parser *parse
     int line = ini_parse_stream(feed_inih, parser, on_entry, parser);
     if (line < 0)
         return gv_fail_memory(error);
-    if (parser->failed && (line == 0 || line == parser->line))
-        return gv_context(error, "%s:%d", path, parser->line);
+    if (parser->failed && (line == 0 || line == parser->ini->line))
+        return gv_context(error, "%s:%d", path, parser->ini->line);
     if (line == 0)
         return 0;
     gv_fail(error, "%s:%d: this is neither an option nor a comment", path, line);
     return gv_cure(error, "write NAME = VALUE, or begin the line with #");
 }
 
-int gv_ini_read(const struct gv_ini *ini, const char *path, struct gv_error *error)
+int gv_ini_read(struct gv_ini *ini, const char *path, struct gv_error *error)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     int result = gv_file_read(AT_FDCWD, path, MAX_SIZE, &text);
+    ini->line = 0;
     if (result == -EFBIG)
         gv_fail(error, "%s is over %zu KiB, too large for a %s", path, MAX_SIZE / GV_KIB,
                 ini->what);
