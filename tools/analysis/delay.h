@@ -1,0 +1,157 @@
+/* A delay, and what it was made of: the one result behind `why`'s text, its JSON and the GUI. */
+#pragma once
+
+#include "tools/analysis/states.h"
+#include "tools/symbols/symbols.h"
+
+enum gv_delay_kind {
+    GV_DELAY_WAIT = 1 << 0,  /* for a CPU, after a wakeup or a preemption */
+    GV_DELAY_SPAN = 1 << 1,  /* between two markers */
+    GV_DELAY_CYCLE = 1 << 2, /* from when a periodic thread was due until it slept for its period */
+};
+
+enum gv_cause_kind {
+    GV_CAUSE_UNKNOWN,
+    GV_CAUSE_CPU,
+    GV_CAUSE_BLOCKED,
+    GV_CAUSE_LOCK,
+    GV_CAUSE_INVERSION,
+    GV_CAUSE_RUNNING,
+    GV_CAUSE_TIMER,
+    GV_CAUSE_IRQ,
+    GV_CAUSE_POWER,
+    GV_CAUSE_THROTTLED,
+};
+
+/* What the last thread of a cause's chain was doing. It picks the sentence. */
+enum gv_cause_detail {
+    GV_DETAIL_RAN,
+    GV_DETAIL_RAN_SLOWLY,
+    GV_DETAIL_INTERRUPTED,
+    GV_DETAIL_SLEPT, /* the last hop says what ended that */
+    GV_DETAIL_NOT_BORN,
+    GV_DETAIL_CPU_HELD,
+    GV_DETAIL_CPU_WAKING,
+    GV_DETAIL_CPU_STAYED_IDLE,
+    GV_DETAIL_DEEP_IDLE,
+    GV_DETAIL_TIMER_SLACK,
+    GV_DETAIL_TIMER_LATE,
+    GV_DETAIL_REAL_TIME_LIMIT,
+    GV_DETAIL_CGROUP_LIMIT,
+    GV_DETAIL_GAP,
+    GV_DETAIL_UNSEEN,
+};
+
+enum gv_waker {
+    GV_WAKER_UNSEEN,
+    GV_WAKER_THREAD,
+    GV_WAKER_TIMER,
+    GV_WAKER_IRQ,
+    GV_WAKER_SOFTIRQ,
+    GV_WAKER_NONE_YET, /* the capture ends first */
+};
+
+/* The kernel's scale: -1 is deadline, 0 to 99 real-time, and 100 to 139 nice. Less is higher. */
+enum {
+    GV_FIRST_NORMAL_PRIORITY = 100,
+    GV_NO_PRIORITY = 1000,
+};
+
+/* One thread of a chain: where it blocked, and what ended that. Text is not escaped. */
+struct gv_hop {
+    const struct gv_hop *before; /* the thread that waited for this one, or NULL */
+    const struct gv_task *task;
+    int priority;
+    bool uninterruptible;
+    const struct gv_stack *stack; /* or NULL */
+    uint64_t futex;               /* its address, or 0 */
+    const char *futex_name;       /* or NULL */
+    bool mutex;                   /* the futex is used as a mutex, and not as a condition */
+    bool inherits;                /* priorities */
+    enum gv_waker waker;
+    const struct gv_task *waker_task; /* with GV_WAKER_THREAD */
+    const char *interrupt;            /* its name, or NULL */
+};
+
+struct gv_cause {
+    enum gv_cause_kind kind;
+    enum gv_cause_detail detail;
+    uint64_t ns;
+    bool inferred;
+    /* Whom it is charged to: who held the CPU, released the lock, ran or slept. May be NULL. */
+    const struct gv_task *task;
+    int priority;
+    const struct gv_hop *chain;   /* its last hop; NULL if the late thread was not blocked */
+    const struct gv_task *thread; /* the one at the chain's end, which `detail` is about */
+    int thread_priority;
+    const struct gv_hop *lock; /* of a lock or an inversion: the hop that waits for the futex */
+    uint32_t cpu;              /* or GV_NO_CPU */
+    const char *name;          /* of the interrupt, idle state or cgroup; or NULL */
+    bool soft;                 /* the interrupt is a softirq */
+    const struct gv_gap *gap;
+
+    /* Of whoever ran: the stack of a sample in its most sampled function, or NULL. */
+    const struct gv_stack *stack;
+    uint32_t samples;
+    uint32_t samples_there;
+    bool has_usual;
+    uint64_t usual_ns; /* how long `thread` runs in a usual cycle or span */
+
+    uint32_t idle_cpu; /* another CPU, which was idle for `idle_ns` of this time */
+    uint64_t idle_ns;
+    bool one_cpu; /* `thread` ran on no other CPU in the capture */
+
+    uint64_t amount; /* a frequency in kHz and the highest, or a cgroup's quota and its period */
+    uint64_t out_of;
+};
+
+/* A stretch of a delay, for drawing. At depth 0 they cover it; a deeper one lies within a sleep. */
+struct gv_leg {
+    const struct gv_task *task;
+    uint64_t from;
+    uint64_t to;
+    enum gv_thread_state state;
+    uint32_t depth;
+    enum gv_cause_kind kind;      /* for a sleep with deeper legs, blocked or lock */
+    uint32_t cpu;                 /* where it ran or was queued, or GV_NO_CPU */
+    const struct gv_task *holder; /* of that CPU while it was queued, or NULL */
+    const struct gv_task *waker;  /* the thread that ended a sleep at `to`, or NULL */
+};
+
+struct gv_delay {
+    enum gv_delay_kind kind;
+    const struct gv_task *task;
+    int priority;
+    uint64_t from;
+    uint64_t to;
+    const char *name;  /* of a span; not escaped */
+    bool preempted;    /* a wait that no wakeup began */
+    bool ongoing;      /* its end is not in the capture */
+    bool unsure;       /* a cycle with unknown time in it, which may hide its true end */
+    bool triggered;    /* it is what fired a snapshot's trigger */
+    uint64_t period;   /* of a cycle */
+    uint64_t deadline; /* or 0 */
+    uint64_t latency;  /* of a cycle: from when it was due until it first ran */
+    uint32_t overrun;  /* of a cycle: the later ones that it ran into without a sleep */
+    uint64_t usual_ns; /* the median length of its like, or 0 */
+
+    GV_VECTOR(struct gv_cause) causes; /* largest first; they add up to `to - from` */
+    GV_VECTOR(struct gv_leg) legs;     /* by time at each depth; only the first of very many */
+    struct gv_arena arena;             /* holds the hops */
+};
+
+void gv_delay_clear(struct gv_delay *delay);
+
+/* "wait", "span", "cycle"; and "cpu", "blocked" and so on. */
+const char *gv_delay_kind_name(enum gv_delay_kind kind);
+const char *gv_cause_kind_name(enum gv_cause_kind kind);
+
+static inline uint64_t gv_delay_length(const struct gv_delay *delay)
+{
+    return delay->to - delay->from;
+}
+
+static inline bool gv_delay_missed(const struct gv_delay *delay)
+{
+    return delay->deadline && gv_delay_length(delay) > delay->deadline;
+}

@@ -1,0 +1,77 @@
+/*
+ * Finds the worst delays, and explains each. It keeps a bounded history of what threads and CPUs
+ * did, and searches that whenever it is full. Any number of questions share one history.
+ */
+#pragma once
+
+#include "tools/analysis/delay.h"
+#include "tools/analysis/histogram.h"
+#include "tools/model/naming.h"
+#include "tools/model/selection.h"
+
+/* The cycles of one periodic thread, or the spans of one name. */
+struct gv_series {
+    enum gv_delay_kind kind;
+    const struct gv_task *task; /* of cycles */
+    const char *name;           /* of spans; not escaped */
+    uint64_t period;
+    uint64_t deadline; /* or 0 */
+    uint64_t missed;
+    uint64_t unsure; /* those left out, since a gap or a lost marker hides one of their ends */
+    struct gv_histogram lengths;
+    struct gv_histogram latencies; /* of cycles: from due to running */
+};
+
+/* Set the first part, and leave the rest zeroes. What it points to is borrowed. */
+struct gv_question {
+    const struct gv_selection *selection; /* whose delays, and which times they must touch */
+    unsigned kinds;                       /* of gv_delay_kind, or 0 for all */
+    bool wakeups_only;                    /* of waits, leave out those after a preemption */
+    const char *span;                     /* a glob of spans' names, or NULL for all */
+    uint64_t period;                      /* or 0 to find each thread's */
+    uint64_t deadline;                    /* or 0: a cycle's is then its period */
+    size_t limit;                         /* how many delays to explain */
+    size_t limit_per_thread;              /* or 0 */
+    bool with_trigger;                    /* put first the delay that saved a snapshot */
+
+    /* Longest first. A wait that lies within another of the delays is not listed again. */
+    GV_VECTOR(struct gv_delay) delays;
+    GV_VECTOR(struct gv_series) series;
+};
+
+/* What the capture lacks, that would have told more. */
+enum gv_lack {
+    GV_LACKS_SWITCHES = 1 << 0,
+    GV_LACKS_WAKEUPS = 1 << 1,
+    GV_LACKS_TIMERS = 1 << 2,
+    GV_LACKS_INTERRUPTS = 1 << 3,
+    GV_LACKS_FUTEXES = 1 << 4,
+    GV_LACKS_STACKS = 1 << 5,
+    GV_LACKS_SAMPLES = 1 << 6,
+    GV_LACKS_POWER = 1 << 7,
+    GV_LACKS_CGROUPS = 1 << 8,
+};
+
+struct gv_why {
+    struct gv_model *model;
+    struct gv_question *questions;
+    size_t question_count;
+    unsigned lacks;
+    size_t budget; /* of the history, in bytes; it may be changed before the first event */
+
+    struct gv_history *history;
+    uint64_t searched; /* the delays that ended by then have been seen */
+    bool failed;
+};
+
+/*
+ * `from` is the time after which it will be given every event. `naming` is bound, or NULL for no
+ * functions and stacks. The answers last until gv_why_clear, which clears the questions too.
+ */
+void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *naming,
+                 uint64_t from, struct gv_question *questions, size_t question_count);
+void gv_why_clear(struct gv_why *why);
+
+void gv_why_add(struct gv_why *why, const struct gv_event *event);
+/* `to` is the time up to which it was given every event: the model's end, for a whole capture. */
+int gv_why_finish(struct gv_why *why, uint64_t to, struct gv_error *error);
