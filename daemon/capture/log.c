@@ -29,7 +29,7 @@ size_t gv_log_size(const struct gv_log *log)
 
 int gv_log_begin_epoch(struct gv_log *log, uint64_t time, struct gv_error *error)
 {
-    struct gv_log_epoch epoch = {.time = time, .complete = time};
+    struct gv_log_epoch epoch = {.time = time, .complete = time, .after = log->sequence};
     size_t size = gv_log_size(log);
     if (log->epochs.count) {
         epoch.complete = gv_log_newest(log)->complete;
@@ -53,6 +53,27 @@ int gv_log_trim(struct gv_log *log, uint64_t unwanted, size_t limit, struct gv_e
         log->first_epoch++;
     }
     return 0;
+}
+
+void gv_log_seek(const struct gv_log *log, struct gv_log_cursor *cursor, uint64_t sequence)
+{
+    if (!sequence)
+        return;
+    cursor->opened = true;
+    cursor->joined = false;
+    cursor->sequence = sequence;
+    size_t index = log->epochs.count;
+    while (index && log->epochs.items[index - 1].after > sequence)
+        index--;
+    if (!index)
+        return;
+    const struct gv_log_epoch *epoch = &log->epochs.items[index - 1];
+    struct gv_bytes rest = gv_buffer_bytes(&epoch->frames);
+    for (struct gv_frame frame; gv_frame_parse(rest, GV_MAX_PAYLOAD, &frame) == GV_FRAME_GOOD &&
+                                frame.sequence <= sequence;)
+        rest = (struct gv_bytes){rest.data + frame.whole.size, rest.size - frame.whole.size};
+    cursor->epoch = log->first_epoch + index - 1;
+    cursor->offset = epoch->frames.size - rest.size;
 }
 
 bool gv_log_has_more(const struct gv_log *log, const struct gv_log_cursor *cursor)
@@ -92,6 +113,7 @@ int gv_log_read(const struct gv_log *log, struct gv_log_cursor *cursor, struct g
         .epoch = cursor->epoch + closed,
         .offset = closed ? 0 : epoch->frames.size,
         .complete = epoch->complete,
+        .sequence = closed ? epoch[1].after : log->sequence,
     };
     return out->failed ? gv_fail_memory(error) : 0;
 }

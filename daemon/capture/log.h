@@ -19,6 +19,7 @@ struct gv_log_epoch {
     struct gv_buffer frames;
     uint64_t time;     /* that of its epoch frame */
     uint64_t complete; /* whoever has read its frames has every event up to this time */
+    uint64_t after;    /* the number of the frame before its first */
 };
 
 struct gv_log {
@@ -38,6 +39,7 @@ struct gv_log_cursor {
     uint64_t epoch;
     size_t offset;
     uint64_t complete;
+    uint64_t sequence; /* of the last frame that it has read */
 };
 
 int gv_log_init(struct gv_log *log, struct gv_error *error);
@@ -50,6 +52,9 @@ size_t gv_log_size(const struct gv_log *log);
 
 /* Evicts epochs numbered below `unwanted`, and then as many as `limit` demands. */
 int gv_log_trim(struct gv_log *log, uint64_t unwanted, size_t limit, struct gv_error *error);
+
+/* Moves a cursor on to just after a frame that was once read from this log, and may have left. */
+void gv_log_seek(const struct gv_log *log, struct gv_log_cursor *cursor, uint64_t sequence);
 
 bool gv_log_has_more(const struct gv_log *log, const struct gv_log_cursor *cursor);
 /* Appends the next frames for a cursor that has more. */

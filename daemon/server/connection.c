@@ -247,8 +247,10 @@ static void stop(struct gv_connection *connection)
         return;
     if (consumer->owner)
         gv_capture_stop(consumer->capture, GV__END__REASON__REQUESTED);
-    else if (gv_capture_phase(consumer->capture) == GV_PHASE_RUNNING)
-        send_out(connection, gv_consumer_part(consumer, &connection->out, &error), &error);
+    if (consumer->owner || gv_capture_phase(consumer->capture) != GV_PHASE_RUNNING)
+        return;
+    send_out(connection, gv_consumer_part(consumer, &connection->out, &error), &error);
+    gv_consumer_detach(consumer);
 }
 
 static void pause_capture(struct gv_connection *connection, bool paused)
