@@ -30,6 +30,8 @@ enum gv_frame_type {
     GV_FRAME_FIRST_CONTROL = 128,
     GV_FRAME_REQUEST = 128,
     GV_FRAME_REPLY = 129,
+    GV_FRAME_HEARTBEAT = 130,
+    GV_FRAME_LINK_NEWS = 131, /* within the client, and never on a link */
 };
 
 enum {

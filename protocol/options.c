@@ -11,6 +11,7 @@ enum {
 };
 
 #define DEFAULT_BUFFER (16 * GV_MIB)
+#define MAX_GRACE (GV_SECOND * 3600 * 24 * 30)
 #define MIN_BUFFER (64 * GV_KIB)
 #define MAX_BUFFER (1024 * GV_MIB)
 
@@ -61,6 +62,14 @@ static int set_buffer(void *field, const char *value, struct gv_error *error)
         return -1;
     *(size_t *)field = (size_t)size;
     return 0;
+}
+
+static int set_grace(void *field, const char *value, struct gv_error *error)
+{
+    if (gv_parse_time(value, field, error) < 0)
+        return -1;
+    return *(uint64_t *)field <= MAX_GRACE ? 0
+                                           : gv_fail_usage(error, "'%s' is over 30 days", value);
 }
 
 static int set_live_rate(void *field, const char *value, struct gv_error *error)
@@ -125,6 +134,7 @@ static const struct gv_option table[] = {
      FIELD(buffer)},
     {"live-rate", 0, "TIME", "drain this often (100ms; 0: only when rings fill)", set_live_rate,
      FIELD(live_rate)},
+    {"grace", 0, "TIME", "wait this long for a link that drops (1m)", set_grace, FIELD(grace)},
     {"one-shot", 0, NULL, "send nothing until the buffer is full or time is up", gv_set_flag,
      FIELD(one_shot)},
     {0},
@@ -149,6 +159,7 @@ void gv_options_init(struct gv_options *options)
         .frequency = GV_DEFAULT_FREQUENCY,
         .buffer = DEFAULT_BUFFER,
         .live_rate = 100 * GV_MILLISECOND,
+        .grace = 60 * GV_SECOND,
         .poll_rate = 100 * GV_MILLISECOND,
         .given = GV__START_REQUEST__INIT,
     };

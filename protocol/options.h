@@ -22,6 +22,7 @@ struct gv_options {
     size_t buffer;
     uint64_t live_rate; /* 0 drains at watermarks only */
     bool one_shot;
+    uint64_t grace;     /* how long a reader whose link is down keeps its place */
     uint64_t poll_rate; /* 0 polls nothing */
     bool no_markers;
     struct gv_event_options events;
