@@ -25,6 +25,7 @@ enum gv_frame_type {
     GV_FRAME_LEDGER = 8,
     GV_FRAME_CLOCKS = 9,
     GV_FRAME_END = 10,
+    GV_FRAME_FIRING = 11,
     GV_FRAME_NAMES = 21,
 
     GV_FRAME_FIRST_CONTROL = 128,

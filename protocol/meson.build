@@ -31,6 +31,7 @@ protocol_library = static_library(
     'decoder.c',
     'encoder.c',
     'events.c',
+    'firing.c',
     'frame.c',
     'message.c',
     'options.c',
@@ -39,6 +40,7 @@ protocol_library = static_library(
     'reader.c',
     'side_band.c',
     'tracepoint.c',
+    'window.c',
   ),
   dependencies: protocol_needs,
 )

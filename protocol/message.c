@@ -71,6 +71,7 @@ const ProtobufCMessageDescriptor *gv_frame_descriptor(uint8_t type)
         [GV_FRAME_LEDGER] = &gv__ledger__descriptor,
         [GV_FRAME_CLOCKS] = &gv__clocks__descriptor,
         [GV_FRAME_END] = &gv__end__descriptor,
+        [GV_FRAME_FIRING] = &gv__firing__descriptor,
         [GV_FRAME_NAMES] = &gv__names__descriptor,
     };
     return type < GV_LENGTH(descriptors) ? descriptors[type] : NULL;

@@ -3,6 +3,7 @@ tools_sources += files(
   'check_format.c',
   'diff_format.c',
   'event_format.c',
+  'firing_format.c',
   'folded.c',
   'json.c',
   'migrate_json.c',

@@ -5,6 +5,8 @@
 
 #include "common/clock.h"
 #include "protocol/message.h"
+#include "protocol/window.h"
+#include "tools/model/firings.h"
 
 /* Samples wait for their round, and at the start for the board's reading of /proc and of the
  * kernel's symbols; but no more than this of them, and no longer than this. */
@@ -75,6 +77,8 @@ static int take_opening(struct gv_loader *loader, const struct gv_frame *frame,
     struct gv_arena *arena = &loader->model->arena;
     if (frame->type == GV_FRAME_SUMMARY) {
         loader->summary = gv_message_read(frame, &gv__summary__descriptor, arena, error);
+        if (loader->summary && loader->summary->window)
+            loader->sequence = GV_MAX(loader->summary->window->first_sequence, 1) - 1;
         return loader->summary ? 0 : -1;
     }
     if (frame->type > GV_FRAME_END)
@@ -120,6 +124,7 @@ static int take_epoch(struct gv_loader *loader, const Gv__Epoch *epoch, uint64_t
     loader->skipping = loader->told_of_skip = false;
     loader->damage = NULL;
     gv_decoder_reset(loader->decoder);
+    gv_window_rebase(model->summary->window, epoch->ledger);
     if (epoch->ledger && gv_model_take_ledger(model, epoch->ledger, skipped, error) < 0)
         return -1;
     return gv_model_take_epoch(model, epoch, offset, error);
@@ -164,7 +169,7 @@ static int take_message(struct gv_loader *loader, const struct gv_frame *frame, 
     if (!descriptor)
         return 0;
     gv_arena_reset(&loader->scratch);
-    const void *message = gv_message_read(frame, descriptor, &loader->scratch, error);
+    void *message = gv_message_read(frame, descriptor, &loader->scratch, error);
     if (!message)
         return -1;
     struct gv_model *model = loader->model;
@@ -180,11 +185,14 @@ static int take_message(struct gv_loader *loader, const struct gv_frame *frame, 
     case GV_FRAME_HOTPLUG:
         return hotplug->cpu ? gv_model_take_cpu(model, hotplug->cpu, hotplug->time, error) : 0;
     case GV_FRAME_LEDGER:
+        gv_window_rebase(model->summary->window, message);
         return gv_model_take_ledger(model, message, loader->skipping, error);
     case GV_FRAME_CLOCKS:
         return take_clocks(model, message, error);
     case GV_FRAME_NAMES:
         return take_names(loader, message, error);
+    case GV_FRAME_FIRING:
+        return gv_model_take_firing(model, message, error);
     case GV_FRAME_END:
         return take_end(loader, message, error);
     default:

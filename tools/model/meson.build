@@ -1,6 +1,7 @@
 tools_sources += files(
   'event.c',
   'filter.c',
+  'firings.c',
   'loader.c',
   'merge.c',
   'model.c',

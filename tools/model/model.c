@@ -24,6 +24,7 @@ void gv_model_clear(struct gv_model *model)
     GV_RELEASE(&model->epochs);
     GV_RELEASE(&model->clocks);
     GV_RELEASE(&model->names);
+    GV_RELEASE(&model->firings);
     if (model->formats)
         tep_free(GV_TAKE(model->formats));
     gv_tasks_clear(&model->tasks);
@@ -137,13 +138,15 @@ int gv_model_take_names(struct gv_model *model, const Gv__Names *message, struct
 
 int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error)
 {
-    uint64_t to = message->to ? GV_MAX(message->to, message->from) : GV_STILL_OPEN;
+    /* A gap can be much older than the snapshot that it reaches into. */
+    bool cut = model->summary && model->summary->window;
+    uint64_t from = GV_MAX(message->from, cut ? model->start_time : 0);
+    uint64_t to = message->to ? GV_MAX(message->to, from) : GV_STILL_OPEN;
     if (message->cpu >= 0 && !find_cpu(model, (uint32_t)message->cpu, error))
         return -1;
     GV_EACH (item, &model->open_gaps) {
         struct gv_gap *gap = *item;
-        if (gap->cpu != message->cpu || gap->reason != message->reason ||
-            gap->from != message->from)
+        if (gap->cpu != message->cpu || gap->reason != message->reason || gap->from != from)
             continue;
         gap->to = to;
         if (to != GV_STILL_OPEN)
@@ -154,7 +157,7 @@ int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_
     const char *detail = *message->detail ? gv_arena_string(&model->arena, message->detail) : "";
     if (!gap || !detail)
         return gv_fail_memory(error);
-    *gap = (struct gv_gap){GV_MAX(message->cpu, -1), message->reason, message->from, to, detail};
+    *gap = (struct gv_gap){GV_MAX(message->cpu, -1), message->reason, from, to, detail};
     gap->event_count = message->n_events;
     if (gap->event_count &&
         !(gap->events = gv_arena_copy(&model->arena, message->events,

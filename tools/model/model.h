@@ -68,6 +68,7 @@ struct gv_model {
     GV_VECTOR(struct gv_epoch) epochs;
     GV_VECTOR(Gv__Clocks) clocks;       /* at the start, and after each jump */
     GV_VECTOR(const Gv__Names *) names; /* in order of arrival; naming.h makes use of them */
+    GV_VECTOR(const Gv__Firing *) firings;
 
     uint64_t start_time;
     uint64_t end_time; /* as far as it has been read */
