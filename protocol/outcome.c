@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "common/log.h"
+#include "protocol/firing.h"
 #include "protocol/sample.h"
+#include "protocol/window.h"
 
 void gv_warn_of_notes(const Gv__Attrs *attrs)
 {
@@ -51,10 +53,12 @@ struct gv_label gv_describe_result(const Gv__CommandResult *result)
 void gv_outcome_clear(struct gv_outcome *outcome)
 {
     gv_arena_clear(&outcome->arena);
+    gv_arena_clear(&outcome->kept);
 }
 
-static void take_ledger(struct gv_outcome *outcome, const Gv__Ledger *ledger)
+static void take_ledger(struct gv_outcome *outcome, Gv__Ledger *ledger)
 {
+    gv_window_rebase(outcome->window, ledger);
     uint64_t lost = 0, ring_lost = 0;
     outcome->events = outcome->lost_markers = 0;
     for (size_t i = 0; i < ledger->n_accounts; i++) {
@@ -85,11 +89,14 @@ int gv_outcome_take(struct gv_outcome *outcome, const struct gv_frame *frame,
     if (!descriptor || frame->type == GV_FRAME_SIDE_BAND)
         return 0;
     gv_arena_reset(&outcome->arena);
-    const void *message = gv_message_read(frame, descriptor, &outcome->arena, error);
+    void *message = gv_message_read(frame, descriptor, &outcome->arena, error);
     if (!message)
         return -1;
     if (frame->type == GV_FRAME_SUMMARY) {
-        outcome->start_time = ((const Gv__Summary *)message)->start_time;
+        const Gv__Summary *summary = message;
+        outcome->start_time = summary->start_time;
+        if (summary->window && !outcome->window)
+            outcome->window = gv_message_copy(&summary->window->base, &outcome->kept);
     } else if (frame->type == GV_FRAME_ATTRS) {
         gv_warn_of_notes(message);
     } else if (frame->type == GV_FRAME_LEDGER) {
@@ -115,6 +122,9 @@ void gv_outcome_conclude(const struct gv_outcome *outcome, const char *path)
         gv_log(GV_LOG_INFO, end->reason == GV__END__REASON__SIGNAL
                                 ? "gaviald was told to stop"
                                 : "the client that started the capture has left");
+    const Gv__Firing *cause = outcome->window ? outcome->window->cause : NULL;
+    if (cause && *cause->trigger)
+        gv_log(GV_LOG_INFO, "%s fired: %s", cause->trigger, gv_firing_describe(cause).text);
     gv_warn_of_lost_markers(outcome->lost_markers);
     gv_warn_of_loss(outcome->lost, outcome->gap_reasons);
     gv_log(GV_LOG_INFO, "wrote %s to %s: %s, %s events, %s gap%s",

@@ -14,7 +14,9 @@ struct gv_outcome {
     uint64_t gaps;
     uint32_t gap_reasons;
     const Gv__End *end;
+    const Gv__Window *window; /* of a snapshot */
     struct gv_arena arena;
+    struct gv_arena kept;
 };
 
 void gv_outcome_clear(struct gv_outcome *outcome);

@@ -3,10 +3,12 @@
 #include "common/clock.h"
 #include "tools/cli/reading.h"
 #include "tools/cli/table.h"
+#include "tools/formats/firing_format.h"
 #include "tools/formats/results_json.h"
 
 enum {
     GAPS_SHOWN = 20,
+    FIRINGS_SHOWN = 10,
 };
 
 static void print_cpus(const struct gv_model *model)
@@ -64,6 +66,29 @@ static void print_request(const struct gv_model *model)
         gv_print_line("%-9s%s", "Command", (const char *)line.data);
 }
 
+static void print_firing(const char *label, const Gv__Firing *firing)
+{
+    gv_print_line("%-9s %s  %s%s%s", label, gv_format_timestamp(firing->time).text, firing->trigger,
+                  *firing->trigger ? ": " : "", gv_firing_describe(firing).text);
+}
+
+static void print_firings(const struct gv_model *model)
+{
+    const Gv__Firing *cause = gv_model_cause(model);
+    size_t others = 0;
+    if (cause)
+        print_firing("Cause", cause);
+    GV_EACH (item, &model->firings) {
+        const Gv__Firing *firing = *item;
+        bool is_cause = cause && firing->time == cause->time && firing->index == cause->index &&
+                        firing->count == cause->count;
+        if (!is_cause && others++ < FIRINGS_SHOWN)
+            print_firing(others == 1 ? "Fired" : "", firing);
+    }
+    if (others > FIRINGS_SHOWN)
+        printf("%-9s and %zu more, which --json lists\n", "", others - FIRINGS_SHOWN);
+}
+
 static void print_cost(const struct gv_model *model, uint64_t events)
 {
     uint64_t used = model->cost.user_ns + model->cost.system_ns,
@@ -92,6 +117,7 @@ static int print_info(const struct gv_reading *reading, uint64_t events, uint64_
     print_cpus(model);
     print_start(model);
     print_request(model);
+    print_firings(model);
     print_cost(model, events);
     if (selected != events)
         printf("%-9s %s of %s events\n", "Selected", gv_format_count(selected).text,
@@ -116,6 +142,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     if (!reading.json)
         return print_info(&reading, events, selected, error);
     json_t *info = gv_json_info(&reading.source->model, &reading.ledger);
+    info = gv_json_merge(info, gv_json_firings(&reading.source->model));
     return gv_json_write(stdout, gv_json_set(info, "selected", gv_json_u64(selected)),
                          JSON_INDENT(2), error);
 }

@@ -206,6 +206,14 @@ static int put_opening(struct writer *writer, struct gv_error *error)
 {
     struct gv_export *export = writer->export;
     Gv__Summary summary = *writer->model->summary;
+    /* Frames and ledgers are made anew, so only a snapshot's cause is left to tell. */
+    Gv__Window window = GV__WINDOW__INIT;
+    if (summary.window) {
+        window.first_sequence = 1;
+        window.recording_since = summary.window->recording_since;
+        window.cause = summary.window->cause;
+        summary.window = &window;
+    }
     uint64_t from = writer->round_time = writer->latest = gv_export_from(export);
     if (!move_start(writer, &summary, from))
         return gv_fail_memory(error);
