@@ -166,7 +166,7 @@ static void trim(struct gv_capture *capture)
     uint64_t wanted = UINT64_MAX;
     const struct gv_consumer *consumer;
     LIST_FOREACH (consumer, &capture->consumers, link)
-        wanted = GV_MIN(wanted, consumer->cursor.epoch);
+        wanted = GV_MIN(wanted, (consumer->fallback ?: &consumer->cursor)->epoch);
     struct gv_error error;
     if (gv_log_trim(&capture->journal.log, wanted, capture->options.buffer, &error) < 0)
         gv_journal_fail(&capture->journal, &error);
@@ -465,6 +465,16 @@ enum gv_phase gv_capture_phase(const struct gv_capture *capture)
     return capture->phase;
 }
 
+const struct gv_options *gv_capture_options(const struct gv_capture *capture)
+{
+    return &capture->options;
+}
+
+bool gv_capture_withholds(const struct gv_capture *capture)
+{
+    return capture->options.one_shot && capture->phase == GV_PHASE_RUNNING;
+}
+
 const struct gv_error *gv_capture_error(const struct gv_capture *capture)
 {
     return capture->phase >= GV_PHASE_ENDED && capture->has_error ? &capture->error : NULL;
@@ -494,6 +504,7 @@ void gv_consumer_attach(struct gv_consumer *consumer, struct gv_capture *capture
     consumer->capture = capture;
     consumer->owner = owner;
     consumer->cursor = (struct gv_log_cursor){.joined = !owner};
+    consumer->fallback = NULL;
     LIST_INSERT_HEAD(&capture->consumers, consumer, link);
 }
 
@@ -511,11 +522,17 @@ void gv_consumer_detach(struct gv_consumer *consumer)
 int gv_consumer_read(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error)
 {
     const struct gv_capture *capture = consumer->capture;
-    bool held = capture->options.one_shot && capture->phase == GV_PHASE_RUNNING;
-    if (held || capture->phase == GV_PHASE_STARTING || capture->phase == GV_PHASE_FAILED ||
+    if (gv_capture_withholds(capture) || capture->phase == GV_PHASE_STARTING ||
+        capture->phase == GV_PHASE_FAILED ||
         !gv_log_has_more(&capture->journal.log, &consumer->cursor))
         return 0;
     return gv_log_read(&capture->journal.log, &consumer->cursor, out, error) < 0 ? -1 : 1;
+}
+
+void gv_consumer_rewind(struct gv_consumer *consumer, uint64_t sequence)
+{
+    consumer->cursor = *consumer->fallback;
+    gv_log_seek(&consumer->capture->journal.log, &consumer->cursor, sequence);
 }
 
 int gv_consumer_part(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error)
@@ -527,7 +544,6 @@ int gv_consumer_part(struct gv_consumer *consumer, struct gv_buffer *out, struct
     Gv__End end = GV__END__INIT;
     end.time = journal->round_time;
     end.reason = GV__END__REASON__READER_LEFT;
-    gv_consumer_detach(consumer);
     return gv_message_write(out, GV_FRAME_END, 0, &end.base, error);
 }
 

@@ -24,6 +24,8 @@ struct gv_consumer {
     struct gv_capture *capture; /* NULL while it is not attached */
     bool owner;                 /* the capture stops when its owner leaves */
     struct gv_log_cursor cursor;
+    /* If set, it may go back to here, so the log keeps what follows for as long as that fits. */
+    const struct gv_log_cursor *fallback;
     LIST_ENTRY(gv_consumer) link;
 };
 
@@ -54,6 +56,9 @@ void gv_capture_pause(struct gv_capture *capture, bool paused);
 
 uint32_t gv_capture_id(const struct gv_capture *capture);
 enum gv_phase gv_capture_phase(const struct gv_capture *capture);
+const struct gv_options *gv_capture_options(const struct gv_capture *capture);
+/* Whether it gives its consumers nothing until it stops. */
+bool gv_capture_withholds(const struct gv_capture *capture);
 /* Why it failed, or ended in an error; else NULL. */
 const struct gv_error *gv_capture_error(const struct gv_capture *capture);
 /* The files that it saw mapped, or NULL. */
@@ -65,6 +70,8 @@ void gv_consumer_attach(struct gv_consumer *consumer, struct gv_capture *capture
 void gv_consumer_detach(struct gv_consumer *consumer);
 /* Appends the next frames. Returns 1, or 0 if there are none for now. */
 int gv_consumer_read(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error);
+/* Goes back to its fallback, and on from there to just after a frame that it has read before. */
+void gv_consumer_rewind(struct gv_consumer *consumer, uint64_t sequence);
 /* For one that joined a running capture: appends all that there is, and an end of its own. */
 int gv_consumer_part(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error);
 /* Whether it has read all that there will be. */
