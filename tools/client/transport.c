@@ -26,14 +26,14 @@ static void set_option(int fd, int level, int name, int value)
 }
 
 /* Returns the socket or -errno. */
-static int connect_to(const struct sockaddr *name, socklen_t size, int wake_fd)
+static int connect_to(const struct sockaddr *name, socklen_t size, int wake_fd, int timeout_ms)
 {
     GV_SCOPED(gv_close)
     int fd = socket(name->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || (connect(fd, name, size) < 0 && errno != EINPROGRESS))
         return -errno;
     struct pollfd waits[] = {{fd, POLLOUT}, {wake_fd, POLLIN}};
-    int ready = poll(waits, GV_LENGTH(waits), CONNECT_TIMEOUT_MS), code = 0;
+    int ready = poll(waits, GV_LENGTH(waits), timeout_ms), code = 0;
     if (!waits[0].revents)
         return ready ? -ECANCELED : -ETIMEDOUT;
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof(code)});
@@ -41,7 +41,7 @@ static int connect_to(const struct sockaddr *name, socklen_t size, int wake_fd)
 }
 
 static int open_tcp(struct gv_transport *transport, const struct gv_address *address, int wake_fd,
-                    struct gv_error *error)
+                    int timeout_ms, struct gv_error *error)
 {
     GV_AUTO(freeaddrinfo) struct addrinfo *candidates = NULL;
     if (gv_address_resolve(address, 0, &candidates, error) < 0)
@@ -49,7 +49,7 @@ static int open_tcp(struct gv_transport *transport, const struct gv_address *add
     int fd = -EHOSTUNREACH;
     for (const struct addrinfo *next = candidates; next && fd < 0 && fd != -ECANCELED;
          next = next->ai_next)
-        fd = connect_to(next->ai_addr, next->ai_addrlen, wake_fd);
+        fd = connect_to(next->ai_addr, next->ai_addrlen, wake_fd, timeout_ms);
     if (fd < 0) {
         gv_fail_errno(error, -fd, "cannot connect");
         if (fd == -ECONNREFUSED)
@@ -60,6 +60,7 @@ static int open_tcp(struct gv_transport *transport, const struct gv_address *add
                    : gv_cure(error,
                              "check that the board is up, and that no firewall is in the way");
     }
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     /* A board that vanishes is noticed in about a minute. */
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
@@ -72,7 +73,7 @@ static int open_unix(struct gv_transport *transport, const struct gv_address *ad
                      struct gv_error *error)
 {
     struct sockaddr_un name = gv_address_unix(address);
-    int fd = connect_to((const struct sockaddr *)&name, sizeof(name), -1);
+    int fd = connect_to((const struct sockaddr *)&name, sizeof(name), -1, CONNECT_TIMEOUT_MS);
     if (fd >= 0) {
         transport->fd = fd;
         return 0;
@@ -203,8 +204,20 @@ int gv_transport_open(struct gv_transport *transport, const struct gv_address *a
         return gv_cure(error,
                        "use an ssh:// or local target, or start the command on the board yourself");
     }
-    return address->kind == GV_ADDRESS_UNIX ? open_unix(transport, address, error)
-                                            : open_tcp(transport, address, wake_fd, error);
+    return address->kind == GV_ADDRESS_UNIX
+               ? open_unix(transport, address, error)
+               : open_tcp(transport, address, wake_fd, launch.patience_ms ?: CONNECT_TIMEOUT_MS,
+                          error);
+}
+
+ssize_t gv_transport_read(struct gv_transport *transport, void *data, size_t size)
+{
+    return read(transport->fd, data, size);
+}
+
+ssize_t gv_transport_write(struct gv_transport *transport, const void *data, size_t size)
+{
+    return send(transport->fd, data, size, MSG_NOSIGNAL);
 }
 
 int gv_transport_close(struct gv_transport *transport)
