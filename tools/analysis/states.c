@@ -38,8 +38,7 @@ struct gv_task *gv_event_woken(struct gv_model *model, const struct gv_event *ev
     return gv_model_raw_task(model, (int32_t)gv_load_u32(raw.data + offset), event->time);
 }
 
-/* Whether a thread could have run, or been woken, unseen in a gap. */
-static bool is_blinded_by(const struct gv_states *states, const struct gv_gap *gap)
+bool gv_states_blinded_by(const struct gv_states *states, const struct gv_gap *gap)
 {
     const struct gv_model *model = states->slicer.model;
     if (gap->reason == GV__GAP__REASON__OFFLINE)
@@ -75,9 +74,9 @@ static void catch_up(struct gv_states *states)
     const struct gv_model *model = states->slicer.model;
     for (; states->gaps_seen < model->gaps.count; states->gaps_seen++) {
         const struct gv_gap *gap = model->gaps.items[states->gaps_seen];
-        if (gap->reason == GV__GAP__REASON__EXCLUDED && is_blinded_by(states, gap))
+        if (gap->reason == GV__GAP__REASON__EXCLUDED && gv_states_blinded_by(states, gap))
             states->excluded = gap;
-        else if (is_blinded_by(states, gap))
+        else if (gv_states_blinded_by(states, gap))
             states->failed |= !GV_PUSH(&states->open_gaps, gap);
     }
     size_t kept = 0;

@@ -89,6 +89,9 @@ bool gv_states_flush(struct gv_states *states, uint64_t time);
 /* Makes a twin with the same callbacks, which can be flushed without changing the original. */
 bool gv_states_copy(struct gv_states *twin, const struct gv_states *states);
 
+/* Whether a thread could have run, or been woken, unseen in a gap. */
+bool gv_states_blinded_by(const struct gv_states *states, const struct gv_gap *gap);
+
 /* Where a type's raw record has the id of the thread that it wakes, or -1 if it is no wakeup; and
  * whom an event wakes, given that offset, or NULL. */
 int gv_woken_offset(const struct gv_event_type *type);
