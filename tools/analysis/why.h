@@ -10,7 +10,7 @@
 #include "tools/model/selection.h"
 
 /* The cycles of one periodic thread, or the spans of one name. */
-struct gv_series {
+struct gv_delay_series {
     enum gv_delay_kind kind;
     const struct gv_task *task; /* of cycles */
     const char *name;           /* of spans; not escaped */
@@ -36,7 +36,7 @@ struct gv_question {
 
     /* Longest first. A wait that lies within another of the delays is not listed again. */
     GV_VECTOR(struct gv_delay) delays;
-    GV_VECTOR(struct gv_series) series;
+    GV_VECTOR(struct gv_delay_series) series;
 };
 
 /* What the capture lacks, that would have told more. */
