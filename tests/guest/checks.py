@@ -43,6 +43,14 @@ def sysctl(guest: Guest, name: str, setting: int) -> Iterator[None]:
         guest.run(f"echo {before} >{path}")
 
 
+@contextlib.contextmanager
+def sample_rate_limit(guest: Guest, hertz: int) -> Iterator[None]:
+    """The kernel takes a limit only while it may lower that by itself, which init.sh forbids."""
+    with sysctl(guest, "perf_cpu_time_max_percent", 25), \
+            sysctl(guest, "perf_event_max_sample_rate", hertz):
+        yield
+
+
 def holdings(guest: Guest, pid: int) -> Counter[str]:
     """A process's descriptors by kind, and its rings."""
     links = guest.output(f"ls -l /proc/{pid}/fd 2>/dev/null | sed -n 's/.* -> //p'")

@@ -24,6 +24,9 @@ echo guest >/etc/hostname
 hostname guest
 printf '127.0.0.1 localhost guest\n::1 localhost\n' >/etc/hosts
 
+# An emulated PMU's interrupts are so slow that the kernel would lower its sample rate for good.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+
 for module in /modules/*.ko; do
     [ ! -e "$module" ] || insmod "$module"
 done

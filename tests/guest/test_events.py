@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.guest.checks import sysctl
+from tests.guest.checks import sample_rate_limit, sysctl
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.support.counters import OTHER_FAULTS, PAGES, TOUCHED, counters, value
@@ -35,7 +35,7 @@ def test_cycles_by_every_name_and_when_multiplexed(arm64):  # noqa: F811
     """QEMU's Cortex-A53 counts a cycle each nanosecond, on any of seven counters."""
     # An emulated daemon is slow enough to outweigh the spinner, on a CPU that they share.
     with serve(arm64, options="--affinity 0,2-3") as daemon, \
-            arm64.spawn(f"taskset -c 1 {SPIN}") as spinner:
+            arm64.spawn(f"nice -n -20 taskset -c 1 {SPIN}") as spinner:
         def stat(*options):
             return gavial_json("stat", daemon.target, "-d", "700ms", *options)
         listed = gavial_json("list", daemon.target, "hw", "pmu")
@@ -101,7 +101,7 @@ def test_a_cgroup(x86, gav):  # noqa: F811
 
 
 def test_a_throttled_event_is_a_gap_for_itself_alone(x86, gav):  # noqa: F811
-    with sysctl(x86, "perf_event_max_sample_rate", 500), x86.spawn(f"taskset -c 1 {SPIN}"):
+    with sample_rate_limit(x86, 500), x86.spawn(f"taskset -c 1 {SPIN}"):
         capture(x86, gav, "-d 300ms -C 1 -e task-clock -c 200000")
     report = gavial_json("report", gav, "-C", 1)
     assert {(gap["reason"], gap["detail"]) for gap in report["gaps"]} == {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.guest.checks import sysctl
+from tests.guest.checks import sample_rate_limit
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.support.programs import (TOP, Recorder, account, dump, gavial, gavial_json, wait_for)
@@ -51,7 +51,7 @@ def test_a_healthy_board_passes_and_a_throttled_one_fails(x86, tmp_path):  # noq
         result = gavial_json("check", daemon.target, "-d", "1s", "-F", 97, "--wakeups")
         assert result["checked"] > 100 and len(result["audited"]) == 4
         with Recorder(daemon.target, gav, "-F", 499) as recorder:
-            with sysctl(x86, "perf_event_max_sample_rate", 1):
+            with sample_rate_limit(x86, 1):
                 wait_for(lambda: gavial_json("info", gav)["gaps"], "throttling")
             recorder.stop()
     result = gavial_json("check", gav, status=1)
