@@ -150,6 +150,9 @@ def test_a_filling_ring_is_read_between_rounds(gav):
 
 def test_a_ring_of_noise_harms_neither_the_daemon_nor_other_programs(daemon, gav):
     with Recorder(daemon.target, gav, *QUIET) as recorder, Marker() as vandal:
+        # A ring that is noise before the daemon has taken it is turned away, and loses nothing.
+        vandal.ask("count 1")
+        wait_for(lambda: markers(gav), "the ring to be taken")
         assert vandal.ask("scribble") == "0"
         run(MARKS, "count 2")
         info = recorder.stop()
