@@ -19,6 +19,7 @@ from tests.support.perfetto import Trace
 from tests.support.programs import GAVIAL, SWITCH, TOP, WORKLOAD, account, gavial, gavial_json, run
 
 UNKNOWN_TID = 0x7fff0000
+OFF_CPU = ("runnable_ns", "sleeping_ns", "uninterruptible_ns", "unknown_ns")
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +97,14 @@ def test_a_part_gives_the_report_of_that_part(capture, events, export):
     part = export(capture, "part.gav", *middle(events))
     assert plain(event for event in dump(part) if event["event"] != "counters") == \
         plain(event for event in dump(capture, *middle(events)) if event["event"] != "counters")
-    assert usage(part) == usage(capture, *middle(events))
+    (threads, cpus), (whole_threads, whole_cpus) = usage(part), usage(capture, *middle(events))
+    assert cpus == whole_cpus
+    for thread, whole in zip(threads, whole_threads, strict=True):
+        # A wait that began before the part is unknown in it.
+        for key in whole.keys() - {*OFF_CPU, "latency"}:
+            assert thread[key] == whole[key], key
+        assert sum(map(thread.get, OFF_CPU)) == sum(map(whole.get, OFF_CPU))
+        assert thread["runnable_ns"] <= whole["runnable_ns"]
     assert gavial_json("info", part)["complete"]
 
 
