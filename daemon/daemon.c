@@ -33,7 +33,13 @@ struct daemon {
 
 static void exit_if_idle(void *context)
 {
-    const struct daemon *daemon = context;
+    struct daemon *daemon = context;
+    /* Beside --output, clients are served for as long as there is a capture. */
+    if (daemon->settings->output && daemon->listeners.all.count &&
+        !daemon->registry.captures.count) {
+        gv_listeners_clear(&daemon->listeners);
+        gv_connections_close(&daemon->connections, false);
+    }
     if (!daemon->listeners.all.count && !daemon->connections.count &&
         !daemon->registry.captures.count)
         event_base_loopbreak(daemon->base);
@@ -147,7 +153,8 @@ static int listen_for_clients(struct daemon *daemon, struct gv_error *error)
             return -1;
     if (!listeners->all.count && gv_listeners_add(listeners, ":" GV_DEFAULT_PORT, error) < 0)
         return -1;
-    gv_service_ready();
+    if (!daemon->settings->output)
+        gv_service_ready();
     return 0;
 }
 
@@ -163,6 +170,8 @@ static int begin(struct daemon *daemon, struct gv_error *error)
     };
     const struct gv_command_line *command = settings->args.command ? &daemon->command : NULL;
     if (settings->output) {
+        if (settings->listen.count && listen_for_clients(daemon, error) < 0)
+            return -1;
         daemon->output.workers = daemon->workers;
         return gv_registry_start(&daemon->registry, &settings->options.given, command,
                                  &daemon->output.consumer, error);

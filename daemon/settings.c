@@ -70,8 +70,8 @@ static const struct gv_option table[] = {
 
 static int count_modes(const struct gv_settings *settings)
 {
-    return !!settings->listen.count + settings->stdio + (settings->link_fd >= 0) +
-           !!settings->output + settings->check;
+    return (settings->listen.count || settings->output) + settings->stdio +
+           (settings->link_fd >= 0) + settings->check;
 }
 
 static int check_together(const struct gv_settings *settings, struct gv_error *error)
@@ -82,8 +82,8 @@ static int check_together(const struct gv_settings *settings, struct gv_error *e
         return gv_cure(error, "a command goes after --, as in gaviald --output FILE -- COMMAND");
     }
     if (count_modes(settings) > 1)
-        return gv_fail_usage(error,
-                             "give only one of --listen, --stdio, --link-fd, --output and --check");
+        return gv_fail_usage(
+            error, "give only one of --stdio, --link-fd, --check, and --listen or --output");
     if (settings->options.given.n_options && !settings->output && !settings->check) {
         gv_fail_usage(error, "--%s is a capture option, and needs --output",
                       settings->options.given.options[0]->name);

@@ -33,6 +33,7 @@ protocol_library = static_library(
     'events.c',
     'firing.c',
     'frame.c',
+    'heartbeat.c',
     'message.c',
     'options.c',
     'outcome.c',

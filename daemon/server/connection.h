@@ -3,6 +3,7 @@
 
 #include "daemon/capture/registry.h"
 
+struct bufferevent;
 struct gv_connection;
 
 /* All the links of a daemon. */
@@ -13,13 +14,21 @@ struct gv_connections {
     void *context;
 
     LIST_HEAD(, gv_connection) all;
-    size_t count;
+    size_t count; /* with those whose client is away */
+    uint64_t run; /* tells this daemon from an earlier one of the same boot */
     bool closing;
+    bool started_for_client;
+    struct event *back_door; /* by which that client can come back */
 };
 
+/* A plain link on a descriptor that it owns from here on, or NULL. */
+struct bufferevent *gv_connections_wrap(const struct gv_connections *connections, int fd);
+/* Serves a client of a listening socket, and owns `link` from here on. It may be NULL. */
+int gv_connections_accept(struct gv_connections *connections, struct bufferevent *link,
+                          struct gv_error *error);
 /*
- * Serves a client that writes to `input` and reads from `output`, and owns both from here on.
- * `command` is what its first capture runs; it is NULL for every client of a listening socket.
+ * Serves the client that the daemon was started for, which writes to `input` and reads from
+ * `output`, and owns both from here on. `command` is what its first capture runs, or NULL.
  */
 int gv_connections_add(struct gv_connections *connections, int input, int output,
                        const struct gv_command_line *command, struct gv_error *error);

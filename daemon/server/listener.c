@@ -36,13 +36,14 @@ static void on_client(evutil_socket_t fd, short what, void *context)
         event_add(listener->pause, &(struct timeval){.tv_sec = 1});
         return;
     }
-    /* These fail on a unix socket, which needs none of them. A host that vanishes frees its
-     * capture in about a minute. */
+    /* These fail on a unix socket, which needs none of them. The probes find a host that has
+     * vanished while no heartbeats are due. */
     set_option(client, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(client, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(client, IPPROTO_TCP, TCP_KEEPIDLE, 30);
     set_option(client, IPPROTO_TCP, TCP_KEEPINTVL, 5);
-    if (gv_connections_add(listener->connections, client, client, NULL, &error) < 0)
+    struct bufferevent *link = gv_connections_wrap(listener->connections, client);
+    if (gv_connections_accept(listener->connections, link, &error) < 0)
         gv_log_problem(GV_LOG_WARNING, error.cause, NULL);
 }
 

@@ -137,7 +137,8 @@ def test_memory_is_flat_over_many_captures():
 
 @pytest.mark.threads
 def test_a_reader_joins_late_and_leaves_early(daemon, tmp_path):
-    with Recorder(daemon.target, tmp_path / "owner.gav", "--buffer", "64K", "-F", 0) as owner, \
+    with Recorder(daemon.target, tmp_path / "owner.gav", "--buffer", "64K", "-F", 0,
+                  "--grace", 0) as owner, \
             Background(WORKLOAD, "name", "born early", stdin=subprocess.PIPE) as early:
         early.wait_for_line("named")
         wait_for(lambda: workload("pingpong", 3000) and
@@ -212,7 +213,7 @@ def test_sigterm_ends_a_capture_whole(daemon, gav):
 
 @pytest.mark.parametrize("victim", ["daemon", "client"])
 def test_killing_either_side_loses_nothing_that_was_received(daemon, gav, victim):
-    with Recorder(daemon.target, gav) as recorder:
+    with Recorder(daemon.target, gav, "--grace", 0) as recorder:
         measured = workload("pingpong", 1000)
         wait_for(lambda: gavial_json("info", gav, status=None)["to"] > measured["to"] + 10**8
                  if gav.stat().st_size > 4096 else False, "the workload's events")

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -122,8 +122,8 @@ class Daemon(Background):
     """A gaviald on loopback. At the end it must stop cleanly, which sanitizers have a say in."""
 
     def __init__(self, *options: object, listen: str = "127.0.0.1:0", program: Path = GAVIALD,
-                 **more: Any) -> None:
-        super().__init__(program, "--listen", listen, "--no-auth", *options, **more)
+                 wrapper: Sequence[object] = (), **more: Any) -> None:
+        super().__init__(*wrapper, program, "--listen", listen, "--no-auth", *options, **more)
         self.target = self.wait_for_line(r"listening on (.+)\n")[1]
 
     def __exit__(self, *failure: object) -> None:

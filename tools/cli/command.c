@@ -51,6 +51,10 @@ static void on_interrupt(int number)
     errno = saved;
 }
 
+static void ignore(int number)
+{
+}
+
 int gv_catch_interrupts(struct gv_error *error)
 {
     if (interrupt_fd < 0)
@@ -63,6 +67,9 @@ int gv_catch_interrupts(struct gv_error *error)
     sigaction(SIGTERM, &action, NULL);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
         sigaction(SIGHUP, &action, NULL);
+    /* So that a closed pipe lets us say goodbye to the daemon. A command would inherit SIG_IGN. */
+    action.sa_handler = ignore;
+    sigaction(SIGPIPE, &action, NULL);
     return interrupt_fd;
 }
 

@@ -14,7 +14,8 @@ void gv_progress_erase(struct gv_progress *progress)
     progress->drawn = 0;
 }
 
-void gv_progress_draw(struct gv_progress *progress, const struct gv_outcome *outcome, bool stopping)
+void gv_progress_draw(struct gv_progress *progress, const struct gv_outcome *outcome,
+                      const struct gv_link *link)
 {
     uint64_t now = gv_now();
     progress->began = progress->began ?: now;
@@ -22,8 +23,11 @@ void gv_progress_draw(struct gv_progress *progress, const struct gv_outcome *out
         return;
     char line[160];
     double seconds = (double)(now - progress->began) / (double)GV_SECOND;
-    const char *hint = stopping ? "stopping; Ctrl-C again gives up" : "Ctrl-C stops";
-    if (!outcome->start_time)
+    const char *hint = link->stopping ? "stopping; Ctrl-C again gives up" : "Ctrl-C stops";
+    if (link->lost)
+        snprintf(line, sizeof(line), "%.1f s  waiting for the link  %s so far  (%s)", seconds,
+                 gv_format_size(outcome->size).text, hint);
+    else if (!outcome->start_time)
         snprintf(line, sizeof(line), "%.1f s  filling the board's buffer  (%s)", seconds, hint);
     else
         snprintf(line, sizeof(line), "%.1f s  %s events  %s lost  %s  (%s)", seconds,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/outcome.h"
+#include "tools/client/link.h"
 
 /* All zeroes is the start. */
 struct gv_progress {
@@ -10,5 +11,5 @@ struct gv_progress {
 };
 
 void gv_progress_draw(struct gv_progress *progress, const struct gv_outcome *outcome,
-                      bool stopping);
+                      const struct gv_link *link);
 void gv_progress_erase(struct gv_progress *progress);

@@ -125,6 +125,8 @@ static void warn_of_capture(const struct gv_source *source)
     if (*source->loader.first_damage.cause)
         gv_log(GV_LOG_WARNING, "%s is damaged %s; what could not be read is a gap", source->name,
                source->loader.first_damage.cause);
+    if (!model->end && source->link && *source->link->trouble.cause)
+        gv_log_problem(GV_LOG_WARNING, source->link->trouble.cause, source->link->trouble.cure);
     if (!model->end)
         gv_log(GV_LOG_WARNING, "%s is truncated: %s after %s, and this is everything up to there",
                source->name, source->link ? "the link closed" : "it is cut short",

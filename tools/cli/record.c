@@ -41,24 +41,36 @@ static int save(const struct recording *recording, struct gv_bytes bytes, struct
     return result < 0 ? gv_fail_errno(error, -result, "cannot write %s", recording->path) : 0;
 }
 
+static int fail_early(const struct recording *recording, struct gv_error *error)
+{
+    struct gv_error first = *error;
+    const char *and = *first.cure ? "; " : "";
+    if (!recording->outcome.start_time)
+        return gv_cure(error, "none of the capture had come yet%s%s", and, first.cure);
+    return gv_cure(error, "%s holds the %s that came before, and can be read%s%s", recording->path,
+                   gv_format_size(recording->outcome.size).text, and, first.cure);
+}
+
+static void on_link_news(const struct gv_link *link, void *progress)
+{
+    gv_progress_erase(progress);
+    gv_link_log_news(link, NULL);
+}
+
 static int save_frames(struct recording *recording, struct gv_error *error)
 {
     struct gv_progress *progress = &recording->progress;
     struct gv_outcome *outcome = &recording->outcome;
     /* The line would be mixed up with what a command prints. */
     bool shown = isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
+    recording->link->on_news = on_link_news;
+    recording->link->context = progress;
     while (!outcome->end) {
         struct gv_frame frame;
         enum gv_input_result result =
             gv_link_next(recording->link, &frame, shown ? REDRAW_MS : -1, error);
-        if (result == GV_INPUT_END)
-            gv_fail(error, "%s: the link closed before the capture had ended",
-                    recording->link->target);
-        if ((result == GV_INPUT_END || result == GV_INPUT_ERROR) && !outcome->start_time)
-            return gv_cure(error, "none of the capture had come yet");
         if (result == GV_INPUT_END || result == GV_INPUT_ERROR)
-            return gv_cure(error, "%s holds the %s that came before, and can be read",
-                           recording->path, gv_format_size(outcome->size).text);
+            return fail_early(recording, error);
         if (result == GV_INPUT_DAMAGE) {
             gv_progress_erase(progress);
             gv_log(GV_LOG_WARNING,
@@ -73,7 +85,7 @@ static int save_frames(struct recording *recording, struct gv_error *error)
         if (result == GV_INPUT_FRAME)
             gv_binaries_note(&recording->binaries, &frame);
         if (shown)
-            gv_progress_draw(progress, outcome, recording->link->stopping);
+            gv_progress_draw(progress, outcome, recording->link);
     }
     gv_progress_erase(progress);
     return gv_file_finish(&recording->fd, recording->path, error);
@@ -103,7 +115,7 @@ static int record(struct recording *recording, struct gv_error *error)
     if (recording->fd < 0 || save(recording, gv_buffer_bytes(&preamble), error) < 0)
         return -1;
     recording->outcome.size = preamble.size;
-    if (!recording->link->transport.child)
+    if (gv_link_is_shared(recording->link))
         gv_log(GV_LOG_INFO, "recording capture %u on %s", recording->link->capture_id, target);
     if (save_frames(recording, error) < 0)
         return -1;

@@ -80,17 +80,11 @@ static int open_source(struct ui *ui, struct gv_app *app, struct gv_error *error
     return name ? gv_app_open(app, &source, ui->output, error) : 0;
 }
 
-static void ignore(int number)
-{
-}
-
 static int serve(struct ui *ui, struct gv_error *error)
 {
     int quit_fd = gv_catch_interrupts(error);
     if (quit_fd < 0)
         return -1;
-    /* Unlike SIG_IGN, a handler is not passed on to a command. */
-    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_RESTART}, NULL);
     GV_SCOPED(gv_app_clear) struct gv_app app;
     if (gv_app_init(&app, &ui->settings, error) < 0 || open_source(ui, &app, error) < 0)
         return -1;

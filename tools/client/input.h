@@ -2,11 +2,13 @@
 #pragma once
 
 #include "protocol/reader.h"
+#include "tools/client/transport.h"
 
 struct gv_input {
     int fd;      /* not owned */
     int wake_fd; /* an eventfd whose writing cuts a wait short, or -1 */
     struct gv_reader reader;
+    struct gv_transport *transport; /* what `fd` is read through, or NULL */
 };
 
 enum gv_input_result {

@@ -4,26 +4,29 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "common/log.h"
 #include "protocol/message.h"
+#include "tools/client/relay.h"
 
 enum {
     GREETING_TIMEOUT_MS = 10000,
 };
 
-static int send_bytes(struct gv_link *link, const struct gv_buffer *bytes, struct gv_error *error)
+int gv_link_write(struct gv_link *link, const struct gv_buffer *bytes, struct gv_error *error)
 {
     if (bytes->failed)
         return gv_fail_memory(error);
     for (size_t sent = 0; sent < bytes->size;) {
         ssize_t count =
-            send(link->transport.fd, bytes->data + sent, bytes->size - sent, MSG_NOSIGNAL);
+            gv_transport_write(&link->transport, bytes->data + sent, bytes->size - sent);
         /* A daemon that has gone may have said why, and reading will tell. */
         if (count < 0 && (errno == EPIPE || errno == ECONNRESET))
             return 0;
         if (count < 0 && errno != EINTR && errno != EAGAIN)
             return gv_fail_errno(error, errno, "cannot send a request");
-        if (count < 0)
-            poll(&(struct pollfd){link->transport.fd, POLLOUT}, 1, -1);
+        struct pollfd waits[] = {{link->transport.fd, POLLOUT}, {link->input.wake_fd, POLLIN}};
+        if (count < 0 && poll(waits, GV_LENGTH(waits), -1) > 0 && !waits[0].revents)
+            return gv_fail(error, "interrupted");
         sent += (size_t)GV_MAX(count, 0);
     }
     return 0;
@@ -34,20 +37,22 @@ int gv_link_send(struct gv_link *link, const Gv__Request *request, struct gv_err
     GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
     if (gv_message_write(&out, GV_FRAME_REQUEST, 0, &request->base, error) < 0)
         return -1;
-    return send_bytes(link, &out, error);
+    return gv_link_write(link, &out, error);
 }
 
-static int set_up(struct gv_link *link, struct gv_launch launch, struct gv_error *error)
+static int set_up(struct gv_link *link, struct gv_error *error)
 {
     struct gv_address address;
     if (gv_address_parse(&address, link->target, error) < 0)
         return -1;
     GV_SCOPED(gv_buffer_clear) struct gv_buffer preamble = {0};
     gv_preamble_write(&preamble);
-    if (gv_transport_open(&link->transport, &address, launch, link->input.wake_fd, error) < 0 ||
-        send_bytes(link, &preamble, error) < 0)
+    if (gv_transport_open(&link->transport, &address, link->launch, link->input.wake_fd, error) <
+            0 ||
+        gv_link_write(link, &preamble, error) < 0)
         return gv_context(error, "%s", link->target);
     link->input.fd = link->transport.fd;
+    link->input.transport = &link->transport;
     return 0;
 }
 
@@ -56,8 +61,12 @@ struct gv_link *gv_link_new(const char *target, struct gv_launch launch, int wak
 {
     GV_AUTO(gv_link_free) struct gv_link *link = malloc(sizeof(*link));
     if (link)
-        *link = (struct gv_link){.target = target, .transport.fd = -1, .input.wake_fd = wake_fd};
-    if ((link ? set_up(link, launch, error) : gv_fail_memory(error)) < 0)
+        *link = (struct gv_link){.target = target,
+                                 .transport.fd = -1,
+                                 .input.wake_fd = wake_fd,
+                                 .launch = launch,
+                                 .on_news = gv_link_log_news};
+    if ((link ? set_up(link, error) : gv_fail_memory(error)) < 0)
         return NULL;
     return GV_TAKE(link);
 }
@@ -66,9 +75,28 @@ void gv_link_free(struct gv_link *link)
 {
     if (!link)
         return;
+    gv_relay_free(link->relay);
     gv_transport_close(&link->transport);
     gv_input_clear(&link->input);
     free(link);
+}
+
+struct gv_link *gv_link_split(struct gv_link *link, int fd, int wake_fd, struct gv_error *error)
+{
+    struct gv_link *far = malloc(sizeof(*far));
+    if (!far) {
+        close(fd);
+        gv_fail_memory(error);
+        return NULL;
+    }
+    *far = *link;
+
+    far->input.wake_fd = wake_fd;
+    far->input.transport = &far->transport;
+    link->transport = (struct gv_transport){.fd = fd, .kind = far->transport.kind};
+    link->input = (struct gv_input){fd, link->input.wake_fd, .reader.opened = true};
+    link->input.reader.offset = far->input.reader.offset;
+    return far;
 }
 
 static int give_up(struct gv_link *link, struct gv_error *error)
@@ -86,6 +114,7 @@ static const Gv__Reply *read_reply(const struct gv_frame *frame, struct gv_arena
         return reply;
     gv_fail_problem(error, reply->problem);
     error->usage = reply->bad_usage;
+    error->code = reply->capture_gone ? ESTALE : 0;
     return NULL;
 }
 
@@ -93,8 +122,8 @@ static int wait_for_reply(struct gv_link *link, struct gv_frame *frame, struct g
 {
     const struct gv_reader *reader = &link->input.reader;
     for (;;) {
-        enum gv_input_result result =
-            gv_input_next(&link->input, frame, GREETING_TIMEOUT_MS, error);
+        enum gv_input_result result = gv_input_next(
+            &link->input, frame, link->launch.patience_ms ?: GREETING_TIMEOUT_MS, error);
         if (result == GV_INPUT_FRAME && frame->type == GV_FRAME_REPLY)
             return 0;
         if (result == GV_INPUT_WOKEN)
@@ -106,6 +135,8 @@ static int wait_for_reply(struct gv_link *link, struct gv_frame *frame, struct g
         if (result == GV_INPUT_ERROR &&
             (reader->opened || gv_preamble_may_start(gv_reader_rest(reader))))
             return -1;
+        if (result == GV_INPUT_TIMEOUT && link->launch.patience_ms)
+            return gv_fail_errno(error, ETIMEDOUT, "no answer came");
         /* ssh may be asking for a password, and opening events can take long. */
         if (result == GV_INPUT_ERROR ||
             (result == GV_INPUT_TIMEOUT && !reader->opened && !link->transport.child)) {
@@ -143,12 +174,16 @@ int gv_link_begin(struct gv_link *link, const struct gv_options *options, uint32
         request.join = &joining;
     else
         request.start = (Gv__StartRequest *)&options->given;
+    request.heartbeats = link->transport.kind != GV_ADDRESS_LOCAL;
     const Gv__Reply *reply = gv_link_ask(link, &request, &arena, error);
     if (!reply)
         return -1;
     link->capture_id = reply->capture_id;
     link->stopping = false;
-    return 0;
+    if (!reply->lease || link->relay)
+        return 0;
+    link->relay = gv_relay_new(link, reply->lease, error);
+    return link->relay ? 0 : -1;
 }
 
 static int ask_to_stop(struct gv_link *link, struct gv_error *error)
@@ -163,6 +198,36 @@ static int ask_to_stop(struct gv_link *link, struct gv_error *error)
     return gv_link_send(link, &request, error);
 }
 
+void gv_link_log_news(const struct gv_link *link, void *context)
+{
+    if (link->lost)
+        gv_log(GV_LOG_WARNING, "%s; %s", link->trouble.cause, link->trouble.cure);
+    else
+        gv_log(GV_LOG_INFO, "%s: the link is back, and capture %u goes on", link->target,
+               link->capture_id);
+}
+
+static void take_news(struct gv_link *link, const struct gv_frame *frame)
+{
+    struct gv_link_news news;
+    memcpy(&news, frame->payload.data, sizeof(news));
+    link->trouble = news.error;
+    if (news.what == GV_LINK_OVER)
+        return;
+    link->lost = news.what == GV_LINK_LOST;
+    link->resumes += !link->lost;
+    if (link->on_news)
+        link->on_news(link, link->context);
+}
+
+static enum gv_input_result tell_of_end(struct gv_link *link, struct gv_error *error)
+{
+    if (!*link->trouble.cause)
+        gv_fail(&link->trouble, "%s: " GV_LINK_CLOSED_EARLY, link->target);
+    *error = link->trouble;
+    return GV_INPUT_END;
+}
+
 enum gv_input_result gv_link_next(struct gv_link *link, struct gv_frame *frame, int timeout_ms,
                                   struct gv_error *error)
 {
@@ -174,6 +239,10 @@ enum gv_input_result gv_link_next(struct gv_link *link, struct gv_frame *frame, 
             (result == GV_INPUT_WOKEN && ask_to_stop(link, error) < 0) ||
             (control && frame->type == GV_FRAME_REPLY && !read_reply(frame, &arena, error)))
             return gv_context(error, "%s", link->target);
+        if (control && frame->type == GV_FRAME_LINK_NEWS && link->relay)
+            take_news(link, frame);
+        if (result == GV_INPUT_END)
+            return tell_of_end(link, error);
         if (!control && result != GV_INPUT_WOKEN)
             return result;
     }

@@ -87,11 +87,9 @@ static int copy_board(struct feed *feed, struct gv_error *error)
         return -1;
     for (struct gv_frame frame = {0}; frame.type != GV_FRAME_END;) {
         enum gv_input_result result = gv_link_next(link, &frame, FAREWELL_MS, error);
-        if (result == GV_INPUT_END) {
-            gv_fail(error, "%s: the link closed before the capture had ended", feed->name);
+        if (result == GV_INPUT_END && !*error->cure)
             return gv_cure(error, "what came before is kept; check the board and its network");
-        }
-        if (result == GV_INPUT_ERROR ||
+        if (result == GV_INPUT_END || result == GV_INPUT_ERROR ||
             (result == GV_INPUT_FRAME && store(feed, feed->fd, frame.whole, error) < 0))
             return -1;
         if (result == GV_INPUT_FRAME)
