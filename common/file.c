@@ -117,6 +117,18 @@ int gv_file_check_apart(const char *source, const char *output, struct gv_error 
     return gv_cure(error, "name another output");
 }
 
+struct folder {
+    char text[PATH_MAX];
+};
+
+static struct folder folder_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    struct folder folder;
+    snprintf(folder.text, sizeof(folder.text), "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    return folder;
+}
+
 int gv_file_check_creatable(const char *path, struct gv_error *error)
 {
     if (!strcmp(path, "-")) {
@@ -128,21 +140,53 @@ int gv_file_check_creatable(const char *path, struct gv_error *error)
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? gv_fail_errno(error, EISDIR, "cannot create %s", path) : 0;
-    const char *slash = strrchr(path, '/');
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof(folder), "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
-    if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0 && errno != EACCES)
+    if (faccessat(AT_FDCWD, folder_of(path).text, W_OK, AT_EACCESS) < 0 && errno != EACCES)
+        return gv_fail_errno(error, errno, "cannot create %s", path);
+    return 0;
+}
+
+struct gv_fd_path gv_fd_path(int fd)
+{
+    struct gv_fd_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* Not every file system can make one, and only /proc can name it. */
+static int open_unnamed(const char *path, mode_t mode)
+{
+    if (lstat(path, &(struct stat){0}) == 0 || errno != ENOENT || !*path)
+        return -1;
+    GV_SCOPED(gv_close) int fd = open(folder_of(path).text, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+    return fd >= 0 && access(gv_fd_path(fd).text, F_OK) == 0 ? gv_take_fd(&fd) : -1;
+}
+
+int gv_file_name(int fd, const char *path, struct gv_error *error)
+{
+    if (keep_old(path, &(mode_t){0}, error) < 0)
+        return -1;
+    unlink(path);
+    if (linkat(AT_FDCWD, gv_fd_path(fd).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
         return gv_fail_errno(error, errno, "cannot create %s", path);
     return 0;
 }
 
 int gv_file_create(const char *path, struct gv_error *error)
 {
+    return gv_file_create_unnamed(path, NULL, error);
+}
+
+int gv_file_create_unnamed(const char *path, bool *unnamed, struct gv_error *error)
+{
     bool standard = !strcmp(path, "-");
     mode_t mode = 0666;
     if (gv_file_check_creatable(path, error) < 0 || (!standard && keep_old(path, &mode, error) < 0))
         return -1;
-    int fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
+    int fd = unnamed && !standard ? open_unnamed(path, mode) : -1;
+    if (unnamed)
+        *unnamed = fd >= 0;
+    if (fd < 0)
+        fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
                       : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, mode);
     return fd < 0 ? gv_fail_errno(error, errno, "cannot create %s", path) : fd;
 }

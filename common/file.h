@@ -21,6 +21,13 @@ bool gv_file_text(char *out, size_t size, const char *path_format, ...) GV_PRINT
 /* Returns the number in such a file, or `otherwise`. */
 int64_t gv_file_number(int64_t otherwise, const char *path_format, ...) GV_PRINTF(2, 3);
 
+struct gv_fd_path {
+    char text[32];
+};
+
+/* The path in /proc that leads to an open file. */
+struct gv_fd_path gv_fd_path(int fd);
+
 /* Call it first in `main`: a file must never take the place of a closed standard descriptor. */
 void gv_file_guard_standard(void);
 
@@ -32,6 +39,9 @@ int gv_file_write(int fd, const void *data, size_t size);
  * is a terminal. A file that is in the way is kept as PATH.old, and hands on its mode.
  */
 int gv_file_create(const char *path, struct gv_error *error);
+/* The same, but where it can it sets `*unnamed`, and nobody sees the file until gv_file_name. */
+int gv_file_create_unnamed(const char *path, bool *unnamed, struct gv_error *error);
+int gv_file_name(int fd, const char *path, struct gv_error *error);
 /* Whether writing there is writing to standard output, as with "-" or /dev/stdout. */
 bool gv_file_is_stdout(const char *path);
 /* Fails early, and changes nothing, where gv_file_create plainly would. */

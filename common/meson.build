@@ -13,12 +13,13 @@ common_library = static_library(
     'ini_file.c',
     'log.c',
     'map.c',
+    'syncer.c',
     'text.c',
     'units.c',
     'vector.c',
   ),
   libevent_time_sources,
   include_directories: root,
-  dependencies: [inih, libevent_core.partial_dependency(compile_args: true)],
+  dependencies: [inih, dependency('threads'), libevent_core.partial_dependency(compile_args: true)],
 )
 common = declare_dependency(link_with: common_library, include_directories: root)

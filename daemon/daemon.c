@@ -207,7 +207,8 @@ static void clear(struct daemon *daemon)
 int gv_daemon_run(const struct gv_settings *settings, struct gv_error *error)
 {
     GV_SCOPED(clear) struct daemon daemon = {.settings = settings};
-    if ((settings->output && gv_output_init(&daemon.output, settings->output, error) < 0) ||
+    if ((settings->output &&
+         gv_output_init(&daemon.output, settings->output, settings->sync, error) < 0) ||
         set_up(&daemon, error) < 0 || begin(&daemon, error) < 0)
         return -1;
     if (event_base_dispatch(daemon.base) < 0)

@@ -5,6 +5,7 @@
 #include "common/units.h"
 #include "daemon/config.h"
 #include "daemon/server/listener.h"
+#include "protocol/capture_file.h"
 
 static int set_listen(void *field, const char *value, struct gv_error *error)
 {
@@ -49,6 +50,8 @@ static const struct gv_option table[] = {
     {"link-fd", 0, "FD", "serve one client on a socket that is open as FD", set_link_fd,
      FIELD(link_fd)},
     {"output", 'o', "FILE", "capture to FILE, with no client", gv_set_string, FIELD(output)},
+    {"sync", 0, "TIME", "force the output to its disk this often, for a power cut", gv_set_sync,
+     FIELD(sync)},
     {"check", 0, NULL, "list what this kernel and these privileges allow", gv_set_flag,
      FIELD(check)},
     {"config", 0, "FILE", "read options from FILE, as NAME = VALUE", gv_set_string, FIELD(config)},
@@ -94,7 +97,11 @@ static int check_together(const struct gv_settings *settings, struct gv_error *e
         gv_fail_usage(error, "a command is never run for the clients of a listening socket");
         return gv_cure(error, "use gaviald --output FILE -- COMMAND, or a local or ssh:// target");
     }
-    return 0;
+    if (settings->sync && !settings->output) {
+        gv_fail_usage(error, "--sync is for the file of --output");
+        return gv_cure(error, "a client syncs its own: gavial record TARGET --sync TIME");
+    }
+    return gv_sync_check(settings->output, settings->sync, &settings->options, error);
 }
 
 static void init(struct gv_settings *settings)

@@ -15,6 +15,7 @@ struct gv_settings {
     bool version;
 
     const char *config;
+    uint64_t sync; /* of --output */
     bool no_auth;
     bool quiet;
     uint32_t max_captures;

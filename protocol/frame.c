@@ -75,6 +75,26 @@ int gv_frame_end(struct gv_buffer *out, size_t begin, uint8_t type, uint8_t flag
     return 0;
 }
 
+static struct gv_frame frame_at(const uint8_t *start, const struct header *header)
+{
+    return (struct gv_frame){header->type, header->flags, header->sequence,
+                             .payload = {start + sizeof(*header), header->length},
+                             .whole = {start, sizeof(*header) + header->length}};
+}
+
+bool gv_frame_take(struct gv_bytes *frames, struct gv_frame *frame)
+{
+    struct gv_cursor cursor = gv_cursor_over(frames->data, frames->size);
+    struct header header;
+    gv_cursor_copy(&cursor, &header, sizeof(header));
+    gv_cursor_take(&cursor, header.length);
+    if (cursor.failed)
+        return false;
+    *frame = frame_at(frames->data, &header);
+    *frames = (struct gv_bytes){cursor.at, gv_cursor_left(&cursor)};
+    return true;
+}
+
 enum gv_frame_result gv_frame_parse(struct gv_bytes bytes, size_t payload_limit,
                                     struct gv_frame *frame)
 {
@@ -91,7 +111,6 @@ enum gv_frame_result gv_frame_parse(struct gv_bytes bytes, size_t payload_limit,
         return GV_FRAME_SHORT;
     if (header.payload_checksum != checksum(payload.data, payload.size))
         return GV_FRAME_DAMAGED;
-    *frame = (struct gv_frame){header.type, header.flags, header.sequence, payload,
-                               .whole = {bytes.data, gv_cursor_offset(&cursor)}};
+    *frame = frame_at(bytes.data, &header);
     return GV_FRAME_GOOD;
 }

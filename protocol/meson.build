@@ -26,6 +26,7 @@ protocol_library = static_library(
   'gvprotocol',
   messages,
   files(
+    'capture_file.c',
     'codec.c',
     'compress.c',
     'decoder.c',

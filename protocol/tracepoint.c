@@ -1,9 +1,131 @@
 #include "protocol/tracepoint.h"
 
+#include <ctype.h>
 #include <pthread.h>
 
 #include "protocol/codec.h"
 #include "protocol/message.h"
+
+#define DIGITS "0123456789"
+#define BLANKS " \t"
+
+enum {
+    MAX_FIELDS = 512,
+    MAX_WORD = 255,
+    MAX_DIGITS = 9,
+};
+
+static bool take(const char **at, const char *text)
+{
+    const char *next = *at + strspn(*at, BLANKS);
+    if (strncmp(next, text, strlen(text)) != 0)
+        return false;
+    *at = next + strlen(text);
+    return true;
+}
+
+static bool copy_word(const char **at, struct gv_buffer *out)
+{
+    const char *word = *at + strspn(*at, BLANKS);
+    size_t length = 0;
+    while (isascii(word[length]) && (isalnum(word[length]) || word[length] == '_'))
+        length++;
+    /* The library expands some macros of that kind. */
+    if (!length || length > MAX_WORD || memmem(word, length, "_PR_FMT", strlen("_PR_FMT")))
+        return false;
+    gv_buffer_printf(out, " %.*s", (int)length, word);
+    *at = word + length;
+    return true;
+}
+
+static bool copy_number(const char **at, const char *label, const char *end, struct gv_buffer *out)
+{
+    if (!take(at, label))
+        return false;
+    const char *digits = *at + strspn(*at, BLANKS);
+    size_t length = strspn(digits, DIGITS);
+    *at = digits + length;
+    if (!length || length > MAX_DIGITS || !take(at, end))
+        return false;
+    gv_buffer_printf(out, "%s%lu%s", label, strtoul(digits, NULL, 10), end);
+    return true;
+}
+
+/* A length that is no plain number is left out, which the library would take for 0 too. */
+static void copy_brackets(const char **at, struct gv_buffer *out)
+{
+    const char *inside = *at;
+    size_t length = strcspn(inside, ";\n");
+    const char *close = memrchr(inside, ']', length);
+    length = close ? (size_t)(close - inside) : 0;
+    bool plain = length <= MAX_DIGITS && strspn(inside, DIGITS) == length;
+    gv_buffer_printf(out, "[%.*s]", plain ? (int)length : 0, inside);
+    *at = close ? close + 1 : "";
+}
+
+/* TYPE NAME, TYPE NAME[N] or TYPE[] NAME. */
+static bool copy_declaration(const char **at, struct gv_buffer *out)
+{
+    size_t words = 0;
+    bool named = false;
+    for (;;) {
+        if (take(at, "__attribute__((")) {
+            *at += strcspn(*at, ");\n");
+            *at += strspn(*at, ")");
+        } else if (words && take(at, "*")) {
+            gv_buffer_printf(out, " *");
+            named = false;
+        } else if (copy_word(at, out)) {
+            named = words++;
+        } else {
+            break;
+        }
+    }
+    if (named && take(at, "[")) {
+        copy_brackets(at, out);
+        copy_word(at, out);
+    }
+    gv_buffer_printf(out, ";");
+    return named && take(at, ";");
+}
+
+static bool copy_fields(const char **at, struct gv_buffer *out)
+{
+    for (size_t count = 0; take(at, "field:") || take(at, "field special:"); count++) {
+        gv_buffer_printf(out, "field:");
+        if (count == MAX_FIELDS || !copy_declaration(at, out) ||
+            !copy_number(at, "offset:", ";", out) || !copy_number(at, "size:", ";", out) ||
+            !(take(at, "\n") || (copy_number(at, "signed:", ";", out) && take(at, "\n"))))
+            return false;
+        gv_buffer_printf(out, "\n");
+    }
+    gv_buffer_printf(out, "\n");
+    return take(at, "\n");
+}
+
+/*
+ * libtraceevent trusts a format file, and leaks or crashes on one that is malformed. So it is only
+ * shown one that was written here, from the name, the id and the fields of the real one.
+ */
+static bool rewrite(const char *format, struct gv_buffer *out)
+{
+    const char *at = format;
+    gv_buffer_printf(out, "name:");
+    if (!take(&at, "name:") || !copy_word(&at, out))
+        return false;
+    at += strcspn(at, "\n");
+    gv_buffer_printf(out, "\n");
+    if (!take(&at, "\n") || !copy_number(&at, "ID:", "\n", out) || !take(&at, "format:") ||
+        !take(&at, "\n"))
+        return false;
+    gv_buffer_printf(out, "format:\n");
+    /* Those that all events have, and then its own. */
+    for (int part = 0; part < 2; part++)
+        if (!copy_fields(&at, out))
+            return false;
+    gv_buffer_printf(out, "print fmt: \"\"\n");
+    return !out->failed;
+}
 
 struct tep_handle *gv_formats_new(uint32_t kernel_word_size)
 {
@@ -25,11 +147,12 @@ struct tep_event *gv_formats_add(struct tep_handle *formats, const char *name, c
     /* The parser keeps its place in globals. */
     static pthread_mutex_t parser = PTHREAD_MUTEX_INITIALIZER;
     struct tep_event *event = NULL;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer fields = {0};
+    bool good = rewrite(format, &fields);
     pthread_mutex_lock(&parser);
-    enum tep_errno result = tep_parse_format(formats, &event, format, strlen(format), system);
+    good = good && tep_parse_format(formats, &event, (char *)fields.data, fields.size, system) == 0;
     pthread_mutex_unlock(&parser);
-    /* An event whose print format is beyond the library still has its fields. */
-    if (result != 0 || !event) {
+    if (!good || !event) {
         gv_fail(error, "cannot parse the format of %s", name);
         return NULL;
     }

@@ -10,6 +10,7 @@ unit_test = {
   'timeout': 300,
 }
 
+subdir('fuzz')
 subdir('programs')
 subdir('symbols')
 subdir('ui')

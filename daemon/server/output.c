@@ -2,26 +2,12 @@
 
 #include <sys/stat.h>
 
-#include "common/file.h"
 #include "daemon/server/service.h"
-#include "protocol/frame.h"
 
 static void give_up(struct gv_output *output)
 {
     output->failed = true;
     gv_consumer_detach(&output->consumer);
-}
-
-/* Only once the capture runs, so that a failed start leaves an earlier file alone. */
-static int create(struct gv_output *output)
-{
-    gv_preamble_write(&output->out);
-    output->begun = true;
-    if (output->fd < 0)
-        output->fd = gv_file_create(output->path, &output->error);
-    if (output->fd >= 0)
-        gv_service_ready();
-    return output->fd;
 }
 
 static void on_capture(struct gv_consumer *consumer)
@@ -30,11 +16,9 @@ static void on_capture(struct gv_consumer *consumer)
     enum gv_phase phase = gv_capture_phase(consumer->capture);
     if (phase == GV_PHASE_STARTING || output->writing)
         return;
-    if (phase != GV_PHASE_FAILED &&
-        ((!output->begun && create(output) < 0) ||
-         gv_consumer_read(consumer, &output->out, &output->error) < 0)) {
+    if (gv_consumer_read(consumer, &output->out, &output->error) < 0) {
         give_up(output);
-    } else if (output->out.size) {
+    } else if (output->out.size || (!output->begun && phase != GV_PHASE_FAILED)) {
         output->writing = true;
         gv_workers_submit(output->workers, &output->job);
     } else if (gv_capture_error(consumer->capture)) {
@@ -48,59 +32,47 @@ static void on_capture(struct gv_consumer *consumer)
 static void run_write(struct gv_job *job)
 {
     struct gv_output *output = GV_CONTAINER(job, struct gv_output, job);
-    output->write_result = gv_file_write(output->fd, output->out.data, output->out.size);
-}
-
-static int follow(struct gv_output *output)
-{
-    size_t skipped = output->outcome.size ? 0 : GV_PREAMBLE_SIZE;
-    struct gv_bytes rest = {output->out.data + skipped, output->out.size - skipped};
-    output->outcome.size += skipped;
-    for (struct gv_frame frame; gv_frame_parse(rest, GV_MAX_PAYLOAD, &frame) == GV_FRAME_GOOD;) {
-        if (gv_outcome_take(&output->outcome, &frame, &output->error) < 0)
-            return -1;
-        rest = (struct gv_bytes){rest.data + frame.whole.size, rest.size - frame.whole.size};
-    }
-    return 0;
+    struct gv_capture_file *file = &output->file;
+    output->failed = (!file->open && gv_capture_file_open(file, &output->error) < 0) ||
+                     gv_capture_file_write(file, gv_buffer_bytes(&output->out), &output->error) < 0;
+    output->out.size = 0;
 }
 
 static void on_written(struct gv_job *job)
 {
     struct gv_output *output = GV_CONTAINER(job, struct gv_output, job);
     output->writing = false;
-    if (output->write_result < 0)
-        gv_fail_errno(&output->error, -output->write_result, "cannot write %s", output->path);
-    if (output->write_result < 0 || follow(output) < 0) {
+    if (output->failed) {
         give_up(output);
         return;
     }
-    output->out.size = 0;
+    if (!output->begun)
+        gv_service_ready();
+    output->begun = true;
     on_capture(&output->consumer);
 }
 
-int gv_output_init(struct gv_output *output, const char *path, struct gv_error *error)
+int gv_output_init(struct gv_output *output, const char *path, uint64_t sync,
+                   struct gv_error *error)
 {
     *output = (struct gv_output){
-        .path = path,
         .consumer.notify = on_capture,
-        .fd = -1,
         .job = {run_write, on_written},
+        .file = {path, sync},
     };
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISFIFO(status.st_mode))
-        return 0;
-    output->fd = gv_file_create(path, error);
-    return output->fd < 0 ? -1 : 0;
+    bool is_fifo = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+    return is_fifo ? gv_capture_file_open(&output->file, error) : 0;
 }
 
 int gv_output_finish(struct gv_output *output, struct gv_error *error)
 {
-    int result = output->failed ? -1 : gv_file_finish(&output->fd, output->path, &output->error);
-    if (result == 0 && output->outcome.end)
-        gv_outcome_conclude(&output->outcome, output->path);
+    struct gv_capture_file *file = &output->file;
+    int result = output->failed ? -1 : gv_capture_file_finish(file, &output->error);
+    if (result == 0 && file->outcome.end)
+        gv_outcome_conclude(&file->outcome, file->path);
     *error = output->error;
-    gv_close(&output->fd);
+    gv_capture_file_clear(file);
     gv_buffer_clear(&output->out);
-    gv_outcome_clear(&output->outcome);
     return result;
 }

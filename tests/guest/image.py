@@ -16,9 +16,12 @@ from tests.guest.spec import KERNELS, Spec
 BASE = ("base-files", "base-passwd", "busybox", "dash", "dropbear-bin", "util-linux")
 SYSTEMD = ("coreutils", "dpkg", "init-system-helpers", "libc-bin", "mount", "perl-base", "systemd",
            "udev", "usr-is-merged")
-MODULES = ("virtio_mmio", "virtio_pci", "virtio_net", "virtio-rng")
+MODULES = ("virtio_mmio", "virtio_pci", "virtio_net", "virtio-rng", "virtio_blk")
+# Loaded only by a test that mounts the disk.
+EXT4_MODULES = ("crc32c_generic", "ext4")
 # Unpacking only these saves most of the time that a kernel package takes.
-KERNEL_FILES = ("./boot/*", "*virtio*.ko*", "*failover.ko*", "*/hw_random/*")
+KERNEL_FILES = ("./boot/*", "*virtio*.ko*", "*failover.ko*", "*/hw_random/*", "*/fs/[ejm]*",
+                "*/crc*.ko*")
 
 
 def pack(directory: Path, archive: Path) -> None:
@@ -40,21 +43,22 @@ def root(spec: Spec) -> Path:
     return cached(f"root-{spec.arch}", (SUITE, sorted(packages), inspect.getsource(unpack)), make)
 
 
-def _copy_modules(unpacked: Path, to: Path) -> None:
-    """Copies those of MODULES that are not built in, numbered in the order to load them."""
+def _copy_modules(unpacked: Path, modules: Path) -> None:
+    """Copies those of the modules that are not built in, numbered in the order to load them."""
     available = {path.name.split(".")[0]: path for path in unpacked.rglob("*.ko*")}
 
-    def copy(name: str) -> None:
+    def copy(name: str, to: Path) -> None:
         if path := available.pop(name, None):
             code = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
             for needed in re.findall(rb"\0depends=([^\0]+)", code):
                 for other in needed.decode().split(","):
-                    copy(other)
-            (to / f"{len(list(to.iterdir())):02}-{name}.ko").write_bytes(code)
+                    copy(other, to)
+            (to / f"{len(list(to.glob('*.ko'))):02}-{name}.ko").write_bytes(code)
 
-    to.mkdir(parents=True)
-    for name in MODULES:
-        copy(name)
+    for names, directory in (MODULES, modules), (EXT4_MODULES, modules / "ext4"):
+        directory.mkdir(parents=True)
+        for name in names:
+            copy(name, directory)
 
 
 def kernel(spec: Spec) -> Path:
@@ -77,8 +81,8 @@ def kernel(spec: Spec) -> Path:
             _copy_modules(work, work / "tree/modules")
             pack(work / "tree", directory / "modules.cpio")
 
-    return cached(f"linux-{spec.kernel}-{spec.arch}", (suite, metapackage, MODULES, KERNEL_FILES),
-                  make)
+    return cached(f"linux-{spec.kernel}-{spec.arch}",
+                  (suite, metapackage, MODULES, EXT4_MODULES, KERNEL_FILES), make)
 
 
 def initramfs(spec: Spec, files: Path, output: Path) -> None:

@@ -20,6 +20,7 @@ from tests.guest.spec import Spec
 # Emulation on a busy machine is slow, and these only end what would otherwise hang.
 BOOT_TIMEOUT = 600
 TIMEOUT = 300
+DISK_SIZE = 64 << 20
 
 
 class Process:
@@ -93,8 +94,10 @@ class Guest:
             else:
                 shutil.copy(source, path)
         image.initramfs(self.spec, tree, self.directory / "initramfs")
+        with open(self.disk, "wb") as disk:
+            disk.truncate(DISK_SIZE)
         qemu = Qemu(self.spec, image.kernel(self.spec) / "vmlinuz", self.directory / "initramfs",
-                    self.directory / "console")
+                    self.directory / "console", self.disk)
         (self.directory / "initramfs").unlink()
         return qemu
 
@@ -129,6 +132,11 @@ class Guest:
     @property
     def console(self) -> str:
         return (self.directory / "console").read_text(errors="replace")
+
+    @property
+    def disk(self) -> Path:
+        """The image on this machine of the guest's /dev/vda."""
+        return self.directory / "disk"
 
     @property
     def root(self) -> Path:
@@ -213,6 +221,19 @@ class Guest:
     def forward(self, port: int) -> str:
         """The loopback address on this machine, as HOST:PORT, of a TCP port of the guest."""
         return f"127.0.0.1:{self.qemu.forward(port)}"
+
+    @contextlib.contextmanager
+    def mounted_disk(self, path: str = "/mnt") -> Iterator[str]:
+        """A new ext4 on the disk. Afterwards the disk is neither mounted nor throttled."""
+        run("/sbin/mkfs.ext4", "-qF", "-b", "4096", self.disk)
+        self.run("grep -q ext4 /proc/filesystems || for module in /modules/ext4/*.ko; do "
+                 f"insmod $module; done; mkdir -p {path} && mount -t ext4 /dev/vda {path}")
+        try:
+            yield path
+        finally:
+            if self.qemu.running:
+                self.qemu.throttle()
+                self.run(f"umount {path}")
 
     def set_online(self, cpu: int, online: bool) -> None:
         self.run(f"echo {int(online)} >/sys/devices/system/cpu/cpu{cpu}/online")

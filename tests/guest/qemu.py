@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from cross.host import Failure, require
@@ -13,7 +14,7 @@ DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 
 
 class Qemu:
-    def __init__(self, spec: Spec, kernel: Path, initramfs: Path, console: Path):
+    def __init__(self, spec: Spec, kernel: Path, initramfs: Path, console: Path, disk: Path):
         board = spec.board
         arguments = [f"console={board.console}", "quiet", "panic=-1", "net.ifnames=0",
                      "cryptomgr.notests", "systemd.show_status=error", *spec.kernel_arguments]
@@ -26,6 +27,8 @@ class Qemu:
              "-device", f"virtio-net-{board.virtio_bus},netdev=net"
              + (",romfile=" if board.virtio_bus == "pci" else ""),
              "-device", f"virtio-rng-{board.virtio_bus}",
+             "-drive", f"if=none,id=disk,format=raw,file={disk}",
+             "-device", f"virtio-blk-{board.virtio_bus},drive=disk",
              "-kernel", kernel, "-initrd", initramfs, "-append", " ".join(arguments)],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True)
         self._ask("qmp_capabilities")
@@ -34,7 +37,7 @@ class Qemu:
     def running(self) -> bool:
         return self._process.poll() is None
 
-    def _ask(self, command: str, arguments: dict[str, str] | None = None) -> object:
+    def _ask(self, command: str, arguments: Mapping[str, object] | None = None) -> object:
         assert self._process.stdin and self._process.stdout
         print(json.dumps({"execute": command, "arguments": arguments or {}}),
               file=self._process.stdin, flush=True)
@@ -60,6 +63,12 @@ class Qemu:
             raise Failure(f"QEMU did not forward port {port}")
         return int(found[1])
 
+    def throttle(self, **limits: int) -> None:
+        """Limits the disk as block_set_io_throttle does, such as iops=20; lifts all others."""
+        free = dict.fromkeys(("bps", "bps_rd", "bps_wr", "iops", "iops_rd", "iops_wr"), 0)
+        self._ask("block_set_io_throttle", {"device": "disk", **free, **limits})
+
     def close(self) -> None:
+        """As sudden as a power cut."""
         with self._process:
             self._process.kill()

@@ -13,13 +13,16 @@ enum {
     PRIORITY = 120,
 };
 
-#define MUST(condition)                                                     \
-    do {                                                                    \
-        if (!(condition)) {                                                 \
-            fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition); \
-            abort();                                                        \
-        }                                                                   \
-    } while (0)
+const char gv_made_migrate_format[] =
+    "name: sched_migrate_task\nID: 301\nformat:\n"
+    "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+    "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
+    "\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;\n"
+    "\tfield:pid_t pid;\toffset:24;\tsize:4;\tsigned:1;\n"
+    "\tfield:int prio;\toffset:28;\tsize:4;\tsigned:1;\n"
+    "\tfield:int orig_cpu;\toffset:32;\tsize:4;\tsigned:1;\n"
+    "\tfield:int dest_cpu;\toffset:36;\tsize:4;\tsigned:1;\n\n"
+    "print fmt: \"%d\", REC->pid\n";
 
 static const char *switch_format(struct gv_builder *builder)
 {
@@ -51,9 +54,9 @@ uint16_t gv_builder_tracepoint(struct gv_builder *builder, const char *name, con
     GV_AUTO(tep_free) struct tep_handle *formats = gv_formats_new(builder->attrs->kernel_word_size);
     Gv__EventType *type =
         GV_MESSAGE_ADD(builder->attrs, events, &gv__event_type__descriptor, &builder->arena);
-    MUST(formats && type && format);
+    GV_MUST(formats && type && format);
     struct tep_event *event = gv_formats_add(formats, name, format, &error);
-    MUST(event && gv_tracepoint_layout(event, &builder->arena, &type->layout, &error) == 0);
+    GV_MUST(event && gv_tracepoint_layout(event, &builder->arena, &type->layout, &error) == 0);
     type->name = (char *)name;
     type->format = (char *)format;
     type->kind = GV__EVENT_TYPE__KIND__TRACEPOINT;
@@ -70,7 +73,7 @@ void gv_builder_init(struct gv_builder *builder, uint32_t cpus, uint32_t word_si
     builder->summary = gv_message_new(&gv__summary__descriptor, arena);
     builder->attrs = gv_message_new(&gv__attrs__descriptor, arena);
     builder->ledger = gv_message_new(&gv__ledger__descriptor, arena);
-    MUST(builder->summary && builder->attrs && builder->ledger);
+    GV_MUST(builder->summary && builder->attrs && builder->ledger);
     builder->summary->start_time = GV_MADE_START;
     builder->summary->hostname = "made";
     builder->summary->kernel = "6.1.0";
@@ -78,7 +81,7 @@ void gv_builder_init(struct gv_builder *builder, uint32_t cpus, uint32_t word_si
     builder->summary->page_size = 4096;
     for (uint32_t number = 0; number < cpus; number++) {
         Gv__Cpu *cpu = GV_MESSAGE_ADD(builder->summary, cpus, &gv__cpu__descriptor, arena);
-        MUST(cpu);
+        GV_MUST(cpu);
         cpu->cpu = number;
         cpu->online = true;
         cpu->core = (int32_t)number;
@@ -87,7 +90,7 @@ void gv_builder_init(struct gv_builder *builder, uint32_t cpus, uint32_t word_si
     gv_builder_tracepoint(builder, "sched:sched_switch", switch_format(builder));
     Gv__EventType *timer =
         GV_MESSAGE_ADD(builder->attrs, events, &gv__event_type__descriptor, arena);
-    MUST(timer);
+    GV_MUST(timer);
     timer->name = "cpu-clock";
     timer->kind = GV__EVENT_TYPE__KIND__TIMER;
     timer->parts = GV_PART_IDS | GV_PART_MISC | GV_PART_IP;
@@ -106,7 +109,7 @@ void gv_builder_clear(struct gv_builder *builder)
 void gv_builder_message(struct gv_builder *builder, uint8_t type, const ProtobufCMessage *message)
 {
     struct gv_error error;
-    MUST(gv_message_write(&builder->out, type, ++builder->sequence, message, &error) == 0);
+    GV_MUST(gv_message_write(&builder->out, type, ++builder->sequence, message, &error) == 0);
 }
 
 static void begin_epoch(struct gv_builder *builder, uint64_t time)
@@ -122,11 +125,11 @@ void gv_builder_open(struct gv_builder *builder)
 {
     struct gv_error error;
     gv_preamble_write(&builder->out);
-    MUST(gv_message_write(&builder->out, GV_FRAME_SUMMARY, 0, &builder->summary->base, &error) ==
-         0);
-    MUST(gv_message_write(&builder->out, GV_FRAME_ATTRS, 0, &builder->attrs->base, &error) == 0);
+    GV_MUST(gv_message_write(&builder->out, GV_FRAME_SUMMARY, 0, &builder->summary->base, &error) ==
+            0);
+    GV_MUST(gv_message_write(&builder->out, GV_FRAME_ATTRS, 0, &builder->attrs->base, &error) == 0);
     builder->encoder = gv_encoder_new(builder->attrs, &error);
-    MUST(builder->encoder);
+    GV_MUST(builder->encoder);
     begin_epoch(builder, 0);
     gv_side_band_end_scan(&builder->side_band, GV_MADE_START, false);
 }
@@ -142,8 +145,8 @@ void gv_builder_task(struct gv_builder *builder, Gv__TaskRecord__Kind kind, uint
     if (comm && kind != GV__TASK_RECORD__KIND__FORK)
         task.comm = gv_binary_of(comm);
     gv_side_band_add_task(&builder->side_band, &task);
-    MUST(!comm ||
-         gv_map_put(&builder->names, (uint32_t)tid, gv_arena_string(&builder->arena, comm)));
+    GV_MUST(!comm ||
+            gv_map_put(&builder->names, (uint32_t)tid, gv_arena_string(&builder->arena, comm)));
 }
 
 Gv__Account *gv_builder_account(struct gv_builder *builder, uint32_t cpu, uint32_t event)
@@ -154,7 +157,7 @@ Gv__Account *gv_builder_account(struct gv_builder *builder, uint32_t cpu, uint32
             return ledger->accounts[i];
     Gv__Account *account =
         GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, &builder->arena);
-    MUST(account);
+    GV_MUST(account);
     account->cpu = cpu;
     account->event = event;
     return account;
@@ -164,11 +167,11 @@ static void flush(struct gv_builder *builder, uint64_t round_time)
 {
     struct gv_error error;
     if (builder->side_band.size)
-        MUST(gv_message_write_packed(&builder->out, GV_FRAME_SIDE_BAND, ++builder->sequence,
-                                     gv_buffer_bytes(&builder->side_band), &error) == 0);
+        GV_MUST(gv_message_write_packed(&builder->out, GV_FRAME_SIDE_BAND, ++builder->sequence,
+                                        gv_buffer_bytes(&builder->side_band), &error) == 0);
     builder->side_band.size = 0;
-    MUST(gv_encoder_write(builder->encoder, round_time, ++builder->sequence, &builder->out,
-                          &error) == 0);
+    GV_MUST(gv_encoder_write(builder->encoder, round_time, ++builder->sequence, &builder->out,
+                             &error) == 0);
 }
 
 void gv_builder_sample(struct gv_builder *builder, const struct gv_sample *sample)
@@ -251,7 +254,7 @@ void gv_builder_end(struct gv_builder *builder, uint64_t time)
 struct gv_source *gv_open_bytes(const void *data, size_t size, struct gv_error *error)
 {
     GV_SCOPED(gv_close) int fd = memfd_create("capture", MFD_CLOEXEC);
-    MUST(fd >= 0 && gv_file_write(fd, data, size) == 0);
+    GV_MUST(fd >= 0 && gv_file_write(fd, data, size) == 0);
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
     struct gv_source *source = gv_source_new(&(struct gv_source_setup){path, .wake_fd = -1}, error);

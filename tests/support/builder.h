@@ -4,9 +4,19 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "common/map.h"
 #include "protocol/encoder.h"
 #include "protocol/side_band.h"
+
+#define GV_MUST(condition)                                                  \
+    do {                                                                    \
+        if (!(condition)) {                                                 \
+            fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition); \
+            abort();                                                        \
+        }                                                                   \
+    } while (0)
 
 /* The event types of a made capture. */
 enum {
@@ -25,6 +35,9 @@ enum {
 
 #define GV_MADE_START 1000000000ULL
 #define GV_MADE_TIMER_PERIOD 1000000ULL
+
+/* Of sched:sched_migrate_task, for gv_builder_tracepoint. */
+extern const char gv_made_migrate_format[];
 
 struct gv_builder {
     Gv__Summary *summary;

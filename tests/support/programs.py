@@ -141,6 +141,9 @@ class Recorder(Background):
         super().__init__(GAVIAL, "record", target, "-o", path, *options)
         self.path = path
         self.capture_id = int(self.wait_for_line(r"recording capture (\d+) ")[1])
+        # The file appears with the opening frames, which some captures hold back.
+        if not {"--one-shot", "--flight", "--join"} & set(options):
+            wait_for(lambda: os.path.exists(path) or self.process.poll() is not None, "the file")
 
     def stop(self) -> Any:
         """Presses Ctrl-C, and returns the capture's info."""

@@ -7,6 +7,7 @@ foreach name : [
   'migrate',
   'noise',
   'pmu',
+  'print_format',
   'report',
   'signals',
   'stat',

@@ -7,16 +7,6 @@
 #include "tools/model/filter.h"
 #include "tools/model/source.h"
 
-static const char format[] = "name: sched_migrate_task\nID: 301\nformat:\n"
-                             "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-                             "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-                             "\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;\n"
-                             "\tfield:pid_t pid;\toffset:24;\tsize:4;\tsigned:1;\n"
-                             "\tfield:int prio;\toffset:28;\tsize:4;\tsigned:1;\n"
-                             "\tfield:int orig_cpu;\toffset:32;\tsize:4;\tsigned:1;\n"
-                             "\tfield:int dest_cpu;\toffset:36;\tsize:4;\tsigned:1;\n\n"
-                             "print fmt: \"%d\", REC->pid\n";
-
 struct bench {
     struct gv_builder made;
     uint16_t type;
@@ -30,7 +20,7 @@ static int set_up(void **state)
     struct bench *bench = *state = calloc(1, sizeof(*bench));
     assert_non_null(bench);
     gv_builder_init(&bench->made, 4, 8);
-    bench->type = gv_builder_tracepoint(&bench->made, GV_MIGRATE_EVENT, format);
+    bench->type = gv_builder_tracepoint(&bench->made, GV_MIGRATE_EVENT, gv_made_migrate_format);
     return 0;
 }
 

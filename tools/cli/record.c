@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "protocol/capture_file.h"
 #include "tools/cli/aim.h"
 #include "tools/cli/binaries.h"
 #include "tools/cli/progress.h"
@@ -14,11 +15,9 @@ enum {
 struct recording {
     struct gv_args args;
     struct gv_aim aim;
-    const char *path;
+    struct gv_capture_file file;
     bool quiet;
     struct gv_link *link;
-    int fd;
-    struct gv_outcome outcome;
     struct gv_progress progress;
     struct gv_binaries binaries;
 };
@@ -26,29 +25,11 @@ struct recording {
 static void clear(struct recording *recording)
 {
     gv_progress_erase(&recording->progress);
-    gv_outcome_clear(&recording->outcome);
+    gv_capture_file_clear(&recording->file);
     gv_binaries_clear(&recording->binaries);
-    gv_close(&recording->fd);
     gv_link_free(recording->link);
     gv_aim_clear(&recording->aim);
     gv_args_clear(&recording->args);
-}
-
-/* Straight to the file, so that killing us loses nothing that was received. */
-static int save(const struct recording *recording, struct gv_bytes bytes, struct gv_error *error)
-{
-    int result = gv_file_write(recording->fd, bytes.data, bytes.size);
-    return result < 0 ? gv_fail_errno(error, -result, "cannot write %s", recording->path) : 0;
-}
-
-static int fail_early(const struct recording *recording, struct gv_error *error)
-{
-    struct gv_error first = *error;
-    const char *and = *first.cure ? "; " : "";
-    if (!recording->outcome.start_time)
-        return gv_cure(error, "none of the capture had come yet%s%s", and, first.cure);
-    return gv_cure(error, "%s holds the %s that came before, and can be read%s%s", recording->path,
-                   gv_format_size(recording->outcome.size).text, and, first.cure);
 }
 
 static void on_link_news(const struct gv_link *link, void *progress)
@@ -60,7 +41,7 @@ static void on_link_news(const struct gv_link *link, void *progress)
 static int save_frames(struct recording *recording, struct gv_error *error)
 {
     struct gv_progress *progress = &recording->progress;
-    struct gv_outcome *outcome = &recording->outcome;
+    struct gv_outcome *outcome = &recording->file.outcome;
     /* The line would be mixed up with what a command prints. */
     bool shown = isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
     recording->link->on_news = on_link_news;
@@ -70,7 +51,7 @@ static int save_frames(struct recording *recording, struct gv_error *error)
         enum gv_input_result result =
             gv_link_next(recording->link, &frame, shown ? REDRAW_MS : -1, error);
         if (result == GV_INPUT_END || result == GV_INPUT_ERROR)
-            return fail_early(recording, error);
+            return gv_capture_file_tell(&recording->file, error);
         if (result == GV_INPUT_DAMAGE) {
             gv_progress_erase(progress);
             gv_log(GV_LOG_WARNING,
@@ -79,8 +60,8 @@ static int save_frames(struct recording *recording, struct gv_error *error)
         if (result == GV_INPUT_FRAME &&
             (frame.type == GV_FRAME_ATTRS || frame.type == GV_FRAME_GAP))
             gv_progress_erase(progress);
-        if (result == GV_INPUT_FRAME && (save(recording, frame.whole, error) < 0 ||
-                                         gv_outcome_take(outcome, &frame, error) < 0))
+        if (result == GV_INPUT_FRAME &&
+            gv_capture_file_write(&recording->file, frame.whole, error) < 0)
             return -1;
         if (result == GV_INPUT_FRAME)
             gv_binaries_note(&recording->binaries, &frame);
@@ -88,17 +69,19 @@ static int save_frames(struct recording *recording, struct gv_error *error)
             gv_progress_draw(progress, outcome, recording->link);
     }
     gv_progress_erase(progress);
-    return gv_file_finish(&recording->fd, recording->path, error);
+    return gv_capture_file_finish(&recording->file, error);
 }
 
 static int record(struct recording *recording, struct gv_error *error)
 {
     const char *target = recording->args.operands.items[0];
     struct gv_launch launch = {recording->args.command,
-                               .keep_off_output = gv_file_is_stdout(recording->path)};
+                               .keep_off_output = gv_file_is_stdout(recording->file.path)};
     int wake_fd = gv_catch_interrupts(error);
     if (wake_fd < 0 || gv_places_check(&recording->binaries.naming.places, error) < 0 ||
-        gv_file_check_creatable(recording->path, error) < 0)
+        gv_file_check_creatable(recording->file.path, error) < 0 ||
+        gv_sync_check(recording->file.path, recording->file.sync, &recording->aim.options, error) <
+            0)
         return -1;
     signal(SIGXFSZ, SIG_IGN);
     recording->link = gv_link_new(target, launch, wake_fd, error);
@@ -106,22 +89,15 @@ static int record(struct recording *recording, struct gv_error *error)
         gv_link_begin(recording->link, &recording->aim.options, recording->aim.join, error) < 0)
         return -1;
 
-    /* Only now, so that a failed start leaves an earlier file alone. */
-    GV_SCOPED(gv_buffer_clear) struct gv_buffer preamble = {0};
-    gv_preamble_write(&preamble);
-    if (preamble.failed)
-        return gv_fail_memory(error);
-    recording->fd = gv_file_create(recording->path, error);
-    if (recording->fd < 0 || save(recording, gv_buffer_bytes(&preamble), error) < 0)
+    if (gv_capture_file_open(&recording->file, error) < 0)
         return -1;
-    recording->outcome.size = preamble.size;
     if (gv_link_is_shared(recording->link))
         gv_log(GV_LOG_INFO, "recording capture %u on %s", recording->link->capture_id, target);
     if (save_frames(recording, error) < 0)
         return -1;
-    gv_outcome_conclude(&recording->outcome, recording->path);
-    gv_binaries_fetch(&recording->binaries, recording->link, recording->path);
-    const Gv__Problem *problem = recording->outcome.end->problem;
+    gv_outcome_conclude(&recording->file.outcome, recording->file.path);
+    gv_binaries_fetch(&recording->binaries, recording->link, recording->file.path);
+    const Gv__Problem *problem = recording->file.outcome.end->problem;
     if (!problem)
         return 0;
     gv_fail_problem(error, problem);
@@ -132,14 +108,16 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 {
     static const struct gv_option options[] = {
         {"output", 'o', "FILE", "write here, or to - ; an earlier FILE becomes FILE.old",
-         gv_set_string, offsetof(struct recording, path)},
+         gv_set_string, offsetof(struct recording, file.path)},
+        {"sync", 0, "TIME", "force the file to its disk this often, for a power cut", gv_set_sync,
+         offsetof(struct recording, file.sync)},
         {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag,
          offsetof(struct recording, quiet)},
         {"no-fetch", 0, NULL, "do not fetch the binaries that this host lacks", gv_set_flag,
          offsetof(struct recording, binaries.no_fetch)},
         {0},
     };
-    GV_SCOPED(clear) struct recording recording = {.fd = -1};
+    GV_SCOPED(clear) struct recording recording = {0};
     gv_aim_init(&recording.aim);
     const struct gv_option_group groups[] = {{options, &recording, "Options"},
                                              gv_options_group(&recording.aim.options),
@@ -151,7 +129,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
                          "the TARGET (HOST[:PORT], unix:PATH, ssh://HOST or local)", error);
     if (result <= 0)
         return result;
-    if (!recording.path) {
+    if (!recording.file.path) {
         gv_fail_usage(error, "the output file is missing");
         return gv_cure(error, "add -o FILE, such as -o run.gav");
     }

@@ -98,7 +98,8 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
         return gv_fail_memory(error);
     for (size_t i = 0; i < attrs->n_events; i++) {
         struct gv_event_type *type = &model->types.items[i];
-        if (gv_event_type_init(type, (uint32_t)i, attrs->events[i], model->formats, error) < 0)
+        if (gv_event_type_init(type, (uint32_t)i, attrs->events[i], model->formats, &model->arena,
+                               error) < 0)
             return -1;
         if (type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS)
             type->counters = attrs;

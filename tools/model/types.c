@@ -1,5 +1,10 @@
 #include "tools/model/types.h"
 
+#include "tools/model/print_format.h"
+
+/* Once the arena is this large, further types have their fields listed. */
+#define MAX_PRINT_MEMORY (64 * GV_MIB)
+
 static bool find_offset(struct tep_event *format, const char *name, int least_size,
                         uint32_t *offset)
 {
@@ -46,7 +51,7 @@ static bool measure(struct gv_event_type *type, const struct tep_format_field *f
 }
 
 static int init_tracepoint(struct gv_event_type *type, struct tep_handle *formats,
-                           struct gv_error *error)
+                           struct gv_arena *arena, struct gv_error *error)
 {
     struct tep_event *format = gv_formats_add(formats, type->name, type->message->format, error);
     if (!format)
@@ -54,6 +59,8 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
     if (!measure(type, format->format.common_fields) || !measure(type, format->format.fields))
         return gv_fail(error, "the format of %s has a field outside any record", type->name);
     type->format = format;
+    if (arena->size < MAX_PRINT_MEMORY)
+        type->print = gv_print_format_parse(type->message->format, format, arena);
     uint32_t running;
     if (find_offset(format, "common_pid", 4, &running))
         type->running_offset = (int)running;
@@ -73,11 +80,11 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
 }
 
 int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__EventType *message,
-                       struct tep_handle *formats, struct gv_error *error)
+                       struct tep_handle *formats, struct gv_arena *arena, struct gv_error *error)
 {
     *type = (struct gv_event_type){index, message->name, message, .running_offset = -1};
     if (message->kind == GV__EVENT_TYPE__KIND__TRACEPOINT)
-        return init_tracepoint(type, formats, error);
+        return init_tracepoint(type, formats, arena, error);
     if (message->kind == GV__EVENT_TYPE__KIND__TIMER)
         type->role = GV_ROLE_TIMER;
     if (message->kind == GV__EVENT_TYPE__KIND__CONTEXT_SWITCH)
@@ -127,17 +134,9 @@ static bool is_whole(const struct gv_event_type *type, struct gv_bytes raw)
 void gv_event_type_print(const struct gv_event_type *type, struct gv_bytes raw,
                          struct gv_buffer *out)
 {
-    /* libtraceevent trusts a record's offsets, and its strings to end. */
-    GV_AUTO(free) uint8_t *copy = is_whole(type, raw) ? calloc(1, raw.size + 64) : NULL;
-    if (!copy) {
+    gv_buffer_printf(out, "%s", "");
+    if (is_whole(type, raw))
+        gv_print_format_apply(type->print, type->format, raw, out);
+    else
         gv_buffer_printf(out, "[a malformed record of %zu bytes]", raw.size);
-        return;
-    }
-    memcpy(copy, raw.data, raw.size);
-    struct tep_record record = {.data = copy, .size = (int)raw.size};
-    struct trace_seq text;
-    trace_seq_init(&text);
-    tep_print_event(type->format->tep, &text, &record, "%s", TEP_PRINT_INFO);
-    gv_buffer_printf(out, "%.*s", text.buffer ? (int)text.len : 0, text.buffer ?: "");
-    trace_seq_destroy(&text);
 }

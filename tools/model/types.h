@@ -26,11 +26,12 @@ struct gv_event_type {
     const char *name;
     const Gv__EventType *message;
     enum gv_role role;
-    bool drives_sampling;      /* the timer, or the event that stands in for it */
-    struct tep_event *format;  /* of a tracepoint, or NULL */
-    const Gv__Attrs *counters; /* of a reading of counters: what describes them; or NULL */
-    size_t least_size;         /* of a raw record that has all fields */
-    int running_offset;        /* of common_pid, or -1 */
+    bool drives_sampling;              /* the timer, or the event that stands in for it */
+    struct tep_event *format;          /* of a tracepoint, or NULL */
+    const struct gv_expression *print; /* how its records are printed, or NULL */
+    const Gv__Attrs *counters;         /* of a reading of counters: what describes them; or NULL */
+    size_t least_size;                 /* of a raw record that has all fields */
+    int running_offset;                /* of common_pid, or -1 */
 
     /* For GV_ROLE_SWITCH: offsets, and which bits of the state this kernel gives to what. */
     struct {
@@ -40,7 +41,7 @@ struct gv_event_type {
 };
 
 int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__EventType *message,
-                       struct tep_handle *formats, struct gv_error *error);
+                       struct tep_handle *formats, struct gv_arena *arena, struct gv_error *error);
 
 static inline enum gv_task_state gv_event_type_state(const struct gv_event_type *type,
                                                      uint32_t bits)

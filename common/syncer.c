@@ -1,0 +1,133 @@
+#include "common/syncer.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "common/clock.h"
+
+#define STACK_SIZE (512 * GV_KIB)
+
+struct gv_syncer {
+    int fd;
+    const char *path;
+    uint64_t interval; /* from the start of one sync to that of the next */
+    pthread_t thread;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool dirty;
+    bool closing;
+    int failure;
+};
+
+/* A new file's name is in its folder. Not every file system can sync one, nor needs to. */
+static void sync_name(const char *path)
+{
+    GV_AUTO(free) char *real = realpath(strcmp(path, "-") ? path : "/dev/stdout", NULL);
+    GV_SCOPED(gv_close) int folder = real ? open(dirname(real), O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder >= 0)
+        fsync(folder);
+}
+
+/* Returns false once there is nothing more to sync. */
+static bool wait_for_turn(struct gv_syncer *syncer, uint64_t due)
+{
+    struct timespec until = {(time_t)(due / GV_SECOND), (long)(due % GV_SECOND)};
+    pthread_mutex_lock(&syncer->lock);
+    while (!syncer->closing && (!syncer->dirty || gv_now() < due)) {
+        if (syncer->dirty)
+            pthread_cond_timedwait(&syncer->changed, &syncer->lock, &until);
+        else
+            pthread_cond_wait(&syncer->changed, &syncer->lock);
+    }
+    bool dirty = syncer->dirty;
+    syncer->dirty = false;
+    pthread_mutex_unlock(&syncer->lock);
+    return dirty;
+}
+
+static void *run(void *context)
+{
+    struct gv_syncer *syncer = context;
+    uint64_t due = gv_now() + syncer->interval;
+    sync_name(syncer->path);
+    while (wait_for_turn(syncer, due)) {
+        due = gv_now() + syncer->interval;
+        if (fdatasync(syncer->fd) < 0)
+            __atomic_store_n(&syncer->failure, errno, __ATOMIC_RELAXED);
+    }
+    return NULL;
+}
+
+static int start(struct gv_syncer *syncer)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&syncer->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    int code = pthread_create(&syncer->thread, &attributes, run, syncer);
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code;
+}
+
+struct gv_syncer *gv_syncer_new(int fd, const char *path, uint64_t interval, struct gv_error *error)
+{
+    GV_AUTO(free) struct gv_syncer *syncer = malloc(sizeof(*syncer));
+    if (syncer)
+        *syncer = (struct gv_syncer){fd, path, interval, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int code = syncer ? start(syncer) : ENOMEM;
+    if (code == 0)
+        return GV_TAKE(syncer);
+    gv_fail_errno(error, code, "cannot start a thread to sync %s", path);
+    return NULL;
+}
+
+static void tell(struct gv_syncer *syncer, bool *flag)
+{
+    pthread_mutex_lock(&syncer->lock);
+    if (!*flag)
+        pthread_cond_signal(&syncer->changed);
+    *flag = true;
+    pthread_mutex_unlock(&syncer->lock);
+}
+
+static int check(const struct gv_syncer *syncer, struct gv_error *error)
+{
+    int failure = __atomic_load_n(&syncer->failure, __ATOMIC_RELAXED);
+    return failure ? gv_fail_errno(error, failure, "cannot sync %s", syncer->path) : 0;
+}
+
+int gv_syncer_wrote(struct gv_syncer *syncer, struct gv_error *error)
+{
+    if (!syncer)
+        return 0;
+    tell(syncer, &syncer->dirty);
+    return check(syncer, error);
+}
+
+int gv_syncer_finish(struct gv_syncer **syncer, struct gv_error *error)
+{
+    GV_AUTO(free) struct gv_syncer *ending = GV_TAKE(*syncer);
+    if (!ending)
+        return 0;
+    tell(ending, &ending->closing);
+    pthread_join(ending->thread, NULL);
+    pthread_cond_destroy(&ending->changed);
+    return check(ending, error);
+}
+
+void gv_syncer_free(struct gv_syncer *syncer)
+{
+    gv_syncer_finish(&syncer, &(struct gv_error){0});
+}
