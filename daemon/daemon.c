@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "common/address.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "daemon/flight/recorder.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/output.h"
 #include "daemon/server/service.h"
@@ -26,6 +29,11 @@ struct daemon {
     struct gv_connections connections;
     struct gv_listeners listeners;
     struct gv_output output;
+    struct gv_recorder recorder;
+    bool only_recorder; /* it listens for the recorder's sake alone */
+    bool failed;
+    struct gv_error error;
+    struct event *snapshot_signal;
     struct event *signals[GV_LENGTH(stop_signals)];
     struct event *parting_timer;
     struct event *watchdog;
@@ -64,6 +72,21 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     gv_connections_close(&daemon->connections, again);
     event_add(daemon->parting_timer, &(struct timeval){.tv_sec = PARTING_SECONDS});
     exit_if_idle(daemon);
+}
+
+static void on_snapshot_signal(evutil_socket_t number, short what, void *recorder)
+{
+    gv_recorder_signal(recorder);
+}
+
+static void on_recorder_ended(void *context, const struct gv_error *error)
+{
+    struct daemon *daemon = context;
+    daemon->failed = error;
+    if (error)
+        daemon->error = *error;
+    if ((error || daemon->only_recorder) && !daemon->connections.closing)
+        event_active(daemon->signals[0], EV_SIGNAL, 1);
 }
 
 /* Its lesser failures come back as results, which say more. After an error it exits. */
@@ -116,15 +139,21 @@ static int set_up(struct daemon *daemon, struct gv_error *error)
             return gv_fail_memory(error);
     }
     daemon->parting_timer = evtimer_new(daemon->base, on_parting_over, daemon);
-    if (!daemon->parting_timer)
+    daemon->snapshot_signal =
+        evsignal_new(daemon->base, SIGUSR1, on_snapshot_signal, &daemon->recorder);
+    if (!daemon->parting_timer || !daemon->snapshot_signal ||
+        event_add(daemon->snapshot_signal, NULL) < 0)
         return gv_fail_memory(error);
     if (gv_service_watchdog(daemon->base, &daemon->watchdog, error) < 0)
         return -1;
     daemon->registry =
         (struct gv_registry){daemon->base, daemon->workers, daemon->settings->max_captures,
                              exit_if_idle, daemon,          &daemon->settings->polled_files};
-    daemon->connections = (struct gv_connections){&daemon->registry, exit_if_idle, daemon};
-    daemon->listeners = (struct gv_listeners){&daemon->connections, daemon->settings->no_auth};
+    daemon->connections = (struct gv_connections){&daemon->registry, exit_if_idle, daemon,
+                                                  &daemon->recorder, &daemon->settings->limits};
+    daemon->recorder = (struct gv_recorder){&daemon->registry, &daemon->settings->flight,
+                                            .ended = on_recorder_ended, .context = daemon};
+    daemon->listeners = (struct gv_listeners){&daemon->connections, &daemon->settings->access};
     return gv_registry_init(&daemon->registry, error);
 }
 
@@ -143,6 +172,21 @@ static int serve_link(struct daemon *daemon, int input, int output,
                               error);
 }
 
+/* Other daemons of the board pass their clients' questions about snapshots to this socket. */
+static int listen_as_recorder(struct daemon *daemon, struct gv_error *error)
+{
+    char address[PATH_MAX];
+    snprintf(address, sizeof(address), "%s", daemon->settings->flight.socket);
+    mkdir(dirname(address), 0755);
+    snprintf(address, sizeof(address), "unix:%s", daemon->settings->flight.socket);
+    daemon->only_recorder = true;
+    if (gv_listeners_add(&daemon->listeners, address, error) == 0)
+        return 0;
+    return gv_cure(error, error->code == EADDRINUSE
+                              ? "a flight recorder is running; stop it, or --listen elsewhere"
+                              : "name another place with --flight-socket or --listen");
+}
+
 static int listen_for_clients(struct daemon *daemon, struct gv_error *error)
 {
     struct gv_listeners *listeners = &daemon->listeners;
@@ -151,6 +195,11 @@ static int listen_for_clients(struct daemon *daemon, struct gv_error *error)
     GV_EACH (address, &daemon->settings->listen)
         if (gv_listeners_add(listeners, *address, error) < 0)
             return -1;
+    daemon->recorder.serves_many = !daemon->settings->output;
+    if (gv_settings_stands_by(daemon->settings))
+        return !listeners->all.count && listen_as_recorder(daemon, error) < 0
+                   ? -1
+                   : gv_recorder_stand(&daemon->recorder, &daemon->settings->options, error);
     if (!listeners->all.count && gv_listeners_add(listeners, ":" GV_DEFAULT_PORT, error) < 0)
         return -1;
     if (!daemon->settings->output)
@@ -193,6 +242,8 @@ static void clear(struct daemon *daemon)
     gv_listeners_clear(&daemon->listeners);
     gv_workers_free(daemon->workers);
     gv_registry_clear(&daemon->registry);
+    gv_recorder_clear(&daemon->recorder);
+    gv_event_free(daemon->snapshot_signal);
     for (size_t i = 0; i < GV_LENGTH(stop_signals); i++)
         gv_event_free(daemon->signals[i]);
     gv_event_free(daemon->parting_timer);
@@ -213,5 +264,9 @@ int gv_daemon_run(const struct gv_settings *settings, struct gv_error *error)
         return -1;
     if (event_base_dispatch(daemon.base) < 0)
         return gv_fail_errno(error, errno, "the event loop failed");
+    if (daemon.failed) {
+        *error = daemon.error;
+        return -1;
+    }
     return settings->output ? gv_output_finish(&daemon.output, error) : 0;
 }

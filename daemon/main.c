@@ -37,6 +37,8 @@ static int run(struct gv_settings *settings, struct gv_error *error)
     }
     if (settings->quiet)
         gv_log_set_level(GV_LOG_WARNING);
+    if (settings->make_key)
+        return gv_access_make_key(settings->make_key, error);
     return settings->check ? print_checks(error) : gv_daemon_run(settings, error);
 }
 

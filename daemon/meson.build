@@ -1,8 +1,9 @@
 udev = dependency('libudev', required: get_option('udev'))
 libsystemd = dependency('libsystemd', required: get_option('systemd'))
-daemon_needs = [protocol, libevent_core, udev, libsystemd]
+daemon_needs = [protocol, libevent_core, libevent_openssl, udev, libsystemd]
 daemon_sources = files('config.c', 'daemon.c', 'settings.c')
 subdir('capture')
+subdir('flight')
 subdir('names')
 subdir('perf')
 subdir('server')
@@ -16,6 +17,7 @@ daemon_library = static_library(
     '-DGV_HAVE_SYSTEMD=@0@'.format(libsystemd.found().to_int()),
     '-DGV_HAVE_UDEV=@0@'.format(udev.found().to_int()),
     '-DGV_DEFAULT_CONFIG="@0@"'.format(sysconfdir / 'gavial/gaviald.conf'),
+    '-DGV_DEFAULT_KEY="@0@"'.format(sysconfdir / 'gavial/key'),
   ],
   dependencies: daemon_needs,
 )

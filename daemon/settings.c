@@ -44,7 +44,12 @@ static int set_priority(void *field, const char *value, struct gv_error *error)
 
 static const struct gv_option table[] = {
     {"listen", 0, "ADDR", "serve [HOST]:PORT or unix:PATH; may repeat (:9797)", set_listen, 0},
-    {"no-auth", 0, NULL, "serve TCP to anyone who can reach it", gv_set_flag, FIELD(no_auth)},
+    {"key-file", 0, "FILE", "the key that TCP needs (" GV_DEFAULT_KEY ")", gv_set_string,
+     FIELD(access.key_file)},
+    {"no-auth", 0, NULL, "serve TCP to anyone who can reach it", gv_set_flag,
+     FIELD(access.no_auth)},
+    {"make-key", 0, "FILE", "write a new key to FILE, unless it has one", gv_set_string,
+     FIELD(make_key)},
     {"max-captures", 0, "N", "captures at once (4)", set_max_captures, FIELD(max_captures)},
     {"stdio", 0, NULL, "serve one client on standard input and output", gv_set_flag, FIELD(stdio)},
     {"link-fd", 0, "FD", "serve one client on a socket that is open as FD", set_link_fd,
@@ -67,14 +72,23 @@ static const struct gv_option table[] = {
     {0},
 };
 
-#define GROUPS(settings)         \
-    ((struct gv_option_group[]){ \
-        {table, settings, "Options"}, gv_options_group(&(settings)->options), {0}})
+#define GROUPS(settings)                                                       \
+    ((struct gv_option_group[]){{table, settings, "Options"},                  \
+                                gv_limits_group(&(settings)->limits),          \
+                                gv_flight_settings_group(&(settings)->flight), \
+                                gv_options_group(&(settings)->options),        \
+                                {0}})
 
 static int count_modes(const struct gv_settings *settings)
 {
     return (settings->listen.count || settings->output) + settings->stdio +
-           (settings->link_fd >= 0) + settings->check;
+           (settings->link_fd >= 0) + settings->check + !!settings->make_key;
+}
+
+bool gv_settings_stands_by(const struct gv_settings *settings)
+{
+    return settings->options.flight && !settings->output && !settings->stdio &&
+           settings->link_fd < 0;
 }
 
 static int check_together(const struct gv_settings *settings, struct gv_error *error)
@@ -85,10 +99,17 @@ static int check_together(const struct gv_settings *settings, struct gv_error *e
         return gv_cure(error, "a command goes after --, as in gaviald --output FILE -- COMMAND");
     }
     if (count_modes(settings) > 1)
-        return gv_fail_usage(
-            error, "give only one of --stdio, --link-fd, --check, and --listen or --output");
-    if (settings->options.given.n_options && !settings->output && !settings->check) {
-        gv_fail_usage(error, "--%s is a capture option, and needs --output",
+        return gv_fail_usage(error, "give only one of --stdio, --link-fd, --check, --make-key, and "
+                                    "--listen or --output");
+    if (settings->access.key_file && settings->access.no_auth)
+        return gv_fail_usage(error, "give only one of --key-file and --no-auth");
+    if (settings->flight.log && !settings->check && !gv_settings_stands_by(settings)) {
+        gv_fail_usage(error, "--flight-log keeps the history of a flight recorder");
+        return gv_cure(error, "add --flight, and leave out --output");
+    }
+    if (settings->options.given.n_options && !settings->output && !settings->check &&
+        !gv_settings_stands_by(settings)) {
+        gv_fail_usage(error, "--%s is a capture option, and needs --output or --flight",
                       settings->options.given.options[0]->name);
         return gv_cure(error, "a client gives its own: gavial record TARGET --%s ...",
                        settings->options.given.options[0]->name);
@@ -109,6 +130,8 @@ static void init(struct gv_settings *settings)
     *settings = (struct gv_settings){
         .link_fd = -1, .max_captures = 4, .tuning.priority = GV_PRIORITY_DEFAULT};
     gv_options_init(&settings->options);
+    gv_limits_init(&settings->limits);
+    gv_flight_settings_init(&settings->flight);
 }
 
 /* Starts again from the file, so that the command line has the last word. */
@@ -124,7 +147,7 @@ static int parse_with_config(struct gv_settings *settings, const char *path, cha
         settings->listen.count = 0;
         settings->stdio = settings->check = false;
         settings->link_fd = -1;
-        settings->output = NULL;
+        settings->output = settings->make_key = NULL;
     }
     return gv_args_parse(&settings->args, argv, GROUPS(settings), error);
 }
@@ -137,10 +160,12 @@ int gv_settings_parse(struct gv_settings *settings, char **argv, struct gv_error
     if (settings->args.help || settings->version)
         return 0;
     const char *config = settings->config;
-    if (!config && !count_modes(settings) && access(GV_DEFAULT_CONFIG, F_OK) == 0)
+    if (!config && !count_modes(settings) && !settings->options.flight &&
+        access(GV_DEFAULT_CONFIG, F_OK) == 0)
         config = GV_DEFAULT_CONFIG;
     if (config && parse_with_config(settings, config, argv, error) < 0)
         return -1;
+    settings->flight.is_that_daemon = gv_settings_stands_by(settings);
     return check_together(settings, error);
 }
 
@@ -148,6 +173,7 @@ void gv_settings_clear(struct gv_settings *settings)
 {
     GV_RELEASE(&settings->listen);
     GV_RELEASE(&settings->polled_files.list);
+    gv_limits_clear(&settings->limits);
     gv_cpuset_clear(&settings->tuning.affinity);
     gv_options_clear(&settings->options);
     gv_args_clear(&settings->args);
@@ -156,17 +182,19 @@ void gv_settings_clear(struct gv_settings *settings)
 
 void gv_settings_print_help(struct gv_settings *settings)
 {
-    fputs("Usage: gaviald [--listen ADDR]... [--no-auth] [OPTIONS]\n"
+    fputs("Usage: gaviald [--listen ADDR]... [--key-file FILE | --no-auth] [OPTIONS]\n"
+          "       gaviald --flight [CAPTURE OPTIONS]\n"
           "       gaviald --output FILE [CAPTURE OPTIONS] [-- COMMAND...]\n"
           "       gaviald --stdio [-- COMMAND...]\n"
-          "       gaviald --check\n"
+          "       gaviald --check | --make-key FILE\n"
           "\n"
           "Captures what every CPU of this board does, for gavial to read.\n"
           "Unless told to do something else, it follows " GV_DEFAULT_CONFIG ".\n",
           stdout);
     gv_args_print_help(stdout, GROUPS(settings));
     fputs("\nExamples:\n"
-          "  gaviald --listen :9797 --no-auth\n"
+          "  gaviald --make-key " GV_DEFAULT_KEY " && gaviald --listen :9797\n"
+          "  gaviald --flight --trigger wait:audio:2ms\n"
           "  gaviald --output run.gav -d 10s\n"
           "  gaviald --output run.gav -- ./my-program\n",
           stdout);

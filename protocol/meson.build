@@ -14,8 +14,21 @@ messages = custom_target(
   command: [protoc, '--proto_path', '@CURRENT_SOURCE_DIR@', '--c_out', '@OUTDIR@', '@INPUT@'],
 )
 
+libevent_openssl = dependency('libevent_openssl', required: get_option('tls'))
+openssl = dependency(
+  libevent_openssl.found() ? 'openssl' : '',
+  version: '>= 1.1.1',
+  required: get_option('tls'),
+)
+configure_file(
+  input: 'tls_config.h.in',
+  output: 'tls_config.h',
+  configuration: {'have_tls': openssl.found().to_int()},
+)
+
 protocol_needs = [
   common,
+  openssl,
   dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('libxxhash'),
@@ -35,13 +48,17 @@ protocol_library = static_library(
     'firing.c',
     'frame.c',
     'heartbeat.c',
+    'key.c',
     'message.c',
     'options.c',
     'outcome.c',
     'perf_record.c',
     'reader.c',
     'side_band.c',
+    'task_state.c',
+    'tls.c',
     'tracepoint.c',
+    'triggers.c',
     'window.c',
   ),
   dependencies: protocol_needs,

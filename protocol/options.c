@@ -5,14 +5,13 @@
 #include "protocol/message.h"
 
 enum {
-    MAX_FREQUENCY = 100000,
     MAX_RING_PAGES = 1 << 18,
     MAX_GIVEN = 512,
 };
 
+#define DEFAULT_RATE (100 * GV_MILLISECOND)
 #define DEFAULT_BUFFER (16 * GV_MIB)
 #define MAX_GRACE (GV_SECOND * 3600 * 24 * 30)
-#define MIN_BUFFER (64 * GV_KIB)
 #define MAX_BUFFER (1024 * GV_MIB)
 
 static int set_duration(void *field, const char *value, struct gv_error *error)
@@ -25,7 +24,7 @@ static int set_duration(void *field, const char *value, struct gv_error *error)
 static int set_frequency(void *field, const char *value, struct gv_error *error)
 {
     uint64_t hertz;
-    if (gv_parse_number(value, 0, MAX_FREQUENCY, &hertz, error) < 0)
+    if (gv_parse_number(value, 0, GV_MAX_FREQUENCY, &hertz, error) < 0)
         return -1;
     *(uint32_t *)field = (uint32_t)hertz;
     return 0;
@@ -58,7 +57,7 @@ static int set_ring(void *field, const char *value, struct gv_error *error)
 static int set_buffer(void *field, const char *value, struct gv_error *error)
 {
     uint64_t size;
-    if (parse_size_within(value, MIN_BUFFER, MAX_BUFFER, &size, error) < 0)
+    if (parse_size_within(value, GV_MIN_BUFFER, MAX_BUFFER, &size, error) < 0)
         return -1;
     *(size_t *)field = (size_t)size;
     return 0;
@@ -90,6 +89,29 @@ static int set_poll_rate(void *field, const char *value, struct gv_error *error)
     if (*rate && (*rate < 10 * GV_MILLISECOND || *rate > 3600 * GV_SECOND))
         return gv_fail_usage(error, "'%s' is neither 0 nor from 10ms to 1h", value);
     return 0;
+}
+
+/* No timer may keep an idle board awake, unless it is asked for. */
+static int set_flight(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    if (gv_set_flag(&options->flight, value, error) < 0)
+        return -1;
+    if (!gv_options_has(options, "frequency"))
+        options->frequency = options->flight ? 0 : GV_DEFAULT_FREQUENCY;
+    if (!gv_options_has(options, "live-rate"))
+        options->live_rate = options->flight ? 0 : DEFAULT_RATE;
+    if (!gv_options_has(options, "poll-rate"))
+        options->poll_rate = options->flight ? 0 : DEFAULT_RATE;
+    return 0;
+}
+
+static int set_trigger(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    int result = gv_set_trigger(&options->triggers, value, error);
+    options->events.wakeups |= gv_triggers_on_threads(&options->triggers);
+    return result;
 }
 
 #define FIELD(name) offsetof(struct gv_options, name)
@@ -129,6 +151,8 @@ static const struct gv_option table[] = {
      set_poll_rate, FIELD(poll_rate)},
     {"no-markers", 0, NULL, "leave the markers of applications out", gv_set_flag,
      FIELD(no_markers)},
+    {"command-line", 0, NULL, "record the command's arguments too", gv_set_flag,
+     FIELD(command_line)},
     {"mmap-pages", 'm', "PAGES", "each CPU's ring, in pages or as a size (1M)", set_ring, 0},
     {"buffer", 0, "SIZE", "what the board may hold for its readers (16M)", set_buffer,
      FIELD(buffer)},
@@ -137,6 +161,12 @@ static const struct gv_option table[] = {
     {"grace", 0, "TIME", "wait this long for a link that drops (1m)", set_grace, FIELD(grace)},
     {"one-shot", 0, NULL, "send nothing until the buffer is full or time is up", gv_set_flag,
      FIELD(one_shot)},
+    {"flight", 0, NULL, "keep the last --buffer on the board, for snapshots (-F 0)", set_flight, 0},
+    {"trigger", 0, "WHAT", "marker:GLOB, event:SYS:NAME[:FILTER], or wait: or cycle:THREAD:TIME",
+     set_trigger, 0},
+    {"before", 0, "TIME", "what a snapshot holds before its trigger (all)", gv_set_before,
+     FIELD(before)},
+    {"after", 0, "TIME", "what it holds after it (1s)", gv_set_after, FIELD(after)},
     {0},
 };
 
@@ -158,9 +188,10 @@ void gv_options_init(struct gv_options *options)
     *options = (struct gv_options){
         .frequency = GV_DEFAULT_FREQUENCY,
         .buffer = DEFAULT_BUFFER,
-        .live_rate = 100 * GV_MILLISECOND,
+        .live_rate = DEFAULT_RATE,
         .grace = 60 * GV_SECOND,
-        .poll_rate = 100 * GV_MILLISECOND,
+        .poll_rate = DEFAULT_RATE,
+        .after = GV_SECOND,
         .given = GV__START_REQUEST__INIT,
     };
 }
@@ -168,6 +199,7 @@ void gv_options_init(struct gv_options *options)
 void gv_options_clear(struct gv_options *options)
 {
     gv_event_options_clear(&options->events);
+    gv_triggers_clear(&options->triggers);
     gv_arena_clear(&options->arena);
 }
 
@@ -209,7 +241,20 @@ int gv_options_default(struct gv_options *options, const char *name, const char 
     return gv_options_has(options, name) ? 0 : gv_options_set(options, name, value, error);
 }
 
+int gv_options_check(const struct gv_options *options, struct gv_error *error)
+{
+    if (options->flight && options->one_shot)
+        return gv_fail_usage(error, "give only one of --flight and --one-shot");
+    if (options->flight ||
+        (!gv_options_has(options, "before") && !gv_options_has(options, "after")))
+        return 0;
+    gv_fail_usage(error, "--before and --after bound a snapshot, and this capture takes none");
+    return gv_cure(error, "add --flight");
+}
+
 Gv__Mode gv_options_mode(const struct gv_options *options)
 {
+    if (options->flight)
+        return GV__MODE__FLIGHT;
     return options->one_shot ? GV__MODE__ONE_SHOT : GV__MODE__STREAM;
 }

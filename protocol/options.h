@@ -9,10 +9,14 @@
 #include "common/args.h"
 #include "protocol/control.pb-c.h"
 #include "protocol/events.h"
+#include "protocol/triggers.h"
 
 enum {
     GV_DEFAULT_FREQUENCY = 997, /* prime, so that it locks onto no periodic work */
+    GV_MAX_FREQUENCY = 100000,
 };
+
+#define GV_MIN_BUFFER (64 * GV_KIB)
 
 struct gv_options {
     uint64_t duration;   /* 0 for no limit */
@@ -25,7 +29,12 @@ struct gv_options {
     uint64_t grace;     /* how long a reader whose link is down keeps its place */
     uint64_t poll_rate; /* 0 polls nothing */
     bool no_markers;
+    bool command_line; /* the command's arguments are recorded too */
     struct gv_event_options events;
+    bool flight;
+    struct gv_triggers triggers;
+    uint64_t before; /* what a snapshot holds before its cause; 0 for all that there is */
+    uint64_t after;
 
     Gv__StartRequest given; /* in order */
     struct gv_arena arena;  /* holds `given`, and whatever a setter must keep */
@@ -49,5 +58,8 @@ bool gv_options_has(const struct gv_options *options, const char *name);
 /* Sets one unless it was given. */
 int gv_options_default(struct gv_options *options, const char *name, const char *value,
                        struct gv_error *error);
+
+/* Refuses what does not go together. */
+int gv_options_check(const struct gv_options *options, struct gv_error *error);
 
 Gv__Mode gv_options_mode(const struct gv_options *options);

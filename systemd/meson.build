@@ -2,25 +2,28 @@ configuration_folder = sysconfdir / 'gavial'
 configurations = ['gaviald.conf']
 
 if libsystemd.found()
-  configurations += 'boot.conf'
+  configurations += ['boot.conf', 'flight.conf']
   # Not systemd.pc's folders, which would lie outside the prefix.
   unit_folder = get_option('unitdir')
-  foreach unit : ['gaviald.service', 'gaviald-boot.service']
+  capabilities = ' '.join(
+    'CAP_DAC_READ_SEARCH',
+    'CAP_IPC_LOCK',
+    'CAP_PERFMON',
+    'CAP_SYS_ADMIN',
+    'CAP_SYS_NICE',
+    'CAP_SYS_PTRACE',
+    'CAP_SYSLOG',
+  )
+  confinement = import('fs').read('confinement').replace('@capabilities@', capabilities)
+  foreach unit : ['gaviald', 'gaviald-boot', 'gaviald-flight', 'gaviald-key']
     configure_file(
-      input: unit + '.in',
-      output: unit,
+      input: unit + '.service.in',
+      output: unit + '.service',
       configuration: {
         'bindir': get_option('prefix') / get_option('bindir'),
         'sysconfdir': sysconfdir,
-        'capabilities': ' '.join(
-          'CAP_DAC_READ_SEARCH',
-          'CAP_IPC_LOCK',
-          'CAP_PERFMON',
-          'CAP_SYS_ADMIN',
-          'CAP_SYS_NICE',
-          'CAP_SYS_PTRACE',
-          'CAP_SYSLOG',
-        ),
+        'capabilities': capabilities,
+        'confinement': confinement.strip(),
       },
       install_dir: unit_folder,
     )

@@ -1,62 +1,12 @@
 #include "daemon/capture/capture.h"
 
 #include "common/clock.h"
-#include "daemon/capture/ledger.h"
-#include "daemon/capture/survey.h"
-#include "daemon/names/names.h"
+#include "daemon/capture/private.h"
 #include "daemon/system/board.h"
-#include "daemon/system/hotplug.h"
 
-#define EPOCH_TIME (5 * GV_SECOND)
-#define EPOCH_SIZE (256 * GV_KIB)
-#define EPOCHS_IN_BUFFER 8
-#define LEDGER_TIME GV_SECOND
-/* What a one-shot capture keeps free for its closing frames. */
-#define CLOSING_ROOM (4 * GV_KIB)
-
-struct gv_capture {
-    struct gv_capture_setup setup;
-    struct gv_options options;
-    enum gv_phase phase;
-    LIST_HEAD(, gv_consumer) consumers;
-
-    struct gv_job job; /* makes the plan at the start, and frees it at the end */
-    bool job_running;
-    struct gv_plan *plan;
-    Gv__Summary summary;
-    struct gv_arena arena;
-
-    struct gv_command *command;
-    struct gv_cpus *cpus;
-    struct gv_hotplug *hotplug;
-    struct gv_journal journal;
-    struct gv_ledger ledger;
-    struct gv_survey survey;
-    struct gv_names names;
-    struct gv_signals *signals;
-    struct event *round_timer;
-    struct event *duration_timer;
-    struct event *reading_timer;
-    bool reading_due; /* of the counters */
-    size_t largest_round;
-
-    Gv__End end; /* its reason is set once it is told to stop */
-    bool has_error;
-    struct gv_error error;
-};
-
-static void reap(const struct gv_capture *capture)
+void gv_capture_reap(const struct gv_capture *capture)
 {
     event_active(capture->setup.reaper, 0, 0);
-}
-
-static void notify(struct gv_capture *capture)
-{
-    for (struct gv_consumer *next, *consumer = LIST_FIRST(&capture->consumers); consumer;
-         consumer = next) {
-        next = LIST_NEXT(consumer, link);
-        consumer->notify(consumer);
-    }
 }
 
 static void run_release(struct gv_job *job)
@@ -68,7 +18,7 @@ static void on_released(struct gv_job *job)
 {
     struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
     capture->job_running = false;
-    reap(capture);
+    gv_capture_reap(capture);
 }
 
 static void submit(struct gv_capture *capture, struct gv_job job)
@@ -88,7 +38,7 @@ static void on_settled(void *context)
     gv_cpus_free(GV_TAKE(capture->cpus));
     if (capture->plan)
         submit(capture, (struct gv_job){run_release, on_released});
-    reap(capture);
+    gv_capture_reap(capture);
 }
 
 static void fail_to_start(struct gv_capture *capture)
@@ -100,7 +50,7 @@ static void fail_to_start(struct gv_capture *capture)
     gv_signals_free(GV_TAKE(capture->signals));
     if (capture->cpus)
         gv_cpus_stop(capture->cpus);
-    notify(capture);
+    gv_capture_notify(capture);
     on_settled(capture);
 }
 
@@ -113,6 +63,8 @@ static void try_to_end(struct gv_capture *capture)
         (capture->command && !end->command))
         return;
 
+    if (capture->options.flight)
+        gv_capture_keep_window(capture);
     gv_ledger_write(&capture->ledger, true);
     capture->error = capture->journal.error;
     capture->has_error =
@@ -128,7 +80,7 @@ static void try_to_end(struct gv_capture *capture)
     }
     gv_journal_message(&capture->journal, GV_FRAME_END, &message.base);
     capture->phase = GV_PHASE_ENDED;
-    notify(capture);
+    gv_capture_notify(capture);
     on_settled(capture);
 }
 
@@ -139,14 +91,16 @@ static void halt(struct gv_capture *capture)
     event_del(capture->round_timer);
     event_del(capture->duration_timer);
     event_del(capture->reading_timer);
+    event_del(capture->after_timer);
     gv_survey_clocks(&capture->survey);
     capture->end.time = gv_cpus_stop(capture->cpus);
     gv_signals_stop(capture->signals, capture->end.time);
     gv_names_flush(&capture->names, true);
+    gv_capture_judge(capture, capture->end.time);
     gv_journal_flush(&capture->journal, capture->end.time);
     if (capture->command)
         gv_command_terminate(capture->command);
-    notify(capture);
+    gv_capture_notify(capture);
     try_to_end(capture);
 }
 
@@ -160,63 +114,11 @@ void gv_capture_stop(struct gv_capture *capture, Gv__End__Reason reason)
         event_active(capture->round_timer, EV_TIMEOUT, 0);
 }
 
-/* Lets go of the epochs that every consumer has read, and of those that do not fit. */
-static void trim(struct gv_capture *capture)
-{
-    uint64_t wanted = UINT64_MAX;
-    const struct gv_consumer *consumer;
-    LIST_FOREACH (consumer, &capture->consumers, link)
-        wanted = GV_MIN(wanted, (consumer->fallback ?: &consumer->cursor)->epoch);
-    struct gv_error error;
-    if (gv_log_trim(&capture->journal.log, wanted, capture->options.buffer, &error) < 0)
-        gv_journal_fail(&capture->journal, &error);
-}
-
-static void keep_books(struct gv_capture *capture)
-{
-    const struct gv_log_epoch *epoch = gv_log_newest(&capture->journal.log);
-    size_t most = GV_MIN(capture->options.buffer / EPOCHS_IN_BUFFER, EPOCH_SIZE);
-    uint64_t now = gv_now();
-    capture->ledger.rounds++;
-    if (epoch->frames.size >= most || now - epoch->time >= EPOCH_TIME)
-        gv_ledger_begin_epoch(&capture->ledger, now);
-    else if (now - capture->ledger.written_at >= LEDGER_TIME)
-        gv_ledger_write(&capture->ledger, false);
-}
-
-static void arm_round(struct gv_capture *capture)
-{
-    struct timeval delay = gv_timeval(capture->options.live_rate);
-    if (capture->options.live_rate)
-        event_add(capture->round_timer, &delay);
-}
-
-static void drain_round(struct gv_capture *capture)
-{
-    const struct gv_log *log = &capture->journal.log;
-    size_t size_before = gv_log_size(log);
-    gv_survey_clocks(&capture->survey);
-    uint64_t time = gv_now();
-    gv_cpus_drain(capture->cpus, capture->reading_due);
-    capture->reading_due = false;
-    gv_signals_drain(capture->signals);
-    gv_names_flush(&capture->names, false);
-    gv_journal_flush(&capture->journal, time);
-    keep_books(capture);
-    capture->largest_round = GV_MAX(capture->largest_round, gv_log_size(log) - size_before);
-    arm_round(capture);
-    notify(capture);
-    if (!capture->options.one_shot)
-        trim(capture);
-    else if (gv_log_size(log) + 2 * capture->largest_round + CLOSING_ROOM > capture->options.buffer)
-        gv_capture_stop(capture, GV__END__REASON__BUFFER_FULL);
-}
-
 static void on_round(evutil_socket_t fd, short what, void *context)
 {
     struct gv_capture *capture = context;
     if (!capture->end.reason && !capture->journal.failed)
-        drain_round(capture);
+        gv_capture_drain(capture);
     if (capture->end.reason || capture->journal.failed)
         halt(capture);
 }
@@ -271,6 +173,9 @@ static void on_hotplug(void *context, int cpu)
         rescan_after_loss(capture);
         if (capture->options.events.pids.count && gv_scope_gone(&capture->plan->scope))
             gv_capture_stop(capture, GV__END__REASON__PROCESS_EXITED);
+        /* Its rounds ride on this timer, so that an idle board wakes only once for both. */
+        if (capture->options.flight)
+            on_wake(capture);
     }
 }
 
@@ -288,6 +193,11 @@ static void on_duration(evutil_socket_t fd, short what, void *context)
     gv_capture_stop(context, GV__END__REASON__DURATION);
 }
 
+static void on_after(evutil_socket_t fd, short what, void *context)
+{
+    gv_capture_stop(context, GV__END__REASON__TRIGGER);
+}
+
 static void on_command_exited(void *context)
 {
     struct gv_capture *capture = context;
@@ -299,6 +209,10 @@ static void on_command_exited(void *context)
 
 static int begin(struct gv_capture *capture, struct gv_error *error)
 {
+    const struct gv_triggers *triggers = &capture->options.triggers;
+    if (triggers->list.count &&
+        !(capture->journal.judge = gv_judge_new(triggers, capture->plan, error)))
+        return -1;
     capture->hotplug = gv_hotplug_new(capture->setup.base, on_hotplug, capture, error);
     if (!capture->hotplug || gv_cpus_enable(capture->cpus, error) < 0)
         return -1;
@@ -347,9 +261,9 @@ static void on_opened(void *context)
         gv_timeval(capture->options.events.read_every ?: GV_DEFAULT_READ_EVERY);
     if (capture->plan->reading_type != GV_NO_TYPE)
         event_add(capture->reading_timer, &between);
-    arm_round(capture);
+    gv_capture_arm_round(capture);
     /* A consumer that cannot take the capture says so here, before the command has begun. */
-    notify(capture);
+    gv_capture_notify(capture);
     if (capture->end.reason)
         on_wake(capture);
     else if (capture->command)
@@ -384,7 +298,8 @@ static int hold_command(struct gv_capture *capture, struct gv_error *error)
 {
     const struct gv_command_line *line = capture->setup.command;
     Gv__Summary *summary = &capture->summary;
-    while (line->argv[summary->n_command])
+    summary->n_command = 1;
+    while (capture->options.command_line && line->argv[summary->n_command])
         summary->n_command++;
     summary->command =
         gv_arena_alloc(&capture->arena, summary->n_command * sizeof(*summary->command));
@@ -407,7 +322,8 @@ static int set_up(struct gv_capture *capture, const struct gv_capture_setup *set
     gv_options_init(&capture->options);
     capture->journal.names = &capture->names;
     gv_ledger_init(&capture->ledger, &capture->journal);
-    if (gv_options_take(&capture->options, setup->request, error) < 0)
+    if (gv_options_take(&capture->options, setup->request, error) < 0 ||
+        gv_options_check(&capture->options, error) < 0)
         return -1;
     capture->summary.capture_id = setup->id;
     capture->summary.mode = gv_options_mode(&capture->options);
@@ -416,7 +332,9 @@ static int set_up(struct gv_capture *capture, const struct gv_capture_setup *set
     capture->round_timer = evtimer_new(setup->base, on_round, capture);
     capture->duration_timer = evtimer_new(setup->base, on_duration, capture);
     capture->reading_timer = event_new(setup->base, -1, EV_PERSIST, on_reading_due, capture);
-    if (!capture->round_timer || !capture->reading_timer || !capture->duration_timer)
+    capture->after_timer = evtimer_new(setup->base, on_after, capture);
+    if (!capture->round_timer || !capture->reading_timer || !capture->duration_timer ||
+        !capture->after_timer)
         return gv_fail_memory(error);
     return setup->command ? hold_command(capture, error) : 0;
 }
@@ -440,6 +358,7 @@ void gv_capture_free(struct gv_capture *capture)
     gv_event_free(capture->round_timer);
     gv_event_free(capture->duration_timer);
     gv_event_free(capture->reading_timer);
+    gv_event_free(capture->after_timer);
     gv_names_clear(&capture->names);
     gv_signals_free(capture->signals);
     gv_survey_clear(&capture->survey);
@@ -485,70 +404,26 @@ struct gv_mapped_files *gv_capture_files(const struct gv_capture *capture)
     return capture->names.files;
 }
 
+const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture)
+{
+    return capture->plan->attrs;
+}
+
 void gv_capture_describe(const struct gv_capture *capture, Gv__CaptureStatus *status)
 {
-    uint64_t start = capture->journal.log.start_time;
+    const struct gv_log *log = &capture->journal.log;
+    uint64_t start = log->start_time;
     gv__capture_status__init(status);
     status->capture_id = capture->setup.id;
     status->mode = gv_options_mode(&capture->options);
     status->age_ns = start ? gv_now() - start : 0;
     status->n_options = capture->options.given.n_options;
     status->options = capture->options.given.options;
+    status->history_ns = log->epochs.count ? gv_now() - log->epochs.items[0].time : 0;
+    status->history_size = gv_log_size(log);
+    if (capture->journal.judge)
+        gv_judge_describe(capture->journal.judge, status);
     const struct gv_consumer *consumer;
     LIST_FOREACH (consumer, &capture->consumers, link)
         status->readers++;
-}
-
-void gv_consumer_attach(struct gv_consumer *consumer, struct gv_capture *capture, bool owner)
-{
-    consumer->capture = capture;
-    consumer->owner = owner;
-    consumer->cursor = (struct gv_log_cursor){.joined = !owner};
-    consumer->fallback = NULL;
-    LIST_INSERT_HEAD(&capture->consumers, consumer, link);
-}
-
-void gv_consumer_detach(struct gv_consumer *consumer)
-{
-    struct gv_capture *capture = GV_TAKE(consumer->capture);
-    if (!capture)
-        return;
-    LIST_REMOVE(consumer, link);
-    if (consumer->owner)
-        gv_capture_stop(capture, GV__END__REASON__OWNER_LEFT);
-    reap(capture);
-}
-
-int gv_consumer_read(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error)
-{
-    const struct gv_capture *capture = consumer->capture;
-    if (gv_capture_withholds(capture) || capture->phase == GV_PHASE_STARTING ||
-        capture->phase == GV_PHASE_FAILED ||
-        !gv_log_has_more(&capture->journal.log, &consumer->cursor))
-        return 0;
-    return gv_log_read(&capture->journal.log, &consumer->cursor, out, error) < 0 ? -1 : 1;
-}
-
-void gv_consumer_rewind(struct gv_consumer *consumer, uint64_t sequence)
-{
-    consumer->cursor = *consumer->fallback;
-    gv_log_seek(&consumer->capture->journal.log, &consumer->cursor, sequence);
-}
-
-int gv_consumer_part(struct gv_consumer *consumer, struct gv_buffer *out, struct gv_error *error)
-{
-    const struct gv_journal *journal = &consumer->capture->journal;
-    while (gv_log_has_more(&journal->log, &consumer->cursor))
-        if (gv_log_read(&journal->log, &consumer->cursor, out, error) < 0)
-            return -1;
-    Gv__End end = GV__END__INIT;
-    end.time = journal->round_time;
-    end.reason = GV__END__REASON__READER_LEFT;
-    return gv_message_write(out, GV_FRAME_END, 0, &end.base, error);
-}
-
-bool gv_consumer_finished(const struct gv_consumer *consumer)
-{
-    return consumer->capture->phase == GV_PHASE_ENDED &&
-           !gv_log_has_more(&consumer->capture->journal.log, &consumer->cursor);
 }

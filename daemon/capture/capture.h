@@ -21,6 +21,9 @@ enum gv_phase {
 struct gv_consumer {
     /* The phase changed, or there is more to read. It may detach itself, and no other. */
     void (*notify)(struct gv_consumer *consumer);
+    /* If set, it is told of the first firing of each round in flight mode. An owner that has none
+     * is given one snapshot: the first firing ends its capture, and it reads nothing till then. */
+    void (*fired)(struct gv_consumer *consumer, const Gv__Firing *firing);
     struct gv_capture *capture; /* NULL while it is not attached */
     bool owner;                 /* the capture stops when its owner leaves */
     struct gv_log_cursor cursor;
@@ -63,6 +66,8 @@ bool gv_capture_withholds(const struct gv_capture *capture);
 const struct gv_error *gv_capture_error(const struct gv_capture *capture);
 /* The files that it saw mapped, or NULL. */
 struct gv_mapped_files *gv_capture_files(const struct gv_capture *capture);
+/* Only while it runs. */
+const Gv__Attrs *gv_capture_attrs(const struct gv_capture *capture);
 /* `status` borrows from the capture. */
 void gv_capture_describe(const struct gv_capture *capture, Gv__CaptureStatus *status);
 

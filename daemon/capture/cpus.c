@@ -286,6 +286,15 @@ void gv_cpus_drain(struct gv_cpus *cpus, bool read_counters)
             (read_counters ? gv_counters_read : gv_drain)(&(*cpu)->watch);
 }
 
+bool gv_cpus_count(struct gv_cpus *cpus)
+{
+    bool all = true;
+    GV_EACH (cpu, &cpus->all)
+        if (*cpu && (*cpu)->standing == WATCHED)
+            all &= gv_drain_and_count(&(*cpu)->watch);
+    return all;
+}
+
 static void end_pause(struct gv_cpus *cpus, uint64_t time)
 {
     cpus->pause.to = time;

@@ -30,6 +30,8 @@ void gv_cpus_begin(struct gv_cpus *cpus, uint64_t start_time);
 
 /* `read_counters` adds a reading of them. */
 void gv_cpus_drain(struct gv_cpus *cpus, bool read_counters);
+/* Drains as gv_drain_and_count does, and returns whether every count is of use. */
+bool gv_cpus_count(struct gv_cpus *cpus);
 /* Stops or restarts all events but the side-band. */
 void gv_cpus_pause(struct gv_cpus *cpus, bool paused);
 /* It is open during a pause. */

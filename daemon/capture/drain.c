@@ -2,11 +2,13 @@
 
 #include "common/clock.h"
 #include "daemon/capture/counters.h"
+#include "daemon/flight/judge.h"
 #include "daemon/names/names.h"
 
 /* The ring is given back in steps, so that the kernel has room again early. A step holds the
  * longest record. */
 #define STEP (64 * GV_KIB)
+#define COUNT_TRIES 8
 
 static inline void note_time(struct gv_watch *watch, uint64_t time)
 {
@@ -30,9 +32,12 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     const struct gv_planned *planned = member->planned;
     struct gv_sample sample = {.cpu = watch->cpu, .period = planned->attr.sample_period};
     struct gv_sample_extra extra;
-    if (planned->type == GV_NO_TYPE ||
-        !gv_perf_read_sample(record, &planned->attr, &sample, &extra))
+    if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
+    if (planned->judged)
+        gv_judge_sample(watch->journal->judge, planned, &sample);
+    if (planned->type == GV_NO_TYPE)
+        return planned->judged;
     if (GV_UNLIKELY(planned->use == GV_USE_SWITCH_READER))
         gv_counters_take_switch(watch, member, &sample, &extra);
     write_sample(watch, planned->type, &sample);
@@ -128,4 +133,37 @@ void gv_drain(struct gv_watch *watch)
     watch->brimmed = least_room < ring->size / 8;
     if (watch->brimmed)
         gv_watch_suspect_loss(watch, least_room);
+}
+
+/*
+ * The count at the moment of draining lies between one that is read before and one that is read
+ * after. The value in that range nearest to the ledger's is taken, so only a true difference shows.
+ */
+static bool count_around_drain(struct gv_watch *watch, uint64_t *least)
+{
+    size_t types = watch->plan->attrs->n_events;
+    gv_watch_read(watch);
+    for (size_t type = 0; type < types; type++)
+        least[type] = watch->tallies[type].counted_now;
+    gv_drain(watch);
+    gv_watch_read(watch);
+    bool balanced = true;
+    for (size_t type = 0; type < types; type++) {
+        struct gv_tally *tally = &watch->tallies[type];
+        uint64_t known = tally->written + tally->lost + tally->lost_now;
+        known -= GV_MIN(known, tally->counted);
+        tally->counted_now = GV_MAX(least[type], GV_MIN(known, tally->counted_now));
+        balanced &= !tally->counted_now || tally->counted_now == known;
+    }
+    return balanced;
+}
+
+bool gv_drain_and_count(struct gv_watch *watch)
+{
+    GV_AUTO(free) uint64_t *least = calloc(watch->plan->attrs->n_events + 1, sizeof(*least));
+    /* A reading can fall between an event's count and its record. */
+    for (int tries = 0; least && tries < COUNT_TRIES; tries++)
+        if (count_around_drain(watch, least))
+            return true;
+    return least && watch->plan->abilities.lost_counts;
 }

@@ -1,5 +1,7 @@
 #include "daemon/capture/journal.h"
 
+#include "daemon/flight/judge.h"
+
 int gv_journal_init(struct gv_journal *journal, const Gv__Summary *summary, const Gv__Attrs *attrs,
                     struct gv_error *error)
 {
@@ -16,6 +18,7 @@ int gv_journal_init(struct gv_journal *journal, const Gv__Summary *summary, cons
 void gv_journal_clear(struct gv_journal *journal)
 {
     gv_log_clear(&journal->log);
+    gv_judge_free(GV_TAKE(journal->judge));
     gv_encoder_free(GV_TAKE(journal->encoder));
     gv_buffer_clear(&journal->side_band);
 }
@@ -64,6 +67,8 @@ static void write_buffer(struct gv_journal *journal, uint8_t type, struct gv_buf
 void gv_journal_message(struct gv_journal *journal, uint8_t type, const ProtobufCMessage *message)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer packed = {0};
+    if (type == GV_FRAME_GAP && journal->judge)
+        gv_judge_gap(journal->judge, (const Gv__Gap *)message);
     gv_message_append(&packed, message);
     write_buffer(journal, type, &packed);
 }
@@ -85,6 +90,8 @@ static void flush_side_band(struct gv_journal *journal, size_t from_size)
 
 void gv_journal_task(struct gv_journal *journal, const Gv__TaskRecord *task)
 {
+    if (journal->judge)
+        gv_judge_task(journal->judge, task);
     gv_side_band_add_task(&journal->side_band, task);
     flush_side_band(journal, GV_SIDE_BAND_FULL);
 }
@@ -93,6 +100,13 @@ void gv_journal_mapping(struct gv_journal *journal, const Gv__Mapping *mapping)
 {
     gv_side_band_add_mapping(&journal->side_band, mapping);
     flush_side_band(journal, GV_SIDE_BAND_FULL);
+}
+
+void gv_journal_signal(struct gv_journal *journal, const struct gv_sample *sample)
+{
+    if (journal->judge)
+        gv_judge_signal(journal->judge, sample);
+    gv_journal_sample(journal, sample);
 }
 
 void gv_journal_flush_side_band(struct gv_journal *journal)

@@ -23,7 +23,7 @@ static Gv__Ledger *make(struct gv_ledger *ledger, bool settled, struct gv_arena 
     cost->peak_memory = gv_board_memory("/proc/self/status", "VmHWM");
     cost->rounds = ledger->rounds;
 
-    message->time = ledger->written_at = gv_now();
+    message->time = gv_now();
     message->settled = settled;
     message->lost_derived = ledger->lost_derived;
     message->cost = cost;
@@ -45,9 +45,19 @@ void gv_ledger_write(struct gv_ledger *ledger, bool settled)
 {
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
     const Gv__Ledger *message = make(ledger, settled, &arena);
+    ledger->written_at = gv_now();
     if (message)
         gv_journal_message(ledger->journal, GV_FRAME_LEDGER, &message->base);
     else
+        fail(ledger);
+}
+
+void gv_ledger_write_apart(struct gv_ledger *ledger, bool settled, struct gv_buffer *out)
+{
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    const Gv__Ledger *message = make(ledger, settled, &arena);
+    if (!message ||
+        gv_message_write(out, GV_FRAME_LEDGER, 0, &message->base, &(struct gv_error){0}) < 0)
         fail(ledger);
 }
 
@@ -87,6 +97,7 @@ void gv_ledger_begin_epoch(struct gv_ledger *ledger, uint64_t time)
     epoch.time = time;
     epoch.clocks = &clocks;
     epoch.ledger = make(ledger, false, &arena);
+    ledger->written_at = time;
     bool made = epoch.ledger && add_if_open(&epoch, gv_cpus_pause_gap(ledger->cpus), &arena);
     size_t position = 0;
     for (const struct gv_watch *watch; made && (watch = gv_cpus_next(ledger->cpus, &position));)

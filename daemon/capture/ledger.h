@@ -20,5 +20,7 @@ struct gv_ledger {
 void gv_ledger_init(struct gv_ledger *ledger, struct gv_journal *journal);
 
 void gv_ledger_write(struct gv_ledger *ledger, bool settled);
+/* Appends one as a frame that is no part of the log. */
+void gv_ledger_write_apart(struct gv_ledger *ledger, bool settled, struct gv_buffer *out);
 /* `time` is no earlier than any sample so far. */
 void gv_ledger_begin_epoch(struct gv_ledger *ledger, uint64_t time);

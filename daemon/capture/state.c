@@ -247,6 +247,39 @@ static void apply(struct gv_state *state, struct gv_side_records *records, struc
     gv_arena_reset(arena);
 }
 
+/* Leaves a side-band message to the caller, and takes in any other frame. */
+static int take_frame(struct gv_state *state, const struct gv_frame *frame, struct gv_arena *arena,
+                      const Gv__SideBand **message, struct gv_error *error)
+{
+    *message = NULL;
+    if (frame->type == GV_FRAME_HOTPLUG)
+        return take_hotplug(state, frame, arena, error);
+    if (frame->type == GV_FRAME_NAMES)
+        return gv_names_keep(&state->names, frame, error);
+    if (frame->type != GV_FRAME_SIDE_BAND)
+        return 0;
+    *message = gv_message_read(frame, &gv__side_band__descriptor, arena, error);
+    if (!*message)
+        return -1;
+    state->scan_time = GV_MAX(state->scan_time, (*message)->scan_time);
+    state->partial |= (*message)->partial;
+    return 0;
+}
+
+/* Not by time: a task is told as it was last seen, which is later than its mappings. */
+int gv_state_restore(struct gv_state *state, const struct gv_frame *frame, struct gv_error *error)
+{
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    const Gv__SideBand *message;
+    if (take_frame(state, frame, &arena, &message, error) < 0)
+        return -1;
+    for (size_t i = 0; message && i < message->n_tasks; i++)
+        take_task(state, message->tasks[i]);
+    for (size_t i = 0; message && i < message->n_mappings; i++)
+        take_mapping(state, message->mappings[i]);
+    return 0;
+}
+
 int gv_state_fold(struct gv_state *state, struct gv_bytes frames, struct gv_error *error)
 {
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
@@ -255,20 +288,11 @@ int gv_state_fold(struct gv_state *state, struct gv_bytes frames, struct gv_erro
     state->folds++;
     while (gv_frame_parse(frames, GV_MAX_PAYLOAD, &frame) == GV_FRAME_GOOD) {
         frames = (struct gv_bytes){frames.data + frame.whole.size, frames.size - frame.whole.size};
-        if (frame.type == GV_FRAME_HOTPLUG && take_hotplug(state, &frame, &arena, error) < 0)
+        const Gv__SideBand *message;
+        if (take_frame(state, &frame, &arena, &message, error) < 0)
             return -1;
-        if (frame.type == GV_FRAME_NAMES && gv_names_keep(&state->names, &frame, error) < 0)
-            return -1;
-        if (frame.type != GV_FRAME_SIDE_BAND)
-            continue;
-        const Gv__SideBand *message =
-            gv_message_read(&frame, &gv__side_band__descriptor, &arena, error);
-        if (!message)
-            return -1;
-        if (!gv_side_records_add(&records, message))
+        if (message && !gv_side_records_add(&records, message))
             return gv_fail_memory(error);
-        state->scan_time = GV_MAX(state->scan_time, message->scan_time);
-        state->partial |= message->partial;
         if (arena.size > GV_MIB)
             apply(state, &records, &arena);
     }

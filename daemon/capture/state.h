@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "protocol/frame.h"
 
 struct gv_state;
 
@@ -15,6 +14,9 @@ void gv_state_free(struct gv_state *state);
 
 /* Takes in the frames of one epoch. */
 int gv_state_fold(struct gv_state *state, struct gv_bytes frames, struct gv_error *error);
+
+/* Takes in one of the frames that gv_state_write made of another. */
+int gv_state_restore(struct gv_state *state, const struct gv_frame *frame, struct gv_error *error);
 
 /* Appends it as frames with sequence number 0. */
 int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct gv_error *error);

@@ -137,7 +137,7 @@ static uint64_t read_counts(struct gv_watch *watch, bool final)
     uint64_t lost = 0;
     size_t types = watch->plan->attrs->n_events;
     for (size_t type = 0; type < types; type++)
-        watch->tallies[type].lost_now = 0;
+        watch->tallies[type].lost_now = watch->tallies[type].counted_now = 0;
     for (size_t i = 0; i < watch->group->count; i++) {
         const struct gv_member *member = &watch->group->members[i];
         int type = member->planned->type;
@@ -149,17 +149,26 @@ static uint64_t read_counts(struct gv_watch *watch, bool final)
             continue;
         }
         watch->tallies[type].lost_now += count.lost;
-        watch->tallies[type].counted += final && counts_hits(watch, type) ? count.value : 0;
+        watch->tallies[type].counted_now += counts_hits(watch, type) ? count.value : 0;
     }
     for (size_t type = 0; type < types; type++) {
         struct gv_tally *tally = &watch->tallies[type];
         uint64_t explained = tally->written + tally->lost;
+        if (final) {
+            tally->counted += tally->counted_now;
+            tally->counted_now = 0;
+        }
         if (final && !watch->plan->abilities.lost_counts && tally->counted > explained)
             tally->lost_now = tally->counted - explained;
         lost += tally->lost_now;
     }
     watch->counts_stale = false;
     return lost;
+}
+
+void gv_watch_read(struct gv_watch *watch)
+{
+    read_counts(watch, false);
 }
 
 void gv_watch_suspect_loss(struct gv_watch *watch, size_t room)
@@ -236,7 +245,8 @@ bool gv_watch_account(struct gv_watch *watch, Gv__Ledger *ledger, struct gv_aren
         read_counts(watch, false);
     for (size_t type = 0; type < watch->plan->attrs->n_events; type++) {
         const struct gv_tally *tally = &watch->tallies[type];
-        if (!tally->written && !tally->lost && !tally->lost_now && !tally->counted)
+        if (!tally->written && !tally->lost && !tally->lost_now && !tally->counted &&
+            !tally->counted_now)
             continue;
         Gv__Account *account = GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, arena);
         if (!account)
@@ -245,7 +255,7 @@ bool gv_watch_account(struct gv_watch *watch, Gv__Ledger *ledger, struct gv_aren
         account->event = (uint32_t)type;
         account->written = tally->written;
         account->lost = tally->lost + tally->lost_now;
-        account->counted = ledger->settled ? tally->counted : 0;
+        account->counted = ledger->settled ? tally->counted + tally->counted_now : 0;
     }
     if (!watch->ring_lost)
         return true;

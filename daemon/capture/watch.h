@@ -6,9 +6,10 @@
 
 struct gv_tally {
     uint64_t written;
-    uint64_t counted;  /* by groups that have closed */
-    uint64_t lost;     /* likewise */
-    uint64_t lost_now; /* by the open group, when it was last read */
+    uint64_t counted;     /* by groups that have closed */
+    uint64_t lost;        /* likewise */
+    uint64_t lost_now;    /* by the open group, when it was last read */
+    uint64_t counted_now; /* by the open group, likewise */
 };
 
 struct gv_throttle {
@@ -67,6 +68,9 @@ void gv_watch_lose(struct gv_watch *watch, uint64_t time);
  * only with its next record, and a reader whose stream ends before then must know it too.
  */
 void gv_watch_suspect_loss(struct gv_watch *watch, size_t room);
+
+/* Reads what the open group has lost, and into each tally's `counted_now` what it has counted. */
+void gv_watch_read(struct gv_watch *watch);
 
 /* Whether side-band records may have been lost since the last call. */
 bool gv_watch_missed_side_band(struct gv_watch *watch);

@@ -12,5 +12,6 @@ daemon_sources += files(
   'ring.c',
   'scope.c',
   'syscall.c',
+  'trigger_events.c',
   'wishes.c',
 )

@@ -303,7 +303,8 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
     planner.has_timer =
         options->frequency && (!options->events.period || gv_options_has(options, "frequency"));
     if (gv_planner_gather(&planner, error) < 0 || add_side_band(&planner, error) < 0 ||
-        add_events(&planner, options->frequency, error) < 0)
+        add_events(&planner, options->frequency, error) < 0 ||
+        gv_planner_add_triggers(&planner, &options->triggers, error) < 0)
         return -1;
     want_mappings(plan);
     return choose_ring(&planner, options, error);

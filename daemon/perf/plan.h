@@ -34,6 +34,8 @@ struct gv_planned {
     size_t counter;     /* of a GV_USE_COUNTER: its place among the attrs' counters */
     const char *filter; /* or NULL */
     const char *cpus;   /* those of its PMU, or NULL for all */
+    bool judged;        /* the triggers must see its samples, also if it has no type */
+    uint64_t fires;     /* the set of triggers that each of them fires */
 };
 
 /* It does not change once made, so workers may read it. */

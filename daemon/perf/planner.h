@@ -6,6 +6,8 @@
 #include "protocol/tracepoint.h"
 
 #define GV_SWITCH_NAME "sched:sched_switch"
+#define GV_WAKING_NAME "sched:sched_waking"
+#define GV_WAKEUP_NEW_NAME "sched:sched_wakeup_new"
 /* A glob can fail for hundreds of events at once. */
 #define GV_MAX_FAILURES_NOTED 20
 
@@ -59,6 +61,12 @@ int gv_planner_want_stacks(struct gv_planner *planner, enum gv_call_graph mode,
 int gv_planner_gather(struct gv_planner *planner, struct gv_error *error);
 /* Says that the board has no such event, and which it has that are spelled nearly so. */
 int gv_planner_fail_unknown(const struct gv_planner *planner, const struct gv_event_spec *spec,
+                            struct gv_error *error);
+
+/* trigger_events.c */
+
+/* After all other events. */
+int gv_planner_add_triggers(struct gv_planner *planner, const struct gv_triggers *triggers,
                             struct gv_error *error);
 
 /* grant.c */

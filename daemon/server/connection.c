@@ -242,7 +242,7 @@ static int take_input(struct gv_connection *connection, struct evbuffer *input,
         if (result == GV_READ_DAMAGE)
             return gv_fail(error, "a request is damaged, or over the limit of %zu bytes",
                            MAX_REQUEST);
-        if (connection->onward)
+        if (connection->passed_on)
             gv_onward_give(connection, frame.whole);
         else if (gv_connection_take(connection, &frame, error) < 0)
             return -1;
@@ -263,7 +263,7 @@ static void on_readable(struct bufferevent *link, void *context)
     connection->silence = 0;
     if (take_input(connection, input, &error) < 0) {
         /* Bytes that were damaged on the way are no reason to end a capture. */
-        if (connection->lease.resumable || connection->onward) {
+        if (connection->lease.resumable || connection->passed_on) {
             gv_connection_drop(connection, "sent what cannot be read");
             return;
         }
@@ -282,10 +282,10 @@ static void on_readable(struct bufferevent *link, void *context)
 static void on_writable(struct bufferevent *link, void *context)
 {
     struct gv_connection *connection = context;
+    if (connection->onward && !connection->leaving)
+        bufferevent_enable(connection->onward, EV_READ);
     if (connection->leaving && !gv_connection_unsent(connection))
         gv_connection_close(connection);
-    else if (connection->onward && !connection->leaving)
-        bufferevent_enable(connection->onward, EV_READ);
     else if (connection->announced && connection->consumer.capture)
         pump(connection);
 }

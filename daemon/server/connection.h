@@ -12,6 +12,8 @@ struct gv_connections {
     /* Called when the last has closed. */
     void (*emptied)(void *context);
     void *context;
+    struct gv_recorder *recorder;
+    const struct gv_limits *limits;
 
     LIST_HEAD(, gv_connection) all;
     size_t count; /* with those whose client is away */

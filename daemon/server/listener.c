@@ -9,7 +9,7 @@
 #include "daemon/server/service.h"
 
 struct gv_listener {
-    struct gv_connections *connections;
+    struct gv_listeners *listeners;
     int fd;
     struct event *readable;
     struct event *pause;
@@ -21,30 +21,64 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-static void on_client(evutil_socket_t fd, short what, void *context)
+static void admit(const struct gv_listeners *listeners, int client)
 {
-    struct gv_listener *listener = context;
-    int client = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
     struct gv_error error;
-    if (client < 0 && (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR))
-        return;
-    if (client < 0) {
-        /* The client stays in the queue, and would have the loop spin. */
-        gv_fail_errno(&error, errno, "cannot accept a client");
-        gv_log_problem(GV_LOG_WARNING, error.cause, error.cure);
-        event_del(listener->readable);
-        event_add(listener->pause, &(struct timeval){.tv_sec = 1});
-        return;
-    }
-    /* These fail on a unix socket, which needs none of them. The probes find a host that has
-     * vanished while no heartbeats are due. */
+    struct bufferevent *link = gv_connections_wrap(listeners->connections, client);
+    if (gv_connections_accept(listeners->connections, link, &error) < 0)
+        gv_log_problem(GV_LOG_WARNING, error.cause, NULL);
+}
+
+static void greet_tcp(const struct gv_listener *listener, int client,
+                      const struct sockaddr_storage *peer)
+{
+    struct gv_listeners *listeners = listener->listeners;
+    /* The probes find a host that has vanished while no heartbeats are due. */
     set_option(client, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(client, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(client, IPPROTO_TCP, TCP_KEEPIDLE, 30);
     set_option(client, IPPROTO_TCP, TCP_KEEPINTVL, 5);
-    struct bufferevent *link = gv_connections_wrap(listener->connections, client);
-    if (gv_connections_accept(listener->connections, link, &error) < 0)
-        gv_log_problem(GV_LOG_WARNING, error.cause, NULL);
+    if (listeners->gate)
+        gv_gate_enter(listeners->gate, client, peer);
+    else
+        admit(listeners, client);
+}
+
+static void greet_unix(const struct gv_listener *listener, int client)
+{
+    struct gv_error error;
+    if (gv_peer_check(client, &error) == 0) {
+        admit(listener->listeners, client);
+        return;
+    }
+    gv_refusals_log(&listener->listeners->refusals, "a local client", error.cause);
+    gv_peer_turn_away(client, &error);
+    close(client);
+}
+
+static void on_client(evutil_socket_t fd, short what, void *context)
+{
+    struct gv_listener *listener = context;
+    struct sockaddr_storage peer = {0};
+    int client = accept4(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)},
+                         SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (client >= 0) {
+        if (peer.ss_family == AF_UNIX)
+            greet_unix(listener, client);
+        else
+            greet_tcp(listener, client, &peer);
+        return;
+    }
+    struct gv_error error;
+    gv_fail_errno(&error, errno, "cannot accept a client");
+    struct gv_gate *gate = listener->listeners->gate;
+    if (error.code == EAGAIN || error.code == ECONNABORTED || error.code == EINTR ||
+        (error.code == EMFILE && gate && gv_gate_shed(gate)))
+        return;
+    /* The client stays in the queue, and would have the loop spin. */
+    gv_log_problem(GV_LOG_WARNING, error.cause, error.cure);
+    event_del(listener->readable);
+    event_add(listener->pause, &(struct timeval){.tv_sec = 1});
 }
 
 static void on_pause_over(evutil_socket_t fd, short what, void *context)
@@ -53,27 +87,11 @@ static void on_pause_over(evutil_socket_t fd, short what, void *context)
     event_add(listener->readable, NULL);
 }
 
-/* A socket's own address, as --listen would take it. */
-struct name {
-    int family;
-    char text[128];
-};
-
-static struct name name_of(int fd)
+static struct gv_socket_name name_of(int fd)
 {
     struct sockaddr_storage address = {0};
-    socklen_t size = sizeof(address);
-    getsockname(fd, (struct sockaddr *)&address, &size);
-    struct name name = {address.ss_family, "a socket"};
-    char host[NI_MAXHOST], port[NI_MAXSERV];
-    if (name.family == AF_UNIX)
-        snprintf(name.text, sizeof(name.text), "unix:%s",
-                 ((const struct sockaddr_un *)&address)->sun_path);
-    else if (getnameinfo((const struct sockaddr *)&address, size, host, sizeof(host), port,
-                         sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV) == 0)
-        snprintf(name.text, sizeof(name.text), name.family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
-                 port);
-    return name;
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    return gv_socket_name(&address);
 }
 
 /* Takes a socket that listens. `path` is a file to remove with it, or NULL. */
@@ -85,7 +103,7 @@ static int adopt(struct gv_listeners *listeners, int *fd, const char *path, stru
         free(listener);
         return gv_fail_memory(error);
     }
-    listener->connections = listeners->connections;
+    listener->listeners = listeners;
     listener->fd = gv_take_fd(fd);
     listener->path = path ? strdup(path) : NULL;
     listener->readable = event_new(base, listener->fd, EV_READ | EV_PERSIST, on_client, listener);
@@ -135,22 +153,18 @@ static int listen_unix(struct gv_listeners *listeners, const struct gv_address *
     return adopt(listeners, &fd, name.sun_path, error);
 }
 
-static int check_tcp_allowed(const struct gv_listeners *listeners, const char *text,
-                             struct gv_error *error)
+static int guard_tcp(struct gv_listeners *listeners, const char *text, struct gv_error *error)
 {
-    if (listeners->no_auth)
+    if (listeners->access->no_auth || listeners->gate)
         return 0;
-    gv_fail_usage(error,
-                  "refusing to serve %s: whoever reaches a TCP port could watch the whole board",
-                  text);
-    return gv_cure(error, "add --no-auth (in a configuration, no-auth = yes) on a network that you "
-                          "trust, or use --listen unix:PATH or an ssh:// target");
+    listeners->gate = gv_access_gate(listeners->access, listeners->connections, text, error);
+    return listeners->gate ? 0 : -1;
 }
 
 static int listen_tcp(struct gv_listeners *listeners, const struct gv_address *address,
                       const char *text, struct gv_error *error)
 {
-    if (check_tcp_allowed(listeners, text, error) < 0)
+    if (guard_tcp(listeners, text, error) < 0)
         return -1;
     GV_AUTO(freeaddrinfo) struct addrinfo *candidates = NULL;
     if (gv_address_resolve(address, AI_PASSIVE, &candidates, error) < 0)
@@ -198,14 +212,15 @@ int gv_listeners_add(struct gv_listeners *listeners, const char *text, struct gv
 
 static int inherit(struct gv_listeners *listeners, int fd, struct gv_error *error)
 {
-    struct name name = name_of(fd);
-    int listening = 0;
+    struct gv_socket_name name = name_of(fd);
+    int listening = 0, family = 0;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
     getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof(listening)});
     if (!listening || evutil_make_socket_nonblocking(fd) < 0) {
         gv_fail_usage(error, "systemd passed %s, which does not listen for connections", name.text);
         return gv_cure(error, "in the socket unit, use ListenStream and Accept=no");
     }
-    if (name.family != AF_UNIX && check_tcp_allowed(listeners, name.text, error) < 0)
+    if (family != AF_UNIX && guard_tcp(listeners, name.text, error) < 0)
         return -1;
     return adopt(listeners, &fd, NULL, error);
 }
@@ -231,4 +246,5 @@ void gv_listeners_clear(struct gv_listeners *listeners)
         free(listener);
     }
     GV_RELEASE(&listeners->all);
+    gv_gate_free(GV_TAKE(listeners->gate));
 }

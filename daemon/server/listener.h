@@ -2,14 +2,17 @@
 #pragma once
 
 #include "common/address.h"
-#include "daemon/server/connection.h"
+#include "daemon/server/access.h"
+#include "daemon/server/peer.h"
 
 struct gv_listener;
 
 struct gv_listeners {
     struct gv_connections *connections;
-    bool no_auth; /* TCP may be served without a key */
+    const struct gv_access *access;
     GV_VECTOR(struct gv_listener *) all;
+    struct gv_gate *gate; /* before TCP, unless that is served without a key */
+    struct gv_refusals refusals;
 };
 
 /* Fails unless `text` is an address of a kind that can be listened on. */

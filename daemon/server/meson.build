@@ -1,11 +1,17 @@
 daemon_sources += files(
+  'access.c',
   'connection.c',
+  'gate.c',
   'lease.c',
+  'limits.c',
   'listener.c',
+  'onward.c',
   'output.c',
+  'peer.c',
   'pulse.c',
   'requests.c',
   'resume.c',
   'serial.c',
   'service.c',
+  'snapshots.c',
 )

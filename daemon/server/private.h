@@ -27,7 +27,8 @@ struct gv_connection {
     const struct gv_command_line *command;
     bool first_link;            /* the one that the daemon was started with */
     struct gv_serial *serial;   /* set if that is a terminal */
-    struct bufferevent *onward; /* set if it is passed on to the daemon that has its capture */
+    struct bufferevent *onward; /* to another daemon, which has its capture or its snapshots */
+    bool passed_on;             /* that one gets all that the client sends */
     size_t onward_greeting;     /* what is still to come of that daemon's preamble */
 
     struct gv_consumer consumer;
@@ -39,6 +40,7 @@ struct gv_connection {
     bool leaving;   /* the link closes once the output is sent */
     struct gv_status_job *status_job;
     struct gv_fetching fetching;
+    struct gv_desk *desk; /* once it has asked about snapshots */
 
     struct event *timer;
     bool beating;      /* the timer is set for the next heartbeat */
@@ -70,6 +72,9 @@ void gv_connection_log(const struct gv_connection *connection, const char *what)
 /* Fails if the link cannot go on. A request that is merely refused is answered. */
 int gv_connection_take(struct gv_connection *connection, const struct gv_frame *frame,
                        struct gv_error *error);
+/* Parses a client's options, and holds them to the limits. */
+int gv_connection_admit(const struct gv_connection *connection, const Gv__StartRequest *request,
+                        struct gv_options *options, struct gv_error *error);
 /* A job that is under way is left to end unheard. */
 void gv_connection_forget_jobs(struct gv_connection *connection);
 
@@ -81,8 +86,22 @@ int gv_connection_resume(struct gv_connection *connection, const Gv__ResumeReque
 /* Returns whether it is open. */
 bool gv_back_door_open(struct gv_connections *connections);
 void gv_back_door_close(struct gv_connections *connections);
+
+/* onward.c */
+
+/* Owns `fd`, which may be -1. */
+bool gv_onward_open(struct gv_connection *connection, int fd);
 /* Passes on what the client has sent. */
 void gv_onward_give(struct gv_connection *connection, struct gv_bytes bytes);
+
+/* snapshots.c */
+
+/* Answers, unless it fails. `frame` is the request's. */
+int gv_connection_snapshot(struct gv_connection *connection, const Gv__SnapshotRequest *request,
+                           const struct gv_frame *frame, struct gv_error *error);
+/* These take NULL. */
+bool gv_desk_busy(const struct gv_desk *desk);
+void gv_desk_free(struct gv_desk *desk);
 
 /* pulse.c */
 

@@ -8,10 +8,13 @@
 
 bool gv_connection_idle(const struct gv_connection *connection)
 {
-    return connection->input &&
-           (connection->leaving || (!connection->first_link && !connection->consumer.capture &&
-                                    !connection->status_job && !connection->fetching.job &&
-                                    !(connection->served && gv_connection_unsent(connection))));
+    if (!connection->input || connection->leaving)
+        return connection->input;
+    /* Where it is passed on, the other daemon will tire of it. */
+    bool waits = connection->consumer.capture || connection->status_job || connection->onward ||
+                 connection->fetching.job || gv_desk_busy(connection->desk);
+    bool reads = (connection->served || connection->desk) && gv_connection_unsent(connection);
+    return !connection->first_link && !waits && !reads;
 }
 
 static void set_timer(struct gv_connection *connection, uint64_t delay)

@@ -1,6 +1,7 @@
 /* What a client may ask for. */
 #include "daemon/perf/catalog.h"
 #include "daemon/perf/check.h"
+#include "daemon/server/limits.h"
 #include "daemon/server/private.h"
 
 struct gv_status_job {
@@ -19,6 +20,7 @@ void gv_connection_forget_jobs(struct gv_connection *connection)
     if (connection->status_job)
         GV_TAKE(connection->status_job)->connection = NULL;
     gv_fetching_clear(&connection->fetching);
+    gv_desk_free(GV_TAKE(connection->desk));
 }
 
 static void run_status(struct gv_job *job)
@@ -83,6 +85,28 @@ static int ask_status(struct gv_connection *connection, const Gv__ListRequest *l
     return 0;
 }
 
+int gv_connection_admit(const struct gv_connection *connection, const Gv__StartRequest *request,
+                        struct gv_options *options, struct gv_error *error)
+{
+    const struct gv_connections *connections = connection->connections;
+    if (gv_options_take(options, request, error) < 0)
+        return -1;
+    /* Whoever started the daemon could have given it other limits. */
+    return connections->started_for_client ? 0
+                                           : gv_limits_apply(connections->limits, options, error);
+}
+
+static int start(struct gv_connection *connection, const Gv__StartRequest *request,
+                 struct gv_error *error)
+{
+    GV_SCOPED(gv_options_clear) struct gv_options options;
+    gv_options_init(&options);
+    if (gv_connection_admit(connection, request, &options, error) < 0)
+        return -1;
+    return gv_registry_start(connection->connections->registry, &options.given,
+                             GV_TAKE(connection->command), &connection->consumer, error);
+}
+
 /* For a request that needs the link to itself. */
 static int serve(struct gv_connection *connection, const Gv__Request *request,
                  const struct gv_frame *frame, struct gv_error *error)
@@ -95,8 +119,9 @@ static int serve(struct gv_connection *connection, const Gv__Request *request,
     connection->wants_lease = request->heartbeats;
     switch (request->what_case) {
     case GV__REQUEST__WHAT_START:
-        return gv_registry_start(registry, request->start, GV_TAKE(connection->command), consumer,
-                                 error);
+        return start(connection, request->start, error);
+    case GV__REQUEST__WHAT_SNAPSHOT:
+        return gv_connection_snapshot(connection, request->snapshot, frame, error);
     case GV__REQUEST__WHAT_JOIN:
         if (gv_registry_join(registry, request->join->capture_id, consumer, error) < 0)
             return -1;
@@ -180,11 +205,16 @@ int gv_connection_take(struct gv_connection *connection, const struct gv_frame *
         pause_capture(connection, request->pause->paused);
         return 0;
     }
+    if (request->what_case == GV__REQUEST__WHAT_FETCH && connection->onward &&
+        !connection->served) {
+        gv_onward_give(connection, frame->whole);
+        return 0;
+    }
     if (request->what_case == GV__REQUEST__WHAT_FETCH &&
         gv_connection_unsent(connection) <= GV_MAX_PAYLOAD)
         return gv_fetching_start(&connection->fetching, connection->connections->registry->workers,
                                  request->fetch, error);
-    if (consumer->capture || connection->status_job ||
+    if (consumer->capture || connection->status_job || gv_desk_busy(connection->desk) ||
         gv_connection_unsent(connection) > GV_LOW_WATER)
         return gv_fail(error, "a request came before the last one was answered and read");
     if (serve(connection, request, frame, error) < 0)

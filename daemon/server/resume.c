@@ -68,51 +68,12 @@ void gv_back_door_close(struct gv_connections *connections)
     gv_event_free(GV_TAKE(connections->back_door));
 }
 
-void gv_onward_give(struct gv_connection *connection, struct gv_bytes bytes)
-{
-    /* A client says so little that it fills the socket only if the other daemon is stuck. */
-    if (send(bufferevent_getfd(connection->onward), bytes.data, bytes.size, MSG_NOSIGNAL) !=
-        (ssize_t)bytes.size)
-        gv_connection_leave(connection);
-}
-
-static void pass_back(struct gv_connection *connection)
-{
-    struct evbuffer *input = bufferevent_get_input(connection->onward);
-    size_t greeting = GV_MIN(connection->onward_greeting, evbuffer_get_length(input));
-    connection->onward_greeting -= greeting;
-    if (evbuffer_drain(input, greeting) < 0 ||
-        bufferevent_write_buffer(connection->output, input) < 0)
-        gv_connection_leave(connection);
-}
-
-static void on_onward_readable(struct bufferevent *link, void *context)
-{
-    pass_back(context);
-    if (gv_connection_unsent(context) > GV_LOW_WATER)
-        bufferevent_disable(link, EV_READ);
-}
-
-static void on_onward_event(struct bufferevent *link, short what, void *context)
-{
-    gv_connection_leave(context);
-}
-
 static bool pass_on(struct gv_connection *connection, uint64_t run, const struct gv_frame *request)
 {
-    int fd = door_socket(run, connect_to_same_user);
-    connection->onward = fd < 0 ? NULL : gv_connections_wrap(connection->connections, fd);
-    if (!connection->onward)
+    if (connection->onward || !gv_onward_open(connection, door_socket(run, connect_to_same_user)))
         return false;
-    connection->onward_greeting = GV_PREAMBLE_SIZE;
-    bufferevent_setcb(connection->onward, on_onward_readable, NULL, on_onward_event, connection);
-    GV_SCOPED(gv_buffer_clear) struct gv_buffer opening = {0};
-    gv_preamble_write(&opening);
-    gv_buffer_append(&opening, request->whole.data, request->whole.size);
-    if (opening.failed || bufferevent_enable(connection->onward, EV_READ) < 0)
-        gv_connection_leave(connection);
-    else
-        gv_onward_give(connection, gv_buffer_bytes(&opening));
+    connection->passed_on = true;
+    gv_onward_give(connection, request->whole);
     return true;
 }
 

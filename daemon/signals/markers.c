@@ -26,6 +26,7 @@ struct gv_markers {
     GV_VECTOR(struct gv_mark_ring) rings;
     size_t mapped;
     bool overrun;
+    bool frugal; /* it looks between rounds only while a program is busy */
 
     struct gv_outlet *outlet; /* NULL until it has begun */
     uint64_t start_time;
@@ -123,7 +124,7 @@ static void arm_watch(struct gv_markers *markers)
     bool busy = markers->busy_at && markers->now - markers->busy_at < GV_SECOND;
     /* A little longer than a usual round, which then always comes first. */
     struct timeval delay = gv_timeval(busy ? BUSY_WATCH : QUIET_WATCH + BUSY_WATCH);
-    if (markers->rings.count && markers->watch)
+    if (markers->rings.count && markers->watch && (busy || !markers->frugal))
         event_add(markers->watch, &delay);
 }
 
@@ -238,9 +239,12 @@ static bool set_up(struct gv_markers *markers, Gv__Attrs *attrs, struct gv_arena
     return type && add_type(attrs, arena, "marker:lost", &markers->loss_type);
 }
 
-struct gv_markers *gv_markers_new(Gv__Attrs *attrs, struct gv_arena *arena, struct gv_error *error)
+struct gv_markers *gv_markers_new(Gv__Attrs *attrs, bool frugal, struct gv_arena *arena,
+                                  struct gv_error *error)
 {
     struct gv_markers *markers = calloc(1, sizeof(*markers));
+    if (markers)
+        markers->frugal = frugal;
     if (markers && set_up(markers, attrs, arena))
         return markers;
     gv_markers_free(markers);

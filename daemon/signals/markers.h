@@ -7,7 +7,8 @@
 struct gv_markers;
 
 /* Adds their types to `attrs`, and a note if any cannot be had. It may block. */
-struct gv_markers *gv_markers_new(Gv__Attrs *attrs, struct gv_arena *arena, struct gv_error *error);
+struct gv_markers *gv_markers_new(Gv__Attrs *attrs, bool frugal, struct gv_arena *arena,
+                                  struct gv_error *error);
 void gv_markers_free(struct gv_markers *markers);
 
 /* Markers from `start_time` on count. `wake` asks for a round. False when out of memory. */

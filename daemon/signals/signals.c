@@ -100,7 +100,7 @@ static int set_up(struct gv_signals *signals, const struct gv_options *options,
     signals->poll_rate = options->poll_rate;
     signals->shares_rounds = options->live_rate == options->poll_rate;
     if (!options->no_markers) {
-        signals->markers = gv_markers_new(attrs, arena, error);
+        signals->markers = gv_markers_new(attrs, options->flight, arena, error);
         if (!signals->markers)
             return -1;
     }

@@ -50,7 +50,8 @@ def ssh(tmp_path):
 
 def test_a_command_runs_over_ssh_with_its_words_intact(ssh, gav):
     words = ["sh", "-c", 'printf "<%s>" "$@"; cat; exit 3', "sh", "it's", "$HOME *", ""]
-    done = gavial("record", f"ssh://root@board{GAVIALD}", "-o", gav, "--", *words, env=ssh)
+    done = gavial("record", f"ssh://root@board{GAVIALD}", "-o", gav, "--command-line",
+                  "--", *words, env=ssh)
     assert "<it's><$HOME *><>" in done.stderr
     info = gavial_json("info", gav)
     assert_balanced(info)
@@ -183,7 +184,7 @@ def test_one_shot_is_silent_until_its_buffer_is_full(daemon, gav):
     with Recorder(daemon.target, gav, "--one-shot", "--buffer", size) as recorder:
         workload("pingpong", 100)
         time.sleep(0.3)
-        assert gav.read_bytes() == reader.PREAMBLE
+        assert not gav.exists()
         wait_for(lambda: workload("pingpong", 20000, CPUS[0]) and
                  recorder.process.poll() is not None, "the buffer to fill")
         recorder.finish()

@@ -84,7 +84,7 @@ static void run(struct gv_bytes input)
     Gv__Summary summary = GV__SUMMARY__INIT;
     GV_SCOPED(gv_journal_clear) struct gv_journal journal = {0};
     struct gv_outlet outlet = {&journal, 2, (struct gv_outlet_tally[2]){{0}}};
-    struct gv_markers *markers = gv_markers_new(&attrs, &arena, &error);
+    struct gv_markers *markers = gv_markers_new(&attrs, false, &arena, &error);
     GV_MUST(markers && gv_journal_init(&journal, &summary, &attrs, &error) == 0 &&
             gv_markers_begin(markers, base, NULL, &outlet, 1, NULL));
     GV_SCOPED(gv_close) int fd = make_ring();

@@ -56,6 +56,7 @@ static void sow(struct gv_seeds *seeds)
         "[::1]:9797\n-d1.5s\n-F\n97\n--buffer=2MiB\n-m\n64\n-C\n0-3,6\n-gp1,2\n--\nls",
         "ssh://root@board:22/bin/gaviald\n-e\nsched:*,cycles:upp\n--filter\npid == 1\n-c\n9",
         "unix:/run/x\n-ecpu/event=0x3c,period=9,call-graph=fp,name=x/k\n--call-graph\ndwarf,1K",
+        "--flight\n--trigger\nwait:a:b:2ms\n--trigger=event:a:b:c == 1\n--trigger\nmarker:x*",
         "--from\n+1.5ms\n--to=12.000000345\n--comm\na*\n-G\na/b\n--read-every\n2m",
         "\xef\xbb\xbf[gaviald]\r\nListen = :9797 # here\r\nno_auth\r\nmax-captures: 2\r\n",
         "output 'run.gav'\npoll-file = fan=/sys/fan,rpm\naffinity = 0-1\nevent = faults\n; end",

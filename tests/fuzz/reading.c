@@ -50,7 +50,7 @@ static void analyse(struct gv_source *source, const struct gv_selection *all)
     if (gv_report_finish(&report, &error) == 0)
         json_decref(gv_json_report(&report));
     if (gv_check_finish(&check, &ledger, &error) == 0)
-        json_decref(gv_json_check(&check, &ledger));
+        json_decref(gv_json_check(&check, NULL));
     if (counts && gv_stat_finish(&stat, &error) == 0)
         json_decref(gv_json_stat(&stat, GV_STAT_TOTAL, true));
     if (migrates)

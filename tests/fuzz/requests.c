@@ -67,7 +67,9 @@ static void run(struct gv_bytes input)
     snprintf(link, sizeof(link), "--link-fd=%d", ends[1]);
     struct gv_error error;
     GV_SCOPED(gv_settings_clear) struct gv_settings settings;
-    GV_MUST(gv_settings_parse(&settings, (char *[]){link, "--priority=0", NULL}, &error) == 0);
+    char *words[] = {link, "--priority=0", "--snapshots=/dev/null/none",
+                     "--flight-socket=/dev/null/none", NULL};
+    GV_MUST(gv_settings_parse(&settings, words, &error) == 0);
     GV_MUST(gv_daemon_run(&settings, &error) == 0);
     expect_whole_frames(client);
 }

@@ -22,6 +22,10 @@ WORKLOAD = BUILD / "tests/programs/workload"
 # Markers stay within this run, and reach no other daemon of the machine.
 os.environ["GAVIAL_MARK_CHANNEL"] = f"tests-{os.getpid()}"
 
+# Nor do tests see the keys of whoever runs them.
+os.environ["XDG_CONFIG_HOME"] = "/nonexistent"
+os.environ.pop("GAVIAL_KEY_FILE", None)
+
 SWITCH = "sched:sched_switch"
 PATIENCE = 120
 
@@ -122,8 +126,10 @@ class Daemon(Background):
     """A gaviald on loopback. At the end it must stop cleanly, which sanitizers have a say in."""
 
     def __init__(self, *options: object, listen: str = "127.0.0.1:0", program: Path = GAVIALD,
-                 wrapper: Sequence[object] = (), **more: Any) -> None:
-        super().__init__(*wrapper, program, "--listen", listen, "--no-auth", *options, **more)
+                 wrapper: Sequence[object] = (), key: Path | None = None, **more: Any) -> None:
+        access = ("--key-file", key) if key else ("--no-auth",)
+        super().__init__(*wrapper, program, "--listen", listen, *access,
+                         "--flight-socket", "/dev/null/none", *options, **more)
         self.target = self.wait_for_line(r"listening on (.+)\n")[1]
 
     def __exit__(self, *failure: object) -> None:
@@ -137,10 +143,12 @@ class Daemon(Background):
 class Recorder(Background):
     """A `gavial record` of a listening daemon, whose capture is running once this is made."""
 
-    def __init__(self, target: str, path: Path, *options: object) -> None:
-        super().__init__(GAVIAL, "record", target, "-o", path, *options)
+    def __init__(self, target: str, path: Path, *options: object, **more: Any) -> None:
+        super().__init__(GAVIAL, "record", target, "-o", path, *options, **more)
         self.path = path
         self.capture_id = int(self.wait_for_line(r"recording capture (\d+) ")[1])
+        if not {"--one-shot", "--flight"} & set(options):
+            wait_for(lambda: path.exists() or self.process.poll() is not None, "the opening")
         # The file appears with the opening frames, which some captures hold back.
         if not {"--one-shot", "--flight", "--join"} & set(options):
             wait_for(lambda: os.path.exists(path) or self.process.poll() is not None, "the file")

@@ -4,6 +4,7 @@ void gv_aim_init(struct gv_aim *aim)
 {
     gv_options_init(&aim->options);
     aim->join = 0;
+    aim->snapshot = NULL;
 }
 
 void gv_aim_clear(struct gv_aim *aim)
@@ -21,8 +22,22 @@ struct gv_option_group gv_aim_group(struct gv_aim *aim)
     return (struct gv_option_group){table, aim};
 }
 
+struct gv_option_group gv_aim_snapshot_group(struct gv_aim *aim)
+{
+    static const struct gv_option table[] = {
+        {"snapshot", 0, "NAME", "read a saved snapshot; or the last, or one of now", gv_set_string,
+         offsetof(struct gv_aim, snapshot)},
+        {0},
+    };
+    return (struct gv_option_group){table, aim};
+}
+
 int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv_error *error)
 {
+    if (aim->snapshot && (aim->join || aim->options.given.n_options || args->command)) {
+        gv_fail_usage(error, "--snapshot reads what the flight recorder has, and starts nothing");
+        return gv_cure(error, "leave out the capture options, --join and any command");
+    }
     if (!aim->join || (!aim->options.given.n_options && !args->command))
         return 0;
     gv_fail_usage(error, "--join reads a capture as it was started, and takes no %s%s",
@@ -45,7 +60,7 @@ int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, stru
     GV_SCOPED(gv_buffer_clear) struct gv_buffer cpus = {0};
     GV_SCOPED(gv_buffer_clear) struct gv_buffer pids = {0};
     const struct gv_event_options *events = &aim->options.events;
-    if (aim->join)
+    if (aim->join || aim->snapshot)
         return 0;
     if (!samples_remote_events(events))
         gv_cpuset_format(&selection->cpus, &cpus);

@@ -1,6 +1,5 @@
 tools_sources += files(
   'aim.c',
-  'binaries.c',
   'check.c',
   'command.c',
   'diff.c',
@@ -10,6 +9,7 @@ tools_sources += files(
   'export.c',
   'flame.c',
   'info.c',
+  'key.c',
   'list.c',
   'mark.c',
   'migrate.c',
@@ -19,6 +19,7 @@ tools_sources += files(
   'reading.c',
   'record.c',
   'report.c',
+  'snapshot.c',
   'stack_text.c',
   'stat.c',
   'stat_keys.c',

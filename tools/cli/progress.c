@@ -28,7 +28,9 @@ void gv_progress_draw(struct gv_progress *progress, const struct gv_outcome *out
         snprintf(line, sizeof(line), "%.1f s  waiting for the link  %s so far  (%s)", seconds,
                  gv_format_size(outcome->size).text, hint);
     else if (!outcome->start_time)
-        snprintf(line, sizeof(line), "%.1f s  filling the board's buffer  (%s)", seconds, hint);
+        snprintf(line, sizeof(line), "%.1f s  %s  (%s)", seconds,
+                 progress->in_flight ? "waiting for a trigger" : "filling the board's buffer",
+                 hint);
     else
         snprintf(line, sizeof(line), "%.1f s  %s events  %s lost  %s  (%s)", seconds,
                  gv_format_count(outcome->events).text, gv_format_count(outcome->lost).text,

@@ -6,6 +6,7 @@
 
 /* All zeroes is the start. */
 struct gv_progress {
+    bool in_flight;
     uint64_t began;
     uint64_t drawn; /* when the line last was, or 0 if it is not on the screen */
 };

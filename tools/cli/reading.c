@@ -36,6 +36,7 @@ int gv_reading_parse(struct gv_reading *reading, const struct gv_command *comman
         command->names ? gv_naming_group(&reading->naming) : (struct gv_option_group){none},
         capture,
         gv_aim_group(&reading->aim),
+        gv_aim_snapshot_group(&reading->aim),
         {0},
     };
     int result = gv_command_parse(command, argv, groups, &reading->args, 1, 1,
@@ -56,7 +57,8 @@ static void ignore_once(int number)
 
 bool gv_reading_starts_capture(const struct gv_reading *reading)
 {
-    return gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join;
+    return gv_source_is_target(reading->args.operands.items[0]) && !reading->aim.join &&
+           !reading->aim.snapshot;
 }
 
 int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
@@ -67,6 +69,7 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
         .join = reading->aim.join,
         .launch = {reading->args.command, .keep_off_output = true},
         .wake_fd = -1,
+        .snapshot = reading->aim.snapshot,
     };
     if (gv_places_check(&reading->naming.places, error) < 0)
         return -1;
@@ -85,11 +88,12 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
     reading->source = gv_source_new(&setup, error);
     if (!reading->source)
         return -1;
-    if (live && !setup.options->duration && !setup.launch.command && isatty(STDERR_FILENO))
+    if (reading->source->link && !setup.options->duration && !setup.launch.command &&
+        isatty(STDERR_FILENO))
         gv_log(GV_LOG_INFO, "reading capture %u on %s; Ctrl-C stops",
                reading->source->link->capture_id, setup.name);
     gv_warn_of_notes(reading->source->model.attrs);
-    reading->fetcher.link = reading->source->link;
+    reading->fetcher.link = reading->source->link ?: reading->source->origin;
     if (reading->fetcher.link)
         gv_fetcher_attach(&reading->fetcher, &reading->naming.places);
     if (reading->names && gv_naming_bind(&reading->naming, &reading->source->model, error) < 0)

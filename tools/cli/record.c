@@ -4,9 +4,9 @@
 #include "common/log.h"
 #include "protocol/capture_file.h"
 #include "tools/cli/aim.h"
-#include "tools/cli/binaries.h"
 #include "tools/cli/progress.h"
-#include "tools/client/link.h"
+#include "tools/client/snapshots.h"
+#include "tools/model/binaries.h"
 
 enum {
     REDRAW_MS = 250,
@@ -46,6 +46,7 @@ static int save_frames(struct recording *recording, struct gv_error *error)
     bool shown = isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
     recording->link->on_news = on_link_news;
     recording->link->context = progress;
+    progress->in_flight = recording->aim.options.flight;
     while (!outcome->end) {
         struct gv_frame frame;
         enum gv_input_result result =
@@ -104,6 +105,25 @@ static int record(struct recording *recording, struct gv_error *error)
     return gv_context(error, "%s", target);
 }
 
+static int leave_running(struct recording *recording, struct gv_error *error)
+{
+    const char *target = recording->args.operands.items[0];
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    Gv__SnapshotRequest request = GV__SNAPSHOT_REQUEST__INIT;
+    request.action = GV__SNAPSHOT_REQUEST__ACTION__START;
+    request.start = &recording->aim.options.given;
+    if (gv_aim_check(&recording->aim, &recording->args, error) < 0 ||
+        !(recording->link = gv_link_new(target, (struct gv_launch){0}, -1, error)))
+        return -1;
+    const Gv__SnapshotReply *reply = gv_snapshot_ask(recording->link, &request, &arena, error);
+    if (!reply)
+        return -1;
+    gv_warn_of_notes(&(Gv__Attrs){.n_notes = reply->n_notes, .notes = reply->notes});
+    gv_log(GV_LOG_INFO, "the flight recorder runs, as capture %u; see gavial snapshot %s --list",
+           reply->recorder ? reply->recorder->capture_id : 0, target);
+    return 0;
+}
+
 static int run(const struct gv_command *command, char **argv, struct gv_error *error)
 {
     static const struct gv_option options[] = {
@@ -129,12 +149,14 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
                          "the TARGET (HOST[:PORT], unix:PATH, ssh://HOST or local)", error);
     if (result <= 0)
         return result;
+    if (recording.quiet)
+        gv_log_set_level(GV_LOG_WARNING);
+    if (!recording.file.path && recording.aim.options.flight && !recording.args.command)
+        return leave_running(&recording, error);
     if (!recording.file.path) {
         gv_fail_usage(error, "the output file is missing");
         return gv_cure(error, "add -o FILE, such as -o run.gav");
     }
-    if (recording.quiet)
-        gv_log_set_level(GV_LOG_WARNING);
     return gv_aim_check(&recording.aim, &recording.args, error) < 0 ? -1
                                                                     : record(&recording, error);
 }
@@ -145,6 +167,7 @@ const struct gv_command gv_record_command = {
     .usage = "TARGET -o FILE [CAPTURE OPTIONS | --join ID] [-- COMMAND...]",
     .examples = "  gavial record my-board -o run.gav -d 10s\n"
                 "  gavial record ssh://root@my-board -o run.gav -- ./my-program\n"
-                "  gavial record local -o run.gav -- make\n",
+                "  gavial record local -o run.gav -- make\n"
+                "  gavial record my-board --flight --trigger wait:audio:2ms -o late.gav\n",
     .run = run,
 };

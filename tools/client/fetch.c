@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "common/units.h"
 #include "protocol/message.h"
+#include "tools/client/home.h"
 
 #define LARGEST_FILE (512 * GV_MIB)
 #define MOST_WAITING (256 * GV_MIB)
@@ -26,7 +27,7 @@ static int read_more(struct gv_input *input, struct gv_error *error)
     if (!room)
         return gv_fail_memory(error);
     int ready = poll(&(struct pollfd){input->fd, POLLIN}, 1, PATIENCE_MS);
-    ssize_t got = ready > 0 ? read(input->fd, room, READ_SIZE) : ready;
+    ssize_t got = ready > 0 ? gv_transport_read(input->transport, room, READ_SIZE) : ready;
     if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
         return gv_fail(error, ready ? "the link closed" : "the daemon does not answer");
     gv_reader_filled(&input->reader, (size_t)GV_MAX(got, 0));
@@ -105,22 +106,15 @@ static int download(struct gv_fetcher *fetcher, const struct gv_file_identity *f
     return 0;
 }
 
-static void make_folders(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
-}
-
 /* Under another name until it is whole and proves to be that build. */
 static int fetch(struct gv_fetcher *fetcher, const struct gv_file_identity *file,
                  struct gv_error *error)
 {
-    char path[PATH_MAX], draft[PATH_MAX + 8];
-    if (!gv_cache_path(&file->build_id, path, sizeof(path)))
+    struct gv_path place;
+    char *path = place.text, draft[PATH_MAX + 8];
+    if (!gv_cache_path(&file->build_id, path, sizeof(place.text)))
         return gv_fail(error, "neither HOME nor XDG_CACHE_HOME is set, so there is no cache");
-    make_folders(path);
+    gv_home_make_folders(place);
     snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
     GV_SCOPED(gv_close) int fd = mkostemp(draft, O_CLOEXEC);
     fetcher->given_up = fd < 0;

@@ -6,6 +6,7 @@
 
 #include "common/log.h"
 #include "protocol/message.h"
+#include "tools/client/keyring.h"
 #include "tools/client/relay.h"
 
 enum {
@@ -103,11 +104,13 @@ static int give_up(struct gv_link *link, struct gv_error *error)
 {
     if (link->transport.child)
         kill(link->transport.child, SIGTERM);
-    return gv_fail(error, "interrupted");
+    gv_fail(error, "interrupted");
+    error->code = ECANCELED;
+    return -1;
 }
 
-static const Gv__Reply *read_reply(const struct gv_frame *frame, struct gv_arena *arena,
-                                   struct gv_error *error)
+static const Gv__Reply *read_reply(const struct gv_link *link, const struct gv_frame *frame,
+                                   struct gv_arena *arena, struct gv_error *error)
 {
     const Gv__Reply *reply = gv_message_read(frame, &gv__reply__descriptor, arena, error);
     if (!reply || !reply->problem)
@@ -115,6 +118,8 @@ static const Gv__Reply *read_reply(const struct gv_frame *frame, struct gv_arena
     gv_fail_problem(error, reply->problem);
     error->usage = reply->bad_usage;
     error->code = reply->capture_gone ? ESTALE : 0;
+    if (reply->needs_key)
+        gv_keyring_fail_missing(link->target, error);
     return NULL;
 }
 
@@ -156,7 +161,7 @@ const Gv__Reply *gv_link_ask(struct gv_link *link, const Gv__Request *request,
     struct gv_frame frame;
     const Gv__Reply *reply = NULL;
     if (gv_link_send(link, request, error) == 0 && wait_for_reply(link, &frame, error) == 0)
-        reply = read_reply(&frame, arena, error);
+        reply = read_reply(link, &frame, arena, error);
     if (!reply)
         gv_context(error, "%s", link->target);
     return reply;
@@ -237,7 +242,7 @@ enum gv_input_result gv_link_next(struct gv_link *link, struct gv_frame *frame, 
         bool control = result == GV_INPUT_FRAME && frame->type >= GV_FRAME_FIRST_CONTROL;
         if (result == GV_INPUT_ERROR ||
             (result == GV_INPUT_WOKEN && ask_to_stop(link, error) < 0) ||
-            (control && frame->type == GV_FRAME_REPLY && !read_reply(frame, &arena, error)))
+            (control && frame->type == GV_FRAME_REPLY && !read_reply(link, frame, &arena, error)))
             return gv_context(error, "%s", link->target);
         if (control && frame->type == GV_FRAME_LINK_NEWS && link->relay)
             take_news(link, frame);

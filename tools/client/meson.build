@@ -1,8 +1,12 @@
 tools_sources += files(
   'fetch.c',
+  'handshake.c',
+  'home.c',
   'input.c',
+  'keyring.c',
   'link.c',
   'relay.c',
   'requests.c',
+  'snapshots.c',
   'transport.c',
 )

@@ -12,6 +12,8 @@
 
 #include "common/buffer.h"
 #include "common/vector.h"
+#include "protocol/tls.h"
+#include "tools/client/handshake.h"
 
 enum {
     CONNECT_TIMEOUT_MS = 10000,
@@ -53,8 +55,7 @@ static int open_tcp(struct gv_transport *transport, const struct gv_address *add
     if (fd < 0) {
         gv_fail_errno(error, -fd, "cannot connect");
         if (fd == -ECONNREFUSED)
-            return gv_cure(error, "start it on the board: gaviald --listen :%s --no-auth",
-                           address->port);
+            return gv_cure(error, "start it on the board: gaviald --listen :%s", address->port);
         return fd == -ECANCELED
                    ? -1
                    : gv_cure(error,
@@ -204,25 +205,32 @@ int gv_transport_open(struct gv_transport *transport, const struct gv_address *a
         return gv_cure(error,
                        "use an ssh:// or local target, or start the command on the board yourself");
     }
-    return address->kind == GV_ADDRESS_UNIX
-               ? open_unix(transport, address, error)
-               : open_tcp(transport, address, wake_fd, launch.patience_ms ?: CONNECT_TIMEOUT_MS,
-                          error);
+    if (address->kind == GV_ADDRESS_UNIX)
+        return open_unix(transport, address, error);
+    GV_SCOPED(gv_found_key_clear) struct gv_found_key key;
+    int timeout_ms = launch.patience_ms ?: CONNECT_TIMEOUT_MS;
+    int has_key = gv_keyring_find(&key, address, launch.key_file, error);
+    if (has_key < 0 || open_tcp(transport, address, wake_fd, timeout_ms, error) < 0)
+        return -1;
+    return has_key ? gv_handshake(transport, address, &key, wake_fd, timeout_ms, error) : 0;
 }
 
 ssize_t gv_transport_read(struct gv_transport *transport, void *data, size_t size)
 {
-    return read(transport->fd, data, size);
+    return transport->tls ? gv_tls_read(transport->tls, data, size)
+                          : read(transport->fd, data, size);
 }
 
 ssize_t gv_transport_write(struct gv_transport *transport, const void *data, size_t size)
 {
-    return send(transport->fd, data, size, MSG_NOSIGNAL);
+    return transport->tls ? gv_tls_write(transport->tls, data, size)
+                          : send(transport->fd, data, size, MSG_NOSIGNAL);
 }
 
 int gv_transport_close(struct gv_transport *transport)
 {
     int status = 0;
+    gv_tls_free(GV_TAKE(transport->tls));
     gv_close(&transport->fd);
     /* ssh stays for as long as anything that the command left behind has its output open. */
     for (int waited_ms = 0; transport->child && waitpid(transport->child, &status, WNOHANG) == 0;

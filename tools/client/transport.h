@@ -9,12 +9,14 @@ struct gv_transport {
     int fd;      /* a stream socket, or -1 */
     pid_t child; /* the daemon or ssh, or 0 */
     enum gv_address_kind kind;
+    struct ssl_st *tls; /* or NULL */
 };
 
 struct gv_launch {
     char **command;       /* for the daemon to run, or NULL */
     bool keep_off_output; /* our standard output carries results: the command gets standard error */
     int patience_ms;      /* for connecting, or 0 for the usual time */
+    const char *key_file; /* or NULL for the key that is kept for the board */
 };
 
 /* A connection attempt is given up when `wake_fd` becomes readable. */

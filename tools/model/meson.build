@@ -1,4 +1,5 @@
 tools_sources += files(
+  'binaries.c',
   'event.c',
   'expression.c',
   'expression_value.c',

@@ -4,6 +4,9 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "common/file.h"
+#include "tools/client/snapshots.h"
+
 bool gv_source_is_target(const char *name)
 {
     static const char *const files[] = {"-", "*/*", "*.gav", "*.gav.*", "*.data", "*.data.*"};
@@ -104,6 +107,10 @@ static int open_file(struct gv_source *source, const struct gv_source_setup *set
                      struct gv_error *error)
 {
     bool has_options = setup->options && setup->options->given.n_options;
+    if (setup->snapshot) {
+        gv_fail_usage(error, "%s is a file, and --snapshot is for a board", setup->name);
+        return gv_cure(error, "leave it out");
+    }
     if (has_options || setup->join || setup->launch.command) {
         gv_fail_usage(error, "%s is a file, and %s%s is for a board", setup->name,
                       setup->launch.command ? "a command" : "--",
@@ -126,6 +133,14 @@ static int open_file(struct gv_source *source, const struct gv_source_setup *set
 static int open_target(struct gv_source *source, const struct gv_source_setup *setup,
                        struct gv_error *error)
 {
+    if (setup->snapshot) {
+        source->origin = gv_link_new(setup->name, setup->launch, setup->wake_fd, error);
+        if (!source->origin || (source->file.fd = gv_file_temporary(error)) < 0 ||
+            gv_snapshot_get(&source->origin, setup->snapshot, source->file.fd, error) < 0)
+            return -1;
+        lseek(source->file.fd, 0, SEEK_SET);
+        return 0;
+    }
     source->link = gv_link_new(setup->name, setup->launch, setup->wake_fd, error);
     return source->link ? gv_link_begin(source->link, setup->options, setup->join, error) : -1;
 }
@@ -168,6 +183,7 @@ void gv_source_free(struct gv_source *source)
     if (!source)
         return;
     gv_link_free(source->link);
+    gv_link_free(source->origin);
     gv_perf_reader_free(source->perf);
     gv_close(&source->file.fd);
     gv_input_clear(&source->file);

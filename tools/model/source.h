@@ -14,7 +14,8 @@ struct gv_source_setup {
     const struct gv_options *options;
     uint32_t join;
     struct gv_launch launch;
-    int wake_fd; /* see gv_link_new; a stream on standard input is read on to its end */
+    int wake_fd;          /* see gv_link_new; a stream on standard input is read on to its end */
+    const char *snapshot; /* read this snapshot of the TARGET, and no capture; or NULL */
 };
 
 struct gv_source {
@@ -23,7 +24,8 @@ struct gv_source {
     struct gv_merge merge;
     struct gv_loader loader;
     struct gv_resolver resolver;
-    struct gv_link *link; /* NULL for a file */
+    struct gv_link *link;   /* NULL for a file */
+    struct gv_link *origin; /* of a snapshot that was fetched into one */
     struct gv_input file;
     struct gv_perf_reader *perf; /* set if the file is a perf.data, which cannot be sought in */
     bool drained;                /* there are no more frames */

@@ -15,30 +15,6 @@ static bool find_offset(struct tep_event *format, const char *name, int least_si
     return true;
 }
 
-/* The print format names the state's bits, as in { 0x02, "D" }. Those that it leaves unnamed,
- * such as the one for preemption, block nothing. */
-static void find_states(struct gv_event_type *type)
-{
-    const char *at = strstr(type->message->format, "__print_flags(");
-    while (at && (at = strchr(at + 1, '{'))) {
-        char *end;
-        uint32_t bit = (uint32_t)strtoul(at + 1, &end, 0);
-        end += strspn(end, ", ");
-        if (end[0] != '"' || !end[1] || end[2] != '"')
-            continue;
-        type->sched.blocked |= bit;
-        type->sched.uninterruptible |= end[1] == 'D' ? bit : 0;
-        type->sched.unloaded |= end[1] == 'N' ? bit : 0;
-        type->sched.dead |= strchr("XZx", end[1]) ? bit : 0;
-    }
-    if (!type->sched.blocked) {
-        /* Some kernels give the names of constants here. These have held since Linux 4.14. */
-        type->sched.blocked = 0xff;
-        type->sched.uninterruptible = 0x02;
-        type->sched.dead = 0x30;
-    }
-}
-
 static bool measure(struct gv_event_type *type, const struct tep_format_field *field)
 {
     for (; field; field = field->next) {
@@ -75,7 +51,7 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
         !find_offset(format, "next_comm", GV_COMM_SIZE, &type->sched.next_comm))
         return gv_fail(error, "the format of %s lacks a task's id, name or state", type->name);
     type->role = GV_ROLE_SWITCH;
-    find_states(type);
+    type->sched.states = gv_state_bits_of(type->message->format);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "common/buffer.h"
 #include "common/cursor.h"
 #include "protocol/sample.h"
+#include "protocol/task_state.h"
 #include "protocol/tracepoint.h"
 
 enum gv_role {
@@ -11,14 +12,6 @@ enum gv_role {
     GV_ROLE_SWITCH,        /* sched:sched_switch */
     GV_ROLE_SWITCH_RECORD, /* perf's own */
     GV_ROLE_TIMER,
-};
-
-/* Why a task left its CPU. */
-enum gv_task_state {
-    GV_STATE_RUNNABLE,
-    GV_STATE_SLEEPING,
-    GV_STATE_UNINTERRUPTIBLE,
-    GV_STATE_DEAD,
 };
 
 struct gv_event_type {
@@ -36,7 +29,7 @@ struct gv_event_type {
     /* For GV_ROLE_SWITCH: offsets, and which bits of the state this kernel gives to what. */
     struct {
         uint32_t prev_tid, prev_comm, prev_state, next_tid, next_comm;
-        uint32_t blocked, uninterruptible, unloaded, dead;
+        struct gv_state_bits states;
     } sched;
 };
 
@@ -46,13 +39,7 @@ int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__Eve
 static inline enum gv_task_state gv_event_type_state(const struct gv_event_type *type,
                                                      uint32_t bits)
 {
-    if (!(bits & type->sched.blocked))
-        return GV_STATE_RUNNABLE;
-    if (bits & type->sched.dead)
-        return GV_STATE_DEAD;
-    return bits & type->sched.uninterruptible && !(bits & type->sched.unloaded)
-               ? GV_STATE_UNINTERRUPTIBLE
-               : GV_STATE_SLEEPING;
+    return gv_task_state_of(&type->sched.states, bits);
 }
 
 /* A field's bytes in a raw record, following a dynamic one to its data. NULL `data` if outside. */

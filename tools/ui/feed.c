@@ -4,8 +4,8 @@
 #include <sys/eventfd.h>
 
 #include "common/file.h"
-#include "tools/cli/binaries.h"
 #include "tools/export/export.h"
+#include "tools/model/binaries.h"
 
 enum {
     /* How long a board may take to end a capture that nobody watches any more. */

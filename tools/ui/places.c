@@ -2,11 +2,11 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "common/file.h"
+#include "tools/client/home.h"
 
 enum {
     RECENT_CAPTURES = 8,
@@ -15,43 +15,14 @@ enum {
     LONGEST_NAME = 40,
 };
 
-struct path {
-    char text[PATH_MAX];
-};
-
-/* A place under one of the XDG folders. Empty if the user has no home. */
-static struct path own_path(const char *variable, const char *usual, const char *name)
+static struct gv_path captures_folder(void)
 {
-    struct path path = {""};
-    const char *base = getenv(variable), *home = getenv("HOME");
-    if (base && *base == '/')
-        snprintf(path.text, sizeof(path.text), "%s/gavial/%s", base, name);
-    else if (home && *home)
-        snprintf(path.text, sizeof(path.text), "%s/%s/gavial/%s", home, usual, name);
-    return path;
+    return gv_home_path("XDG_CACHE_HOME", ".cache", "captures/");
 }
 
-static struct path captures_folder(void)
+static struct gv_path boards_file(void)
 {
-    return own_path("XDG_CACHE_HOME", ".cache", "captures/");
-}
-
-static struct path boards_file(void)
-{
-    return own_path("XDG_STATE_HOME", ".local/state", "boards.json");
-}
-
-/* Makes the folders up to the last slash. */
-static bool make_folders(struct path path)
-{
-    errno = ENOENT;
-    for (char *slash = path.text; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path.text, 0700) < 0 && errno != EEXIST)
-            return false;
-        *slash = '/';
-    }
-    return *path.text;
+    return gv_home_path("XDG_STATE_HOME", ".local/state", "boards.json");
 }
 
 struct entry {
@@ -106,9 +77,9 @@ static bool read_folder(const char *path, struct entries *entries)
     return true;
 }
 
-static struct path join(const char *folder, const char *name)
+static struct gv_path join(const char *folder, const char *name)
 {
-    struct path path;
+    struct gv_path path;
     bool slashed = *folder && folder[strlen(folder) - 1] == '/';
     snprintf(path.text, sizeof(path.text), "%s%s%s", folder, slashed ? "" : "/", name);
     return path;
@@ -148,15 +119,15 @@ json_t *gv_places_browse(const char *path, struct gv_error *error)
 json_t *gv_places_recent(void)
 {
     GV_SCOPED(clear_entries) struct entries entries = {0};
-    struct path folder = captures_folder();
+    struct gv_path folder = captures_folder();
     return read_folder(folder.text, &entries) ? list_entries(folder.text, &entries) : json_array();
 }
 
 char *gv_places_new_capture(const char *source)
 {
     GV_SCOPED(clear_entries) struct entries entries = {0};
-    struct path folder = captures_folder();
-    if (!make_folders(folder) || !read_folder(folder.text, &entries))
+    struct gv_path folder = captures_folder();
+    if (!gv_home_make_folders(folder) || !read_folder(folder.text, &entries))
         return NULL;
     for (size_t i = RECENT_CAPTURES; i < entries.list.count; i++)
         unlink(join(folder.text, entries.list.items[i].name).text);
@@ -203,6 +174,6 @@ void gv_places_remember(const char *target, json_t *options)
     json_t *boards = add_boards(
         options ? json_pack("[{s:s,s:O}]", "target", target, "options", options) : json_array(),
         target);
-    if (boards && make_folders(boards_file()))
+    if (boards && gv_home_make_folders(boards_file()))
         json_dump_file(boards, boards_file().text, JSON_INDENT(2));
 }

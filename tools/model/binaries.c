@@ -1,5 +1,6 @@
-#include "tools/cli/binaries.h"
+#include "tools/model/binaries.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "common/log.h"
@@ -36,6 +37,21 @@ void gv_binaries_note(struct gv_binaries *binaries, const struct gv_frame *frame
     }
 }
 
+static bool is_plain_file(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+void gv_binaries_note_file(struct gv_binaries *binaries, const char *path)
+{
+    GV_SCOPED(gv_close) int fd = is_plain_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    GV_SCOPED(gv_input_clear) struct gv_input input = {fd, -1};
+    struct gv_frame frame;
+    while (fd >= 0 && gv_input_next(&input, &frame, -1, &(struct gv_error){0}) == GV_INPUT_FRAME)
+        gv_binaries_note(binaries, &frame);
+}
+
 /* This is far cheaper than reading the capture, and on a known board it is the end of it. */
 static bool any_missing(const struct gv_binaries *binaries)
 {
@@ -67,10 +83,8 @@ static int name_all(struct gv_naming *naming, const char *path, struct gv_error 
 
 void gv_binaries_fetch(struct gv_binaries *binaries, struct gv_link *link, const char *path)
 {
-    struct stat status;
     binaries->naming.places.code_only = true;
-    if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        !any_missing(binaries))
+    if (!is_plain_file(path) || !any_missing(binaries))
         return;
     struct gv_fetcher fetcher = {link, .interruptible = true};
     struct gv_error error;

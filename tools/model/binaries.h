@@ -1,4 +1,4 @@
-/* After `gavial record`: fetches the binaries that the samples hit, and that this host lacks. */
+/* Once a capture is saved: fetches the binaries that the samples hit, and that this host lacks. */
 #pragma once
 
 #include "tools/client/link.h"
@@ -16,6 +16,8 @@ void gv_binaries_clear(struct gv_binaries *binaries);
 
 /* Give it each frame as it is saved. */
 void gv_binaries_note(struct gv_binaries *binaries, const struct gv_frame *frame);
+/* The same for a capture that is saved already. */
+void gv_binaries_note_file(struct gv_binaries *binaries, const char *path);
 /* `path` is the complete capture. It can be read whatever happens here, so failures are warnings.
  */
 void gv_binaries_fetch(struct gv_binaries *binaries, struct gv_link *link, const char *path);

@@ -1,0 +1,23 @@
+/* What a capture does for snapshots. */
+#pragma once
+
+#include "daemon/capture/capture.h"
+
+/* Records a firing that is no trigger's, and fills in `firing`. Only while it runs. */
+void gv_capture_fire(struct gv_capture *capture, Gv__Firing__Kind kind, Gv__Firing *firing);
+
+/* The part of a log that makes a snapshot. */
+struct gv_cut {
+    uint64_t first; /* the numbers of its frames */
+    uint64_t last;
+    uint64_t size;
+    uint64_t end_time;
+    struct gv_buffer ledger; /* a frame; empty if the capture has ended, and so has its own */
+};
+
+/*
+ * Drains, and cuts from `before` ahead of the cause until now. The capture runs or has ended.
+ * Unless told to insist, it returns false while workers are still reading names for it.
+ */
+bool gv_capture_cut(struct gv_capture *capture, const Gv__Firing *cause, uint64_t before,
+                    bool insist, struct gv_cut *cut);

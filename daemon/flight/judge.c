@@ -1,0 +1,219 @@
+#include "daemon/flight/judge.h"
+
+#include <fnmatch.h>
+
+#include "common/clock.h"
+#include "common/cursor.h"
+#include "common/log.h"
+#include "daemon/flight/moves.h"
+#include "protocol/gavial_mark.h"
+#include "protocol/message.h"
+#include "protocol/signals.h"
+
+/* Of each trigger, this many firings are written in a second, and then the last of each round. */
+#define WRITTEN_IN_SECOND 16
+/* Every tracepoint's record opens with a type, two bytes of flags, and the running thread. */
+#define COMMON_PID_AT 4
+
+struct tally {
+    Gv__TriggerStatus status;
+    uint32_t allowance;
+    bool has_last;
+    struct gv_held_firing last; /* of those past the allowance */
+};
+
+struct gv_judge {
+    const struct gv_triggers *triggers;
+    struct gv_threads threads;
+    struct gv_moves *moves; /* or NULL */
+    bool on_markers;
+    int marker_type;
+    bool warned;
+    uint64_t allowed_at;
+    GV_VECTOR(struct gv_held_firing) found; /* in this round */
+    bool any;
+    struct gv_held_firing earliest;
+    Gv__TriggerStatus *statuses[GV_MAX_TRIGGERS];
+    struct tally tallies[];
+};
+
+void gv_firing_hold(struct gv_held_firing *held, const Gv__Firing *firing)
+{
+    Gv__Firing *message = &held->message;
+    *message = *firing;
+    message->comm.len = GV_MIN(firing->comm.len, sizeof(held->comm));
+    message->text.len = GV_MIN(firing->text.len, sizeof(held->text));
+    if (message->comm.len)
+        memcpy(held->comm, firing->comm.data, message->comm.len);
+    if (message->text.len)
+        memcpy(held->text, firing->text.data, message->text.len);
+}
+
+Gv__Firing *gv_held_firing(struct gv_held_firing *held)
+{
+    held->message.comm.data = held->comm;
+    held->message.text.data = held->text;
+    return &held->message;
+}
+
+static void fire(void *context, const Gv__Firing *bare)
+{
+    struct gv_judge *judge = context;
+    struct tally *tally = &judge->tallies[bare->index];
+    Gv__Firing firing = *bare;
+    firing.trigger = tally->status.text;
+    firing.count = ++tally->status.fired;
+    if (!judge->any || firing.time < judge->earliest.message.time)
+        gv_firing_hold(&judge->earliest, &firing);
+    judge->any = true;
+    gv_firing_hold(&tally->last, &firing);
+    tally->has_last = !tally->allowance || !GV_PUSH(&judge->found, tally->last);
+    tally->allowance -= !tally->has_last;
+}
+
+static void fire_instant(struct gv_judge *judge, size_t index, int32_t tid, uint64_t time,
+                         struct gv_bytes text)
+{
+    Gv__Firing firing = GV__FIRING__INIT;
+    firing.kind = judge->triggers->list.items[index].kind;
+    firing.index = (uint32_t)index;
+    firing.time = firing.from = firing.to = time;
+    firing.tid = tid;
+    firing.text = (ProtobufCBinaryData){text.size, (uint8_t *)text.data};
+    fire(judge, &firing);
+}
+
+void gv_judge_sample(struct gv_judge *judge, const struct gv_planned *planned,
+                     const struct gv_sample *sample)
+{
+    if (judge->moves)
+        gv_moves_sample(judge->moves, planned->type, sample);
+    for (uint64_t left = planned->fires; left; left &= left - 1) {
+        bool has_tid = sample->raw.size >= COMMON_PID_AT + 4;
+        fire_instant(judge, (size_t)__builtin_ctzll(left),
+                     has_tid ? (int32_t)gv_load_u32(sample->raw.data + COMMON_PID_AT) : 0,
+                     sample->time,
+                     (struct gv_bytes){(const uint8_t *)planned->name, strlen(planned->name)});
+    }
+}
+
+void gv_judge_signal(struct gv_judge *judge, const struct gv_sample *sample)
+{
+    struct gv_marker_record record;
+    if (!judge->on_markers || sample->event != judge->marker_type)
+        return;
+    memcpy(&record, sample->raw.data, sizeof(record));
+    if (record.kind == GV_MARKER_END || record.kind == GV_MARKER_SHARED_END)
+        return;
+    struct gv_bytes text = {sample->raw.data + sizeof(record), sample->raw.size - sizeof(record)};
+    char copy[GAVIAL_MARK_TEXT + 1] = "";
+    memcpy(copy, text.data, GV_MIN(text.size, GAVIAL_MARK_TEXT));
+    for (size_t i = 0; i < judge->triggers->list.count; i++) {
+        const struct gv_trigger *trigger = &judge->triggers->list.items[i];
+        if (trigger->kind == GV__FIRING__KIND__MARKER &&
+            (!strcmp(trigger->subject, copy) || !fnmatch(trigger->subject, copy, 0)))
+            fire_instant(judge, i, sample->tid, sample->time - record.late, text);
+    }
+}
+
+void gv_judge_task(struct gv_judge *judge, const Gv__TaskRecord *record)
+{
+    if (judge->moves)
+        gv_moves_task(judge->moves, record);
+}
+
+void gv_judge_gap(struct gv_judge *judge, const Gv__Gap *gap)
+{
+    if (judge->moves)
+        gv_moves_gap(judge->moves, gap);
+}
+
+static void write_firing(struct gv_journal *journal, struct gv_held_firing *held)
+{
+    gv_journal_message(journal, GV_FRAME_FIRING, &gv_held_firing(held)->base);
+}
+
+const Gv__Firing *gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t time)
+{
+    if (judge->moves)
+        gv_moves_release(judge->moves, time);
+    if (judge->threads.left_out && !judge->warned)
+        gv_log(GV_LOG_WARNING, "triggers match more than %d threads, and watch only that many",
+               GV_MAX_WATCHED);
+    judge->warned = judge->threads.left_out;
+
+    GV_EACH (held, &judge->found)
+        write_firing(journal, held);
+    judge->found.count = 0;
+    bool renewed = time - judge->allowed_at >= GV_SECOND * 9 / 10;
+    judge->allowed_at = renewed ? time : judge->allowed_at;
+    for (size_t i = 0; i < judge->triggers->list.count; i++) {
+        struct tally *tally = &judge->tallies[i];
+        if (tally->has_last)
+            write_firing(journal, &tally->last);
+        tally->has_last = false;
+        tally->allowance = renewed ? WRITTEN_IN_SECOND : tally->allowance;
+    }
+    bool any = judge->any;
+    judge->any = false;
+    return any ? gv_held_firing(&judge->earliest) : NULL;
+}
+
+void gv_judge_describe(const struct gv_judge *judge, Gv__CaptureStatus *status)
+{
+    status->n_triggers = judge->triggers->list.count;
+    status->triggers = (Gv__TriggerStatus **)judge->statuses;
+    status->threads_left_out = judge->threads.left_out;
+}
+
+/* The type of their losses comes after it. */
+static int find_markers(const Gv__Attrs *attrs)
+{
+    for (size_t i = 0; i < attrs->n_events; i++)
+        if (attrs->events[i]->kind == GV__EVENT_TYPE__KIND__MARKER)
+            return (int)i;
+    return GV_NO_TYPE;
+}
+
+static int set_up(struct gv_judge *judge, const struct gv_triggers *triggers,
+                  const struct gv_plan *plan, struct gv_error *error)
+{
+    judge->triggers = triggers;
+    judge->marker_type = find_markers(plan->attrs);
+    judge->threads = (struct gv_threads){triggers, fire, judge};
+    for (size_t i = 0; i < triggers->list.count; i++) {
+        const struct gv_trigger *trigger = &triggers->list.items[i];
+        judge->tallies[i] = (struct tally){GV__TRIGGER_STATUS__INIT, WRITTEN_IN_SECOND};
+        judge->tallies[i].status.text = (char *)trigger->text;
+        judge->statuses[i] = &judge->tallies[i].status;
+        judge->on_markers |= trigger->kind == GV__FIRING__KIND__MARKER;
+        if (judge->on_markers && judge->marker_type == GV_NO_TYPE) {
+            gv_fail(error, "--trigger %s: this capture has no markers", trigger->text);
+            return gv_cure(error, "leave out --no-markers, or end some of the board's captures");
+        }
+    }
+    if (!gv_triggers_on_threads(triggers))
+        return 0;
+    judge->moves = gv_moves_new(plan, &judge->threads, error);
+    return judge->moves ? 0 : -1;
+}
+
+struct gv_judge *gv_judge_new(const struct gv_triggers *triggers, const struct gv_plan *plan,
+                              struct gv_error *error)
+{
+    struct gv_judge *judge =
+        calloc(1, sizeof(*judge) + triggers->list.count * sizeof(*judge->tallies));
+    if ((judge ? set_up(judge, triggers, plan, error) : gv_fail_memory(error)) == 0)
+        return judge;
+    gv_judge_free(judge);
+    return NULL;
+}
+
+void gv_judge_free(struct gv_judge *judge)
+{
+    if (!judge)
+        return;
+    gv_moves_free(judge->moves);
+    GV_RELEASE(&judge->found);
+    free(judge);
+}

@@ -1,0 +1,228 @@
+#include "daemon/flight/threads.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+
+/* Of its last 16 sleeps, interrupts must have ended this many for a thread to be paced by them. */
+#define PACED 4
+/* Of the intervals kept, this many must lie within a quarter of their median. */
+#define STEADY 6
+/* A wakeup that overtakes its thread's switch does so by less than this. */
+#define OVERTAKING GV_MILLISECOND
+/* A thread that has slept this long gives its place to one that has none. */
+#define DORMANT (10 * GV_SECOND)
+
+static int by_value(const void *left, const void *right)
+{
+    return GV_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Returns 0 if it has none that is steady. */
+static uint64_t period_of(const struct gv_watched *thread)
+{
+    uint64_t sorted[GV_INTERVALS_KEPT];
+    if (thread->cycles < GV_INTERVALS_KEPT)
+        return 0;
+    memcpy(sorted, thread->intervals, sizeof(sorted));
+    qsort(sorted, GV_LENGTH(sorted), sizeof(*sorted), by_value);
+    uint64_t median = sorted[GV_LENGTH(sorted) / 2];
+    size_t near = 0;
+    for (size_t i = 0; i < GV_LENGTH(sorted); i++)
+        near += sorted[i] >= median - median / 4 && sorted[i] <= median + median / 4;
+    return near >= STEADY ? median : 0;
+}
+
+struct stretch {
+    Gv__Firing__Kind kind;
+    uint64_t from;
+    uint64_t to;
+    bool ongoing;
+    bool asleep; /* so only a missed period shows that it is not over */
+};
+
+static void judge(struct gv_threads *threads, struct gv_watched *thread, struct stretch stretch)
+{
+    uint64_t length = stretch.from && stretch.to > stretch.from ? stretch.to - stretch.from : 0;
+    for (uint64_t left = thread->triggers & ~thread->fired; left; left &= left - 1) {
+        uint32_t index = (uint32_t)__builtin_ctzll(left);
+        const struct gv_trigger *trigger = &threads->triggers->list.items[index];
+        if (trigger->kind != stretch.kind || length <= trigger->limit)
+            continue;
+        uint64_t period = stretch.kind == GV__FIRING__KIND__CYCLE ? period_of(thread) : 0;
+        if (stretch.asleep && (!period || length <= 2 * period + trigger->limit))
+            continue;
+        thread->fired |= (uint64_t)1 << index;
+        Gv__Firing firing = GV__FIRING__INIT;
+        firing.kind = stretch.kind;
+        firing.index = index;
+        firing.time = stretch.from + trigger->limit;
+        firing.tid = thread->tid;
+        firing.comm =
+            (ProtobufCBinaryData){strnlen(thread->comm, GV_COMM_SIZE), (uint8_t *)thread->comm};
+        firing.from = stretch.from;
+        firing.to = stretch.to;
+        firing.ongoing = stretch.ongoing;
+        firing.limit_ns = trigger->limit;
+        firing.period_ns = period;
+        threads->fire(threads->context, &firing);
+    }
+}
+
+static void judge_wait(struct gv_threads *threads, struct gv_watched *thread, uint64_t time,
+                       bool ongoing)
+{
+    judge(threads, thread, (struct stretch){GV__FIRING__KIND__WAIT, thread->since, time, ongoing});
+}
+
+static void judge_cycle(struct gv_threads *threads, struct gv_watched *thread, uint64_t time,
+                        bool ongoing)
+{
+    judge(threads, thread,
+          (struct stretch){GV__FIRING__KIND__CYCLE, thread->cycle, time, ongoing,
+                           ongoing && thread->standing == GV_WATCHED_ASLEEP});
+}
+
+static void rearm(const struct gv_threads *threads, struct gv_watched *thread,
+                  Gv__Firing__Kind kind)
+{
+    for (uint64_t left = thread->fired; left; left &= left - 1)
+        if (threads->triggers->list.items[__builtin_ctzll(left)].kind == kind)
+            thread->fired &= ~(left & -left);
+}
+
+static void begin_wait(const struct gv_threads *threads, struct gv_watched *thread, uint64_t time)
+{
+    rearm(threads, thread, GV__FIRING__KIND__WAIT);
+    thread->standing = GV_WATCHED_WAITING;
+    thread->since = time;
+}
+
+static void begin_cycle(struct gv_threads *threads, struct gv_watched *thread, uint64_t time)
+{
+    judge_cycle(threads, thread, time, true);
+    if (thread->cycle && time > thread->cycle)
+        thread->intervals[thread->cycles++ % GV_INTERVALS_KEPT] = time - thread->cycle;
+    rearm(threads, thread, GV__FIRING__KIND__CYCLE);
+    thread->cycle = time;
+}
+
+static void take_wakeup(struct gv_threads *threads, struct gv_watched *thread,
+                        const struct gv_move *move)
+{
+    /* It may be about to leave its CPU, or stay. What follows will show. */
+    if (thread->standing == GV_WATCHED_RUNNING) {
+        thread->woken_running = move->time;
+        thread->woken_by_interrupt = move->by_interrupt;
+    }
+    if (thread->standing == GV_WATCHED_RUNNING || thread->standing == GV_WATCHED_WAITING)
+        return;
+    if (thread->standing != GV_WATCHED_BLOCKED) {
+        thread->wakers = (uint16_t)(thread->wakers << 1 | move->by_interrupt);
+        if (move->by_interrupt || __builtin_popcount(thread->wakers) < PACED)
+            begin_cycle(threads, thread, move->time);
+    }
+    begin_wait(threads, thread, move->time);
+}
+
+static void take_switch_in(struct gv_threads *threads, struct gv_watched *thread, uint64_t time)
+{
+    bool slept = thread->standing == GV_WATCHED_ASLEEP || thread->standing == GV_WATCHED_BLOCKED;
+    if (slept && thread->woken_running && thread->since - thread->woken_running < OVERTAKING)
+        take_wakeup(threads, thread,
+                    &(struct gv_move){thread->since, .by_interrupt = thread->woken_by_interrupt});
+    if (thread->standing == GV_WATCHED_WAITING)
+        judge_wait(threads, thread, time, false);
+    else
+        thread->cycle = 0; /* its wakeup or its last switch is missing */
+    thread->standing = GV_WATCHED_RUNNING;
+    thread->since = time;
+    thread->woken_running = 0;
+}
+
+static void take_switch_out(struct gv_threads *threads, struct gv_watched *thread,
+                            const struct gv_move *move)
+{
+    /* It cannot have left twice without being woken, so that wakeup is missing. */
+    if (thread->standing == GV_WATCHED_ASLEEP)
+        thread->cycle = 0;
+    if (move->state == GV_STATE_RUNNABLE) {
+        begin_wait(threads, thread, move->time);
+        return;
+    }
+    if (move->state == GV_STATE_SLEEPING)
+        judge_cycle(threads, thread, move->time, false);
+    thread->standing = move->state == GV_STATE_SLEEPING ? GV_WATCHED_ASLEEP : GV_WATCHED_BLOCKED;
+    thread->since = move->time;
+}
+
+static struct gv_watched *find(struct gv_threads *threads, int32_t tid)
+{
+    for (size_t i = 0; i < GV_MAX_WATCHED; i++)
+        if (threads->watched[i].tid == tid)
+            return &threads->watched[i];
+    return NULL;
+}
+
+static struct gv_watched *admit(struct gv_threads *threads, const struct gv_move *move)
+{
+    struct gv_watched *place = find(threads, 0);
+    for (size_t i = 0; !place && i < GV_MAX_WATCHED; i++) {
+        struct gv_watched *other = &threads->watched[i];
+        bool idle = other->standing == GV_WATCHED_ASLEEP || other->standing == GV_WATCHED_UNKNOWN;
+        if (idle && other->since + DORMANT + 3 * period_of(other) < move->time)
+            place = other;
+    }
+    if (place)
+        *place = (struct gv_watched){move->tid, .since = move->time};
+    threads->left_out |= !place;
+    return place;
+}
+
+static void forget(struct gv_threads *threads, const struct gv_move *move)
+{
+    threads->blind += move->kind == GV_MOVE_BLIND;
+    threads->blind -= move->kind == GV_MOVE_SIGHT && threads->blind;
+    for (size_t i = 0; i < GV_MAX_WATCHED; i++) {
+        threads->watched[i].standing = GV_WATCHED_UNKNOWN;
+        threads->watched[i].cycle = threads->watched[i].woken_running = 0;
+    }
+}
+
+void gv_threads_take(struct gv_threads *threads, const struct gv_move *move)
+{
+    if (move->kind >= GV_MOVE_BLIND) {
+        forget(threads, move);
+        return;
+    }
+    struct gv_watched *thread = find(threads, move->tid);
+    if (move->kind == GV_MOVE_GONE || (move->kind == GV_MOVE_OUT && move->state == GV_STATE_DEAD)) {
+        if (thread)
+            *thread = (struct gv_watched){0};
+        return;
+    }
+    if (threads->blind || (!thread && !(thread = admit(threads, move))))
+        return;
+    if (move->kind == GV_MOVE_BORN)
+        *thread = (struct gv_watched){move->tid};
+    thread->triggers = move->triggers;
+    memcpy(thread->comm, move->comm, sizeof(thread->comm));
+    if (move->kind == GV_MOVE_BORN)
+        begin_wait(threads, thread, move->time);
+    else if (move->kind == GV_MOVE_WOKEN)
+        take_wakeup(threads, thread, move);
+    else if (move->kind == GV_MOVE_IN)
+        take_switch_in(threads, thread, move->time);
+    else
+        take_switch_out(threads, thread, move);
+}
+
+void gv_threads_review(struct gv_threads *threads, uint64_t time)
+{
+    for (size_t i = 0; i < GV_MAX_WATCHED; i++) {
+        struct gv_watched *thread = &threads->watched[i];
+        if (thread->standing == GV_WATCHED_WAITING)
+            judge_wait(threads, thread, time, true);
+        judge_cycle(threads, thread, time, true);
+    }
+}
