@@ -62,6 +62,19 @@ static int parse_ssh(struct gv_address *address, char *text, struct gv_error *er
     return *address->host ? 0 : gv_fail_usage(error, "the host is missing");
 }
 
+static int parse_serial(struct gv_address *address, char *text, struct gv_error *error)
+{
+    const char *device = strsep(&text, ",");
+    uint64_t baud = 0;
+    if (text && gv_parse_number(text, 1, UINT32_MAX, &baud, error) < 0)
+        return gv_context(error, "speed");
+    address->kind = GV_ADDRESS_SERIAL;
+    address->baud = (uint32_t)baud;
+    if (!*device || !copy_part(address->path, sizeof(address->path), device))
+        return gv_fail_usage(error, "a serial line is written serial:/dev/ttyUSB0,115200");
+    return 0;
+}
+
 static int parse(struct gv_address *address, char *text, struct gv_error *error)
 {
     if (!strcasecmp(text, "local")) {
@@ -73,6 +86,9 @@ static int parse(struct gv_address *address, char *text, struct gv_error *error)
         address->kind = GV_ADDRESS_SSH;
         return parse_ssh(address, rest, error);
     }
+    rest = after_prefix(text, "serial:");
+    if (rest)
+        return parse_serial(address, rest, error);
     rest = after_prefix(text, "unix:");
     if (rest) {
         size_t room = sizeof((struct sockaddr_un){0}.sun_path);
@@ -96,7 +112,9 @@ int gv_address_parse(struct gv_address *address, const char *text, struct gv_err
     if (parse(address, gv_text_trim(copy), error) == 0)
         return 0;
     gv_context(error, "bad address '%s'", text);
-    return gv_cure(error, "write HOST[:PORT], [::1]:PORT, unix:PATH, ssh://[USER@]HOST or local");
+    return gv_cure(
+        error,
+        "write HOST[:PORT], [::1]:PORT, unix:PATH, ssh://[USER@]HOST, serial:DEVICE or local");
 }
 
 int gv_address_resolve(const struct gv_address *address, int flags, struct addrinfo **candidates,

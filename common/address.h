@@ -9,10 +9,11 @@
 #define GV_DEFAULT_PORT "9797"
 
 enum gv_address_kind {
-    GV_ADDRESS_TCP,   /* HOST, HOST:PORT, [::1]:PORT, and :PORT for every interface */
-    GV_ADDRESS_UNIX,  /* unix:PATH */
-    GV_ADDRESS_SSH,   /* ssh://[USER@]HOST[:PORT][/PATH/TO/gaviald] */
-    GV_ADDRESS_LOCAL, /* local */
+    GV_ADDRESS_TCP,    /* HOST, HOST:PORT, [::1]:PORT, and :PORT for every interface */
+    GV_ADDRESS_UNIX,   /* unix:PATH */
+    GV_ADDRESS_SSH,    /* ssh://[USER@]HOST[:PORT][/PATH/TO/gaviald] */
+    GV_ADDRESS_LOCAL,  /* local */
+    GV_ADDRESS_SERIAL, /* serial:DEVICE[,BAUD] */
 };
 
 struct gv_address {
@@ -21,6 +22,7 @@ struct gv_address {
     char port[8]; /* empty for ssh's own default */
     char user[64];
     char path[256];
+    uint32_t baud; /* 0 leaves the line's speed as it is */
 };
 
 int gv_address_parse(struct gv_address *address, const char *text, struct gv_error *error);

@@ -43,7 +43,7 @@ def test_a_late_reader_gets_the_names_too(daemon, tmp_path, gav):
     late = tmp_path / "late.gav"
     with Background("dd", "if=/dev/zero", "of=/dev/null", "bs=4k") as reading, Recorder(
             daemon.target, gav, "-p", reading.pid, "-g", "-F", 9999, "--buffer", "64K",
-            "--no-fetch") as first:
+            "--grace", 0, "--no-fetch") as first:
         wait_for(lambda: len(format_reader.messages(gav.read_bytes(), "Epoch")) > 3
                  and any(names.kernel_symbols for names in names_in(gav)), "epochs")
         with Recorder(daemon.target, late, "--join", first.capture_id, "--no-fetch") as second:

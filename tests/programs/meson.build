@@ -15,3 +15,12 @@ executable(
   override_options: ['b_sanitize=none'],
 )
 executable('marks', 'marks.c', include_directories: root, dependencies: dependency('threads'))
+# Its timing is what is tested, which a sanitizer would change.
+executable(
+  'planted',
+  'planted.c',
+  include_directories: root,
+  c_args: ['-fno-omit-frame-pointer'],
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+)

@@ -22,7 +22,7 @@ static void print_help(FILE *out)
     for (size_t i = 0; i < GV_LENGTH(commands); i++)
         fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n"
-          "A TARGET is HOST[:PORT], unix:PATH, ssh://[USER@]HOST or local.\n"
+          "A TARGET is HOST[:PORT], unix:PATH, ssh://[USER@]HOST, serial:DEVICE or local.\n"
           "A SOURCE is a capture's file, - for standard input, or a TARGET.\n"
           "gavial COMMAND --help lists a command's options.\n"
           "\n"

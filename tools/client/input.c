@@ -38,6 +38,10 @@ static enum gv_input_result fill(struct gv_input *input, int timeout_ms, struct 
     if (got < 0 && errno != EINTR && errno != EAGAIN)
         return gv_fail_errno(error, errno, "cannot read it");
     gv_reader_filled(&input->reader, (size_t)GV_MAX(got, 0));
+    /* A serial line may still carry what was meant for its last client. */
+    if (input->transport && input->transport->kind == GV_ADDRESS_SERIAL)
+        while (!input->reader.opened && !gv_preamble_may_start(gv_reader_rest(&input->reader)))
+            input->reader.used++;
     return GV_INPUT_FRAME;
 }
 

@@ -96,6 +96,7 @@ struct gv_link *gv_link_split(struct gv_link *link, int fd, int wake_fd, struct 
     far->input.transport = &far->transport;
     link->transport = (struct gv_transport){.fd = fd, .kind = far->transport.kind};
     link->input = (struct gv_input){fd, link->input.wake_fd, .reader.opened = true};
+    link->input.transport = &link->transport;
     link->input.reader.offset = far->input.reader.offset;
     return far;
 }
@@ -146,6 +147,8 @@ static int wait_for_reply(struct gv_link *link, struct gv_frame *frame, struct g
         if (result == GV_INPUT_ERROR ||
             (result == GV_INPUT_TIMEOUT && !reader->opened && !link->transport.child)) {
             gv_fail(error, "it does not answer as gaviald does");
+            if (link->transport.kind == GV_ADDRESS_SERIAL)
+                return gv_cure(error, "run gaviald --stdio on that line, at the same speed");
             return gv_cure(error,
                            link->transport.kind == GV_ADDRESS_SSH
                                ? "make sure that the board's login scripts print nothing"

@@ -7,6 +7,7 @@ tools_sources += files(
   'link.c',
   'relay.c',
   'requests.c',
+  'serial.c',
   'snapshots.c',
   'transport.c',
 )

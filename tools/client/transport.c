@@ -14,6 +14,7 @@
 #include "common/vector.h"
 #include "protocol/tls.h"
 #include "tools/client/handshake.h"
+#include "tools/client/serial.h"
 
 enum {
     CONNECT_TIMEOUT_MS = 10000,
@@ -205,6 +206,8 @@ int gv_transport_open(struct gv_transport *transport, const struct gv_address *a
         return gv_cure(error,
                        "use an ssh:// or local target, or start the command on the board yourself");
     }
+    if (address->kind == GV_ADDRESS_SERIAL)
+        return (transport->fd = gv_serial_open(address, error)) < 0 ? -1 : 0;
     if (address->kind == GV_ADDRESS_UNIX)
         return open_unix(transport, address, error);
     GV_SCOPED(gv_found_key_clear) struct gv_found_key key;
@@ -223,6 +226,8 @@ ssize_t gv_transport_read(struct gv_transport *transport, void *data, size_t siz
 
 ssize_t gv_transport_write(struct gv_transport *transport, const void *data, size_t size)
 {
+    if (transport->kind == GV_ADDRESS_SERIAL && isatty(transport->fd))
+        return write(transport->fd, data, size);
     return transport->tls ? gv_tls_write(transport->tls, data, size)
                           : send(transport->fd, data, size, MSG_NOSIGNAL);
 }

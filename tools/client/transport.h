@@ -6,7 +6,7 @@
 #include "common/address.h"
 
 struct gv_transport {
-    int fd;      /* a stream socket, or -1 */
+    int fd;      /* a stream socket or a serial line, or -1 */
     pid_t child; /* the daemon or ssh, or 0 */
     enum gv_address_kind kind;
     struct ssl_st *tls; /* or NULL */

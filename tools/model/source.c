@@ -10,7 +10,8 @@
 bool gv_source_is_target(const char *name)
 {
     static const char *const files[] = {"-", "*/*", "*.gav", "*.gav.*", "*.data", "*.data.*"};
-    if (!strncasecmp(name, "unix:", 5) || strstr(name, "://") || !strcmp(name, "local"))
+    if (!strncasecmp(name, "unix:", 5) || !strncasecmp(name, "serial:", 7) || strstr(name, "://") ||
+        !strcmp(name, "local"))
         return true;
     for (size_t i = 0; i < GV_LENGTH(files); i++)
         if (fnmatch(files[i], name, FNM_CASEFOLD) == 0)
