@@ -237,6 +237,20 @@ int gv_set_call_graph(void *field, const char *value, struct gv_error *error)
     return 0;
 }
 
+int gv_set_preset(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_event_options *options = field;
+    char *name = gv_arena_string(&options->arena, value);
+    if (!name)
+        return gv_fail_memory(error);
+    if (strcasecmp(gv_text_trim(name), "latency") != 0) {
+        gv_fail_usage(error, "there is no preset '%s'", value);
+        return gv_cure(error, "the one preset is latency");
+    }
+    options->latency = options->wakeups = true;
+    return 0;
+}
+
 int gv_set_read_every(void *field, const char *value, struct gv_error *error)
 {
     struct gv_event_options *options = field;
@@ -284,6 +298,9 @@ int gv_event_options_check(const struct gv_event_options *options, bool has_comm
         return gv_fail_usage(error, "the scope is one of --pid, --cgroup and the command");
     if (options->command_only && !has_command)
         return gv_fail_usage(error, "--command-only needs a command, after --");
+    if (options->latency && options->no_sched)
+        return gv_fail_usage(error,
+                             "--preset latency needs the switches that --no-sched leaves out");
     if (options->period && options->count_only)
         return gv_fail_usage(error, "--count makes samples, and only counting was asked for");
     if (options->specs.count || (!options->period && !options->read_at_switch))

@@ -43,6 +43,7 @@ struct gv_event_options {
     uint32_t stack_size; /* or 0 */
     bool no_sched;
     bool wakeups;
+    bool latency; /* the preset */
     bool sample_idle;
     bool audit;
     bool count_only;
@@ -72,6 +73,7 @@ int gv_set_event_filter(void *field, const char *value, struct gv_error *error);
 int gv_set_event_period(void *field, const char *value, struct gv_error *error);
 int gv_set_stacks(void *field, const char *value, struct gv_error *error);
 int gv_set_call_graph(void *field, const char *value, struct gv_error *error);
+int gv_set_preset(void *field, const char *value, struct gv_error *error);
 int gv_set_read_every(void *field, const char *value, struct gv_error *error);
 int gv_set_scope_pids(void *field, const char *value, struct gv_error *error);
 int gv_set_scope_cgroup(void *field, const char *value, struct gv_error *error);

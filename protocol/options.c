@@ -91,19 +91,29 @@ static int set_poll_rate(void *field, const char *value, struct gv_error *error)
     return 0;
 }
 
-/* No timer may keep an idle board awake, unless it is asked for. */
-static int set_flight(void *field, const char *value, struct gv_error *error)
+/* In flight no timer may keep an idle board awake, unless it is asked for, as the preset does. */
+static int settle_rates(struct gv_options *options)
 {
-    struct gv_options *options = field;
-    if (gv_set_flag(&options->flight, value, error) < 0)
-        return -1;
+    bool quiet = options->flight && !options->events.latency;
     if (!gv_options_has(options, "frequency"))
-        options->frequency = options->flight ? 0 : GV_DEFAULT_FREQUENCY;
+        options->frequency = quiet ? 0 : GV_DEFAULT_FREQUENCY;
     if (!gv_options_has(options, "live-rate"))
         options->live_rate = options->flight ? 0 : DEFAULT_RATE;
     if (!gv_options_has(options, "poll-rate"))
-        options->poll_rate = options->flight ? 0 : DEFAULT_RATE;
+        options->poll_rate = quiet ? 0 : DEFAULT_RATE;
     return 0;
+}
+
+static int set_flight(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    return gv_set_flag(&options->flight, value, error) < 0 ? -1 : settle_rates(options);
+}
+
+static int set_preset(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    return gv_set_preset(&options->events, value, error) < 0 ? -1 : settle_rates(options);
 }
 
 static int set_trigger(void *field, const char *value, struct gv_error *error)
@@ -127,6 +137,7 @@ static const struct gv_option table[] = {
     {"count", 'c', "N", "sample every Nth of the -e events, in place of the timer",
      gv_set_event_period, FIELD(events)},
     {"wakeups", 0, NULL, "also record wakeups and migrations", gv_set_flag, FIELD(events.wakeups)},
+    {"preset", 0, "latency", "also record all that gavial why can use", set_preset, 0},
     {"no-sched", 0, NULL, "leave sched_switch out", gv_set_flag, FIELD(events.no_sched)},
     {"stacks", 'g', NULL, "record call stacks, by frame pointers", gv_set_stacks, FIELD(events)},
     {"call-graph", 0, "MODE", "record call stacks by fp, or by dwarf[,BYTES] (8192)",

@@ -1,4 +1,4 @@
-/* The raw records of polled values and markers. Their samples have no CPU. */
+/* The raw records of polled values, markers and throttles. Their samples have no CPU. */
 #pragma once
 
 #include "common/macros.h"
@@ -29,5 +29,16 @@ struct gv_marker_record {
     double value;
 };
 
+/* The 32-bit ids of the threads in the cgroup and below it follow, and then its path. */
+struct gv_throttle_record {
+    uint64_t since;        /* the poll before */
+    uint64_t throttled_ns; /* that ended since then, summed over its CPUs */
+    uint32_t quota_us;
+    uint32_t period_us;
+    uint32_t thread_count;
+    uint32_t path_size;
+};
+
+_Static_assert(sizeof(struct gv_throttle_record) == 32, "the format fixes this");
 _Static_assert(sizeof(struct gv_value_record) == 16, "the format fixes this");
 _Static_assert(sizeof(struct gv_marker_record) == 24, "the format fixes this");

@@ -11,6 +11,7 @@ subdir('formats')
 subdir('model')
 subdir('perf_data')
 subdir('ui')
+subdir('why')
 subdir('web')
 
 tools_library = static_library('gvtools', tools_sources, dependencies: tools_needs)

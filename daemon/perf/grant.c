@@ -98,8 +98,10 @@ static int sample_tracepoint(struct gv_planner *planner, const struct gv_event_s
                              struct gv_error *error)
 {
     struct gv_plan *plan = planner->plan;
-    /* A task's own events miss its switches in and its wakeups. */
-    if (starts_with(spec->name, "sched:"))
+    /* A task's own events miss its switches in, its wakeups, and what goes before those. */
+    bool delays_it = starts_with(spec->name, "irq:") || starts_with(spec->name, "timer:") ||
+                     starts_with(spec->name, "power:");
+    if (starts_with(spec->name, "sched:") || (delays_it && planner->options->latency))
         planned.reach = gv_planner_widest(planner);
     /* The raw fields name the task. Only in a PID namespace do the sample's ids add anything. */
     planned.attr.sample_type |=

@@ -1,10 +1,10 @@
 #include "daemon/perf/scope.h"
 
 #include <limits.h>
-#include <mntent.h>
 #include <signal.h>
 
 #include "common/file.h"
+#include "daemon/system/cgroups.h"
 
 static int by_id(const void *left, const void *right)
 {
@@ -91,28 +91,11 @@ bool gv_scope_gone(const struct gv_scope *scope)
     return scope->roots.list.count;
 }
 
-/* A version 1 tree that has the perf_event controller takes it from the unified one. */
-static bool find_cgroup_tree(char *top, size_t size)
-{
-    GV_AUTO(fclose) FILE *mounts = fopen("/proc/self/mounts", "re");
-    struct mntent entry;
-    char strings[4096];
-    *top = '\0';
-    while (mounts && getmntent_r(mounts, &entry, strings, sizeof(strings))) {
-        bool own = !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
-        if (own || (!*top && !strcmp(entry.mnt_type, "cgroup2")))
-            snprintf(top, size, "%s", entry.mnt_dir);
-        if (own)
-            break;
-    }
-    return *top;
-}
-
 /* The option's parser has refused "..", and the tree can hold no links. */
 static int open_cgroup(struct gv_scope *scope, const char *name, struct gv_error *error)
 {
     char top[PATH_MAX];
-    if (!find_cgroup_tree(top, sizeof(top))) {
+    if (!gv_cgroup_tree("perf_event", top, sizeof(top))) {
         gv_fail(error, "no cgroup tree is mounted on the board");
         return gv_cure(error, "mount -t cgroup2 none /sys/fs/cgroup, on a kernel with "
                               "CONFIG_CGROUP_PERF");

@@ -56,7 +56,7 @@ static int add_tracepoint(struct gv_planner *planner, const struct gv_trigger *t
 static int mark_scheduler(struct gv_planner *planner, struct gv_error *error)
 {
     static const char *const names[] = {GV_SWITCH_NAME, GV_WAKING_NAME, GV_WAKEUP_NEW_NAME};
-    if (planner->plan->cpus.words.count) {
+    if (planner->options->cpus.words.count) {
         gv_fail_usage(error, "a thread can only be followed on every CPU");
         return gv_cure(error, "leave out --cpu");
     }

@@ -133,6 +133,39 @@ static int add_default(struct gv_planner *planner, const char *name, struct gv_e
     return add_wish(planner, (struct gv_wish){{.name = name, .head = name}}, error);
 }
 
+/* What the board lacks of these is left out in silence: gavial why says what it would have told. */
+static int add_latency(struct gv_planner *planner, struct gv_error *error)
+{
+    static const char *const names[] = {
+        "irq:irq_handler_entry",
+        "irq:irq_handler_exit",
+        "irq:softirq_entry",
+        "irq:softirq_exit",
+        "timer:hrtimer_start",
+        "timer:hrtimer_expire_entry",
+        "timer:hrtimer_expire_exit",
+        "syscalls:sys_enter_futex",
+        "syscalls:sys_exit_futex",
+        "syscalls:sys_enter_futex_time32",
+        "syscalls:sys_exit_futex_time32",
+        "power:cpu_idle",
+        "power:cpu_frequency",
+    };
+    struct gv_event_spec switches = {.name = GV_SWITCH_NAME, .head = GV_SWITCH_NAME};
+    /* A copy of the stack at each switch would be too dear, so dwarf is left to the timer. */
+    if (planner->options->call_graph != GV_CALL_GRAPH_NONE)
+        switches.call_graph = GV_CALL_GRAPH_FP;
+    if (add_wish(planner, (struct gv_wish){switches}, error) < 0)
+        return -1;
+    for (size_t i = 0; planner->tracefs >= 0 && i < GV_LENGTH(names); i++) {
+        GV_SCOPED(gv_listing_clear) struct gv_listing found = {0};
+        gv_listing_add_tracepoints(&found, planner->tracefs, names[i]);
+        if (found.list.count && add_default(planner, names[i], error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)
 {
     static const char *const wakeups[] = {"sched:sched_waking", "sched:sched_wakeup_new",
@@ -144,6 +177,8 @@ int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)
     for (size_t i = 0; options->wakeups && i < GV_LENGTH(wakeups); i++)
         if (add_default(planner, wakeups[i], error) < 0)
             return -1;
+    if (options->latency && add_latency(planner, error) < 0)
+        return -1;
     GV_EACH (spec, &options->specs)
         if (add_spec(planner, *spec, error) < 0)
             return -1;

@@ -5,4 +5,5 @@ daemon_sources += files(
   'poller.c',
   'sensors.c',
   'signals.c',
+  'throttles.c',
 )

@@ -3,13 +3,16 @@
 #include "common/clock.h"
 #include "daemon/signals/markers.h"
 #include "daemon/signals/poller.h"
+#include "daemon/signals/throttles.h"
 #include "protocol/message.h"
 
 struct gv_signals {
     const Gv__Attrs *attrs;
     struct gv_outlet outlet;
-    struct gv_markers *markers; /* or NULL; so is the poller */
+    struct gv_markers *markers; /* or NULL; so are the next two */
     struct gv_poller *poller;
+    struct gv_throttles *throttles;
+    struct gv_workers *workers;
     uint64_t poll_rate;
     struct event *poll_timer;
     bool shares_rounds;
@@ -20,6 +23,8 @@ static void on_poll(evutil_socket_t fd, short what, void *context)
 {
     struct gv_signals *signals = context;
     gv_poller_poll(signals->poller, &signals->outlet);
+    if (signals->throttles)
+        gv_throttles_poll(signals->throttles, signals->workers, &signals->outlet);
     /* A round now puts off the one that was due, so the board wakes once for both. */
     if (signals->shares_rounds)
         event_active(signals->round, EV_TIMEOUT, 0);
@@ -39,6 +44,7 @@ static void release(struct gv_signals *signals)
 {
     gv_event_free(GV_TAKE(signals->poll_timer));
     gv_poller_free(GV_TAKE(signals->poller));
+    gv_throttles_free(GV_TAKE(signals->throttles));
     gv_markers_free(GV_TAKE(signals->markers));
 }
 
@@ -80,6 +86,7 @@ int gv_signals_begin(struct gv_signals *signals, struct event_base *base,
     signals->outlet.floor = start_time;
     signals->poll_timer = event_new(base, -1, EV_PERSIST, on_poll, signals);
     signals->round = round;
+    signals->workers = workers;
     if (!signals->poll_timer ||
         (signals->markers &&
          !gv_markers_begin(signals->markers, base, workers, &signals->outlet, start_time, round)))
@@ -108,6 +115,11 @@ static int set_up(struct gv_signals *signals, const struct gv_options *options,
         signals->poller = gv_poller_new(files, options->poll_rate, attrs, arena, error);
     if (options->poll_rate && !signals->poller)
         return -1;
+    if (options->poll_rate && options->events.latency) {
+        signals->throttles = gv_throttles_new(options->poll_rate, attrs, arena);
+        if (!signals->throttles)
+            return gv_fail_memory(error);
+    }
     signals->outlet.tallies = calloc(attrs->n_events + 1, sizeof(*signals->outlet.tallies));
     return signals->outlet.tallies ? 0 : gv_fail_memory(error);
 }

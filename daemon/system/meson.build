@@ -1,5 +1,6 @@
 daemon_sources += files(
   'board.c',
+  'cgroups.c',
   'command.c',
   'hotplug.c',
   'procfs.c',

@@ -103,6 +103,21 @@ static bool read_caches(Gv__Cpu *cpu, struct gv_arena *arena)
     }
 }
 
+static bool read_idle_states(Gv__Cpu *cpu, struct gv_arena *arena)
+{
+    char name[32];
+    for (unsigned index = 0;
+         gv_file_text(name, sizeof(name), CPU_FOLDER "cpuidle/state%u/name", cpu->cpu, index);
+         index++) {
+        Gv__IdleState *state = GV_MESSAGE_ADD(cpu, idle_states, &gv__idle_state__descriptor, arena);
+        if (!state || !gv_message_set_text(&state->name, name, arena))
+            return false;
+        state->exit_latency_us =
+            (uint32_t)gv_file_number(0, CPU_FOLDER "cpuidle/state%u/latency", cpu->cpu, index);
+    }
+    return true;
+}
+
 static bool read_cpu(Gv__Cpu *cpu, struct gv_arena *arena)
 {
     char cluster[4096], core[4096];
@@ -114,7 +129,8 @@ static bool read_cpu(Gv__Cpu *cpu, struct gv_arena *arena)
     gv_file_text(cluster, sizeof(cluster), CPU_FOLDER "topology/cluster_cpus_list", cpu->cpu);
     gv_file_text(core, sizeof(core), CPU_FOLDER "topology/thread_siblings_list", cpu->cpu);
     return gv_message_set_text(&cpu->cluster_cpus, cluster, arena) &&
-           gv_message_set_text(&cpu->core_cpus, core, arena) && read_caches(cpu, arena);
+           gv_message_set_text(&cpu->core_cpus, core, arena) && read_caches(cpu, arena) &&
+           read_idle_states(cpu, arena);
 }
 
 int gv_topology_read(Gv__Summary *summary, struct gv_arena *arena, struct gv_error *error)

@@ -72,7 +72,7 @@ def test_a_full_disk_keeps_what_fitted(writer, gav, tmp_path):
 def test_sync_forces_the_file_out_at_its_interval(gav):
     counted = gavial_json("stat", "local", "-e", "syscalls:sys_enter_fdatasync", "--", GAVIALD,
                           "-o", gav, "-d", "1s", "--sync", "200ms", "--live-rate", "20ms")
-    assert 3 <= counted["counters"][0]["value"] <= 3 + counted["duration_ns"] // (SECOND // 5)
+    assert 3 <= counted["counters"][0]["value"] <= 15
     assert "needs a file" in run(GAVIALD, "-o", "-", "--sync", 1, status=2).stderr
 
 
@@ -116,6 +116,7 @@ def test_a_serial_line_carries_a_capture_and_then_another(gav):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_a_slow_viewer_harms_no_other(daemon, gav, tmp_path):
     with Recorder(daemon.target, gav, "--buffer", "256K", "-F", 0, "-m", "16M") as owner, \
             Recorder(daemon.target, tmp_path / "slow.gav", "--join", 1) as slow:

@@ -1,8 +1,10 @@
+#include "tools/cli/delay_text.h"
 #include "tools/cli/event_text.h"
 #include "tools/cli/reading.h"
 #include "tools/cli/table.h"
 #include "tools/formats/check_format.h"
 #include "tools/formats/results_json.h"
+#include "tools/formats/why_json.h"
 
 enum {
     FINDINGS_AS_TEXT = 10,
@@ -12,6 +14,7 @@ enum {
 struct settings {
     size_t limit; /* 0 until it is given */
     uint64_t tolerance;
+    const char *budget;
 };
 
 static int print_side(struct gv_reading *reading, const char *label, struct gv_kept *side,
@@ -100,15 +103,38 @@ static int print_summary(const struct gv_check *check, struct gv_error *error)
     return 0;
 }
 
-static int read_all(struct gv_reading *reading, struct gv_check *check, size_t *printed,
-                    struct gv_error *error)
+static int print_budget(const struct gv_budget *budget, struct gv_error *error)
+{
+    if (!budget->limits.count)
+        return 0;
+    gv_print_heading("Budget");
+    GV_EACH (limit, &budget->limits) {
+        GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
+        gv_limit_describe(limit, &text);
+        if (text.failed)
+            return gv_fail_memory(error);
+        gv_print_line("%s %s", gv_limit_passed(limit) ? "ok  " : "FAIL", (const char *)text.data);
+        if (limit->why && gv_print_delay(limit->why, false, error) < 0)
+            return -1;
+    }
+    size_t breaches = gv_budget_breaches(budget);
+    printf("\n%s: %zu of %zu limits hold.\n", breaches ? "Failed" : "Passed",
+           budget->limits.count - breaches, budget->limits.count);
+    return 0;
+}
+
+static int read_all(struct gv_reading *reading, struct gv_check *check, struct gv_budget *budget,
+                    size_t *printed, struct gv_error *error)
 {
     struct gv_source *source = reading->source;
     for (;;) {
         struct gv_event event;
         int result;
-        while ((result = gv_source_ready(source, &event, error)) > 0)
+        while ((result = gv_source_ready(source, &event, error)) > 0) {
             gv_check_add(check, &event);
+            if (budget->limits.count)
+                gv_budget_add(budget, &event);
+        }
         if (result < 0 || source->drained)
             return result;
         gv_check_advance(check);
@@ -119,7 +145,19 @@ static int read_all(struct gv_reading *reading, struct gv_check *check, size_t *
     }
 }
 
-static int report(struct gv_reading *reading, struct settings settings, struct gv_error *error)
+static int print_json(struct gv_reading *reading, const struct gv_check *check,
+                      const struct gv_budget *budget, bool passed, struct gv_error *error)
+{
+    json_t *object = gv_json_merge(gv_json_check(check, &reading->naming),
+                                   gv_json_ledger(&reading->source->model, &reading->ledger));
+    if (budget->limits.count)
+        object = gv_json_set(gv_json_set(object, "passed", json_boolean(passed)), "budget",
+                             gv_json_budget(budget, &reading->naming));
+    return gv_json_write(stdout, object, JSON_INDENT(2), error);
+}
+
+static int report(struct gv_reading *reading, struct gv_budget *budget, struct settings settings,
+                  struct gv_error *error)
 {
     struct gv_model *model = &reading->source->model;
     GV_SCOPED(gv_check_clear) struct gv_check check;
@@ -127,24 +165,29 @@ static int report(struct gv_reading *reading, struct settings settings, struct g
     check.tolerance = settings.tolerance;
     check.limit = settings.limit ?: reading->json ? FINDINGS_AS_JSON : FINDINGS_AS_TEXT;
     size_t printed = 0;
-    if (read_all(reading, &check, &printed, error) < 0 || gv_reading_finish(reading, error) < 0 ||
+    if (settings.budget &&
+        gv_budget_begin(budget, model, &reading->selection, &reading->naming, error) < 0)
+        return -1;
+    if (read_all(reading, &check, budget, &printed, error) < 0 ||
+        (settings.budget && gv_budget_finish(budget, error) < 0) ||
+        gv_reading_finish(reading, error) < 0 ||
         gv_check_finish(&check, &reading->ledger, error) < 0 ||
         print_findings(reading, &check, &printed, error) < 0)
         return -1;
     if (!gv_naming_settle(&reading->naming))
         return gv_fail_memory(error);
-    int result = reading->json
-                     ? gv_json_write(stdout,
-                                     gv_json_merge(gv_json_check(&check, &reading->naming),
-                                                   gv_json_ledger(model, &reading->ledger)),
-                                     JSON_INDENT(2), error)
-                     : print_summary(&check, error);
-    return result < 0 ? -1 : gv_check_passed(&check) ? GV_EXIT_DONE : GV_EXIT_CHECK_FAILED;
+    bool passed = gv_check_passed(&check) && !gv_budget_breaches(budget);
+    if (reading->json ? print_json(reading, &check, budget, passed, error) < 0
+                      : print_summary(&check, error) < 0 || print_budget(budget, error) < 0)
+        return -1;
+    return passed ? GV_EXIT_DONE : GV_EXIT_CHECK_FAILED;
 }
 
 static int run(const struct gv_command *command, char **argv, struct gv_error *error)
 {
     static const struct gv_option options[] = {
+        {"budget", 0, "FILE", "also hold it to the limits in FILE", gv_set_string,
+         offsetof(struct settings, budget)},
         {"limit", 'n', "N", "findings of each kind (10; 1000 with --json; 0 for all)", gv_set_limit,
          offsetof(struct settings, limit)},
         {"tolerance", 0, "TIME", "the largest step back in time that passes (5ms)", gv_set_time,
@@ -158,18 +201,24 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     if (result <= 0)
         return result;
     bool starts = gv_reading_starts_capture(&reading);
+    GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
+    reading.whole_board = settings.budget;
+    if (settings.budget &&
+        (gv_budget_read(&budget, settings.budget, error) < 0 ||
+         (starts && gv_options_default(&reading.aim.options, "preset", "latency", error) < 0)))
+        return -1;
     if ((starts && gv_options_set(&reading.aim.options, "audit", NULL, error) < 0) ||
         gv_reading_open(&reading, error) < 0)
         return -1;
-    return report(&reading, settings, error);
+    return report(&reading, &budget, settings, error);
 }
 
 const struct gv_command gv_check_command = {
     .name = "check",
-    .summary = "Say whether a capture can be trusted: loss, throttling and order",
+    .summary = "Say whether a capture can be trusted, and whether it keeps to a budget",
     .usage = "SOURCE [OPTIONS] [-- COMMAND...]",
     .examples = "  gavial check run.gav\n"
-                "  gavial check my-board -d 10s --wakeups\n"
+                "  gavial check my-board -d 10s --budget audio.budget\n"
                 "  gavial check my-board -e 'irq:*/call-graph=fp/' -m 8\n",
     .names = true,
     .run = run,

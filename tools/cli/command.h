@@ -29,6 +29,7 @@ extern const struct gv_command gv_snapshot_command;
 extern const struct gv_command gv_stat_command;
 extern const struct gv_command gv_top_command;
 extern const struct gv_command gv_ui_command;
+extern const struct gv_command gv_why_command;
 
 /*
  * Parses a command's arguments, of which from `least` to `most` may be operands; `wanted` names

@@ -2,6 +2,7 @@ tools_sources += files(
   'aim.c',
   'check.c',
   'command.c',
+  'delay_text.c',
   'diff.c',
   'diff_text.c',
   'dump.c',
@@ -27,4 +28,5 @@ tools_sources += files(
   'table.c',
   'top.c',
   'ui.c',
+  'why.c',
 )

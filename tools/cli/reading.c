@@ -74,7 +74,8 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
     if (gv_places_check(&reading->naming.places, error) < 0)
         return -1;
     bool live = gv_source_is_target(setup.name);
-    if (live && gv_aim_narrow(&reading->aim, &reading->selection, error) < 0)
+    if (live && !reading->whole_board &&
+        gv_aim_narrow(&reading->aim, &reading->selection, error) < 0)
         return -1;
     if (live)
         setup.wake_fd = gv_catch_interrupts(error);

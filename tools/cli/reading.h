@@ -13,6 +13,7 @@ struct gv_reading {
     bool json;
     struct gv_selection selection;
     struct gv_aim aim;
+    bool whole_board; /* the selection does not narrow a capture that is started */
     struct gv_source *source;
     bool names;              /* as the command has it */
     struct gv_naming naming; /* then bound to the source; it fetches from a TARGET */

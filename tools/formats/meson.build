@@ -12,6 +12,8 @@ tools_sources += files(
   'results_json.c',
   'signals_format.c',
   'stat_json.c',
+  'why_json.c',
+  'why_text.c',
 )
 
 tools_needs += dependency('zlib')

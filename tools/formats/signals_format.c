@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/units.h"
 #include "protocol/message.h"
 
 json_t *gv_json_real(double value)
@@ -58,8 +59,13 @@ bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out)
 {
     struct gv_marker marker;
     struct gv_value value;
+    struct gv_throttle throttle;
     if (gv_event_marker(event, &marker))
         print_marker(&marker, out);
+    else if (gv_event_throttle(event, &throttle))
+        gv_buffer_printf(out, "%.*s was throttled for %s", (int)throttle.path.size,
+                         (const char *)throttle.path.data,
+                         gv_format_time(throttle.record.throttled_ns).text);
     else if (!gv_event_value(event, &value))
         return false;
     else if (value.failure)
@@ -70,10 +76,29 @@ bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out)
     return true;
 }
 
+static json_t *throttle_fields(const struct gv_throttle *throttle)
+{
+    const struct gv_throttle_record *record = &throttle->record;
+    json_t *tids = json_array();
+    for (size_t i = 0; i < record->thread_count; i++)
+        tids =
+            gv_json_append(tids, json_integer(gv_load_u32(throttle->tids + i * sizeof(int32_t))));
+    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "cgroup",
+                     gv_json_bytes(throttle->path.data, throttle->path.size), "since",
+                     gv_json_u64(record->since), "throttled_ns", gv_json_u64(record->throttled_ns),
+                     "quota_us", gv_json_u64(record->quota_us), "period_us",
+                     gv_json_u64(record->period_us), "tids", tids);
+}
+
 bool gv_signal_json(const struct gv_event *event, json_t **fields)
 {
     struct gv_marker marker;
     struct gv_value value;
+    struct gv_throttle throttle;
+    if (gv_event_throttle(event, &throttle)) {
+        *fields = throttle_fields(&throttle);
+        return true;
+    }
     if (gv_event_value(event, &value)) {
         *fields = json_pack("{s:o,s:o,s:s?}", "value", gv_json_real(value.value), "unit",
                             gv_json_text(value.sensor->unit), "error", value.failure);

@@ -230,6 +230,30 @@ static bool prepare(struct gv_naming *naming, const struct gv_event *event,
     return take_new_names(naming);
 }
 
+const char *gv_naming_variable(struct gv_naming *naming, const struct gv_task *task, uint64_t time,
+                               uint64_t address)
+{
+    /* A binary's data follows its code, so only the nearest code below can be its own. */
+    uint64_t code = 0;
+    const struct gv_process *process = task->process;
+    for (int i = 0; process && i < MOST_ANCESTORS; i++) {
+        if (!take_process(naming, process))
+            return NULL;
+        size_t execs = process->execs.count;
+        while (execs && process->execs.items[execs - 1] > time)
+            execs--;
+        uint64_t since = execs ? process->execs.items[execs - 1] : 0;
+        GV_EACH (mapping, &process->mappings)
+            if (mapping->start <= address && mapping->time >= since &&
+                (mapping->time <= time || mapping->found))
+                code = GV_MAX(code, mapping->start);
+        process = execs ? NULL : process->parent;
+    }
+    return code ? gv_symbols_variable(naming->symbols, (uint32_t)task->process->pid, time, code,
+                                      address)
+                : NULL;
+}
+
 const struct gv_stack *gv_naming_stack(struct gv_naming *naming, const struct gv_event *event)
 {
     struct gv_stack_input input;

@@ -43,6 +43,10 @@ static inline bool gv_event_type_has_stacks(const struct gv_event_type *type)
 const struct gv_stack *gv_naming_stack(struct gv_naming *naming, const struct gv_event *event);
 struct gv_chain gv_naming_chain(struct gv_naming *naming, const struct gv_event *event);
 
+/* The name of the variable at an address of a task's process, or NULL. */
+const char *gv_naming_variable(struct gv_naming *naming, const struct gv_task *task, uint64_t time,
+                               uint64_t address);
+
 /* Names can follow their samples, so call this before showing stacks. False when out of memory. */
 bool gv_naming_settle(struct gv_naming *naming);
 

@@ -4,7 +4,7 @@
 
 #include "common/units.h"
 
-static int set_moment(void *field, const char *value, struct gv_error *error)
+int gv_set_moment(void *field, const char *value, struct gv_error *error)
 {
     /* As seconds, ten digits would be decades; so they are nanoseconds, as JSON gives them. */
     enum {
@@ -46,9 +46,9 @@ static int set_comm(void *field, const char *value, struct gv_error *error)
 struct gv_option_group gv_selection_group(struct gv_selection *selection)
 {
     static const struct gv_option table[] = {
-        {"from", 0, "TIME", "from this timestamp, or from +TIME into the capture", set_moment,
+        {"from", 0, "TIME", "from this timestamp, or from +TIME into the capture", gv_set_moment,
          FIELD(given_from)},
-        {"to", 0, "TIME", "up to this one", set_moment, FIELD(given_to)},
+        {"to", 0, "TIME", "up to this one", gv_set_moment, FIELD(given_to)},
         {"cpu", 'C', "CPUS", "only these CPUs, such as 0-3,6", gv_set_cpus, FIELD(cpus)},
         {"pid", 'p', "PIDS", "only these processes or threads, such as 12,34", set_pids, 0},
         {"comm", 0, "NAME", "only threads of this name or glob; may repeat", set_comm, 0},

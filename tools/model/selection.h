@@ -10,6 +10,9 @@ struct gv_moment {
     uint64_t value;
 };
 
+/* A setter for an option table. */
+int gv_set_moment(void *field, const char *value, struct gv_error *error);
+
 /* All zeroes selects everything, once it is bound. */
 struct gv_selection {
     struct gv_moment given_from;

@@ -56,6 +56,21 @@ bool gv_event_marker(const struct gv_event *event, struct gv_marker *marker)
     return true;
 }
 
+bool gv_event_throttle(const struct gv_event *event, struct gv_throttle *throttle)
+{
+    struct gv_throttle_record *record = &throttle->record;
+    struct gv_bytes raw = event->sample->raw;
+    if (!gv_type_is_throttle(event->type) || raw.size < sizeof(*record))
+        return false;
+    memcpy(record, raw.data, sizeof(*record));
+    uint64_t tids_size = (uint64_t)record->thread_count * sizeof(int32_t);
+    if (tids_size + record->path_size > raw.size - sizeof(*record))
+        return false;
+    throttle->tids = raw.data + sizeof(*record);
+    throttle->path = (struct gv_bytes){throttle->tids + tids_size, record->path_size};
+    return true;
+}
+
 const char *gv_marker_kind_name(enum gv_marker_kind kind)
 {
     static const char *const names[] = {

@@ -15,6 +15,21 @@ static inline bool gv_type_is_marker(const struct gv_event_type *type)
     return type->message->kind == GV__EVENT_TYPE__KIND__MARKER;
 }
 
+static inline bool gv_type_is_throttle(const struct gv_event_type *type)
+{
+    return type->message->kind == GV__EVENT_TYPE__KIND__THROTTLE;
+}
+
+/* A cgroup ran into its CPU quota. The bytes are valid as long as the sample. */
+struct gv_throttle {
+    struct gv_throttle_record record;
+    const uint8_t *tids;  /* 32 bits each */
+    struct gv_bytes path; /* not escaped */
+};
+
+/* False if the event is no throttle. */
+bool gv_event_throttle(const struct gv_event *event, struct gv_throttle *throttle);
+
 struct gv_value {
     const Gv__Sensor *sensor;
     double value;        /* in the sensor's unit; NaN if the read failed */

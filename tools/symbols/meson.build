@@ -31,6 +31,7 @@ symbols_library = static_library(
     'symbols.c',
     'table.c',
     'unwind.c',
+    'variables.c',
   ),
   dependencies: symbols_needs,
 )

@@ -118,6 +118,10 @@ const struct gv_stack *gv_symbols_stack(struct gv_symbols *symbols,
  */
 bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location);
 
+/* The name of the variable at `address`, in the binary whose code is mapped at `code`; or NULL. */
+const char *gv_symbols_variable(struct gv_symbols *symbols, uint32_t pid, uint64_t time,
+                                uint64_t code, uint64_t address);
+
 /* Returns each module in turn by its id, then NULL. */
 const struct gv_module *gv_symbols_module(const struct gv_symbols *symbols, size_t id);
 /* If something kept the module's names or callers from us, says what, and what would cure it. */

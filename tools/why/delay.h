@@ -40,6 +40,7 @@ enum gv_cause_detail {
     GV_DETAIL_CGROUP_LIMIT,
     GV_DETAIL_GAP,
     GV_DETAIL_UNSEEN,
+    GV_DETAIL_OTHERS, /* too many of its kind to tell apart */
 };
 
 enum gv_waker {
@@ -101,7 +102,7 @@ struct gv_cause {
     uint64_t idle_ns;
     bool one_cpu; /* `thread` ran on no other CPU in the capture */
 
-    uint64_t amount; /* a frequency in kHz and the highest, or a cgroup's quota and its period */
+    uint64_t amount; /* kHz, and the most; a cgroup's quota, and its period; an exit latency */
     uint64_t out_of;
 };
 
@@ -111,9 +112,9 @@ struct gv_leg {
     uint64_t from;
     uint64_t to;
     enum gv_thread_state state;
+    enum gv_cause_kind kind; /* for a sleep with deeper legs, blocked or lock */
+    uint32_t cpu;            /* where it ran or was queued, or GV_NO_CPU */
     uint32_t depth;
-    enum gv_cause_kind kind;      /* for a sleep with deeper legs, blocked or lock */
-    uint32_t cpu;                 /* where it ran or was queued, or GV_NO_CPU */
     const struct gv_task *holder; /* of that CPU while it was queued, or NULL */
     const struct gv_task *waker;  /* the thread that ended a sleep at `to`, or NULL */
 };
@@ -127,12 +128,10 @@ struct gv_delay {
     const char *name;  /* of a span; not escaped */
     bool preempted;    /* a wait that no wakeup began */
     bool ongoing;      /* its end is not in the capture */
-    bool unsure;       /* a cycle with unknown time in it, which may hide its true end */
     bool triggered;    /* it is what fired a snapshot's trigger */
     uint64_t period;   /* of a cycle */
     uint64_t deadline; /* or 0 */
     uint64_t latency;  /* of a cycle: from when it was due until it first ran */
-    uint32_t overrun;  /* of a cycle: the later ones that it ran into without a sleep */
     uint64_t usual_ns; /* the median length of its like, or 0 */
 
     GV_VECTOR(struct gv_cause) causes; /* largest first; they add up to `to - from` */

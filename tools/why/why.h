@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "tools/analysis/delay.h"
 #include "tools/analysis/histogram.h"
 #include "tools/model/naming.h"
 #include "tools/model/selection.h"
+#include "tools/why/delay.h"
 
 /* The cycles of one periodic thread, or the spans of one name. */
 struct gv_delay_series {
@@ -59,7 +59,7 @@ struct gv_why {
     unsigned lacks;
     size_t budget; /* of the history, in bytes; it may be changed before the first event */
 
-    struct gv_history *history;
+    struct gv_search *search;
     uint64_t searched; /* the delays that ended by then have been seen */
     bool failed;
 };

@@ -1,0 +1,178 @@
+/*
+ * What each thread and each CPU has lately been doing, in a form that can be searched by time.
+ * These always hold:
+ *
+ * - Every list is in order of time, and the stretches of one list do not overlap.
+ * - After gv_history_flush, a thread's stretches cover its life from `since` to that time.
+ * - Whatever is missing from a list was not seen. Nothing here is inferred.
+ */
+#pragma once
+
+#include "common/search.h"
+#include "tools/model/naming.h"
+#include "tools/why/delay.h"
+
+struct gv_stretch {
+    uint64_t from;
+    uint64_t to;
+    const struct gv_gap *gap;
+    uint32_t cpu;
+    uint8_t state;
+    /* The last question, counted from 1, that explained it: as its own thread's, and in a chain. */
+    uint16_t told[2];
+};
+
+struct gv_wakeup {
+    uint64_t time; /* 0 if it has not come */
+    enum gv_waker waker;
+    uint32_t cpu;
+    const struct gv_task *task;
+    const char *interrupt;
+    /* Of a timer whose start was seen: the earliest and the latest time that it was set for. */
+    uint64_t due;
+    uint64_t latest;
+    bool absolute;
+    bool overdue; /* it was set for a time that had passed */
+};
+
+/* One that a timer ended before the thread had left its CPU is empty. */
+struct gv_sleep {
+    uint64_t from;
+    struct gv_wakeup wakeup;
+    const struct gv_stack *stack;
+    uint64_t place; /* the same for sleeps on one kernel path and futex; 0 if not known */
+    uint64_t futex;
+    bool mutex;
+    bool inherits;
+    bool uninterruptible;
+};
+
+/* A number that holds from a time on. */
+struct gv_change {
+    uint64_t from;
+    int64_t value;
+};
+
+struct gv_changes {
+    GV_VECTOR(struct gv_change) list;
+};
+
+struct gv_tick {
+    uint64_t from;
+    const struct gv_stack *stack;
+};
+
+struct gv_thread_history {
+    GV_VECTOR(struct gv_stretch) stretches;
+    GV_VECTOR(struct gv_sleep) sleeps;
+    GV_VECTOR(struct gv_tick) ticks;
+    struct gv_changes priorities;
+    struct gv_changes migrations; /* the CPU that it was moved to */
+    uint32_t only_cpu;            /* plus one; UINT32_MAX once it has run on two */
+
+    /* The listener's own. */
+    struct gv_sleep next;   /* what is known of the one to come */
+    struct gv_wakeup early; /* that came while it was not asleep */
+    uint64_t timer_place;
+};
+
+/* On a CPU: who ran, an interrupt, or an idle state. */
+struct gv_turn {
+    uint64_t from;
+    uint64_t to;
+    const struct gv_task *task;
+    const char *name;
+    uint32_t number; /* of the idle state; for an interrupt, 1 if it is soft */
+};
+
+struct gv_turns {
+    GV_VECTOR(struct gv_turn) list;
+};
+
+enum {
+    GV_MAX_NESTING = 4
+};
+
+struct gv_cpu_history {
+    struct gv_turns slices;
+    struct gv_turns interrupts;
+    struct gv_turns idle;
+    struct gv_changes khz;
+
+    /* The listener's own. */
+    struct gv_turn nested[GV_MAX_NESTING];
+    size_t depth;
+    struct gv_turn idling;
+    struct gv_wakeup expiring; /* the timer whose function runs, under the task in `task` */
+};
+
+struct gv_throttling {
+    uint64_t from; /* it ended between these two polls */
+    uint64_t to;
+    uint64_t ns;
+    uint32_t quota_us;
+    uint32_t period_us;
+    const char *cgroup;
+    int32_t *tids;
+    size_t tid_count;
+};
+
+struct gv_history {
+    struct gv_model *model;
+    struct gv_naming *naming; /* or NULL */
+    struct gv_states states;
+    uint64_t since;
+    GV_VECTOR(struct gv_thread_history) threads; /* by a task's index */
+    GV_VECTOR(struct gv_cpu_history) cpus;
+    GV_VECTOR(struct gv_wait) waits; /* the searcher empties it */
+    GV_VECTOR(struct gv_throttling) throttlings;
+    size_t size; /* in bytes, roughly */
+    bool failed;
+
+    /* The listener's own. */
+    GV_VECTOR(struct gv_heard_type) types;
+    struct gv_map timers;
+    struct gv_map names;
+    struct gv_arena arena; /* the names, which outlast any trimming */
+};
+
+/* It must stay where it is. Afterwards `failed` may be set, as after any call. */
+void gv_history_init(struct gv_history *history, struct gv_model *model, struct gv_naming *naming,
+                     uint64_t from);
+void gv_history_clear(struct gv_history *history);
+void gv_history_add(struct gv_history *history, const struct gv_event *event);
+void gv_history_flush(struct gv_history *history, uint64_t time);
+/* Forgets what ended before `time`, but for each thread's last few sleeps. */
+void gv_history_trim(struct gv_history *history, uint64_t time);
+
+/* These are NULL for the idle task, for no task or CPU, and when out of memory. */
+struct gv_thread_history *gv_history_thread(struct gv_history *history, const struct gv_task *task);
+struct gv_cpu_history *gv_history_cpu(struct gv_history *history, uint32_t cpu);
+
+/* GV_NO_PRIORITY if it is not known. */
+int gv_history_priority(struct gv_history *history, const struct gv_task *task, uint64_t time);
+
+/* The last change up to `time`, or NULL. */
+static inline const struct gv_change *gv_change_at(const struct gv_changes *changes, uint64_t time)
+{
+    size_t count = GV_COUNT_UP_TO(&changes->list, from, time);
+    return count ? &changes->list.items[count - 1] : NULL;
+}
+
+/* `item` points in turn at each of a list's stretches that overlap the times. */
+#define GV_EACH_WITHIN(item, vector, first, last)                                          \
+    for (__typeof__(*(vector)->items) *item =                                              \
+             (vector)->count ? (vector)->items + GV_COUNT_UP_TO(vector, to, first) : NULL; \
+         item && item < (vector)->items + (vector)->count && item->from < (last); item++)
+
+#define GV_OVERLAP(item, first, last) (GV_MIN((item)->to, last) - GV_MAX((item)->from, first))
+
+/* Adds to one of the history's lists. */
+#define GV_REMEMBER(history, vector, ...) \
+    ((history)->size += GV_ITEM_SIZE(vector), (history)->failed |= !GV_PUSH(vector, __VA_ARGS__))
+
+/* listener.c */
+
+void gv_listener_init(struct gv_history *history);
+void gv_listener_clear(struct gv_history *history);
+void gv_listener_take(struct gv_history *history, const struct gv_event *event);

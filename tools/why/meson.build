@@ -1,0 +1,11 @@
+tools_sources += files(
+  'budget.c',
+  'budget_file.c',
+  'causes.c',
+  'delay.c',
+  'explain.c',
+  'history.c',
+  'listener.c',
+  'pace.c',
+  'why.c',
+)

@@ -1,0 +1,170 @@
+#include "tools/why/pace.h"
+
+#include "common/clock.h"
+
+/* Threads that hand work back and forth faster than this are busy, and not periodic. */
+#define LEAST_PERIOD (50 * GV_MICROSECOND)
+
+enum {
+    MOST_GROUPS = 32,
+    LEAST_INTERVALS = 5,
+    INTERVALS_KEPT = 255, /* spread over the whole group */
+};
+
+struct group {
+    const struct gv_sleep *like;
+    size_t count;
+    uint64_t slept;
+    uint64_t median;
+    bool steady;
+};
+
+struct groups {
+    struct group all[MOST_GROUPS];
+    size_t count;
+};
+
+void gv_pace_clear(struct gv_pace *pace)
+{
+    GV_RELEASE(&pace->cycles);
+}
+
+static uint64_t due_of(const struct gv_sleep *sleep)
+{
+    return sleep->wakeup.due ?: sleep->wakeup.time;
+}
+
+static bool is_alike(const struct gv_sleep *a, const struct gv_sleep *b)
+{
+    const struct gv_wakeup *x = &a->wakeup, *y = &b->wakeup;
+    return a->place == b->place && a->uninterruptible == b->uninterruptible &&
+           x->waker == y->waker && x->task == y->task && x->interrupt == y->interrupt &&
+           x->absolute == y->absolute;
+}
+
+static bool may_pace(const struct gv_sleep *sleep)
+{
+    return sleep->wakeup.time && !sleep->wakeup.overdue && !sleep->mutex;
+}
+
+static struct group *group_of(struct groups *groups, const struct gv_sleep *sleep)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        if (is_alike(groups->all[i].like, sleep))
+            return &groups->all[i];
+    return NULL;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return GV_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static bool is_near(uint64_t value, uint64_t to)
+{
+    return value >= to - to / 4 && value <= to + to / 4;
+}
+
+static void measure(struct group *group, const struct gv_thread_history *thread)
+{
+    uint64_t intervals[INTERVALS_KEPT], last = 0;
+    size_t kept = 0, seen = 0, near = 0, step = group->count / INTERVALS_KEPT + 1;
+    GV_EACH (sleep, &thread->sleeps) {
+        if (!may_pace(sleep) || !is_alike(sleep, group->like))
+            continue;
+        if (last && due_of(sleep) > last && seen++ % step == 0 && kept < INTERVALS_KEPT)
+            intervals[kept++] = due_of(sleep) - last;
+        last = due_of(sleep);
+    }
+    if (!kept)
+        return;
+    qsort(intervals, kept, sizeof(*intervals), by_value);
+    group->median = intervals[kept / 2];
+    for (size_t i = 0; i < kept; i++)
+        near += is_near(intervals[i], group->median);
+    group->steady = kept >= LEAST_INTERVALS && 3 * near >= 2 * kept &&
+                    (group->median >= LEAST_PERIOD || group->like->wakeup.due);
+}
+
+static const struct group *choose(struct groups *groups, const struct gv_thread_history *thread,
+                                  uint64_t period, bool insist)
+{
+    GV_EACH (sleep, &thread->sleeps) {
+        if (!may_pace(sleep))
+            continue;
+        struct group *group = group_of(groups, sleep);
+        if (!group && groups->count == MOST_GROUPS)
+            continue;
+        if (!group)
+            *(group = &groups->all[groups->count++]) = (struct group){sleep};
+        group->count++;
+        group->slept += sleep->wakeup.time - GV_MIN(sleep->from, sleep->wakeup.time);
+    }
+    const struct group *best = NULL;
+    int best_rank = 0;
+    for (struct group *group = groups->all; group < groups->all + groups->count; group++) {
+        measure(group, thread);
+        bool fits = period ? is_near(group->median, period) : group->steady;
+        /* Where nothing tells who woke it, a thread that works for a disk can look periodic. */
+        int rank = fits && (period || !group->like->uninterruptible || group->like->wakeup.due)
+                       ? 2
+                       : insist;
+        if (rank > best_rank || (best && rank == best_rank && group->slept > best->slept)) {
+            best = group;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+/* Whether a sleep is the thread's rest, though something else than usual may have ended it. */
+static bool is_rest(struct groups *groups, const struct group *pacing, const struct gv_sleep *sleep)
+{
+    const struct gv_sleep *like = pacing->like;
+    if (sleep->wakeup.overdue || sleep->mutex || sleep->uninterruptible != like->uninterruptible)
+        return false;
+    if (is_alike(sleep, like))
+        return true;
+    /* A timer whose start was not seen, and a wakeup that was not. */
+    if (sleep->place == like->place && sleep->wakeup.time &&
+        (sleep->wakeup.waker == GV_WAKER_UNSEEN ||
+         (sleep->wakeup.waker == GV_WAKER_TIMER && !sleep->wakeup.due)))
+        return true;
+    if (!sleep->place || sleep->place != like->place)
+        return false;
+    const struct group *own = sleep->wakeup.time ? group_of(groups, sleep) : NULL;
+    return !(sleep->wakeup.due && like->wakeup.due) && (!own || 2 * own->count < pacing->count);
+}
+
+/* A thread that exits has left its loop, and one whose sleep is young may be resting. */
+static bool is_stuck(const struct gv_thread_history *thread, const struct gv_task *task,
+                     uint64_t from, uint64_t period, uint64_t now)
+{
+    const struct gv_sleep *last = &GV_LAST(&thread->sleeps);
+    bool young = !last->wakeup.time && !last->place && now < last->from + 2 * period;
+    return !task->exit && now > from + period && !young;
+}
+
+bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
+                  const struct gv_task *task, uint64_t period, bool insist, uint64_t now)
+{
+    struct groups groups = {.count = 0};
+    pace->cycles.count = pace->period = 0;
+    if (thread->sleeps.count < (period ? 2 : LEAST_INTERVALS))
+        return true;
+    const struct group *pacing = choose(&groups, thread, period, insist && period);
+    if (!pacing)
+        return true;
+    pace->period = period ?: pacing->median;
+    uint64_t from = 0;
+    GV_EACH (sleep, &thread->sleeps) {
+        if (!is_rest(&groups, pacing, sleep))
+            continue;
+        if (from && sleep->from > from &&
+            !GV_PUSH(&pace->cycles, (struct gv_cycle){from, sleep->from}))
+            return false;
+        from = sleep->wakeup.time && is_alike(sleep, pacing->like) ? due_of(sleep) : 0;
+    }
+    return !from || !is_stuck(thread, task, from, pace->period, now) ||
+           GV_PUSH(&pace->cycles, (struct gv_cycle){from, now, true});
+}

@@ -1,0 +1,29 @@
+/*
+ * Finds a periodic thread's cycles. Its sleeps are grouped by where it slept and what woke it, and
+ * the group that recurs steadily and sleeps longest is its sleep for the period. Any other sleep
+ * lies within a cycle.
+ */
+#pragma once
+
+#include "tools/why/history.h"
+
+struct gv_cycle {
+    uint64_t from; /* when it was due */
+    uint64_t to;
+    bool ongoing;
+};
+
+/* All zeroes is a thread with no period. */
+struct gv_pace {
+    uint64_t period;
+    GV_VECTOR(struct gv_cycle) cycles;
+};
+
+void gv_pace_clear(struct gv_pace *pace);
+
+/*
+ * `period` is 0 to find it. With `insist`, a thread is given that period even if its sleeps do not
+ * show it. The last cycle is listed only if it is overdue at `now`. False when out of memory.
+ */
+bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
+                  const struct gv_task *task, uint64_t period, bool insist, uint64_t now);

@@ -1,0 +1,502 @@
+#include "tools/why/why.h"
+
+#include <fnmatch.h>
+
+#include "common/clock.h"
+#include "tools/analysis/spans.h"
+#include "tools/model/firings.h"
+#include "tools/why/explain.h"
+#include "tools/why/pace.h"
+
+#define DEFAULT_BUDGET (64 * GV_MIB)
+/* What explains a delay can come this long after it, as the poll of a cgroup does. */
+#define AFTERMATH (300 * GV_MILLISECOND)
+#define MOST_SPAN_NAMES 4096
+
+/* A delay that has been found, and may be worth explaining. */
+struct candidate {
+    uint64_t from;
+    uint64_t to;
+    const struct gv_task *task;
+    const char *name;
+    uint32_t series; /* of a cycle or a span */
+    uint8_t kind;
+    bool preempted;
+    bool ongoing;
+    bool unsure;
+    bool triggered;
+};
+
+struct gv_search {
+    struct gv_history history;
+    struct gv_spans pairing;
+    GV_VECTOR(struct candidate) spans;
+    GV_VECTOR(const char *) span_names;
+    GV_VECTOR(struct candidate) candidates; /* of the question at hand */
+    struct gv_pace pace;
+    uint64_t now;
+    uint64_t until; /* this search is for the delays that ended by then */
+    bool last;
+};
+
+static const char *keep_name(struct gv_search *search, const char *name)
+{
+    GV_EACH (known, &search->span_names)
+        if (!strcmp(*known, name))
+            return *known;
+    if (search->span_names.count == MOST_SPAN_NAMES)
+        return "(other spans)";
+    const char *kept = gv_arena_string(&search->history.arena, name);
+    search->history.failed |= !kept || !GV_PUSH(&search->span_names, kept);
+    return kept ?: "";
+}
+
+static void take_span(void *context, const struct gv_span *span)
+{
+    struct gv_search *search = context;
+    if (!span->task)
+        return;
+    bool ongoing = search->last && span->has_begin && !span->has_end && !span->task->exit;
+    GV_REMEMBER(&search->history, &search->spans,
+                (struct candidate){span->from, GV_MAX(span->to, span->from), span->task,
+                                   keep_name(search, span->name), .kind = GV_DELAY_SPAN,
+                                   .ongoing = ongoing,
+                                   .unsure = !span->has_begin || !(span->has_end || ongoing)});
+}
+
+static bool names_threads(const struct gv_question *question)
+{
+    return question->selection->pids.count || question->selection->comms.count;
+}
+
+static bool wants(const struct gv_question *question, enum gv_delay_kind kind)
+{
+    return !question->kinds || question->kinds & kind;
+}
+
+static bool is_selected(struct gv_why *why, const struct gv_question *question,
+                        const struct candidate *found)
+{
+    const struct gv_selection *selection = question->selection;
+    if (found->to > why->search->until || found->to < selection->from ||
+        found->from >= selection->to || !gv_selection_has_task(selection, found->task))
+        return false;
+    const struct gv_thread_history *thread = gv_history_thread(&why->search->history, found->task);
+    if (!selection->cpus.words.count || !thread)
+        return true;
+    GV_EACH_WITHIN (stretch, &thread->stretches, found->from, found->to + 1)
+        if (stretch->state == GV_THREAD_RUNNING && gv_cpuset_has(&selection->cpus, stretch->cpu))
+            return true;
+    return false;
+}
+
+static struct gv_delay_series *series_of(struct gv_why *why, struct gv_question *question,
+                                         struct candidate *found)
+{
+    const struct gv_task *task = found->kind == GV_DELAY_CYCLE ? found->task : NULL;
+    size_t place = question->series.count;
+    while (place && (question->series.items[place - 1].task != task ||
+                     question->series.items[place - 1].name != found->name))
+        place--;
+    if (!place &&
+        GV_PUSH(&question->series, (struct gv_delay_series){found->kind, task, found->name,
+                                                            .deadline = question->deadline}))
+        place = question->series.count;
+    why->failed |= !place;
+    found->series = (uint32_t)place - 1;
+    return place ? &question->series.items[place - 1] : NULL;
+}
+
+static void tally(struct gv_why *why, struct gv_delay_series *series, const struct candidate *found)
+{
+    uint64_t length = found->to - found->from;
+    series->unsure += found->unsure;
+    if (found->unsure)
+        return;
+    series->missed += series->deadline && length > series->deadline;
+    why->failed |=
+        !gv_histogram_add(&series->lengths, length) || !GV_PUSH(&why->search->candidates, *found);
+}
+
+/* Returns the time until the thread first ran, and notes whether a gap touches the cycle. */
+static uint64_t look_into(const struct gv_thread_history *thread, struct candidate *cycle)
+{
+    uint64_t first_run = cycle->to;
+    GV_EACH_WITHIN (stretch, &thread->stretches, cycle->from, cycle->to) {
+        cycle->unsure |= stretch->gap != NULL;
+        if (stretch->state == GV_THREAD_RUNNING)
+            first_run = GV_MIN(first_run, GV_MAX(stretch->from, cycle->from));
+    }
+    return first_run - cycle->from;
+}
+
+static bool find_pace(struct gv_why *why, const struct gv_question *question,
+                      const struct gv_task *task)
+{
+    struct gv_search *search = why->search;
+    const struct gv_thread_history *thread = gv_history_thread(&search->history, task);
+    why->failed |= thread && !gv_pace_find(&search->pace, thread, task, question->period,
+                                           names_threads(question), search->now);
+    return thread && search->pace.period;
+}
+
+static void find_cycles(struct gv_why *why, struct gv_question *question,
+                        const struct gv_task *task)
+{
+    struct gv_search *search = why->search;
+    if (!gv_selection_has_task(question->selection, task) || !find_pace(why, question, task))
+        return;
+    GV_EACH (cycle, &search->pace.cycles) {
+        struct candidate found = {cycle->from, cycle->to, task, .kind = GV_DELAY_CYCLE,
+                                  .ongoing = cycle->ongoing};
+        if (cycle->to <= why->searched || !is_selected(why, question, &found))
+            continue;
+        struct gv_delay_series *series = series_of(why, question, &found);
+        if (!series)
+            return;
+        series->period = search->pace.period;
+        series->deadline = question->deadline ?: series->period;
+        uint64_t latency = look_into(gv_history_thread(&search->history, task), &found);
+        why->failed |= !found.unsure && !gv_histogram_add(&series->latencies, latency);
+        tally(why, series, &found);
+    }
+}
+
+static void find_spans(struct gv_why *why, struct gv_question *question)
+{
+    GV_EACH (span, &why->search->spans) {
+        struct candidate found = *span;
+        if ((question->span && strcmp(question->span, span->name) != 0 &&
+             fnmatch(question->span, span->name, 0) != 0) ||
+            !is_selected(why, question, &found))
+            continue;
+        struct gv_delay_series *series = series_of(why, question, &found);
+        if (series)
+            tally(why, series, &found);
+    }
+}
+
+static void find_waits(struct gv_why *why, const struct gv_question *question)
+{
+    struct gv_search *search = why->search;
+    GV_EACH (wait, &search->history.waits) {
+        struct candidate found = {wait->from,
+                                  wait->to,
+                                  wait->task,
+                                  .kind = GV_DELAY_WAIT,
+                                  .preempted = wait->preempted,
+                                  .ongoing = wait->cpu == GV_NO_CPU};
+        if (!(wait->preempted && question->wakeups_only) && is_selected(why, question, &found))
+            why->failed |= !GV_PUSH(&search->candidates, found);
+    }
+}
+
+/* The delay that fired the trigger comes first, even if no period shows it to be a cycle. */
+static void find_trigger(struct gv_why *why, const struct gv_question *question)
+{
+    struct gv_search *search = why->search;
+    const Gv__Firing *firing = gv_model_cause(why->model);
+    if (!firing || !firing->limit_ns || firing->to <= why->searched || firing->from >= firing->to)
+        return;
+    struct candidate fired = {
+        firing->from,
+        firing->to,
+        gv_firing_task(why->model, firing),
+        .series = UINT32_MAX,
+        .kind = firing->kind == GV__FIRING__KIND__WAIT ? GV_DELAY_WAIT : GV_DELAY_CYCLE,
+        .ongoing = firing->ongoing,
+        .triggered = true,
+    };
+    struct candidate *around = NULL;
+    GV_EACH (found, &search->candidates)
+        if (found->task == fired.task && found->kind != GV_DELAY_SPAN &&
+            found->kind >= (around ? around->kind : fired.kind) && found->from <= firing->time &&
+            firing->time <= found->to)
+            around = found;
+    if (around)
+        around->triggered = true;
+    else if (fired.task && is_selected(why, question, &fired))
+        why->failed |= !GV_PUSH(&search->candidates, fired);
+}
+
+static int by_length(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return GV_COMPARE(b->triggered, a->triggered)
+               ?: GV_COMPARE(b->to - b->from, a->to - a->from)
+                  ?: GV_COMPARE(b->kind, a->kind) ?: GV_COMPARE(a->from, b->from);
+}
+
+static const struct gv_delay_series *series_at(const struct gv_question *question,
+                                               const struct candidate *found)
+{
+    return found->kind != GV_DELAY_WAIT && found->series < question->series.count
+               ? &question->series.items[found->series]
+               : NULL;
+}
+
+/* Among all of a board's threads, a cycle that is as long as ever is nobody's trouble. */
+static bool is_ordinary(const struct gv_question *question, const struct candidate *found)
+{
+    const struct gv_delay_series *series = series_at(question, found);
+    uint64_t length = found->to - found->from;
+    return found->kind == GV_DELAY_CYCLE && series && !names_threads(question) &&
+           length <= series->deadline &&
+           length <= 2 * gv_histogram_percentile(&series->lengths, 500);
+}
+
+/* Whether most of it is part of a delay that is listed already. */
+static bool is_told(struct gv_why *why, uint16_t number, const struct candidate *found)
+{
+    const struct gv_thread_history *thread = gv_history_thread(&why->search->history, found->task);
+    uint64_t told = 0;
+    if (!thread || found->kind == GV_DELAY_SPAN)
+        return false;
+    GV_EACH_WITHIN (stretch, &thread->stretches, found->from, found->to)
+        if (stretch->told[1] == number ||
+            (stretch->told[0] == number && found->kind == GV_DELAY_WAIT))
+            told += GV_OVERLAP(stretch, found->from, found->to);
+    return 2 * told > found->to - found->from;
+}
+
+static struct gv_peers choose_peers(const struct gv_search *search, const struct candidate *found)
+{
+    struct gv_peers peers = {.count = 0};
+    size_t stride = search->candidates.count / 4096 + 1, alike = 0;
+    for (int pass = 0; pass < 2 && found->kind != GV_DELAY_WAIT; pass++) {
+        for (size_t i = 0, seen = 0; i < search->candidates.count; i += stride) {
+            const struct candidate *other = &search->candidates.items[i];
+            if (other == found || other->kind != found->kind || other->series != found->series)
+                continue;
+            alike += !pass;
+            if (pass && seen++ % (alike / GV_MOST_PEERS + 1) == 0) {
+                peers.all[peers.count].from = other->from;
+                peers.all[peers.count++].to = other->to;
+            }
+        }
+    }
+    return peers;
+}
+
+static struct gv_delay explain(struct gv_why *why, const struct gv_question *question,
+                               uint16_t number, struct candidate *found)
+{
+    struct gv_search *search = why->search;
+    const struct gv_delay_series *series = series_at(question, found);
+    const struct gv_thread_history *thread = gv_history_thread(&search->history, found->task);
+    struct gv_delay delay = {
+        .kind = found->kind,
+        .task = found->task,
+        .from = found->from,
+        .to = found->to,
+        .name = found->name,
+        .preempted = found->preempted,
+        .ongoing = found->ongoing,
+        .triggered = found->triggered,
+        .period = series ? series->period : 0,
+        .deadline = series ? series->deadline : 0,
+        .usual_ns = series && series->lengths.count > 2
+                        ? gv_histogram_percentile(&series->lengths, 500)
+                        : 0,
+    };
+    if (found->kind == GV_DELAY_CYCLE && thread)
+        delay.latency = look_into(thread, found);
+    struct gv_peers peers = choose_peers(search, found);
+    gv_explain(&search->history, &delay, &peers, number);
+    return delay;
+}
+
+/* Where a delay of this length goes in the list. */
+static size_t rank_of(const struct gv_question *question, const struct candidate *found)
+{
+    size_t place = question->delays.count;
+    for (; place; place--) {
+        const struct gv_delay *above = &question->delays.items[place - 1];
+        if (above->triggered ||
+            (!found->triggered && gv_delay_length(above) >= found->to - found->from))
+            break;
+    }
+    return place;
+}
+
+static void remove_delay(struct gv_question *question, size_t place)
+{
+    struct gv_delay *delay = &question->delays.items[place];
+    gv_delay_clear(delay);
+    memmove(delay, delay + 1, (--question->delays.count - place) * sizeof(*delay));
+}
+
+/* Returns whether its thread has room for one more at `rank`, after giving up a shorter one. */
+static bool make_room(struct gv_question *question, const struct gv_task *task, size_t rank)
+{
+    size_t count = 0;
+    for (size_t i = 0; question->limit_per_thread && i < question->delays.count; i++) {
+        if (question->delays.items[i].task != task || ++count < question->limit_per_thread)
+            continue;
+        if (i >= rank)
+            remove_delay(question, i);
+        return i >= rank;
+    }
+    return true;
+}
+
+static void answer(struct gv_why *why, struct gv_question *question, uint16_t number)
+{
+    struct gv_search *search = why->search;
+    search->candidates.count = 0;
+    for (size_t i = 0; wants(question, GV_DELAY_CYCLE) && i < search->history.threads.count; i++)
+        find_cycles(why, question, why->model->tasks.all.items[i]);
+    if (wants(question, GV_DELAY_SPAN))
+        find_spans(why, question);
+    if (wants(question, GV_DELAY_WAIT))
+        find_waits(why, question);
+    if (question->with_trigger)
+        find_trigger(why, question);
+    GV_SORT(&search->candidates, by_length);
+    GV_EACH (found, &search->candidates) {
+        size_t rank = rank_of(question, found);
+        if (rank >= question->limit || found->to == found->from || why->failed)
+            break;
+        if (!found->triggered && (is_ordinary(question, found) || is_told(why, number, found)))
+            continue;
+        if (!make_room(question, found->task, rank))
+            continue;
+        if (question->delays.count == question->limit)
+            remove_delay(question, question->limit - 1);
+        why->failed |= !GV_RESERVE(&question->delays, question->delays.count + 1);
+        if (why->failed)
+            break;
+        struct gv_delay *place = &question->delays.items[rank];
+        memmove(place + 1, place, (question->delays.count++ - rank) * sizeof(*place));
+        *place = explain(why, question, number, found);
+    }
+}
+
+#define KEEP_LATER(vector, time)                   \
+    ({                                             \
+        size_t kept_ = 0;                          \
+        GV_EACH (item_, vector)                    \
+            if (item_->to > (time))                \
+                (vector)->items[kept_++] = *item_; \
+        (vector)->count = kept_;                   \
+    })
+
+static void search_up_to(struct gv_why *why, uint64_t until)
+{
+    struct gv_search *search = why->search;
+    struct gv_history *history = &search->history;
+    search->until = until;
+    why->failed |= history->naming && !gv_naming_settle(history->naming);
+    for (size_t i = 0; i < why->question_count && !why->failed && !history->failed; i++)
+        answer(why, &why->questions[i], (uint16_t)(i + 1));
+    KEEP_LATER(&history->waits, until);
+    KEEP_LATER(&search->spans, until);
+    why->searched = until;
+}
+
+/* Threads that are still waiting at the end may never get their CPU. */
+static void add_unfinished_waits(struct gv_history *history)
+{
+    for (size_t i = 0; i < history->states.threads.count; i++) {
+        const struct gv_thread_states *thread = &history->states.threads.items[i];
+        struct gv_task *task = history->model->tasks.all.items[i];
+        if (thread->state == GV_THREAD_RUNNABLE && thread->woken && !task->exit &&
+            thread->woken < thread->since && thread->woken >= history->states.clear_from)
+            GV_REMEMBER(
+                history, &history->waits,
+                (struct gv_wait){task, thread->woken, thread->since, GV_NO_CPU, thread->preempted});
+    }
+}
+
+static unsigned find_lacks(const struct gv_model *model, const struct gv_states *states)
+{
+    static const struct {
+        enum gv_lack lack;
+        const char *event;
+    } needs[] = {
+        {GV_LACKS_TIMERS, "timer:hrtimer_expire_entry"},
+        {GV_LACKS_INTERRUPTS, "irq:softirq_entry"},
+        {GV_LACKS_FUTEXES, "syscalls:sys_enter_futex"},
+        {GV_LACKS_FUTEXES, "syscalls:sys_enter_futex_time32"},
+        {GV_LACKS_POWER, "power:cpu_idle"},
+        {GV_LACKS_CGROUPS, "cgroup-throttled"},
+    };
+    unsigned lacks = GV_LACKS_STACKS | GV_LACKS_SAMPLES, has = 0;
+    for (size_t i = 0; i < GV_LENGTH(needs); i++)
+        *(gv_model_type(model, needs[i].event) ? &has : &lacks) |= needs[i].lack;
+    GV_EACH (type, &model->types)
+        has |=
+            (type->drives_sampling ? GV_LACKS_SAMPLES : 0) |
+            (type->role == GV_ROLE_SWITCH && gv_event_type_has_stacks(type) ? GV_LACKS_STACKS : 0);
+    lacks |= (gv_model_has_switches(model) ? 0 : GV_LACKS_SWITCHES) |
+             (states->has_wakeups ? 0 : GV_LACKS_WAKEUPS);
+    return lacks & ~has;
+}
+
+void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *naming,
+                 uint64_t from, struct gv_question *questions, size_t question_count)
+{
+    *why = (struct gv_why){model, questions, question_count, .budget = DEFAULT_BUDGET,
+                           .search = calloc(1, sizeof(*why->search))};
+    why->failed = !why->search;
+    if (why->failed)
+        return;
+    gv_history_init(&why->search->history, model, naming, from);
+    why->search->pairing = (struct gv_spans){model, take_span, why->search};
+    why->lacks = find_lacks(model, &why->search->history.states);
+}
+
+void gv_why_clear(struct gv_why *why)
+{
+    for (size_t i = 0; i < why->question_count; i++) {
+        struct gv_question *question = &why->questions[i];
+        GV_EACH (delay, &question->delays)
+            gv_delay_clear(delay);
+        GV_EACH (series, &question->series) {
+            gv_histogram_clear(&series->lengths);
+            gv_histogram_clear(&series->latencies);
+        }
+        GV_RELEASE(&question->delays);
+        GV_RELEASE(&question->series);
+    }
+    GV_AUTO(free) struct gv_search *search = GV_TAKE(why->search);
+    if (!search)
+        return;
+    gv_spans_clear(&search->pairing);
+    gv_history_clear(&search->history);
+    gv_pace_clear(&search->pace);
+    GV_RELEASE(&search->spans);
+    GV_RELEASE(&search->span_names);
+    GV_RELEASE(&search->candidates);
+}
+
+void gv_why_add(struct gv_why *why, const struct gv_event *event)
+{
+    if (why->failed)
+        return;
+    struct gv_search *search = why->search;
+    struct gv_history *history = &search->history;
+    if (history->size > why->budget && event->time > history->since) {
+        uint64_t held = event->time - history->since;
+        search->now = event->time;
+        gv_history_flush(history, event->time);
+        search_up_to(why, event->time - GV_MIN(AFTERMATH, held / 8));
+        gv_history_trim(history, history->since + held / 2);
+    }
+    gv_history_add(history, event);
+    why->failed |= history->failed || !gv_spans_add(&search->pairing, event);
+}
+
+int gv_why_finish(struct gv_why *why, uint64_t to, struct gv_error *error)
+{
+    struct gv_search *search = why->search;
+    if (why->failed)
+        return gv_fail_memory(error);
+    search->now = to;
+    search->last = true;
+    gv_history_flush(&search->history, to);
+    gv_spans_flush(&search->pairing, to);
+    add_unfinished_waits(&search->history);
+    search_up_to(why, UINT64_MAX);
+    return why->failed || search->history.failed ? gv_fail_memory(error) : 0;
+}
