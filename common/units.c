@@ -99,7 +99,7 @@ int gv_parse_bool(const char *text, bool *value, struct gv_error *error)
     return 0;
 }
 
-struct gv_label gv_format_time(uint64_t ns)
+static struct gv_label format_time(uint64_t ns, bool rough)
 {
     static const struct unit units[] = {
         {"s", GV_SECOND}, {"ms", GV_MILLISECOND}, {"us", GV_MICROSECOND}, {0}};
@@ -108,11 +108,21 @@ struct gv_label gv_format_time(uint64_t ns)
     while (unit->scale > ns)
         unit++;
     if (unit->scale)
-        snprintf(label.text, sizeof(label.text), "%.3f %s", (double)ns / (double)unit->scale,
-                 unit->names);
+        snprintf(label.text, sizeof(label.text), "%.*f %s", rough ? ns < 10 * unit->scale : 3,
+                 (double)ns / (double)unit->scale, unit->names);
     else
         snprintf(label.text, sizeof(label.text), "%" PRIu64 "%s", ns, ns ? " ns" : "");
     return label;
+}
+
+struct gv_label gv_format_time(uint64_t ns)
+{
+    return format_time(ns, false);
+}
+
+struct gv_label gv_format_rough_time(uint64_t ns)
+{
+    return format_time(ns, true);
 }
 
 struct gv_label gv_format_timestamp(uint64_t ns)

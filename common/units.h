@@ -17,7 +17,8 @@ struct gv_label {
     char text[40];
 };
 
-struct gv_label gv_format_time(uint64_t ns);      /* "1.250 ms" */
-struct gv_label gv_format_timestamp(uint64_t ns); /* "12.000000345" */
-struct gv_label gv_format_size(uint64_t bytes);   /* "1.5 MiB" */
-struct gv_label gv_format_count(uint64_t count);  /* "1,234,567" */
+struct gv_label gv_format_time(uint64_t ns);       /* "1.250 ms" */
+struct gv_label gv_format_rough_time(uint64_t ns); /* "1.2 ms" */
+struct gv_label gv_format_timestamp(uint64_t ns);  /* "12.000000345" */
+struct gv_label gv_format_size(uint64_t bytes);    /* "1.5 MiB" */
+struct gv_label gv_format_count(uint64_t count);   /* "1,234,567" */

@@ -67,9 +67,8 @@ static int parse_thread(struct gv_trigger *trigger, char *rest, struct gv_error 
 
 static int parse(struct gv_trigger *trigger, char *rest, struct gv_error *error)
 {
-    const char *kind = gv_text_trim(strsep(&rest, ":"));
-    char nothing[] = "";
-    rest = rest ? gv_text_trim(rest) : nothing;
+    char *kind = gv_text_trim(strsep(&rest, ":"));
+    rest = rest ? gv_text_trim(rest) : kind + strlen(kind);
     if (!strcasecmp(kind, "marker")) {
         trigger->kind = GV__FIRING__KIND__MARKER;
         trigger->subject = *rest ? rest : "*";

@@ -105,7 +105,7 @@ void gv_desk_free(struct gv_desk *desk);
 
 /* pulse.c */
 
-void gv_pulse_on_timer(evutil_socket_t fd, short what, void *connection);
+void gv_pulse_on_timer(evutil_socket_t fd, short what, void *context);
 /* Sets the timer for what the connection now waits for: a heartbeat, its client, or a request. */
 void gv_pulse_arm(struct gv_connection *connection);
 /* Whether closing it would take nothing from its client. */

@@ -58,14 +58,15 @@ bool gv_back_door_open(struct gv_connections *connections)
             event_new(connections->registry->base, fd, EV_READ | EV_PERSIST, on_knock, connections);
     if (!connections->back_door)
         return false;
-    fd = -1;
+    gv_take_fd(&fd);
     return event_add(connections->back_door, NULL) == 0;
 }
 
 void gv_back_door_close(struct gv_connections *connections)
 {
-    GV_SCOPED(gv_close) int fd = connections->back_door ? event_get_fd(connections->back_door) : -1;
+    int fd = connections->back_door ? event_get_fd(connections->back_door) : -1;
     gv_event_free(GV_TAKE(connections->back_door));
+    gv_close(&fd);
 }
 
 static bool pass_on(struct gv_connection *connection, uint64_t run, const struct gv_frame *request)

@@ -43,7 +43,8 @@ def test_a_kill_at_a_random_moment_leaves_a_file_that_opens(kills, tmp_path):
         victim = ("daemon", "client", "daemon with a file")[number % 3]
         with Background(WORKLOAD, "demo", 600), Daemon() as daemon, \
                 Background(*((GAVIALD,) if "file" in victim else
-                             (GAVIAL, "record", daemon.target, "--grace", 0)), "-o", path) as writer:
+                             (GAVIAL, "record", daemon.target, "--grace", 0)),
+                           "-o", path) as writer:
             # As often amid the start as in the long run.
             time.sleep(0.5 if number < 3 else 2 ** dice.uniform(-8, 2 if kills > 6 else 0))
             ended = time.monotonic_ns()
@@ -149,7 +150,7 @@ def bombs():
         "decompressed size": packed(5, bytes(64 << 20)),
         "a false size": packed(5, bytes(64 << 20), 100),
         "count of records": packed(5, b"\x0a\x00" * (8 << 20)),
-        "count of samples": packed(reader.SAMPLES, b"\x01" + varint(1 << 40) + bytes(100)),
+        "size of a column": packed(reader.SAMPLES, b"\x01\x01" + varint(1 << 40) + bytes(100)),
     }
 
 

@@ -97,7 +97,8 @@ def test_a_signal_a_marker_and_a_filtered_tracepoint_each_save_one(shelf, tmp_pa
         assert_balanced(gavial_json("info", saved))
 
 
-@pytest.mark.parametrize("kind, fired, spared", [("hog", "wait", None), ("compute", "cycle", "wait"),
+@pytest.mark.parametrize("kind, fired, spared", [("hog", "wait", None),
+                                                 ("compute", "cycle", "wait"),
                                                  ("mutex", "cycle", "wait")])
 def test_a_late_thread_fires_its_trigger(shelf, gav, kind, fired, spared):
     with Flight(shelf, "--trigger", "wait:aud*:15ms", "--trigger", "cycle:audio:15ms") as flight:
@@ -128,7 +129,8 @@ def test_a_thread_on_time_fires_nothing(shelf, gav):
 
 
 def test_a_recording_waits_for_its_trigger_and_gets_the_window(daemon, gav):
-    with Recorder(daemon.target, gav, "--flight", "--trigger", "marker", "--after", "100ms") as waiting:
+    with Recorder(daemon.target, gav, "--flight", "--trigger", "marker",
+                  "--after", "100ms") as waiting:
         measured = workload("pingpong", 500)
         assert not gav.exists()
         gavial("mark", "now")
@@ -166,7 +168,8 @@ def test_another_daemon_of_the_board_reaches_the_recorder(shelf, gav, tmp_path):
 
 
 def test_snapshots_are_limited_in_number_and_size(shelf):
-    with Flight(shelf, "--max-snapshots", 2, "--snapshot-space", "400K", "--buffer", "1M") as flight:
+    with Flight(shelf, "--max-snapshots", 2, "--snapshot-space", "400K",
+                "--buffer", "1M") as flight:
         shelf.mkdir()
         (shelf / "notes.txt").write_text("mine")
         for _ in range(3):

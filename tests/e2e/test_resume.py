@@ -147,7 +147,8 @@ def test_a_live_report_resumes_too(daemon):
 @pytest.mark.unsanitized
 def test_both_ends_notice_a_pulled_cable(gav):
     with cabled() as (board, host), board.call(Daemon, listen=f"{BOARD}:0") as daemon, \
-            host.call(Recorder, daemon.target, gav, "--grace", "5m", "--buffer", "256M") as recorder:
+            host.call(Recorder, daemon.target, gav, "--grace", "5m",
+                      "--buffer", "256M") as recorder:
         host.run("ip link set cable down")
         # TCP by itself would take minutes.
         wait_for(lambda: "fell silent" in daemon.log and "fell silent" in recorder.log, "both", 25)
@@ -198,7 +199,8 @@ def test_a_new_daemon_is_told_apart_from_a_dropped_link(rebooted, gav, tmp_path)
 
 def test_only_its_ticket_takes_a_place_over(daemon, gav):
     def resume(ticket, sequence):
-        request = reader.message_classes()["Request"](resume={"ticket": ticket, "sequence": sequence})
+        request = reader.message_classes()["Request"](
+            resume={"ticket": ticket, "sequence": sequence})
         host, port = daemon.target.split(":")
         with socket.create_connection((host, int(port)), timeout=60) as link:
             link.sendall(reader.PREAMBLE + reader.Frame(128, 0, request.SerializeToString()).pack())

@@ -173,7 +173,7 @@ def test_pipes_and_perf_data(busy, tmp_path, form, piped):
 def test_a_live_capture_is_kept_and_its_panels_are_the_commands(daemon, gav):
     with Server() as server:
         assert server.call("probe", target=daemon.target)["checks"]
-        offers = server.call("offers", target=daemon.target)["events"]
+        offers = server.call("probe", target=daemon.target, ask="offers")["events"]
         assert SWITCH in [offer["name"] for offer in offers]
         options = [["wakeups", "yes"], ["event", "page-faults"], ["frequency", "199"]]
         server.call("open", source=daemon.target, options=options)

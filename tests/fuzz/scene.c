@@ -62,7 +62,7 @@ static void add_samples(struct gv_builder *made, uint64_t time, uint32_t marker_
     };
     gv_builder_switch(made, 0, time, 0, GV_MADE_RUNNING, 101);
     gv_builder_tick(made, 0, time + 1, 100, 101);
-    for (uint16_t event = MIGRATION; event <= SWITCH_RECORD; event++)
+    for (uint16_t event = MIGRATION; event <= (uint16_t)SWITCH_RECORD; event++)
         gv_builder_sample(
             made, &(struct gv_sample){GV_MADE_START + time + event, 0x403000, 1000, 100, 101,
                                       event == VALUE || event == MARKER ? GV_NO_CPU : 0, event, 2,

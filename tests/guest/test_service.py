@@ -13,7 +13,7 @@ from tests.guest.checks import check_workload, holdings, sysctl
 from tests.guest.client import events, whole
 from tests.guest.fixtures import shared
 from tests.guest.spec import usual
-from tests.support.programs import Recorder, run
+from tests.support.programs import Recorder, gavial, gavial_json, run
 
 CONFIG = "/etc/gavial/gaviald.conf"
 OPEN_TCP = "listen = :9797\nno-auth = yes\n"
@@ -113,9 +113,31 @@ def test_a_client_starts_it_and_stopping_it_completes_the_capture(board, tmp_pat
     assert show(board, "Result") == "success"
 
 
-def test_a_tcp_socket_from_systemd_is_refused_without_a_key(board):
-    assert configure(board, "", socket="ListenStream=127.0.0.1:9798", check=False).returncode != 0
-    await_journal(board, "err", "refusing to serve 127.0.0.1:9798")
+def test_tcp_takes_the_key_that_a_unit_has_made(board, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    configure(board, "", socket="ListenStream=9797")
+    assert board.output("stat -c '%U %G %a' /etc/gavial/key") == "gavial root 600"
+    target, key = board.forward(9797), board.output("cat /etc/gavial/key")
+    assert "needs a key" in gavial("info", target, "-d", "0.1", status=3).stderr
+    gavial("key", "add", target, input=key)
+    check_workload(board, target, tmp_path / "a.gav")
+    assert key not in board.output("journalctl -u 'gaviald*' -o cat")
+
+
+def test_the_flight_unit_is_reached_through_the_service_and_outlives_a_kill(board, tmp_path):
+    configure(board, OPEN_TCP)
+    target = board.forward(9797)
+    board.run("systemctl start gaviald-flight")
+    try:
+        gavial("snapshot", target, "-o", tmp_path / "now.gav", "--no-fetch")
+        assert whole(tmp_path / "now.gav")["mode"] == "flight"
+        board.run("sleep 2; systemctl kill -s KILL gaviald-flight")
+        board.wait_for("ls /var/lib/gavial/*.gav && systemctl is-active gaviald-flight")
+        saved, = gavial_json("snapshot", target, "--list")["snapshots"]
+        assert saved["cause"]["kind"] == "recovery"
+        assert gavial_json("info", target, "--snapshot", "last")["selected"] > 0
+    finally:
+        board.run("systemctl stop gaviald-flight")
 
 
 @pytest.mark.full

@@ -121,6 +121,12 @@ class Browser:
         return [int(number) for number in text.split(",")]
 
     def screenshot(self, name: str) -> None:
-        """Only if $GAVIAL_SCREENSHOTS names a folder."""
-        if folder := os.environ.get("GAVIAL_SCREENSHOTS"):
-            self.driver.save_screenshot(str(Path(folder, f"{name}.png")))
+        """In both themes, and only if $GAVIAL_SCREENSHOTS names a folder."""
+        if not (folder := os.environ.get("GAVIAL_SCREENSHOTS")):
+            return
+        for _ in range(2):
+            theme = self.driver.execute_async_script(
+                """document.querySelector('[aria-label^="Light or dark"]')?.click();
+                requestAnimationFrame(() => requestAnimationFrame(() =>
+                    arguments[0](document.documentElement.dataset.theme ?? "light")));""")
+            self.driver.save_screenshot(str(Path(folder, f"{name}-{theme}.png")))

@@ -23,7 +23,8 @@ class Server(Background):
         self._home = tempfile.TemporaryDirectory()
         self.home = Path(self._home.name)
         environment = {**os.environ, "XDG_CACHE_HOME": str(self.home), "DEBUGINFOD_URLS": "",
-                       "XDG_STATE_HOME": str(self.home), "BROWSER": str(browser or "")}
+                       "XDG_STATE_HOME": str(self.home), "XDG_CONFIG_HOME": str(self.home),
+                       "BROWSER": str(browser or "")}
         super().__init__(GAVIAL, "ui", *([] if browser else ["--no-browser"]), *arguments,
                          env=environment, **more)
         found = self.wait_for_line(r"^http://127.0.0.1:(\d+)/(\w+)/$")

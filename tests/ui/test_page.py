@@ -261,4 +261,5 @@ def test_blocked_time_is_told_in_waits_and_durations(browser):
         start, end = browser.address("view")
         assert start <= browser.address("mark")[0] < end
         browser.settle()
+        browser.find("tbody tr:nth-child(21).details", "Zoom to it")
         browser.screenshot("marked")

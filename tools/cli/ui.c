@@ -68,15 +68,17 @@ static int open_source(struct ui *ui, struct gv_app *app, struct gv_error *error
     struct gv_options *options = &ui->aim.options;
     const char *name = ui->args.operands.count ? ui->args.operands.items[0] : NULL;
     bool board = name && gv_source_is_target(name);
-    if (!board &&
-        (ui->output || (!name && (options->given.n_options || ui->aim.join || ui->args.command)))) {
-        gv_fail_usage(error, "--output, capture options and a command are for a TARGET");
+    if (!board && (ui->output || ui->aim.snapshot ||
+                   (!name && (options->given.n_options || ui->aim.join || ui->args.command)))) {
+        gv_fail_usage(error,
+                      "--output, --snapshot, capture options and a command are for a TARGET");
         return gv_cure(error, "name the board, as in gavial ui my-board -d 10s");
     }
-    if (board && !ui->aim.join && !options->one_shot &&
+    if (board && !ui->aim.join && !ui->aim.snapshot && !options->one_shot && !options->flight &&
         gv_options_default(options, "live-rate", LIVE_RATE, error) < 0)
         return -1;
-    struct gv_source_setup source = {name, options, ui->aim.join, {ui->args.command, true}, -1};
+    struct gv_source_setup source = {
+        name, options, ui->aim.join, {ui->args.command, true}, -1, .snapshot = ui->aim.snapshot};
     return name ? gv_app_open(app, &source, ui->output, error) : 0;
 }
 
@@ -123,11 +125,9 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     gv_aim_init(&ui.aim);
     struct gv_option_group capture = gv_options_group(&ui.aim.options);
     capture.title = "For a TARGET";
-    const struct gv_option_group groups[] = {{options, &ui, "Options"},
-                                             gv_naming_group(&ui.naming),
-                                             capture,
-                                             gv_aim_group(&ui.aim),
-                                             {0}};
+    const struct gv_option_group groups[] = {
+        {options, &ui, "Options"}, gv_naming_group(&ui.naming),    capture,
+        gv_aim_group(&ui.aim),     gv_aim_snapshot_group(&ui.aim), {0}};
     int result = gv_command_parse(command, argv, groups, &ui.args, 0, 1, "", error);
     if (result <= 0)
         return result;

@@ -177,7 +177,7 @@ int gv_keyring_fail_unwanted(const struct gv_found_key *found, struct gv_error *
 {
     gv_fail(error, "this host has a key for the board, but it answered in the clear, as gaviald "
                    "--no-auth does");
-    error->code = EKEYREJECTED;
+    error->code = EKEYREVOKED;
     return gv_cure(error, "start gaviald with its key; or, if you trust the network, %s%s",
                    found->file ? "name no key's file" : "gavial key remove ", found->name.text);
 }

@@ -41,7 +41,7 @@ void gv_board_names_clear(struct gv_board_names *names);
 /* In order. */
 int gv_keyring_list(struct gv_board_names *names, struct gv_error *error);
 
-/* The errors of a board that wants a key (ENOKEY), another key, or none (both EKEYREJECTED). */
+/* The errors of a board that wants a key (ENOKEY), another (EKEYREJECTED) or none (EKEYREVOKED). */
 int gv_keyring_fail_missing(const char *target, struct gv_error *error);
 int gv_keyring_fail_wrong(const struct gv_found_key *found, const struct gv_address *address,
                           struct gv_error *error);

@@ -290,7 +290,7 @@ static int reconnect(struct gv_relay *relay, struct gv_error *error)
         if (attempt(relay, error) == 0)
             break;
         if (error->code == ESTALE || error->code == ENOKEY || error->code == EKEYREJECTED ||
-            !relay->lease)
+            error->code == EKEYREVOKED || !relay->lease)
             return -1;
         if (gv_now() - lost_at >= grace) {
             struct gv_error last = *error;

@@ -197,7 +197,7 @@ json_t *gv_json_report(const struct gv_report *report)
                      U64(report->states.slicer.broken_chains));
 }
 
-static json_t *histogram_of(const struct gv_histogram *histogram)
+json_t *gv_json_histogram(const struct gv_histogram *histogram)
 {
     if (!histogram->count)
         return json_null();
@@ -223,7 +223,7 @@ static json_t *states(const struct gv_thread_row *thread)
                      U64(times[GV_THREAD_RUNNING]), "runnable_ns", U64(times[GV_THREAD_RUNNABLE]),
                      "sleeping_ns", U64(times[GV_THREAD_SLEEPING]), "uninterruptible_ns",
                      U64(times[GV_THREAD_UNINTERRUPTIBLE]), "unknown_ns",
-                     U64(times[GV_THREAD_UNKNOWN]), "latency", histogram_of(&thread->latency));
+                     U64(times[GV_THREAD_UNKNOWN]), "latency", gv_json_histogram(&thread->latency));
 }
 
 json_t *gv_json_report_with_states(const struct gv_report *report)
@@ -236,5 +236,5 @@ json_t *gv_json_report_with_states(const struct gv_report *report)
             return NULL;
     return gv_json_merge(GV_TAKE(result),
                          json_pack("{s:b,s:o}", "has_wakeups", report->states.has_wakeups,
-                                   "latency", histogram_of(&report->latency)));
+                                   "latency", gv_json_histogram(&report->latency)));
 }

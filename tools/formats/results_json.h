@@ -13,3 +13,5 @@ json_t *gv_json_info(const struct gv_model *model, const struct gv_ledger_view *
 json_t *gv_json_report(const struct gv_report *report);
 /* The same, with each thread's states and latency. */
 json_t *gv_json_report_with_states(const struct gv_report *report);
+/* Its count, percentiles and octaves; null if it is empty. */
+json_t *gv_json_histogram(const struct gv_histogram *histogram);

@@ -25,6 +25,12 @@ static json_t *thread_or_null(const struct gv_task *task, uint64_t time)
     return task ? thread(task, time) : json_null();
 }
 
+/* `task` tells apart threads that had the same id. */
+static json_t *numbered(const struct gv_task *task, uint64_t time)
+{
+    return task ? gv_json_set(thread(task, time), "task", U64(task->index)) : json_null();
+}
+
 static json_t *priority(int value)
 {
     return value == GV_NO_PRIORITY ? json_null() : json_integer(value);
@@ -97,14 +103,13 @@ static json_t *legs(const struct gv_delay *delay)
     json_t *list = json_array();
     GV_EACH (leg, &delay->legs)
         list = gv_json_append(
-            list, gv_json_merge(thread(leg->task, delay->to),
-                                json_pack("{s:i,s:o,s:o,s:s,s:s,s:o,s:i,s:o,s:o}", "task",
-                                          (int)leg->task->index, "from", U64(leg->from), "to",
-                                          U64(leg->to), "state", states[leg->state], "kind",
-                                          gv_cause_kind_name(leg->kind), "cpu",
-                                          gv_json_cpu(leg->cpu), "depth", (int)leg->depth, "holder",
-                                          thread_or_null(leg->holder, delay->to), "waker",
-                                          thread_or_null(leg->waker, delay->to))));
+            list, gv_json_merge(numbered(leg->task, delay->to),
+                                json_pack("{s:o,s:o,s:s,s:s,s:o,s:i,s:o,s:o}", "from",
+                                          U64(leg->from), "to", U64(leg->to), "state",
+                                          states[leg->state], "kind", gv_cause_kind_name(leg->kind),
+                                          "cpu", gv_json_cpu(leg->cpu), "depth", (int)leg->depth,
+                                          "holder", numbered(leg->holder, delay->to), "waker",
+                                          numbered(leg->waker, delay->to))));
     return list;
 }
 
@@ -117,7 +122,7 @@ json_t *gv_json_delay(const struct gv_delay *delay, struct gv_naming *naming, bo
         causes = gv_json_append(causes, cause_json(delay, cause, naming));
     bool cycle = delay->kind == GV_DELAY_CYCLE;
     json_t *object = gv_json_merge(
-        thread(delay->task, delay->to),
+        numbered(delay->task, delay->to),
         json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:o}", "kind",
                   gv_delay_kind_name(delay->kind), "from", U64(delay->from), "to", U64(delay->to),
                   "waited_ns", U64(gv_delay_length(delay)), "text", take_text(&text), "name",

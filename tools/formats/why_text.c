@@ -45,7 +45,7 @@ void gv_delay_describe(const struct gv_delay *delay, struct gv_buffer *out)
     else
         gv_buffer_printf(out, "%s took %s for a cycle", thread.text, TIME(length));
     if (delay->usual_ns)
-        gv_buffer_printf(out, " that usually takes %s", TIME(delay->usual_ns));
+        gv_buffer_printf(out, " that usually takes %s", gv_format_rough_time(delay->usual_ns).text);
     if (gv_delay_missed(delay))
         gv_buffer_printf(out, ", and missed its deadline by %s", TIME(length - delay->deadline));
     gv_buffer_printf(out, ".%s%s", delay->ongoing ? " It had not ended by then." : "",
@@ -183,7 +183,7 @@ static void add_run(const struct gv_cause *cause, struct gv_buffer *out)
     if (cause->has_usual && cause->kind != GV_CAUSE_LOCK) {
         bool longer = cause->ns > cause->usual_ns + cause->usual_ns / 2;
         gv_buffer_printf(out, longer ? " for longer than its usual %s" : " for about its usual %s",
-                         TIME(cause->usual_ns));
+                         gv_format_rough_time(cause->usual_ns).text);
     }
     add_function(cause, out);
 }

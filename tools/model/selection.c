@@ -113,7 +113,7 @@ static bool has_comm(const struct gv_selection *selection, const struct gv_task 
              name = name->earlier) {
             if (matches(*pattern, name->comm))
                 return true;
-            if (name->time <= own)
+            if (name->time <= own || selection->by_last_name)
                 break;
         }
     }

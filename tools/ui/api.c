@@ -2,7 +2,9 @@
 
 #include <event2/buffer.h>
 
+#include "tools/client/keyring.h"
 #include "tools/ui/app.h"
+#include "tools/ui/comparison.h"
 #include "tools/ui/download.h"
 #include "tools/ui/panels/panel.h"
 #include "tools/ui/places.h"
@@ -14,18 +16,14 @@ static json_t *open_source(struct gv_app *app, json_t *request, struct gv_error 
 {
     GV_SCOPED(gv_options_clear) struct gv_options options;
     gv_options_init(&options);
-    const json_t *pairs = json_object_get(request, "options");
-    for (size_t i = 0; i < json_array_size(pairs); i++) {
-        const json_t *pair = json_array_get(pairs, i);
-        if (gv_options_set(&options, json_string_value(json_array_get(pair, 0)) ?: "",
-                           json_string_value(json_array_get(pair, 1)), error) < 0)
-            return NULL;
-    }
+    if (gv_options_from_json(&options, request, error) < 0)
+        return NULL;
     struct gv_source_setup source = {
         .name = gv_json_text_at(request, "source"),
         .options = &options,
         .join = (uint32_t)json_integer_value(json_object_get(request, "join")),
         .wake_fd = -1,
+        .snapshot = json_string_value(json_object_get(request, "snapshot")),
     };
     return gv_app_open(app, *source.name ? &source : NULL, NULL, error) < 0 ? NULL : json_object();
 }
@@ -43,6 +41,23 @@ static json_t *places(struct gv_app *app, json_t *request, struct gv_error *erro
     if (*gv_json_text_at(request, "forget"))
         gv_places_remember(gv_json_text_at(request, "forget"), NULL);
     return json_pack("{s:o,s:o}", "boards", gv_places_boards(), "recent", gv_places_recent());
+}
+
+static json_t *keep_key(struct gv_app *app, json_t *request, struct gv_error *error)
+{
+    const char *text = gv_json_text_at(request, "key");
+    struct gv_board_name name;
+    GV_SCOPED(gv_key_clear) struct gv_key key = {0};
+    if (gv_keyring_overridden()) {
+        gv_fail_usage(error, "GAVIAL_KEY_FILE names the key of every board");
+        gv_cure(error, "put this key in that file, or start gavial ui without the variable");
+        return NULL;
+    }
+    if (gv_keyring_name(&name, gv_json_text_at(request, "target"), error) < 0 ||
+        gv_key_parse(&key, (struct gv_bytes){(const uint8_t *)text, strlen(text)}, error) < 0 ||
+        gv_keyring_add(&name, &key, error) < 0)
+        return NULL;
+    return json_object();
 }
 
 static json_t *browse(struct gv_app *app, json_t *request, struct gv_error *error)
@@ -64,6 +79,7 @@ static const struct call {
     {"open", open_source},
     {"stop", stop},
     {"places", places},
+    {"key", keep_key},
     {"browse", browse},
     {"formats", formats},
     {"tracks", .of_capture = gv_tracks_paint},
@@ -102,12 +118,15 @@ static int post(struct gv_app *app, struct evhttp_request *request, const char *
         json_loadb((char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
     if (!json_is_object(body))
         return gv_fail_usage(error, "the request is not a JSON object");
-    if (!strcmp(path, "probe") || !strcmp(path, "offers"))
-        return gv_probe_start(&app->errands, gv_json_text_at(body, "target"),
-                              !strcmp(path, "offers"), request, error);
+    if (!strcmp(path, "probe"))
+        return gv_probe_start(&app->errands, body, request, error);
     if (!strcmp(path, "export"))
         return capture_of(app, error)
                    ? gv_download_start(&app->errands, app->session, body, request, error)
+                   : -1;
+    if (!strcmp(path, "compare"))
+        return capture_of(app, error)
+                   ? gv_comparison_start(&app->errands, app->session, body, request, error)
                    : -1;
     if (!strcmp(path, "state"))
         gv_app_send_state(app, request,

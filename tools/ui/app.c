@@ -140,8 +140,9 @@ int gv_app_open(struct gv_app *app, const struct gv_source_setup *source, const 
     gv_session_free(app->session);
     json_decref(app->board_options);
     app->session = session;
-    app->board_options =
-        session && session->from_board ? list_options(&source->options->given) : NULL;
+    app->board_options = session && session->from_board && !session->snapshot
+                             ? list_options(&source->options->given)
+                             : NULL;
     app->sessions++;
     evtimer_add(app->reading, &(struct timeval){0});
     gv_app_changed(app);

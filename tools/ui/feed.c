@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "common/file.h"
+#include "tools/client/snapshots.h"
 #include "tools/export/export.h"
 #include "tools/model/binaries.h"
 
@@ -20,6 +21,9 @@ struct feed {
     struct gv_binaries binaries;
     struct gv_options options;
     uint32_t join;
+    char *snapshot;
+    atomic_bool lost;
+    atomic_uint resumes;
     struct gv_launch launch;
     int fd;
     uint64_t room;
@@ -31,6 +35,7 @@ static void feed_free(struct feed *feed)
 {
     free(feed->name);
     free(feed->path);
+    free(feed->snapshot);
     gv_binaries_clear(&feed->binaries);
     gv_options_clear(&feed->options);
     gv_close(&feed->fd);
@@ -74,6 +79,31 @@ static int store(struct feed *feed, int fd, struct gv_bytes bytes, struct gv_err
     return 0;
 }
 
+static void on_link_news(const struct gv_link *link, void *context)
+{
+    struct feed *feed = context;
+    feed->lost = link->lost;
+    feed->resumes = link->resumes;
+    eventfd_write(feed->errand.news_fd, 1);
+}
+
+struct gv_link_state gv_feed_link(struct gv_errand *errand)
+{
+    struct feed *feed = GV_CONTAINER(errand, struct feed, errand);
+    return (struct gv_link_state){feed->lost, feed->resumes};
+}
+
+static int copy_snapshot(struct feed *feed, struct gv_error *error)
+{
+    GV_AUTO(gv_link_free)
+    struct gv_link *link = gv_link_new(feed->name, feed->launch, feed->errand.wake_fd, error);
+    if (!link || gv_snapshot_get(&link, feed->snapshot, feed->fd, error) < 0)
+        return -1;
+    gv_binaries_note_file(&feed->binaries, feed->path);
+    gv_binaries_fetch(&feed->binaries, link, feed->path);
+    return 0;
+}
+
 static int copy_board(struct feed *feed, struct gv_error *error)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer preamble = {0};
@@ -85,6 +115,8 @@ static int copy_board(struct feed *feed, struct gv_error *error)
     if (!link || gv_link_begin(link, &feed->options, feed->join, error) < 0 ||
         store(feed, feed->fd, gv_buffer_bytes(&preamble), error) < 0)
         return -1;
+    link->on_news = on_link_news;
+    link->context = feed;
     for (struct gv_frame frame = {0}; frame.type != GV_FRAME_END;) {
         enum gv_input_result result = gv_link_next(link, &frame, FAREWELL_MS, error);
         if (result == GV_INPUT_END && !*error->cure)
@@ -152,8 +184,10 @@ static int copy_file(struct feed *feed, struct gv_error *error)
 static void run(struct gv_errand *errand)
 {
     struct feed *feed = GV_CONTAINER(errand, struct feed, errand);
-    feed->result.failed =
-        (gv_source_is_target(feed->name) ? copy_board : copy_file)(feed, &feed->result.error) < 0;
+    struct gv_error *error = &feed->result.error;
+    feed->result.failed = (feed->snapshot                    ? copy_snapshot(feed, error)
+                           : gv_source_is_target(feed->name) ? copy_board(feed, error)
+                                                             : copy_file(feed, error)) < 0;
     feed->result.ended = true;
 }
 
@@ -178,13 +212,14 @@ struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed
         .name = strdup(setup->source->name),
         .path = strdup(setup->path),
         .join = setup->source->join,
+        .snapshot = setup->source->snapshot ? strdup(setup->source->snapshot) : NULL,
         .launch = setup->source->launch,
         .fd = fcntl(setup->fd, F_DUPFD_CLOEXEC, 3),
         .room = setup->limit,
         .destination = result,
     };
     gv_options_init(&feed->options);
-    if (!feed->name || !feed->path || feed->fd < 0) {
+    if (!feed->name || !feed->path || feed->fd < 0 || !feed->snapshot != !setup->source->snapshot) {
         gv_fail_errno(error, errno, "cannot prepare for the capture");
         return NULL;
     }

@@ -25,6 +25,12 @@ struct gv_feed_setup {
 struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed_setup *setup,
                                 struct gv_feed_result *result, struct gv_error *error);
 
+struct gv_link_state {
+    bool lost; /* and being waited for */
+    unsigned resumes;
+};
+struct gv_link_state gv_feed_link(struct gv_errand *errand);
+
 /* Reads a file from its start, whatever its descriptor's position. */
 struct gv_source *gv_source_of_fd(int fd, struct gv_error *error);
 /* Gives a naming that is not bound the same places to look in. Their strings stay borrowed. */

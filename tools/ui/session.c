@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "tools/analysis/ledger.h"
+#include "tools/formats/firing_format.h"
 #include "tools/ui/panels/panel.h"
 #include "tools/ui/places.h"
 #include "tools/ui/tracks/track.h"
@@ -62,6 +63,7 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
         .name = strdup(name),
         .fd = -1,
         .from_board = gv_source_is_target(name),
+        .snapshot = setup->source.snapshot,
         .loader = {&session->model, &session->merge},
         .resolver = {&session->model},
         .budget = setup->budget,
@@ -262,7 +264,7 @@ static const char *phase(const struct gv_session *session)
 {
     if (session->ended)
         return session->open ? "ended" : "failed";
-    if (!session->feed || !session->fed)
+    if (!session->feed || !session->fed || session->snapshot)
         return "loading";
     return session->stopping || session->model.end ? "stopping"
            : session->open                         ? "live"
@@ -308,7 +310,8 @@ static json_t *describe_capture(struct gv_session *session)
             missed += account->lost + account->dropped;
         lost += GV_MAX(missed, cpu->ring_lost);
     }
-    return json_pack("{s:o,s:o,s:o,s:o,s:I,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "hostname",
+    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:I,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "cause",
+                     gv_json_firing(gv_model_cause(model)), "hostname",
                      gv_json_text(model->summary->hostname), "machine",
                      gv_json_text(model->summary->machine), "kernel",
                      gv_json_text(model->summary->kernel), "start", gv_json_u64(model->start_time),
@@ -322,10 +325,14 @@ json_t *gv_session_describe(struct gv_session *session)
 {
     struct stat status;
     double size = fstat(session->fd, &status) == 0 ? (double)status.st_size : 0;
+    struct gv_link_state link = session->feed && !session->feed_result.ended
+                                    ? gv_feed_link(session->feed)
+                                    : (struct gv_link_state){0};
     return json_pack(
-        "{s:s,s:o,s:o,s:b,s:f,s:o,s:o}", "phase", phase(session), "source",
-        gv_json_text(session->name), "path", gv_json_text(session->path), "from_board",
-        session->from_board, "progress", size ? (double)session->position / size : 0, "error",
+        "{s:b,s:i,s:s,s:o,s:o,s:b,s:f,s:o,s:o}", "link_lost", link.lost, "resumes",
+        (int)link.resumes, "phase", phase(session), "source", gv_json_text(session->name), "path",
+        gv_json_text(session->path), "from_board", session->from_board, "progress",
+        size ? (double)session->position / size : 0, "error",
         session->failed ? gv_json_problem(session->error.cause, session->error.cure) : json_null(),
         "capture", session->open ? describe_capture(session) : json_null());
 }

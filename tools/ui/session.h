@@ -13,7 +13,7 @@ struct gv_session_setup {
     struct gv_source_setup source;
     const char *output; /* where a fed capture goes; NULL for among the recent ones */
     uint64_t limit;     /* on its size */
-    struct gv_budget budget;
+    struct gv_allowance budget;
     const struct gv_places *places; /* where names are looked for; borrowed */
 };
 
@@ -22,6 +22,7 @@ struct gv_session {
     char *path; /* of the file */
     int fd;
     bool from_board;
+    bool snapshot; /* of that board's flight recorder */
     bool fed;
     bool stopping;
     struct gv_errand *feed; /* NULL once it has ended */
@@ -34,7 +35,7 @@ struct gv_session {
     struct gv_loader loader;
     struct gv_resolver resolver;
 
-    struct gv_budget budget;
+    struct gv_allowance budget;
     bool open; /* the model has an epoch, and what follows is set up */
     struct gv_timeline timeline;
     GV_VECTOR(void *) summaries; /* of each kind of track */

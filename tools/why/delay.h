@@ -78,17 +78,17 @@ struct gv_cause {
     enum gv_cause_kind kind;
     enum gv_cause_detail detail;
     uint64_t ns;
-    bool inferred;
     /* Whom it is charged to: who held the CPU, released the lock, ran or slept. May be NULL. */
     const struct gv_task *task;
-    int priority;
     const struct gv_hop *chain;   /* its last hop; NULL if the late thread was not blocked */
     const struct gv_task *thread; /* the one at the chain's end, which `detail` is about */
+    int priority;
     int thread_priority;
     const struct gv_hop *lock; /* of a lock or an inversion: the hop that waits for the futex */
     uint32_t cpu;              /* or GV_NO_CPU */
-    const char *name;          /* of the interrupt, idle state or cgroup; or NULL */
-    bool soft;                 /* the interrupt is a softirq */
+    bool inferred;
+    bool soft;        /* the interrupt is a softirq */
+    const char *name; /* of the interrupt, idle state or cgroup; or NULL */
     const struct gv_gap *gap;
 
     /* Of whoever ran: the stack of a sample in its most sampled function, or NULL. */

@@ -7,7 +7,14 @@ export interface Range {
   to: number;
 }
 
+/** What saved a snapshot. */
+export interface Firing {
+  description: string;
+  time: number;
+}
+
 export interface Capture {
+  cause: Firing | null;
   hostname: string;
   machine: string;
   kernel: string;
@@ -29,6 +36,8 @@ export interface State {
   source?: string;
   path?: string;
   from_board?: boolean;
+  link_lost?: boolean;
+  resumes?: number;
   progress?: number;
   error?: Problem | null;
   capture?: Capture | null;

@@ -1,7 +1,7 @@
 // The bar at the top: what is open, how it goes, and what can be done with it.
 import { call } from "./api";
 import { switchTheme } from "./colours";
-import { button, fill, h, icon, iconButton, notice, watcher } from "./dom";
+import { button, fill, h, icon, iconButton, notice, sentence, watcher } from "./dom";
 import { Exporter } from "./exporter";
 import * as format from "./format";
 import { helpDialog } from "./help";
@@ -80,17 +80,21 @@ export class Bar {
   }
 
   private drawAlarms(shown: boolean): void {
-    const { lost = 0, warnings = [] } = (shown ? store.state.capture : null) ?? {};
-    if (!this.alarmsChanged(lost, warnings.length)) return;
+    const { lost = 0, warnings = [], cause, start = 0 } =
+      (shown ? store.state.capture : null) ?? {};
+    if (!this.alarmsChanged(lost, warnings.length, cause)) return;
     const alarm = (text: string, kind: string): HTMLElement =>
       h(`button.alarm.${kind}`, { type: "button", title: "See the ledger",
         onclick: () => update({ panel: "ledger" }) }, icon("warning"), text);
     fill(this.alarms, lost > 0 && alarm(`${format.counted(lost, "event")} lost`, "error"),
-      warnings.length > 0 && alarm(format.counted(warnings.length, "note"), "warning"));
+      warnings.length > 0 && alarm(format.counted(warnings.length, "note"), "warning"),
+      cause && h("button", { type: "button", title: sentence(cause.description),
+        onclick: () => update({ panel: "delays", mark: cause.time - start }) }, "Snapshot: why?"));
   }
 
   draw(shown: boolean): void {
-    const { phase, capture, source = "", from_board, progress = 0, error } = store.state;
+    const { phase, capture, source = "", from_board, progress = 0, error, link_lost, resumes = 0 } =
+      store.state;
     const loading = shown && phase === "loading";
     this.finder.hidden = !shown;
     if (this.search.value !== store.view.search) this.search.value = store.view.search;
@@ -99,16 +103,21 @@ export class Bar {
       loading && `Loading ${Math.floor(100 * progress)}%`, capture.machine,
       format.counted(capture.tracks.cpu?.length ?? 0, "CPU"),
       format.duration(capture.duration, phase === "ended" ? 3 : 1), format.size(capture.size),
+      resumes > 0 && `resumed ${format.counted(resumes, "time")}`,
     ].filter(Boolean).join(" · ");
     this.drawAlarms(shown);
 
     const problem = store.trouble ?? (shown && error);
-    if (!this.looksOther(shown, phase, source, Boolean(capture), store.view.mode, problem)) return;
+    if (!this.looksOther(shown, phase, source, Boolean(capture), store.view.mode, problem,
+      link_lost)) return;
     const name = from_board ? capture?.hostname : source.replace(/.*\//, "");
     document.title = shown && name ? `${name} – gavial` : "gavial";
     fill(this.title, shown && h("strong", { title: source }, name),
-      shown && isLive() && h("span.live", null, phase === "live" ? "Live" : "Stopping"));
-    fill(this.banner, problem && notice("error", problem));
+      shown && isLive() && h("span.live", null,
+        link_lost ? "Reconnecting" : phase === "live" ? "Live" : "Stopping"));
+    fill(this.banner, problem ? notice("error", problem) : link_lost && notice("warning", {
+      cause: `the link to ${source} is down`,
+      cure: "the board goes on capturing, and the view catches up once it answers again" }));
     this.drawActions(shown);
   }
 }

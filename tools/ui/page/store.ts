@@ -28,6 +28,13 @@ export interface Slice extends Range {
   cpu: number;
 }
 
+/** A stretch of the chosen delay, on one thread of its chain. */
+export interface Leg extends Range {
+  task: number;
+  label: string;
+  waker: number | null; // the task that ended it
+}
+
 /** What the address holds. */
 export interface View extends Range {
   mode: "all" | "follow" | "free";
@@ -36,6 +43,9 @@ export interface View extends Range {
   panel: string;
   source: string; // the event that profiles are of, or "" for the timer
   mark: number | null; // the time of an event that was zoomed to
+  delay: number[]; // the chosen one's task, start and end; or empty
+  other: string; // the file that the capture is compared with
+  swapped: boolean; // that file is the new one
   search: string;
   only: number[]; // the pids or tids that panels are about
   toggled: Set<string>; // the rows that are not folded or open as they are at first
@@ -48,7 +58,8 @@ const LIVE_WINDOW = 10e9;
 export function freshView(): View {
   return {
     from: 0, to: LIVE_WINDOW, mode: "all", selection: null, slice: null, panel: "threads",
-    source: "", mark: null, search: "", only: [], toggled: new Set(), pinned: new Set(),
+    source: "", mark: null, delay: [], other: "", swapped: false, search: "", only: [],
+    toggled: new Set(), pinned: new Set(),
   };
 }
 
@@ -63,6 +74,7 @@ export const store = {
   knownProcesses: new Map<number, Process>(),
   highlight: null as number | null, // a process
   arrow: null as { time: number; cpu: number; task: number } | null, // to the chosen slice
+  chain: [] as Leg[],
   reveal: null as string | null, // a row to scroll to
   drawingTime: 0, // of the last frame, in milliseconds
 };

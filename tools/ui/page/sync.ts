@@ -18,6 +18,7 @@ function take(state: State): void {
     store.knownProcesses.clear();
     store.processes = [];
     store.arrow = null;
+    store.chain = [];
     forgetColours();
   }
   if (state.capture && (fresh || !store.state.capture)) store.connecting = false;

@@ -10,8 +10,8 @@ enum {
 };
 
 static const struct gv_panel *const panels[] = {
-    &gv_check_panel,   &gv_events_panel, &gv_ledger_panel, &gv_migrate_panel,
-    &gv_profile_panel, &gv_report_panel, &gv_stat_panel,   &gv_wakeup_panel,
+    &gv_check_panel,   &gv_delays_panel,  &gv_events_panel, &gv_latency_panel, &gv_ledger_panel,
+    &gv_migrate_panel, &gv_profile_panel, &gv_report_panel, &gv_stat_panel,    &gv_wakeup_panel,
 };
 
 void gv_inquiry_free(struct gv_inquiry *inquiry)

@@ -36,7 +36,9 @@ struct gv_panel {
 };
 
 extern const struct gv_panel gv_check_panel;
+extern const struct gv_panel gv_delays_panel;
 extern const struct gv_panel gv_events_panel;
+extern const struct gv_panel gv_latency_panel;
 extern const struct gv_panel gv_ledger_panel;
 extern const struct gv_panel gv_migrate_panel;
 extern const struct gv_panel gv_profile_panel;

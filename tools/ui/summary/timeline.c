@@ -101,7 +101,7 @@ static void take_piece(void *context, const struct gv_piece *piece)
 }
 
 bool gv_timeline_init(struct gv_timeline *timeline, struct gv_model *model, int fd,
-                      struct gv_budget budget)
+                      struct gv_allowance budget)
 {
     *timeline = (struct gv_timeline){
         .model = model,

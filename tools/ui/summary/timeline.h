@@ -14,7 +14,7 @@
 #include "tools/ui/summary/crowd.h"
 #include "tools/ui/summary/sketch.h"
 
-struct gv_budget {
+struct gv_allowance {
     size_t cpus;
     size_t threads;
     size_t epochs;
@@ -55,7 +55,7 @@ struct gv_timeline {
 
 /* It must stay where it is. The functions that return bool are false when out of memory. */
 bool gv_timeline_init(struct gv_timeline *timeline, struct gv_model *model, int fd,
-                      struct gv_budget budget);
+                      struct gv_allowance budget);
 void gv_timeline_clear(struct gv_timeline *timeline);
 
 bool gv_timeline_add(struct gv_timeline *timeline, const struct gv_event *event);

@@ -1,8 +1,10 @@
 // Finds a board, says how it is, and starts or joins a capture.
 import { call, problemOf } from "../api";
-import { button, fill, h, icon, iconButton, notice, watcher } from "../dom";
+import { button, fill, h, icon, iconButton, notice, type Problem, watcher } from "../dom";
 import * as format from "../format";
 import { store } from "../store";
+import { type Flight, flightRecorder } from "./flight";
+import { keyForm, type Locked } from "./key";
 import { type Options, Settings } from "./settings";
 
 export interface Remembered {
@@ -15,6 +17,8 @@ interface Status {
   version: string;
   captures: { id: number; mode: string; age_ns: number; readers: number }[];
   checks: { name: string; verdict: string; detail: string; cure: string }[];
+  flight?: Flight;
+  flight_trouble?: Problem;
 }
 
 function waiting(text: string): HTMLElement {
@@ -76,11 +80,16 @@ export class Board {
 
   private offer(source: string, status: Status): void {
     const last = this.boards.find(({ target }) => target === source);
-    const settings = new Settings(source, last?.options);
-    const start = h("button.primary", null, icon("play"), "Start capture");
+    const start = h("button.primary", null);
+    const settings = new Settings(source, last?.options, (flight) =>
+      fill(start, icon("play"), flight ? "Start the flight recorder" : "Start capture"));
+    const steer = (ask: string, options?: Options): void => void this.steer(source, ask, options);
     fill(this.status, h("div.found", null,
       h("p.title", null, h("span.dot"), h("strong", null, status.hostname),
         h("span.note", null, `gaviald ${status.version}`)), ...checks(status),
+      status.flight_trouble && notice("warning", status.flight_trouble),
+      ...status.flight ? flightRecorder(status.flight, steer,
+        (snapshot) => void this.open({ source, snapshot })) : [],
       ...status.captures.map(({ id, mode, age_ns, readers }) => h("p.running", null,
         h("span.grow", null, h("b", null, `Capture ${id} is running`), h("span.note", null,
           ` · ${mode.replace("_", "-")}, ${format.duration(age_ns, 0)} old, ` +
@@ -88,9 +97,29 @@ export class Board {
         button("Join", () => void this.open({ source, join: id })))),
       h("form", { onsubmit: (event: Event) => {
         event.preventDefault();
-        void this.open({ source, options: settings.options() });
+        if (settings.flight) steer("fly", settings.options());
+        else void this.open({ source, options: settings.options() });
       } }, settings.element, start)));
     start.focus();
+  }
+
+  /** A refusal leaves the form as it was filled. */
+  private async steer(target: string, ask: string, options?: Options): Promise<void> {
+    const turn = ++this.turn;
+    fill(this.outcome, waiting(`Asking ${target}…`));
+    try {
+      const answer = await call<Status | Locked>("probe", { target, ask, options });
+      if (turn === this.turn) this.show(target, answer);
+    } catch (failure) {
+      if (turn === this.turn) fill(this.outcome, notice("error", problemOf(failure)));
+    }
+  }
+
+  private show(target: string, answer: Status | Locked): void {
+    fill(this.outcome);
+    if (!("locked" in answer)) return this.offer(target, answer);
+    fill(this.status, keyForm(target, answer, () => void this.connect(target)));
+    this.status.querySelector("input")?.focus();
   }
 
   async connect(target: string): Promise<void> {
@@ -99,8 +128,8 @@ export class Board {
     fill(this.outcome);
     fill(this.status, waiting(`Reaching ${target}…`));
     try {
-      const status = await call<Status>("probe", { target });
-      if (turn === this.turn) this.offer(target, status);
+      const answer = await call<Status | Locked>("probe", { target });
+      if (turn === this.turn) this.show(target, answer);
     } catch (failure) {
       if (turn === this.turn) fill(this.status, notice("error", problemOf(failure)));
     }
@@ -114,7 +143,7 @@ export class Board {
     fill(this.outcome, phase === "failed" && error && notice("error", error),
       !capture && phase !== "failed" && phase !== "none" &&
       h("div.line", null, waiting(phase === "loading" ? `Reading ${source}…`
-        : `Waiting for ${source}… A one-shot capture shows once it ends.`),
+        : `Waiting for ${source}… A one-shot or flight capture shows once it ends.`),
         phase === "connecting" && button("Stop now", () => void call("stop")), cancel));
     if (phase === "failed" && store.state.from_board) this.address.value ||= source;
   }

@@ -49,7 +49,7 @@ export class EventPicker {
   }
 
   private async showOffers(): Promise<void> {
-    this.offers ??= call<{ events: Offer[] }>("offers", { target: this.target })
+    this.offers ??= call<{ events: Offer[] }>("probe", { target: this.target, ask: "offers" })
       .then(({ events }) => events);
     this.found.hidden = false;
     try {

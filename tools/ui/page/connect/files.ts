@@ -18,13 +18,22 @@ export class Files {
   private readonly problem = h("div");
   private readonly folder = h("div.list.tall");
   private readonly recent = h("div");
+  private readonly title = h("h2");
 
-  readonly element = h("section.card", null, h("h2", null, "Open a capture"),
+  readonly element = h("section.card", null, this.title,
     h("p.note", null, "A .gav file, or a perf.data."),
     h("form.line", { onsubmit: (event: Event) => {
       event.preventDefault();
       void this.enter(this.path.value.trim() || ".");
     } }, this.path, h("button", null, "Open")), this.problem, this.folder, this.recent);
+
+  /** `open` is given the path of the file that was chosen. */
+  constructor(
+    title = "Open a capture",
+    private readonly open = (source: string): unknown => call("open", { source }),
+  ) {
+    fill(this.title, title);
+  }
 
   private item(entry: Entry): HTMLElement {
     return h("button.item", { type: "button", title: entry.path,
@@ -44,7 +53,7 @@ export class Files {
     try {
       const found = await call<{ path: string; entries?: Entry[] }>("browse", { path });
       if (!found.entries) {
-        await call("open", { source: found.path });
+        await this.open(found.path);
         return;
       }
       this.path.value = found.path.replace(/\/?$/, "/");

@@ -17,23 +17,45 @@ export class Settings {
   readonly element: HTMLElement;
   private readonly picker: EventPicker;
   private readonly values: Map<string, string>;
+  private readonly trigger: HTMLElement;
 
   /** `last` is what this board was last captured with. */
-  constructor(target: string, last: Options | undefined) {
+  constructor(target: string, last: Options | undefined,
+    private readonly onMode: (flight: boolean) => void) {
     this.picker = new EventPicker(target,
       (last ?? []).filter(([name]) => name === "event").map(([, value]) => value));
     this.values = new Map(last ?? [["wakeups", "yes"]]);
     if (this.values.has("stacks") && !this.values.has("call-graph"))
       this.values.set("call-graph", "fp");
+    if (this.values.has("one-shot")) this.values.set("mode", "one-shot");
+    if (this.values.get("preset") === "latency") this.values.set("wakeups", "why");
+    this.trigger = field("Save a snapshot when", this.text("trigger", "wait:audio:2ms"));
     this.element = h("div.settings", null,
       field("Duration", this.text("duration", "until stopped")),
       field("Samples a second", this.text("frequency", "997")),
       field("Buffer on the board", this.text("buffer", "16M")),
-      field("Mode", this.choice("one-shot", [["", "Stream"], ["yes", "One-shot"]])),
-      field("Wakeups", this.choice("wakeups", [["", "Off"], ["yes", "On"]])),
+      field("Mode", this.choice("mode", [["", "Stream"], ["one-shot", "One-shot"],
+        ["flight", "Flight"]])),
+      field("Wakeups", this.choice("wakeups", [["", "Off"], ["yes", "On"], ["why", "For why"]])),
       field("Call stacks",
         this.choice("call-graph", [["", "Off"], ["fp", "FP"], ["dwarf", "DWARF"]])),
-      field("More events and counters", this.picker.element));
+      this.trigger, field("More events and counters", this.picker.element));
+    this.element.onclick = () => this.showMode();
+    this.showMode();
+  }
+
+  get flight(): boolean {
+    return this.values.get("mode") === "flight";
+  }
+
+  private showMode(): void {
+    const input = (name: string): HTMLInputElement =>
+      this.element.querySelector(`[name=${name}]`) as HTMLInputElement;
+    this.trigger.hidden = !this.flight;
+    input("duration").disabled = this.flight;
+    input("frequency").placeholder =
+      this.flight && this.values.get("wakeups") !== "why" ? "0" : "997";
+    this.onMode(this.flight);
   }
 
   private text(name: string, placeholder: string): HTMLElement {
@@ -47,9 +69,11 @@ export class Settings {
   }
 
   options(): Options {
-    const shown = ["duration", "frequency", "buffer", "one-shot", "wakeups", "call-graph"];
+    const shown = [this.flight ? "trigger" : "duration", "frequency", "buffer", "call-graph"];
     const options = [...this.values].filter(([name, value]) => value && shown.includes(name));
     for (const event of this.picker.chosen) options.push(["event", event]);
-    return this.values.get("one-shot") ? options : [...options, ["live-rate", LIVE_RATE]];
+    const [mode, wakeups] = [this.values.get("mode"), this.values.get("wakeups")];
+    if (wakeups) options.push(wakeups === "why" ? ["preset", "latency"] : ["wakeups", "yes"]);
+    return [...options, mode ? [mode, "yes"] : ["live-rate", LIVE_RATE]];
   }
 }

@@ -2,30 +2,45 @@
 import { inquire, problemOf, type Range } from "../api";
 import { button, type Child, clamp, fill, h, iconButton, notice, watcher } from "../dom";
 import * as format from "../format";
-import { capture, changed, extent, isLive, showWithMargin, store, update } from "../store";
+import {
+  capture, changed, extent, isLive, showWithMargin, store, update, type View,
+} from "../store";
 import { drag } from "../timeline/canvas";
+import { comparePanel } from "./compare";
 import { countersPanel } from "./counters";
+import { delaysPanel } from "./delays";
 import { eventsPanel } from "./events";
 import { findingsPanel } from "./findings";
 import { flamePanel } from "./flame";
 import { functionsPanel } from "./functions";
+import { latencyPanel } from "./latency";
 import { ledgerPanel } from "./ledger";
 import { migrationsPanel } from "./migrations";
 import type { Panel } from "./panel";
 import { cpusPanel, processesPanel, threadsPanel } from "./report";
 import { SliceCard } from "./slice";
 
-export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, eventsPanel,
-  functionsPanel, flamePanel, countersPanel, migrationsPanel, findingsPanel, ledgerPanel];
+export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, latencyPanel,
+  delaysPanel, eventsPanel, functionsPanel, flamePanel, countersPanel, migrationsPanel,
+  comparePanel, findingsPanel, ledgerPanel];
 
 const SETTLING_MS = 120; // a view that is still moving is not asked about
 const LIVE_REFRESH_MS = 1000;
 const IN_USE_MS = 2500; // after the pointer moved in a panel, which must then hold still
 const IN_USE = ":is(select, input):focus, tr.details, .fade"; // a refresh would undo these
 
+function shownPanel(): Panel {
+  return PANELS.find(({ name }) => name === store.view.panel) ?? threadsPanel as Panel;
+}
+
+/** How the range follows the view, if none is selected. */
+function panelMode(): View["mode"] {
+  return shownPanel().whole ? "all" : store.view.mode;
+}
+
 export function panelRange(): Range {
-  const { selection, mode, from, to } = store.view;
-  const range = selection ?? (mode === "all" ? { from: 0, to: extent() } : { from, to });
+  const { selection, from, to } = store.view;
+  const range = selection ?? (panelMode() === "all" ? { from: 0, to: extent() } : { from, to });
   return { from: Math.round(range.from), to: Math.round(range.to) };
 }
 
@@ -65,7 +80,7 @@ export class Dock {
   }
 
   private drawScope(): void {
-    const { selection, only, mode } = store.view;
+    const [{ selection, only }, mode] = [store.view, panelMode()];
     if (!this.scopeChanged(selection, only, mode === "all", store.tasks.size > 0)) return;
     const names = only.map((tid) => {
       const task = [...store.tasks.values()].find((known) => known.tid === tid);
@@ -86,7 +101,10 @@ export class Dock {
 
   private show(...children: Child[]): void {
     if (this.body.matches(":hover")) store.highlight = null;
+    const list = (): Element | null => this.body.querySelector(".columns > .grow");
+    const top = list()?.scrollTop ?? 0;
     fill(this.body, ...children);
+    if (top) list()?.scrollTo({ top });
   }
 
   private async ask(panel: Panel, turn: number): Promise<void> {
@@ -94,12 +112,12 @@ export class Dock {
     if (!current()) return;
     const request = { ...panel.request(), ...panelRange(), pid: store.view.only.join() };
     try {
-      const result = await inquire(request, (progress) => {
+      const result = await (panel.ask?.(request) ?? inquire(request, (progress) => {
         if (current()) this.progress.style.width = `${100 * progress}%`;
         return current();
-      });
+      }));
       const draw = (): void => this.show(...panel.render(result, draw));
-      if (result !== null) draw();
+      if (result !== null && current()) draw();
     } catch (failure) {
       if (current()) this.show(notice("error", problemOf(failure)));
     }
@@ -130,18 +148,18 @@ export class Dock {
 
   draw(): void {
     const { view, state } = store;
-    const panel = PANELS.find(({ name }) => name === view.panel) ?? threadsPanel as Panel;
+    const panel = shownPanel();
     this.tabs.forEach((tab, at) => (tab.ariaSelected = String(PANELS[at] === panel)));
     this.drawScope();
     this.card.draw();
 
-    const moving = !view.selection && view.mode !== "free";
+    const moving = !view.selection && panelMode() !== "free";
     const other = this.panelChanged(state.session, panel.name);
     if (other) this.show();
     if (other) this.body.scrollTop = 0;
     if (isLive() && !capture().duration) return;
     if (this.subjectChanged(state.session, panel.name, panel.request(), view.only, state.phase,
-      moving ? view.mode : panelRange())) {
+      moving ? panelMode() : panelRange())) {
       this.body.classList.add("stale");
       // Reading it twice at once would only slow the load.
       if (state.phase !== "loading" || !moving) this.start(panel, other ? 0 : SETTLING_MS);

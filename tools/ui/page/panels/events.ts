@@ -1,4 +1,5 @@
 // The raw events of the range, as `gavial dump` prints them.
+import type { Range } from "../api";
 import { button, type Child, empty, facts, h, watcher } from "../dom";
 import * as format from "../format";
 import { capture, changed, store, update } from "../store";
@@ -39,6 +40,10 @@ export function stackList(stack: Frame[]): HTMLElement {
         .filter(Boolean).join(" · ")))));
 }
 
+function viewRange(): Range {
+  return { from: Math.round(store.view.from), to: Math.round(store.view.to) };
+}
+
 function details(event: Event): Child[] {
   const spell = (value: unknown): string =>
     typeof value === "string" ? value : JSON.stringify(value);
@@ -47,8 +52,7 @@ function details(event: Event): Child[] {
     const from = Math.max(0, event.offset - length / 2);
     // The list would otherwise change with the view.
     update({ from, to: from + length, mode: "free", mark: event.offset,
-      selection: store.view.selection ??
-        { from: Math.round(store.view.from), to: Math.round(store.view.to) } });
+      selection: store.view.selection ?? viewRange() });
   };
   return [facts(Object.entries(event.fields).map(([name, value]) => [name, spell(value)])),
     event.stack.length > 0 && stackList(event.stack), button("Zoom to it", centre, "search")];
@@ -77,9 +81,9 @@ export const eventsPanel: Panel<{ events: Event[]; more: boolean }> = {
   title: "Events",
 
   request() {
-    const { selection, from, to, only } = store.view;
+    const { selection, only } = store.view;
     if (!capture().events.includes(chosen)) chosen = "";
-    if (isElsewhere(selection ?? [from, to], only, chosen)) skip = 0;
+    if (isElsewhere(selection ?? viewRange(), only, chosen)) skip = 0;
     return { panel: "events", event: chosen, skip };
   },
 
@@ -93,5 +97,6 @@ export const eventsPanel: Panel<{ events: Event[]; more: boolean }> = {
       { title: "Event", kind: "text", value: (row) => row.event },
       { title: "Fields", kind: "code",
         value: (row) => row.function ? `${row.function}  ${row.text}` : row.text },
-    ], events, (row, element) => unfoldsInto(element, () => details(row)))],
+    ], events, (row, element) =>
+      unfoldsInto(element, [row.offset, row.cpu, row.event], () => details(row)))],
 };

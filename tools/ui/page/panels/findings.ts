@@ -43,7 +43,8 @@ export const findingsPanel: Panel<{ passed: boolean; checked: number; findings: 
         id("CPU", (row) => row.cpu),
         { title: "Verdict", kind: "text", value: (row) => row.fails ? "fails" : "harmless" },
         { title: "Finding", kind: "wide", value: (row) => sentence(row.text) },
-      ], findings, (row, element) => unfoldsInto(element, () => [side("Before", row.before),
-        side("After", row.after), button("Zoom to it", () => zoom(row), "search")]))];
+      ], findings, (row, element) => unfoldsInto(element, [row.from, row.cpu, row.text], () =>
+        [side("Before", row.before), side("After", row.after),
+          button("Zoom to it", () => zoom(row), "search")]))];
   },
 };

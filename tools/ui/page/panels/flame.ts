@@ -31,15 +31,11 @@ function tint({ name, kind }: Call): string {
   return tints[(name.length + name.charCodeAt(0)) % tints.length] ?? "#c3cbd4";
 }
 
-function chartOf(profile: Profile, root: Call, element: HTMLElement): Chart<Call> {
-  const amount = (value: number): string => profile.unit === "ns" ? format.duration(value)
-    : `${format.count(value)} ${profile.unit}`;
-  const chart = flamegraph<Call>() as Chart<Call> & { inverted(inverted: boolean): unknown };
+/** It is drawn once the element has a width. */
+export function chartIn<Data>(element: HTMLElement, root: Data): Chart<Data> {
+  const chart = flamegraph<Data>() as Chart<Data> & { inverted(inverted: boolean): unknown };
   chart.inverted(true);
-  chart.transitionDuration(0).minFrameSize(1).resetHeightOnZoom(true)
-    .setColorMapper(({ data }) => tint(data))
-    .setLabelHandler(({ data }) => `${data.name}${data.library ? ` in ${data.library}` : ""}\n` +
-      `${amount(data.value)}, ${format.percent(data.value / root.value)}`);
+  chart.transitionDuration(0).minFrameSize(1).resetHeightOnZoom(true);
   let width = 0;
   const observer = new ResizeObserver(() => {
     if (!element.isConnected) observer.disconnect();
@@ -51,6 +47,14 @@ function chartOf(profile: Profile, root: Call, element: HTMLElement): Chart<Call
   });
   observer.observe(element);
   return chart;
+}
+
+function chartOf(profile: Profile, root: Call, element: HTMLElement): Chart<Call> {
+  const amount = (value: number): string => profile.unit === "ns" ? format.duration(value)
+    : `${format.count(value)} ${profile.unit}`;
+  return chartIn(element, root).setColorMapper(({ data }) => tint(data))
+    .setLabelHandler(({ data }) => `${data.name}${data.library ? ` in ${data.library}` : ""}\n` +
+      `${amount(data.value)}, ${format.percent(data.value / root.value)}`);
 }
 
 export const flamePanel: Panel<Profile & { tree: Call }> = {

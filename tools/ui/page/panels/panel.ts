@@ -5,8 +5,12 @@ import { update } from "../store";
 export interface Panel<Result = unknown> {
   name: string;
   title: string;
+  /** Unless a range is selected it is about the whole capture, and not about what is in view. */
+  whole?: boolean;
   /** What to ask, beside the range: `panel`, and that panel's own values. */
   request(): { panel: string } & Record<string, unknown>;
+  /** For one that no gv_panel answers. */
+  ask?(request: object): Promise<Result>;
   /** If the capture lacks what it needs: an empty state that says what to record. */
   lack?(): HTMLElement | undefined;
   /** `redraw` is for a change that needs no new answer; one that does calls changed(). */

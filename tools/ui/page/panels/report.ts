@@ -16,7 +16,7 @@ interface Usage {
   samples: number;
 }
 
-interface Owner {
+export interface Owner {
   process: number;
   kernel: boolean;
 }
@@ -40,8 +40,10 @@ export function id<Row>(title: string, value: (row: Row) => number | null): Colu
   return { title, value, show: (row) => String(value(row) ?? "–") };
 }
 
-function named<Row extends Usage & Owner>(title: string, only: (row: Row) => number | null):
-Column<Row> {
+export function named<Row extends Owner & { comm: string | null }>(
+  title: string,
+  only: (row: Row) => number | null,
+): Column<Row> {
   const narrow = (row: Row): HTMLElement | undefined => {
     const pid = only(row);
     return pid === null ? undefined

@@ -1,6 +1,7 @@
 // A table that sorts by a click on a heading, and shows its rows a few hundred at a time.
 import { button, type Child, fill, h } from "../dom";
 import * as format from "../format";
+import { store } from "../store";
 
 export interface Column<Row> {
   title: string;
@@ -14,6 +15,7 @@ const AT_A_TIME = 200;
 
 // By a table's name, so that its order outlives each new answer.
 const orders = new Map<string, { title: string; falling: boolean }>();
+const unfolded = new Set<string>();
 
 export function meter(share: number, colour?: string): HTMLElement {
   const style = `width:${Math.min(100, 100 * share)}%;${colour ? `background:${colour}` : ""}`;
@@ -84,11 +86,22 @@ export function table<Row>(
   return element;
 }
 
-/** Makes a click on a row show more under it, and a second one hide that. */
-export function unfoldsInto(row: HTMLElement, more: () => Child[]): void {
+/**
+ * Makes a click on a row show more under it, and a second one hide that. `identity` tells the row
+ * from all others, so that it is still open in the next answer.
+ */
+export function unfoldsInto(row: HTMLElement, identity: unknown[], more: () => Child[]): void {
+  const key = JSON.stringify([store.state.session, ...identity]);
+  const unfold = (): void => row.after(h("tr.details", null,
+    h("td", { colSpan: row.children.length }, h("div", null, ...more()))));
   row.onclick = () => {
-    if (row.nextElementSibling?.matches(".details")) row.nextElementSibling.remove();
-    else row.after(h("tr.details", null,
-      h("td", { colSpan: row.children.length }, h("div", null, ...more()))));
+    if (unfolded.delete(key)) {
+      if (row.nextElementSibling?.matches(".details")) row.nextElementSibling.remove();
+    } else {
+      unfolded.add(key);
+      unfold();
+    }
   };
+  // By then the row is in its table.
+  if (unfolded.has(key)) queueMicrotask(unfold);
 }

@@ -1,8 +1,8 @@
-// What is drawn over the tracks: the outline of the chosen slice, the arrow from its waker, and a
-// line at the event that was zoomed to.
+// What is drawn over the tracks: the outline of the chosen slice, the arrow from its waker, a
+// line at the event that was zoomed to, and the chain of the chosen delay.
 import { theme } from "../colours";
 import { clamp } from "../dom";
-import { type Slice, store } from "../store";
+import { store } from "../store";
 import { INSET, place } from "../tracks/raster";
 import type { Stage } from "../tracks/track";
 import type { Layout, Placed } from "./rows";
@@ -12,11 +12,11 @@ function find(layout: Layout, key: string): Placed | undefined {
     row.key === key && (pinned || top + row.height / 2 > layout.pinnedHeight)).at(-1);
 }
 
-function arrow(stage: Stage, time: number, source: Placed, slice: Slice, target: Placed): void {
+function arrow(stage: Stage, time: number, source: Placed, until: number, target: Placed): void {
   const { pen } = stage;
   const x = (moment: number): number => clamp(stage.x(moment), -1e4, 1e4);
   const middle = ({ top, row }: Placed): number => top + row.height / 2;
-  const [x0, y0, x1, y1] = [x(time), middle(source), x(slice.from), middle(target)];
+  const [x0, y0, x1, y1] = [x(time), middle(source), x(until), middle(target)];
   const reach = Math.max(24, (x1 - x0) / 2);
   const line = new Path2D(`M${x0} ${y0}C${x0} ${y0 + (y1 - y0) * 0.7} ${x1 - reach} ${y1} ` +
     `${x1 - 6} ${y1}`);
@@ -31,7 +31,37 @@ function arrow(stage: Stage, time: number, source: Placed, slice: Slice, target:
   }
 }
 
+function drawChain(stage: Stage, layout: Layout): void {
+  const { pen } = stage;
+  const [, from, to] = store.view.delay;
+  if (from === undefined || to === undefined) return;
+  pen.save();
+  Object.assign(pen, { fillStyle: theme.bad, textBaseline: "middle", textAlign: "center" });
+  for (const edge of [from, to]) pen.fillRect(Math.round(stage.x(edge)), 0, 1, stage.height);
+  for (const leg of store.chain) {
+    const placed = find(layout, `thread:${leg.task}`);
+    if (!placed) continue;
+    const [left, width] = place(stage, leg);
+    const [top, height] = [placed.top + INSET, placed.row.height - 2 * INSET];
+    Object.assign(pen, { strokeStyle: theme.bad, lineWidth: 1.5 });
+    pen.strokeRect(left, top, width, height);
+    const room = pen.measureText(leg.label).width + 10;
+    // The track's own label is at the left.
+    if (width < room + 140) continue;
+    pen.fillStyle = theme.paper;
+    pen.fillRect(left + (width - room) / 2, top + 1, room, height - 2);
+    pen.fillStyle = theme.bad;
+    pen.fillText(leg.label, left + width / 2, top + height / 2 + 1);
+  }
+  for (const leg of store.chain) {
+    const source = find(layout, `thread:${leg.waker}`), target = find(layout, `thread:${leg.task}`);
+    if (source && target) arrow(stage, leg.to, source, leg.to, target);
+  }
+  pen.restore();
+}
+
 export function drawMarks(stage: Stage, layout: Layout): void {
+  drawChain(stage, layout);
   const { pen } = stage;
   const { slice, mark } = store.view;
   pen.fillStyle = theme.ink;
@@ -49,7 +79,7 @@ export function drawMarks(stage: Stage, layout: Layout): void {
     const pairs = [[find(layout, `cpu:${waker.cpu}`), cpu],
       [find(layout, `thread:${waker.task}`), thread]];
     for (const [source, target] of pairs)
-      if (source && target) arrow(stage, waker.time, source, slice, target);
+      if (source && target) arrow(stage, waker.time, source, slice.from, target);
   }
   pen.restore();
 }

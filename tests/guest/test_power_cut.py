@@ -1,0 +1,23 @@
+"""The power goes while a board writes its own capture."""
+
+import time
+
+from tests.guest import Guest
+from tests.guest.daemon import install
+from tests.guest.spec import usual
+from tests.support.programs import gavial_json, run
+
+
+def test_with_sync_all_but_the_last_two_seconds_are_on_the_disk(tmp_path):
+    with Guest(usual("x86")) as guest, guest.mounted_disk() as folder:
+        guest.run(f"{install(guest)} --output {folder}/run.gav --sync 1s >/dev/null 2>&1 &")
+        guest.wait_for(f"test -s {folder}/run.gav")
+        time.sleep(4.5)
+        cut = float(guest.output("cat /proc/uptime").split()[0])
+        guest.qemu.close()
+        # As the next boot would, this replays the journal.
+        assert run("/sbin/e2fsck", "-fy", guest.disk, status=None).returncode <= 1
+        run("/sbin/debugfs", "-R", f"dump run.gav {tmp_path}/run.gav", guest.disk)
+    info = gavial_json("info", tmp_path / "run.gav")
+    assert info["stop_reason"] == "truncated" and info["selected"] > 0
+    assert info["to"] > (cut - 2) * 1e9

@@ -1,0 +1,85 @@
+"""The Compare panel, held against gavial diff."""
+
+import os
+
+import pytest
+
+from tests.support.programs import TOP, gavial, gavial_json
+from tests.symbols.profiles import build, own_caches
+from tests.ui.server import Server
+
+FIXTURE = TOP / "tests/fixtures/format-1.gav"
+
+
+@pytest.fixture(scope="module")
+def pair(privileged, tmp_path_factory):
+    """In the new build, light() takes over half of the time and not a tenth."""
+    folder = tmp_path_factory.mktemp("compare")
+    for name, flags in ("old", []), ("new", ["-DLIGHT=1200"]):
+        program = build("shares", folder / name / "shares", "-fno-omit-frame-pointer", *flags)
+        gavial("record", "local", "-o", folder / f"{name}.gav", "--command-only", "-g", "-F", 4999,
+               "--", program, 800, env=own_caches(folder))
+    return folder / "old.gav", folder / "new.gav"
+
+
+def light(browser):
+    return browser.until(lambda: next((row for row in browser.table("Comparison")
+                                       if row["Name"] == "light"), None), "a row of light()")
+
+
+def test_a_function_that_grew_is_found_as_by_the_command(browser, pair):
+    old, new = pair
+    diff = gavial_json("diff", old, new, env=own_caches(old.parent))
+    with Server(new) as server:
+        server.until("ended")
+        browser.driver.get(server.url)
+        browser.click("Compare", "[role=tab]")
+        browser.find(".dock .item", "old.gav")
+        browser.screenshot("compare-choose")
+        browser.click("old.gav", ".dock .item")
+        row = light(browser)
+        expected = next(row for row in diff["functions"] if row["name"] == "light")
+        assert row["Verdict"] == expected["verdict"] == "more"
+        assert [float(row[title]) for title in ("Old", "New", "Noise")] == pytest.approx(
+            [expected[key] for key in ("old", "new", "noise")])
+        assert len(browser.table("Comparison")) == diff["differences"]
+        browser.screenshot("compare")
+
+        browser.click("Flame graph", ".segments button")
+        red, _, blue = browser.script(
+            "return getComputedStyle(arguments[0].querySelector('rect')).fill.match(/\\d+/g)",
+            browser.find(".flame g[name=light]"))
+        assert int(red) > int(blue) + 50
+        browser.screenshot("compare-flame")
+
+        browser.click("Swap")
+        browser.address("swapped")
+        browser.driver.refresh()
+        assert light(browser)["Verdict"] == "less"
+
+
+def test_the_range_selects_in_the_open_capture_and_names_in_both(pair):
+    old, new = pair
+    with Server(new) as server:
+        duration = server.until("ended")["capture"]["duration"]
+        request = {"other": str(old), "from": 0, "to": duration // 2}
+        half = server.call("compare", **request)
+        assert half["new"]["to"] - half["new"]["from"] == duration // 2
+        assert half["old"]["total_samples"] == gavial_json("top", old)["total_samples"]
+        nobody = server.call("compare", **request, comms=["nobody"])
+        assert nobody["old"]["total_samples"] == nobody["new"]["total_samples"] == 0
+
+
+def test_what_is_no_capture_is_refused(browser, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "notes.gav").write_text("not a capture at all\n" * 10)
+    with Server(FIXTURE) as server:
+        server.until("ended")
+        for name, cause in ("pipe", "is not a file"), ("missing", "cannot open"):
+            request = {"other": str(tmp_path / name), "from": 0, "to": 1000}
+            assert cause in server.call("compare", fails=True, **request)["cause"]
+        browser.driver.get(f"{server.url}#panel=compare&other={tmp_path}/notes.gav")
+        browser.find("[role=alert]", "notes.gav")
+        browser.click("Choose another")
+        browser.click("format-1.gav", ".dock .item")
+        browser.find(".empty", "Nothing")

@@ -1,0 +1,127 @@
+// The worst delays and their causes: `gavial why`. The chosen one's chain is drawn on the timeline.
+import type { Answered, Range } from "../api";
+import { button, empty, h, notice, sentence } from "../dom";
+import * as format from "../format";
+import { capture, showWithMargin, store, update } from "../store";
+import { type Frame, stackList } from "./events";
+import { type Panel, unseen } from "./panel";
+import { id } from "./report";
+import { table } from "./table";
+
+interface Thread {
+  task: number;
+  pid: number | null;
+  tid: number | null;
+  comm: string | null;
+}
+
+interface Leg extends Range, Thread {
+  state: string;
+  kind: string;
+  holder: Thread | null;
+  waker: Thread | null;
+}
+
+interface Cause {
+  kind: string;
+  ns: number;
+  text: string;
+  cure: string | null;
+  stack: Frame[] | null;
+}
+
+interface Delay extends Range, Thread {
+  kind: string;
+  waited_ns: number;
+  text: string;
+  causes: Cause[];
+  legs: Leg[];
+}
+
+const MOST_PINNED = 6;
+let pinned: string[] = []; // for the chain, and not by the user
+
+function key({ task, from, to }: Delay): number[] {
+  return [task, from - capture().start, to - capture().start];
+}
+
+function label({ state, kind, holder }: Leg): string {
+  return holder ? `${kind}: ${format.name(holder.comm)} has the CPU`
+    : kind === state ? kind : `${kind}: ${state}`;
+}
+
+function trace(delay: Delay | undefined): void {
+  const { start } = capture();
+  store.chain = (delay?.legs ?? []).map((leg) => ({ task: leg.task, from: leg.from - start,
+    to: leg.to - start, label: label(leg), waker: leg.waker?.task ?? null }));
+}
+
+function pin(delay: Delay | undefined): void {
+  for (const row of pinned) store.view.pinned.delete(row);
+  const longest = [...delay?.legs ?? []].sort((a, b) => b.to - b.from - (a.to - a.from));
+  const threads = new Map([...delay ? [delay] : [],
+    ...longest.flatMap((leg) => leg.holder?.tid ? [leg, leg.holder] : [leg])]
+    .map((thread): [number, Thread] => [thread.task, thread]));
+  const shown = [...threads.values()].slice(0, MOST_PINNED);
+  // Only the busiest processes have been listed.
+  for (const { task, pid, tid, comm } of shown.filter(({ task }) => !store.tasks.has(task)))
+    store.tasks.set(task, { id: task, tid: tid ?? -1, comm: comm ?? "", process: -1,
+      pid: pid ?? -1, processComm: "", kernel: false });
+  pinned = shown.map(({ task }) => `thread:${task}`).filter((row) => !store.view.pinned.has(row));
+  for (const row of pinned) store.view.pinned.add(row);
+}
+
+function explanation(delay: Delay): HTMLElement[] {
+  return [h("p", null, h("b", null, delay.text)), h("ol.causes", { ariaLabel: "Causes" },
+    ...delay.causes.map(({ kind, ns, text, cure, stack }, at) => h("li", null,
+      h("span.note", null, `${format.duration(ns, 1)} · ${format.percent(ns / delay.waited_ns)}`),
+      h("b", null, kind), h("div", null, text,
+        at === 0 && cure && h("p", null, h("b", null, "Cure: "), cure),
+        stack && stack.length > 1 &&
+          h("details", null, h("summary", null, "Stack"), stackList(stack))))))];
+}
+
+export const delaysPanel: Panel<Answered & { delays: Delay[]; lacks: string[] }> = {
+  name: "delays",
+  title: "Worst delays",
+  whole: true,
+  request: () => ({ panel: "delays" }),
+
+  render({ delays, lacks, touches_gap }, redraw) {
+    const [worst] = delays;
+    if (!worst)
+      return [touches_gap ? unseen() : empty("No delay was found", "An ordinary sleep is none. ",
+        lacks.length > 0 && "With --preset latency, the capture would tell more.")];
+    const chosen = delays.find((delay) => key(delay).join() === store.view.delay.join());
+    if (chosen) trace(chosen);
+    const choose = (delay: Delay | undefined): void => {
+      const [, from = 0, to = 0] = delay ? key(delay) : [];
+      trace(delay);
+      pin(delay);
+      update({ delay: delay ? key(delay) : [] });
+      if (delay) showWithMargin({ from, to }, 0.15);
+      redraw();
+    };
+    const shown = chosen ?? worst;
+    return [h("div.columns.delays", null,
+      h("div.lead", null, ...explanation(shown),
+        chosen ? button("Hide its chain", () => choose(undefined))
+          : button("Show it on the timeline", () => choose(shown), "search"),
+        lacks.length > 0 && notice("warning", {
+          cause: "the capture lacks what --preset latency records where the board has it",
+          cure: sentence(lacks.join("; ")) })),
+      h("div.grow", null, table<Delay>("Worst delays", [
+        { title: "Thread", kind: "text", value: (row) => format.name(row.comm) },
+        id("TID", (row) => row.tid),
+        { title: "Delay", kind: "text", value: (row) => row.kind },
+        { title: "Start", value: (row) => row.from,
+          show: (row) => format.moment(row.from - capture().start, 1e3) },
+        { title: "Length", value: (row) => row.waited_ns,
+          show: (row) => format.duration(row.waited_ns, 1) },
+        { title: "Largest cause", kind: "text", value: (row) => row.causes[0]?.kind ?? "" },
+      ], delays, (row, element) => {
+        element.ariaCurrent = String(row === shown);
+        element.onclick = () => choose(row);
+      })))];
+  },
+};
