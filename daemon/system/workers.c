@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 enum {
     MAX_THREADS = 64,
@@ -54,12 +53,7 @@ static struct gv_job *pop(struct queue *queue)
 static void run(struct gv_workers *workers, struct gv_job *job)
 {
     pthread_mutex_unlock(&workers->lock);
-    int nice = job->patient ? getpriority(PRIO_PROCESS, 0) : 0;
-    if (nice < 0)
-        setpriority(PRIO_PROCESS, 0, 0);
     job->run(job);
-    if (nice < 0)
-        setpriority(PRIO_PROCESS, 0, nice);
     pthread_mutex_lock(&workers->lock);
     push(&workers->finished, job);
     eventfd_write(workers->finished_fd, 1);

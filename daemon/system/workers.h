@@ -9,7 +9,6 @@
 struct gv_job {
     void (*run)(struct gv_job *job);  /* in a worker */
     void (*done)(struct gv_job *job); /* afterwards, in the loop */
-    bool patient; /* no event depends on it, so it gives up the daemon's nice -20 */
     struct gv_job *next;
 };
 

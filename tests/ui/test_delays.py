@@ -1,20 +1,22 @@
 """The panel of worst delays, held against gavial why."""
 
 from tests.support.programs import gavial_json
-from tests.support.why import planted_delay, record
+from tests.support.why import record
 from tests.ui.server import Server
 
 
 def test_a_delay_is_jumped_to_with_its_chain_and_its_sentences(browser, privileged, tmp_path):
     path = tmp_path / "late.gav"
     told = record("inversion", path)
-    delay, start = planted_delay(path, told), gavial_json("info", path)["from"]
+    start = gavial_json("info", path)["from"]
+    delay, = (delay for delay in gavial_json("why", path, "-p", told["audio"])["delays"]
+              if delay["from"] == told["from"])
     with Server(path) as server:
         server.until("ended")
         browser.driver.get(f"{server.url}#panel=delays&only={told['audio']}")
         browser.click("inversion", "[aria-label='Worst delays'] tbody tr")
         browser.find(".delays .lead", delay["text"])
-        browser.find(".causes", delay["causes"][0]["text"])
+        browser.find(".causes li", delay["causes"][0]["text"])
         assert browser.address("delay")[1:] == [delay["from"] - start, delay["to"] - start]
         for name in "audio", "holder", "middle":
             browser.find(".label.pinned", name)

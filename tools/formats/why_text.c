@@ -160,7 +160,7 @@ static void add_chain(const struct gv_cause *cause, uint64_t time, struct gv_buf
 
 static void add_holder(const struct gv_cause *cause, uint64_t time, struct gv_buffer *out)
 {
-    gv_buffer_printf(out, "waited for CPU %u%s, while %s held it%s", cause->cpu,
+    gv_buffer_printf(out, "waited for CPU %u%s, while %s held that CPU%s", cause->cpu,
                      rank(" at ", cause->thread_priority).text, who(cause->task, time).text,
                      rank(" at ", cause->priority).text);
     add_function(cause, out);

@@ -1,6 +1,7 @@
 #include "tools/why/explain.h"
 
 #include "common/clock.h"
+#include "tools/analysis/histogram.h"
 #include "tools/why/causes.h"
 
 /* An idle CPU starts a thread within this time, unless something keeps it from doing so. */
@@ -444,11 +445,6 @@ static void follow(struct inquiry *inquiry, struct visit visit)
     explain_unknown(inquiry, visit, to, NULL);
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return GV_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* A thread of the chain that did no more than its usual work was merely waited for. */
 static void compare_with_usual(struct gv_history *history, struct gv_cause *cause,
                                const struct gv_peers *peers)
@@ -462,9 +458,8 @@ static void compare_with_usual(struct gv_history *history, struct gv_cause *caus
         GV_EACH_WITHIN (stretch, &thread->stretches, from, to)
             ran[i] += stretch->state == GV_THREAD_RUNNING ? GV_OVERLAP(stretch, from, to) : 0;
     }
-    qsort(ran, peers->count, sizeof(*ran), by_value);
     cause->has_usual = true;
-    cause->usual_ns = ran[peers->count / 2];
+    cause->usual_ns = gv_median(ran, peers->count);
     if (cause->kind == GV_CAUSE_RUNNING && cause->chain &&
         cause->ns <= cause->usual_ns + cause->usual_ns / 2)
         cause->kind = GV_CAUSE_BLOCKED;

@@ -1,6 +1,7 @@
 #include "tools/why/pace.h"
 
 #include "common/clock.h"
+#include "tools/analysis/histogram.h"
 
 /* Threads that hand work back and forth faster than this are busy, and not periodic. */
 #define LEAST_PERIOD (50 * GV_MICROSECOND)
@@ -55,11 +56,6 @@ static struct group *group_of(struct groups *groups, const struct gv_sleep *slee
     return NULL;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return GV_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static bool is_near(uint64_t value, uint64_t to)
 {
     return value >= to - to / 4 && value <= to + to / 4;
@@ -78,8 +74,7 @@ static void measure(struct group *group, const struct gv_thread_history *thread)
     }
     if (!kept)
         return;
-    qsort(intervals, kept, sizeof(*intervals), by_value);
-    group->median = intervals[kept / 2];
+    group->median = gv_median(intervals, kept);
     for (size_t i = 0; i < kept; i++)
         near += is_near(intervals[i], group->median);
     group->steady = kept >= LEAST_INTERVALS && 3 * near >= 2 * kept &&
@@ -136,13 +131,24 @@ static bool is_rest(struct groups *groups, const struct group *pacing, const str
     return !(sleep->wakeup.due && like->wakeup.due) && (!own || 2 * own->count < pacing->count);
 }
 
-/* A thread that exits has left its loop, and one whose sleep is young may be resting. */
-static bool is_stuck(const struct gv_thread_history *thread, const struct gv_task *task,
-                     uint64_t from, uint64_t period, uint64_t now)
+/* A thread whose sleep is young may be resting. */
+static bool is_stuck(const struct gv_thread_history *thread, uint64_t from, uint64_t period,
+                     uint64_t now)
 {
     const struct gv_sleep *last = &GV_LAST(&thread->sleeps);
     bool young = !last->wakeup.time && !last->place && now < last->from + 2 * period;
-    return !task->exit && now > from + period && !young;
+    return now > from + period && !young;
+}
+
+/* The cycle in which a thread exits is its first run, unless that is long: it may be tidying up. */
+static bool add_last_cycle(struct gv_pace *pace, const struct gv_thread_history *thread,
+                           uint64_t from, uint64_t now)
+{
+    GV_EACH_WITHIN (stretch, &thread->stretches, from, now)
+        if (stretch->state == GV_THREAD_RUNNING)
+            return stretch->to - stretch->from > pace->period ||
+                   GV_PUSH(&pace->cycles, (struct gv_cycle){from, stretch->to});
+    return true;
 }
 
 bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
@@ -165,6 +171,8 @@ bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
             return false;
         from = sleep->wakeup.time && is_alike(sleep, pacing->like) ? due_of(sleep) : 0;
     }
-    return !from || !is_stuck(thread, task, from, pace->period, now) ||
+    if (from && task->exit)
+        return add_last_cycle(pace, thread, from, now);
+    return !from || !is_stuck(thread, from, pace->period, now) ||
            GV_PUSH(&pace->cycles, (struct gv_cycle){from, now, true});
 }

@@ -12,6 +12,7 @@
 /* What explains a delay can come this long after it, as the poll of a cgroup does. */
 #define AFTERMATH (300 * GV_MILLISECOND)
 #define MOST_SPAN_NAMES 4096
+#define FEW_PEERS 5
 
 /* A delay that has been found, and may be worth explaining. */
 struct candidate {
@@ -278,6 +279,41 @@ static struct gv_peers choose_peers(const struct gv_search *search, const struct
     return peers;
 }
 
+static void add_peer(struct gv_peers *peers, const struct candidate *found, uint64_t from,
+                     uint64_t to)
+{
+    if (from == found->from || peers->count == GV_MOST_PEERS)
+        return;
+    peers->all[peers->count].from = from;
+    peers->all[peers->count++].to = to;
+}
+
+/* What is usual does not depend on the time that was asked about. */
+static struct gv_peers unselected_peers(struct gv_why *why, const struct gv_question *question,
+                                        const struct candidate *found)
+{
+    struct gv_search *search = why->search;
+    struct gv_peers peers = {.count = 0};
+    if (found->kind == GV_DELAY_CYCLE && find_pace(why, question, found->task)) {
+        const struct gv_cycle *cycles = search->pace.cycles.items;
+        size_t count = search->pace.cycles.count;
+        for (size_t i = 0; i < count; i += count / GV_MOST_PEERS + 1)
+            add_peer(&peers, found, cycles[i].from, cycles[i].to);
+    }
+    GV_EACH (span, &search->spans)
+        if (found->kind == GV_DELAY_SPAN && span->name == found->name && !span->unsure)
+            add_peer(&peers, found, span->from, span->to);
+    return peers;
+}
+
+static uint64_t median_length(const struct gv_peers *peers)
+{
+    uint64_t lengths[GV_MOST_PEERS];
+    for (size_t i = 0; i < peers->count; i++)
+        lengths[i] = peers->all[i].to - peers->all[i].from;
+    return peers->count > 1 ? gv_median(lengths, peers->count) : 0;
+}
+
 static struct gv_delay explain(struct gv_why *why, const struct gv_question *question,
                                uint16_t number, struct candidate *found)
 {
@@ -295,13 +331,15 @@ static struct gv_delay explain(struct gv_why *why, const struct gv_question *que
         .triggered = found->triggered,
         .period = series ? series->period : 0,
         .deadline = series ? series->deadline : 0,
-        .usual_ns = series && series->lengths.count > 2
-                        ? gv_histogram_percentile(&series->lengths, 500)
-                        : 0,
+        .usual_ns = series ? gv_histogram_percentile(&series->lengths, 500) : 0,
     };
     if (found->kind == GV_DELAY_CYCLE && thread)
         delay.latency = look_into(thread, found);
     struct gv_peers peers = choose_peers(search, found);
+    if (found->kind != GV_DELAY_WAIT && peers.count < FEW_PEERS) {
+        peers = unselected_peers(why, question, found);
+        delay.usual_ns = median_length(&peers);
+    }
     gv_explain(&search->history, &delay, &peers, number);
     return delay;
 }

@@ -1,7 +1,7 @@
 // The bar at the top: what is open, how it goes, and what can be done with it.
 import { call } from "./api";
 import { switchTheme } from "./colours";
-import { button, fill, h, icon, iconButton, notice, sentence, watcher } from "./dom";
+import { button, fill, h, icon, iconButton, notice, watcher } from "./dom";
 import { Exporter } from "./exporter";
 import * as format from "./format";
 import { helpDialog } from "./help";
@@ -88,7 +88,7 @@ export class Bar {
         onclick: () => update({ panel: "ledger" }) }, icon("warning"), text);
     fill(this.alarms, lost > 0 && alarm(`${format.counted(lost, "event")} lost`, "error"),
       warnings.length > 0 && alarm(format.counted(warnings.length, "note"), "warning"),
-      cause && h("button", { type: "button", title: sentence(cause.description),
+      cause && h("button", { type: "button", title: cause.description,
         onclick: () => update({ panel: "delays", mark: cause.time - start }) }, "Snapshot: why?"));
   }
 

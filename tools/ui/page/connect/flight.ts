@@ -1,6 +1,6 @@
 // A board's flight recorder, and the snapshots that it has saved: `gavial snapshot --list`.
 import type { Firing } from "../api";
-import { button, type Child, h, sentence } from "../dom";
+import { button, type Child, h } from "../dom";
 import * as format from "../format";
 
 interface Saved {
@@ -22,7 +22,7 @@ export function flightRecorder(
   open: (snapshot: string) => void,
 ): Child[] {
   const item = ({ name, size, realtime, cause }: Saved): HTMLElement => {
-    const text = cause ? sentence(cause.description) : name;
+    const text = cause ? cause.description : name;
     return h("button.item", { type: "button", title: `${name}: ${text}`, onclick: () => open(name) },
       h("span.name", null, text), h("span.note", null,
         [realtime > 0 && new Date(realtime / 1e6).toLocaleString(), format.size(size)]
