@@ -44,6 +44,13 @@ def test_a_breach_is_named_with_its_why(late, judge, tmp_path):
     assert "1 of 3 limits hold" in text
 
 
+def test_a_span_has_limits_too(privileged, judge, gav):
+    record("marked", gav)
+    longest, missed = judge(
+        gav, "[span fill]\nmax-latency = 1h\nmissed-deadlines = 0\ndeadline = 15ms\n", 1)
+    assert longest["passed"] and longest["found"] == missed["why"]["waited_ns"] > 20e6
+
+
 def test_what_was_not_seen_fails(late, judge, gav):
     for heading in "thread video", "span decode":
         limit, = judge(late, f"[{heading}]\nmax-latency = 1h\n", 1)

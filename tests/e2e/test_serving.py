@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +57,20 @@ def test_a_command_runs_over_ssh_with_its_words_intact(ssh, gav):
     info = gavial_json("info", gav)
     assert_balanced(info)
     assert (info["command"]["argv"], info["command"]["exit_status"]) == (words, 3)
+
+
+def test_a_capture_outlives_its_ssh(ssh, gav):
+    with Background(GAVIAL, "record", f"ssh://root@board{GAVIALD}", "-o", gav, "--grace", "20s",
+                    env=ssh) as recorder:
+        wait_for(gav.exists, "the file")
+        children = Path(f"/proc/{recorder.process.pid}/task").glob("*/children")
+        client, = (int(pid) for file in children for pid in file.read_text().split())
+        os.kill(client, signal.SIGKILL)
+        recorder.wait_for_line("the link is back")
+        recorder.finish(signal.SIGINT)
+    info = gavial_json("info", gav)
+    assert_balanced(info)
+    assert info["complete"] and not account(info)["dropped"]
 
 
 def test_ssh_says_what_is_missing(ssh, gav):

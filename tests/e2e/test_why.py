@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.flight import Flight, plant
 from tests.support.kernel import CPUS
-from tests.support.programs import gavial, gavial_json
+from tests.support.programs import dump, gavial, gavial_json
 from tests.support.why import LATENCY, planted_delay, record, verdict
 
 CAUSES = {
@@ -67,6 +67,26 @@ def test_an_inversion_has_three_threads_and_a_cure(privileged, gav):
     assert "PTHREAD_PRIO_INHERIT" in cause["cure"]
     text = gavial("why", gav, "--comm", "audio", "--kind", "cycle").stdout
     assert cause["text"] in text and cause["cure"] in text
+
+
+def test_a_span_is_explained_too(privileged, gav):
+    told = record("marked", gav)
+    delay, = gavial_json("why", gav, "--span", "fi*", "--at", told["to"] - 5_000_000)["delays"]
+    assert (delay["kind"], delay["name"]) == ("span", "fill") and delay["usual_ns"] < 2e6
+    assert told["from"] < delay["from"] < delay["to"] < told["to"]
+    assert delay["causes"][0]["function"] == "resample_everything"
+
+
+def test_a_timer_is_charged_from_its_expiry_until_it_fired(privileged, gav):
+    """Any other timer of the CPU ends the slack, so its length is the kernel's to choose."""
+    told = record("slack", gav, (*LATENCY, "-F", 0))
+    wakeups = [event["time"] for event in dump(gav) if event["event"] == "sched:sched_waking"
+               and event["fields"]["pid"] == told["audio"]]
+    delay = planted_delay(gav, told)
+    late = min(time for time in wakeups if time > told["from"]) - told["from"]
+    charged = sum(cause["ns"] for cause in delay["causes"] if cause["kind"] in ("timer", "irq"))
+    assert delay["from"] == told["from"] and "timer" in [cause["kind"] for cause in delay["causes"]]
+    assert late <= charged < late + 1e6
 
 
 @pytest.mark.full

@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "daemon/settings.h"
 #include "tests/fuzz/harness.h"
-#include "tools/model/selection.h"
+#include "tools/why/budget.h"
 
 static void read_as_configuration(struct gv_bytes input)
 {
@@ -17,6 +17,8 @@ static void read_as_configuration(struct gv_bytes input)
     struct gv_error error = {0};
     GV_MUST(gv_settings_parse(&settings, (char *[]){"--config", path, NULL}, &error) == 0 ||
             *error.cause);
+    GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
+    gv_fuzz_read_budget(&budget, input);
 }
 
 static void read_as_arguments(char *text)

@@ -1,4 +1,6 @@
 /* What the commands do with a file. */
+#include <sys/mman.h>
+
 #include "common/file.h"
 #include "tests/fuzz/harness.h"
 #include "tools/analysis/spans.h"
@@ -9,6 +11,7 @@
 #include "tools/formats/results_json.h"
 #include "tools/formats/signals_format.h"
 #include "tools/formats/stat_json.h"
+#include "tools/formats/why_json.h"
 
 static void take_span(void *context, const struct gv_span *span)
 {
@@ -57,6 +60,32 @@ static void analyse(struct gv_source *source, const struct gv_selection *all)
         gv_migrate_finish(&migrate, &error);
 }
 
+int gv_fuzz_read_budget(struct gv_budget *budget, struct gv_bytes text)
+{
+    GV_SCOPED(gv_close) int fd = memfd_create("budget", MFD_CLOEXEC);
+    GV_MUST(fd >= 0 && gv_file_write(fd, text.data, text.size) == 0);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    return gv_budget_read(budget, path, &(struct gv_error){0});
+}
+
+static void explain(struct gv_source *source, const struct gv_selection *all)
+{
+    static const char text[] = "[thread *]\nmax-latency = 0\nmissed-deadlines = 0\nperiod = 1ms\n"
+                               "cpu-share = 1\n[span *]\nmax-latency = 1h\n";
+    struct gv_error error;
+    GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
+    GV_MUST(gv_fuzz_read_budget(&budget, (struct gv_bytes){(const uint8_t *)text, strlen(text)}) ==
+            0);
+    GV_MUST(gv_budget_begin(&budget, &source->model, all, NULL, &error) == 0);
+    struct gv_event event;
+    int result;
+    while ((result = gv_source_next(source, &event, &error)) > 0)
+        gv_budget_add(&budget, &event);
+    if (result == 0 && gv_budget_finish(&budget, &error) == 0)
+        json_decref(gv_json_budget(&budget, NULL));
+}
+
 static void export(struct gv_source *source, const struct gv_selection *all, size_t choice)
 {
     struct gv_error error;
@@ -74,7 +103,7 @@ static void export(struct gv_source *source, const struct gv_selection *all, siz
 
 void gv_fuzz_read(struct gv_bytes file)
 {
-    for (int pass = 0; pass < 2; pass++) {
+    for (int pass = 0; pass < 3; pass++) {
         struct gv_error error = {0};
         GV_AUTO(gv_source_free)
         struct gv_source *source = gv_open_bytes(file.data, file.size, &error);
@@ -84,6 +113,8 @@ void gv_fuzz_read(struct gv_bytes file)
             return;
         if (pass == 0)
             analyse(source, &all);
+        else if (pass == 1)
+            explain(source, &all);
         else
             export(source, &all, file.size);
     }

@@ -12,6 +12,8 @@
  *   inversion  "holder" is preempted by "middle" while it has that mutex
  *   inherit    the same, with priority inheritance
  *   compute    audio itself computes for too long
+ *   marked     the same, with each cycle in a marker span named "fill"
+ *   slack      audio has an ordinary priority, and its timer once has much slack
  *   stuck      "holder" never lets go; the program runs until it is killed
  *   quota      audio has an ordinary priority, and a sibling uses up their cgroup's time
  *   disk       audio writes to PATH and syncs it, in the late cycle alone
@@ -28,6 +30,7 @@
 #include <sys/syscall.h>
 
 #include "common/clock.h"
+#include "protocol/gavial_mark.h"
 
 #define APART __attribute__((noinline))
 
@@ -97,7 +100,8 @@ static void become(const char *name, int priority)
     CPU_ZERO(&set);
     CPU_SET((size_t)cpu, &set);
     must(sched_setaffinity(0, sizeof(set), &set) == 0, "sched_setaffinity");
-    must(is("quota") || sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){priority}) == 0,
+    must(is("quota") || is("slack") ||
+             sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){priority}) == 0,
          "SCHED_FIFO");
     prctl(PR_SET_NAME, name);
     printf("\"%s\": %ld, ", name, syscall(SYS_gettid));
@@ -193,7 +197,7 @@ static void cycle(bool late, int fd)
     pthread_mutex_lock(&buffer_lock);
     mix();
     pthread_mutex_unlock(&buffer_lock);
-    if (late && is("compute"))
+    if (late && (is("compute") || is("marked")))
         resample_everything();
     if (late && is("disk"))
         save_block(fd);
@@ -240,8 +244,14 @@ int main(int argc, char **argv)
         /* Like a sound card, it drops the periods that it has missed; but never the planted one. */
         if (gv_now() > due && index != LATE_CYCLE)
             continue;
+        if (is("slack"))
+            prctl(PR_SET_TIMERSLACK, (unsigned long)(index == LATE_CYCLE ? delay : 1));
         sleep_until(due);
+        if (is("marked"))
+            gavial_mark_begin("fill");
         cycle(index == LATE_CYCLE, fd);
+        if (is("marked"))
+            gavial_mark_end("fill");
         uint64_t done = gv_now();
         if (index >= LATE_CYCLE && index < LATE_CYCLE + 10 && done - due > worst_to - worst_from) {
             worst_from = due;
