@@ -32,7 +32,7 @@ def held(pid: int) -> tuple[int, int]:
 
 def one_round(flight: Flight, folder: Path) -> int:
     """Returns how many links were cut."""
-    cuts = [Cut(random.randrange(5_000, 100_000), "reset") for _ in range(5)]
+    cuts = [Cut("reset", random.randrange(5_000, 100_000)) for _ in range(5)]
     with Cutter(flight.target, cuts) as cutter, \
             Recorder(cutter.target, folder / "run.gav", "-d", "3s", "--no-fetch") as recorder:
         flight.signal(signal.SIGUSR1)

@@ -26,8 +26,9 @@ def planted_delay(capture: Path, told: Any, *options: object) -> Any:
                          *options)["delays"]
     assert len(delays) == 1, delays
     delay = delays[0]
-    assert sum(cause["ns"] for cause in delay["causes"]) == delay["waited_ns"]
-    assert delay["causes"] == sorted(delay["causes"], key=lambda cause: -cause["ns"])
+    times = [cause["ns"] for cause in delay["causes"]]
+    assert sum(times) == delay["waited_ns"]
+    assert times == sorted(times, reverse=True)
     return delay
 
 

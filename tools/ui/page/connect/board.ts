@@ -117,9 +117,10 @@ export class Board {
 
   private show(target: string, answer: Status | Locked): void {
     fill(this.outcome);
-    if (!("locked" in answer)) return this.offer(target, answer);
-    fill(this.status, keyForm(target, answer, () => void this.connect(target)));
-    this.status.querySelector("input")?.focus();
+    if ("locked" in answer) {
+      fill(this.status, keyForm(target, answer, () => void this.connect(target)));
+      this.status.querySelector("input")?.focus();
+    } else this.offer(target, answer);
   }
 
   async connect(target: string): Promise<void> {

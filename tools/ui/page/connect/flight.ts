@@ -23,7 +23,8 @@ export function flightRecorder(
 ): Child[] {
   const item = ({ name, size, realtime, cause }: Saved): HTMLElement => {
     const text = cause ? cause.description : name;
-    return h("button.item", { type: "button", title: `${name}: ${text}`, onclick: () => open(name) },
+    return h("button.item",
+      { type: "button", title: `${name}: ${text}`, onclick: () => open(name) },
       h("span.name", null, text), h("span.note", null,
         [realtime > 0 && new Date(realtime / 1e6).toLocaleString(), format.size(size)]
           .filter(Boolean).join(" · ")));

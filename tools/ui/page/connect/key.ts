@@ -15,7 +15,7 @@ export function keyForm(target: string, { locked, refused }: Locked, then: () =>
   const submit = (event: Event): void => {
     event.preventDefault();
     call("key", { target, key: input.value })
-      .then(then, (failure) => fill(trouble, notice("error", problemOf(failure))));
+      .then(then, (failure: unknown) => fill(trouble, notice("error", problemOf(failure))));
   };
   return h("div.found", null, trouble,
     h("form.line", { onsubmit: submit }, input, h("button.primary", null, "Use this key")));
