@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "common/file.h"
+
 #include "daemon/server/service.h"
 
 static void give_up(struct gv_output *output)
@@ -62,7 +64,8 @@ int gv_output_init(struct gv_output *output, const char *path, uint64_t sync,
     };
     struct stat status;
     bool is_fifo = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
-    return is_fifo ? gv_capture_file_open(&output->file, error) : 0;
+    return is_fifo ? gv_capture_file_open(&output->file, error)
+                   : gv_file_check_creatable(path, error);
 }
 
 int gv_output_finish(struct gv_output *output, struct gv_error *error)

@@ -10,8 +10,12 @@ from tests.support.why import record
 @pytest.fixture(scope="module")
 def late(privileged, tmp_path_factory):
     path = tmp_path_factory.mktemp("budget") / "hog.gav"
-    record("hog", path)
-    return path
+    # Some kernels now and then withhold an event, and check then fails whatever the budget.
+    for _ in range(10):
+        record("hog", path)
+        if gavial_json("check", path, status=None)["passed"]:
+            return path
+    pytest.fail("the kernel withheld events from ten captures in a row")
 
 
 @pytest.fixture

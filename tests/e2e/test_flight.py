@@ -85,7 +85,8 @@ def test_a_signal_a_marker_and_a_filtered_tracepoint_each_save_one(shelf, tmp_pa
         last = gavial_json("info", flight.target, "--snapshot", "last")
         said = gavial("snapshot", flight.target, "--fetch", "../x", status=2).stderr
         text = gavial("snapshot", flight.target, "--list").stdout
-    assert [trigger["fired"] for trigger in listed["recorder"]["triggers"]] == [1, 1]
+    # A sanitizer's leak check is one more task of that name.
+    assert [trigger["fired"] for trigger in listed["recorder"]["triggers"]] in ([1, 1], [1, 2])
     assert [(saved["name"], saved["cause"]["text"]) for saved in listed["snapshots"]] == [
         ("000001-signal.gav", None), ("000002-marker.gav", "underrun 7"),
         ("000003-event.gav", "sched:sched_process_exit")]
@@ -233,7 +234,7 @@ def test_the_history_survives_kill_9(shelf, tmp_path, folder):
     ([GAVIAL, "record", "local", "--flight"], "add -o FILE"),
     ([GAVIAL, "info", "local", "--flight", "--one-shot"], "only one of"),
     ([GAVIAL, "info", "local", "--after", "1s"], "add --flight"),
-    ([GAVIAL, "info", "local", "--trigger", "wait:a:1ms", "-C", 0], "leave out --cpu"),
+    ([GAVIAL, "record", "local", "-oa", "--trigger", "wait:a:1ms", "-C", 0], "leave out --cpu"),
     ([GAVIAL, "snapshot", "local"], "add -o FILE"),
     ([GAVIAL, "snapshot", "local", "--list", "--stop"], "two things at once"),
     ([GAVIALD, "--flight-log", "x", "--stdio"], "add --flight"),

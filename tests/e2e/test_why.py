@@ -21,8 +21,8 @@ CAUSES = {
 }
 
 
-def largest(kind, path):
-    told = record(kind, path)
+def largest(kind, path, **more):
+    told = record(kind, path, **more)
     delay = planted_delay(path, told)
     assert delay["from"] == told["from"] and 0 <= delay["to"] - told["to"] < 5e6
     assert delay["missed"] and delay["period_ns"] == 2_000_000
@@ -39,7 +39,8 @@ def test_a_hog_is_named_with_its_priority_and_function(privileged, gav):
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="it needs a second CPU")
 def test_a_cpu_that_idled_meanwhile_is_pointed_out(privileged, gav):
-    cause = largest("pinned", gav)
+    # At first the daemon keeps the other CPU busy, reading the kernel's symbols.
+    cause = largest("pinned", gav, after=1.5)
     assert cause["idle_cpu"] in CPUS[:-1] and 0 < cause["idle_ns"] <= cause["ns"]
 
 
