@@ -70,6 +70,7 @@ gaviald = executable('gaviald', daemon_main, dependencies: daemon, install: true
 if get_option('tools')
   subdir('tools')
   gavial = executable('gavial', tools_main, dependencies: tools, install: true)
+  subdir('prometheus')
 endif
 
 cmocka = dependency('cmocka', required: get_option('tests'))

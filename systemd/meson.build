@@ -15,7 +15,17 @@ if libsystemd.found()
     'CAP_SYSLOG',
   )
   confinement = import('fs').read('confinement').replace('@capabilities@', capabilities)
-  foreach unit : ['gaviald', 'gaviald-boot', 'gaviald-flight', 'gaviald-key']
+  units = ['gaviald', 'gaviald-boot', 'gaviald-flight', 'gaviald-key']
+  if get_option('tools')
+    units += 'gavial-exporter'
+    configurations += 'boards.conf'
+    install_data(
+      'gavial-exporter.sysusers',
+      rename: 'gavial-exporter.conf',
+      install_dir: 'lib/sysusers.d',
+    )
+  endif
+  foreach unit : units
     configure_file(
       input: unit + '.service.in',
       output: unit + '.service',

@@ -34,6 +34,10 @@ def message_classes() -> dict[str, Any]:
             for name, made in message_factory.GetMessages(files).items()}
 
 
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7f | 0x80]) + varint(number >> 7)
+
+
 class Cursor:
     def __init__(self, data: bytes) -> None:
         self.data = data

@@ -20,4 +20,5 @@ tools_sources += files(
   'stat.c',
   'stat_values.c',
   'states.c',
+  'states_forget.c',
 )

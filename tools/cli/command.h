@@ -17,6 +17,7 @@ extern const struct gv_command gv_check_command;
 extern const struct gv_command gv_diff_command;
 extern const struct gv_command gv_dump_command;
 extern const struct gv_command gv_export_command;
+extern const struct gv_command gv_exporter_command;
 extern const struct gv_command gv_flame_command;
 extern const struct gv_command gv_info_command;
 extern const struct gv_command gv_key_command;

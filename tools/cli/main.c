@@ -9,7 +9,7 @@ static const struct gv_command *const commands[] = {
     &gv_list_command,   &gv_info_command,   &gv_report_command,   &gv_why_command,
     &gv_stat_command,   &gv_top_command,    &gv_flame_command,    &gv_dump_command,
     &gv_export_command, &gv_diff_command,   &gv_check_command,    &gv_migrate_command,
-    &gv_mark_command,
+    &gv_mark_command, &gv_exporter_command,
 };
 
 static void print_help(FILE *out)

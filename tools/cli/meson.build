@@ -8,6 +8,7 @@ tools_sources += files(
   'dump.c',
   'event_text.c',
   'export.c',
+  'exporter.c',
   'flame.c',
   'info.c',
   'key.c',

@@ -4,6 +4,7 @@ tools_sources += files(
   'expression.c',
   'expression_value.c',
   'filter.c',
+  'forget.c',
   'firings.c',
   'loader.c',
   'merge.c',

@@ -3,7 +3,7 @@
 
 #include "tools/model/naming.h"
 #include "tools/model/source.h"
-#include "tools/ui/errand.h"
+#include "tools/http/errand.h"
 
 /* How a feed ended. */
 struct gv_feed_result {

@@ -4,7 +4,6 @@ tools_sources += files(
   'app.c',
   'comparison.c',
   'download.c',
-  'errand.c',
   'feed.c',
   'panels/check.c',
   'panels/delays.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/options.h"
-#include "tools/ui/errand.h"
+#include "tools/http/errand.h"
 #include "tools/ui/server.h"
 
 /*

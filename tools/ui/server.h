@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include <event2/http.h>
-
-#include "tools/formats/json.h"
+#include "tools/http/reply.h"
 
 enum {
     GV_SECRET_LENGTH = 32,
@@ -31,11 +29,3 @@ struct gv_server {
 int gv_server_init(struct gv_server *server, struct event_base *base, uint16_t port,
                    gv_route *route, void *context, struct gv_error *error);
 void gv_server_clear(struct gv_server *server);
-
-/* Sends what is in the request's output buffer. */
-void gv_reply(struct evhttp_request *request, int status, const char *type);
-/* Takes `value` over. If it is NULL, sends `error` instead. */
-void gv_reply_json(struct evhttp_request *request, json_t *value, const struct gv_error *error);
-/* Sends the first `size` bytes of a file, to be saved under a name like `name`. */
-int gv_reply_file(struct evhttp_request *request, int fd, uint64_t size, const char *name,
-                  struct gv_error *error);

@@ -1,4 +1,4 @@
-#include "tools/ui/errand.h"
+#include "tools/http/errand.h"
 
 #include <sys/eventfd.h>
 

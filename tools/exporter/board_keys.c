@@ -1,0 +1,275 @@
+#include "tools/exporter/board_keys.h"
+
+#include <ctype.h>
+
+#include "common/clock.h"
+#include "common/ini_file.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "protocol/key.h"
+#include "tools/exporter/series.h"
+#include "tools/model/source.h"
+
+#define ASK_EVERY (15 * GV_SECOND)
+#define NOT_GIVEN UINT64_MAX
+#define PROFILE "profile-"
+#define BUCKETS "10us, 20us, 50us, 100us, 200us, 500us, 1ms, 2ms, 5ms, 10ms, 20ms, 50ms, 100ms, 1s"
+
+/* Capture options that a line may set. The others make no sense for a capture without end. */
+static const char *const capture_keys[] = {
+    "event",      "filter",     "count-only", "read-every", "poll-rate", "wakeups",
+    "frequency",  "trigger",    "grace", "mmap-pages", "buffer",     "live-rate", "resolution",
+};
+static const char *const profile_keys[] = {
+    PROFILE "frequency", PROFILE "call-graph", PROFILE "pid",
+    PROFILE "cgroup",    PROFILE "cpu",        PROFILE "mmap-pages",
+};
+
+/* No timer and few wakeups, so that an idle board sleeps. */
+static const char *const capture_defaults[][2] = {
+    {"frequency", "0"},   {"wakeups", "yes"},  
+    {"live-rate", "500ms"}, {"poll-rate", "1s"}, {"read-every", "1s"},
+};
+static const char *const profile_defaults[][2] = {
+    {"frequency", "97"}, {"no-sched", "yes"}, {"no-markers", "yes"}, {"poll-rate", "0"},
+};
+
+static int check_target(const char *target, struct gv_error *error)
+{
+    struct gv_address address;
+    if (gv_address_parse(&address, target, error) < 0)
+        return -1;
+    if (gv_source_is_target(target))
+        return 0;
+    gv_fail_usage(error, "'%s' is taken for a file, and the exporter follows boards", target);
+    return gv_cure(error, "write target = HOST:PORT, unix:PATH or ssh://[USER@]HOST");
+}
+
+static int set_target(void *field, const char *value, struct gv_error *error)
+{
+    const char **target = field;
+    if (*target) {
+        gv_fail_usage(error, "this board has one already, %s", *target);
+        return gv_cure(error, "begin the next board with a heading, as [NAME]");
+    }
+    *target = value;
+    return check_target(value, error);
+}
+
+static int each_item(struct gv_board *board, const char *list,
+                     int (*take)(struct gv_board *, const char *, struct gv_error *),
+                     struct gv_error *error)
+{
+    char *rest = gv_arena_string(&board->arena, list);
+    if (!rest)
+        return gv_fail_memory(error);
+    size_t count = 0;
+    for (char *item; (item = strsep(&rest, ","));) {
+        item = gv_ini_unquote(gv_text_trim(item));
+        count += *item != '\0';
+        if (*item && take(board, item, error) < 0)
+            return -1;
+    }
+    return count ? 0 : gv_fail_usage(error, "the list is empty");
+}
+
+static int add_thread(struct gv_board *board, const char *glob, struct gv_error *error)
+{
+    size_t shortest = 0;
+    for (const char *at = glob; *at && !strchr("[\\", *at); at++)
+        shortest += *at != '*';
+    if (shortest >= GV_COMM_SIZE) {
+        gv_fail_usage(error, "no thread can be called '%s'", glob);
+        return gv_cure(error, "Linux keeps %d bytes of a name: write '%.*s'", GV_COMM_SIZE - 1,
+                       GV_COMM_SIZE - 1, glob);
+    }
+    GV_EACH (known, &board->threads)
+        if (!strcmp(*known, glob))
+            return 0;
+    if (board->threads.count == GV_MOST_THREADS) {
+        gv_fail_usage(error, "a board may have %d names of threads", GV_MOST_THREADS);
+        return gv_cure(error, "a glob such as 'worker-*' counts as one");
+    }
+    return GV_PUSH(&board->threads, glob) ? 0 : gv_fail_memory(error);
+}
+
+static int set_threads(void *field, const char *value, struct gv_error *error)
+{
+    return each_item(field, value, add_thread, error);
+}
+
+static int add_bucket(struct gv_board *board, const char *text, struct gv_error *error)
+{
+    uint64_t bound;
+    if (gv_parse_time(text, &bound, error) < 0)
+        return -1;
+    /* Else "0,5ms" and "1, 2, 5ms" would pass, and mean something else. */
+    if (!isalpha((unsigned char)text[strlen(text) - 1])) {
+        gv_fail_usage(error, "'%s' has no unit", text);
+        return gv_cure(error, "write times with commas between them, as 500us, 1.5ms, 1s");
+    }
+    if (board->buckets.count && bound <= GV_LAST(&board->buckets))
+        return gv_fail_usage(error, "'%s' is not above the time before it", text);
+    if (board->buckets.count == GV_MOST_BUCKETS)
+        return gv_fail_usage(error, "there are more than %d", GV_MOST_BUCKETS);
+    return GV_PUSH(&board->buckets, bound) ? 0 : gv_fail_memory(error);
+}
+
+static int set_buckets(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_board *board = field;
+    board->buckets.count = 0;
+    return each_item(board, value, add_bucket, error);
+}
+
+static int set_label(void *field, const char *text, struct gv_error *error)
+{
+    struct gv_board *board = field;
+    char *value = gv_arena_string(&board->arena, text);
+    if (!value)
+        return gv_fail_memory(error);
+    struct gv_board_label label = {gv_text_trim(strsep(&value, "="))};
+    label.value = value ? gv_ini_unquote(gv_text_trim(value)) : "";
+    if (!*label.value) {
+        gv_fail_usage(error, "'%s' has no value", text);
+        return gv_cure(error, "write label = NAME=VALUE, as in label = rack=2");
+    }
+    if (gv_label_check_name(label.name, error) < 0)
+        return -1;
+    GV_EACH (known, &board->labels) {
+        if (!strcmp(known->name, label.name)) {
+            *known = label;
+            return 0;
+        }
+    }
+    if (board->labels.count == GV_MOST_LABELS)
+        return gv_fail_usage(error, "a board may have %d labels", GV_MOST_LABELS);
+    return GV_PUSH(&board->labels, label) ? 0 : gv_fail_memory(error);
+}
+
+static int set_key_file(void *field, const char *value, struct gv_error *error)
+{
+    GV_SCOPED(gv_key_clear) struct gv_key key;
+    return gv_key_load(&key, value, error) < 0 ? -1 : gv_set_string(field, value, error);
+}
+
+static int set_ask_every(void *field, const char *value, struct gv_error *error)
+{
+    uint64_t *every = field;
+    if (gv_parse_time(value, every, error) < 0)
+        return -1;
+    if (*every && *every < GV_SECOND)
+        return gv_fail_usage(error, "'%s' is neither 0 nor at least 1s", value);
+    return 0;
+}
+
+#define FIELD(name) offsetof(struct gv_board, name)
+
+static const struct gv_option own_keys[] = {
+    {"target", 0, "TARGET", "how to reach the board", set_target, FIELD(target)},
+    {"threads", 0, "NAMES", "whose wakeup latency to measure", set_threads, 0},
+    {"buckets", 0, "TIMES", "the upper bounds of the histogram's buckets", set_buckets, 0},
+    {"label", 0, "NAME=VALUE", "a label for service discovery", set_label, 0},
+    {"key-file", 0, "FILE", "the board's key", set_key_file, FIELD(key_file)},
+    {"ask-every", 0, "TIME", "ask about the flight recorder this often", set_ask_every, FIELD(ask_every)},
+    {"no-fetch", 0, NULL, "fetch no binary from the board", gv_set_flag, FIELD(no_fetch)},
+    {PROFILE "no-stacks", 0, NULL, "take no callers", gv_set_flag, FIELD(no_stacks)},
+    {0},
+};
+
+static int set_all(struct gv_options *options, const char *const (*pairs)[2], size_t count,
+                   struct gv_error *error)
+{
+    gv_options_init(options);
+    for (size_t i = 0; i < count; i++)
+        if (gv_options_set(options, pairs[i][0], pairs[i][1], error) < 0)
+            return -1;
+    return 0;
+}
+
+struct gv_board *gv_board_new(const char *name)
+{
+    GV_AUTO(gv_board_free) struct gv_board *board = calloc(1, sizeof(*board));
+    struct gv_error error;
+    if (!board || set_buckets(board, BUCKETS, &error) < 0 ||
+        set_all(&board->capture, capture_defaults, GV_LENGTH(capture_defaults), &error) < 0 ||
+        set_all(&board->profile, profile_defaults, GV_LENGTH(profile_defaults), &error) < 0)
+        return NULL;
+    board->name = name;
+    board->ask_every = NOT_GIVEN;
+    return GV_TAKE(board);
+}
+
+void gv_board_free(struct gv_board *board)
+{
+    if (!board)
+        return;
+    GV_RELEASE(&board->threads);
+    GV_RELEASE(&board->buckets);
+    GV_RELEASE(&board->labels);
+    gv_options_clear(&board->capture);
+    gv_options_clear(&board->profile);
+    gv_naming_clear(&board->naming);
+    gv_arena_clear(&board->arena);
+    free(board);
+}
+
+static bool is_among(struct gv_nearest *key, const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(keys[i], key->wanted))
+            return true;
+        gv_nearest_offer(key, keys[i]);
+    }
+    return false;
+}
+
+static bool is_in_table(struct gv_nearest *key, const struct gv_option *table)
+{
+    while (table->name && !is_among(key, &table->name, 1))
+        table++;
+    return table->name;
+}
+
+int gv_board_set(struct gv_board *board, const char *name, const char *value,
+                 struct gv_error *error)
+{
+    const struct gv_option_group groups[] = {{own_keys, board}, gv_naming_group(&board->naming), {0}};
+    struct gv_nearest key = {.wanted = name};
+    if (is_in_table(&key, groups[0].options))
+        return gv_args_set(groups, name, value, error);
+    if (is_in_table(&key, groups[1].options))
+        return gv_args_set(groups, name, value, error)
+                   ?: gv_places_check(&board->naming.places, error);
+    if (is_among(&key, capture_keys, GV_LENGTH(capture_keys)))
+        return gv_options_set(&board->capture, name, value, error);
+    if (is_among(&key, profile_keys, GV_LENGTH(profile_keys)))
+        return gv_options_set(&board->profile, name + strlen(PROFILE), value, error);
+    gv_fail_usage(error, "'%s' is not a key of a boards file", name);
+    if (key.best)
+        return gv_cure(error, "did you mean %s?", key.best);
+    return gv_cure(error, "a board is a heading, as [NAME], with lines such as target = HOST:PORT "
+                          "and threads = NAMES under it");
+}
+
+int gv_board_finish(struct gv_board *board, struct gv_error *error)
+{
+    if (!board->target && set_target(&board->target, board->name, error) < 0)
+        return -1;
+    struct gv_address address;
+    if (gv_address_parse(&address, board->target, error) < 0)
+        return -1;
+    board->one_link = address.kind == GV_ADDRESS_SERIAL;
+    /* Elsewhere each question would start a daemon, and perhaps log in. */
+    bool listens = address.kind == GV_ADDRESS_TCP || address.kind == GV_ADDRESS_UNIX;
+    if (board->ask_every == NOT_GIVEN || board->one_link)
+        board->ask_every = listens ? ASK_EVERY : 0;
+    if (board->threads.count && !board->capture.events.wakeups)
+        return gv_fail_usage(error, "%s has threads, whose latency needs wakeups = yes", board->name);
+    if (!gv_options_has(&board->capture, "trigger") &&
+        gv_options_set(&board->capture, "no-markers", NULL, error) < 0)
+        return -1;
+    if (board->no_stacks || gv_options_has(&board->profile, "call-graph"))
+        return 0;
+    return gv_options_set(&board->profile, "call-graph", "fp", error);
+}

@@ -1,0 +1,62 @@
+#include "tools/exporter/latency.h"
+
+#include <fnmatch.h>
+
+#include "common/clock.h"
+
+void gv_latencies_clear(struct gv_latencies *latencies)
+{
+    GV_RELEASE(&latencies->histograms);
+    GV_RELEASE(&latencies->matches);
+}
+
+bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
+                       struct gv_series_table *table)
+{
+    *latencies = (struct gv_latencies){board};
+    GV_EACH (glob, &board->threads) {
+        struct gv_latency_histogram histogram;
+        for (size_t i = 0; i <= board->buckets.count; i++) {
+            char bound[32] = "+Inf";
+            if (i < board->buckets.count)
+                snprintf(bound, sizeof(bound), "%.15g", (double)board->buckets.items[i] / GV_SECOND);
+            histogram.buckets[i] = gv_series_find(table, GV_METRIC_LATENCY, "_bucket",
+                                                  (const char *[]){"thread", *glob, "le", bound, NULL});
+        }
+        const char *const labels[] = {"thread", *glob, NULL};
+        histogram.sum = gv_series_find(table, GV_METRIC_LATENCY, "_sum", labels);
+        histogram.count = gv_series_find(table, GV_METRIC_LATENCY, "_count", labels);
+        if (!GV_PUSH(&latencies->histograms, histogram))
+            return false;
+    }
+    return true;
+}
+
+static void observe(const struct gv_board *board, const struct gv_latency_histogram *histogram,
+                    uint64_t latency)
+{
+    *histogram->sum += (double)latency;
+    *histogram->count += 1;
+    *histogram->buckets[board->buckets.count] += 1;
+    for (size_t i = board->buckets.count; i-- && latency <= board->buckets.items[i];)
+        *histogram->buckets[i] += 1;
+}
+
+bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait)
+{
+    if (wait->preempted || !latencies->histograms.count)
+        return true;
+    if (!GV_EXTEND(&latencies->matches, (size_t)wait->task->index + 1))
+        return false;
+    const struct gv_board *board = latencies->board;
+    struct gv_latency_match *match = &latencies->matches.items[wait->task->index];
+    const char *comm = gv_task_comm(wait->task, wait->to);
+    if (match->comm != comm) {
+        *match = (struct gv_latency_match){comm};
+        for (size_t i = 0; i < board->threads.count; i++)
+            match->globs |= (uint32_t)(fnmatch(board->threads.items[i], comm, 0) == 0) << i;
+    }
+    for (uint32_t left = match->globs; left; left &= left - 1)
+        observe(board, &latencies->histograms.items[__builtin_ctz(left)], wait->to - wait->from);
+    return true;
+}

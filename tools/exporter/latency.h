@@ -1,0 +1,29 @@
+/* A histogram of wakeup latency for each of a board's names of threads. */
+#pragma once
+
+#include "tools/analysis/states.h"
+#include "tools/exporter/boards.h"
+#include "tools/exporter/series.h"
+
+struct gv_latency_histogram {
+    double *buckets[GV_MOST_BUCKETS + 1]; /* each counts all up to its bound; the last has none */
+    double *sum;
+    double *count;
+};
+
+struct gv_latency_match {
+    const char *comm;
+    uint32_t globs; /* a bit for each that it matches */
+};
+
+struct gv_latencies {
+    const struct gv_board *board;
+    GV_VECTOR(struct gv_latency_histogram) histograms; /* by glob */
+    GV_VECTOR(struct gv_latency_match) matches; /* by a task's index: empty it when those change */
+};
+
+/* These are false when out of memory. Clear it in any case. */
+bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
+                       struct gv_series_table *table);
+bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait);
+void gv_latencies_clear(struct gv_latencies *latencies);

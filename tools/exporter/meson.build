@@ -1,0 +1,13 @@
+tools_sources += files(
+  'board_keys.c',
+  'boards.c',
+  'exporter.c',
+  'follower.c',
+  'latency.c',
+  'meter.c',
+  'polled.c',
+  'profiler.c',
+  'routes.c',
+  'series.c',
+  'totals.c',
+)

@@ -1,0 +1,48 @@
+/* Turns one capture, however long, into a board's series, in memory that does not grow. */
+#pragma once
+
+#include "tools/analysis/states_forget.h"
+#include "tools/exporter/latency.h"
+#include "tools/exporter/polled.h"
+#include "tools/exporter/totals.h"
+
+struct gv_meter_cpu {
+    double *busy; /* NULL until the CPU is known */
+    double *idle;
+    double *unknown;
+    double *switches;
+    double *migrations;
+};
+
+enum {
+    GV_METER_REASONS = GV__GAP__REASON__PAUSED + 1,
+};
+
+struct gv_meter {
+    struct gv_source *source;
+    struct gv_series_table *table;
+    struct gv_states states;
+    struct gv_forgetter forgetter;
+    struct gv_latencies latencies;
+    struct gv_polled polled;
+    struct gv_totals totals;
+
+    GV_VECTOR(struct gv_meter_cpu) cpus;
+    double *gaps[GV_METER_REASONS];
+    double *unseen;
+    const struct gv_event_type *migration; /* or NULL; so are its fields */
+    const struct tep_format_field *from_cpu, *to_cpu;
+    size_t kept; /* the model's footprint when it last forgot */
+    bool failed;
+};
+
+/*
+ * It takes the source over, and must stay where it is; clear it even if this fails. `outage` is
+ * how long the board went unseen before this capture.
+ */
+int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct gv_source *source,
+                  struct gv_series_table *table, uint64_t outage, struct gv_error *error);
+void gv_meter_clear(struct gv_meter *meter);
+
+/* Takes whatever the source has ready. Call it after each frame. */
+int gv_meter_update(struct gv_meter *meter, struct gv_error *error);

@@ -1,0 +1,153 @@
+#include "tools/exporter/profiler.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <inttypes.h>
+#include <malloc.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "protocol/message.h"
+#include "tools/client/fetch.h"
+#include "tools/formats/pprof.h"
+#include "tools/http/reply.h"
+
+enum {
+    HTTP_BAD_GATEWAY = 502,
+    /* Beyond the profile's own time, for opening the events and fetching binaries. */
+    PATIENCE_SECONDS = 120,
+};
+
+struct profiler {
+    struct gv_errand errand;
+    const struct gv_board *board;
+    uint64_t seconds;
+    struct evhttp_request *request;
+    struct event *watch; /* for the client's leaving, and for the deadline */
+    bool *busy;
+    struct gv_buffer answer;
+    bool failed;
+    struct gv_error error;
+};
+
+void gv_reply_problem(struct evhttp_request *request, int status, const struct gv_error *error)
+{
+    const char *const lines[] = {error->cause, error->cure};
+    for (size_t i = 0; i < GV_LENGTH(lines) && *lines[i]; i++) {
+        char safe[2 * sizeof(error->cause)];
+        evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n",
+                            gv_text_escape(safe, sizeof(safe), lines[i], SIZE_MAX, GV_TEXT_TERMINAL));
+    }
+    evhttp_add_header(evhttp_request_get_output_headers(request), "X-Go-Pprof", "1");
+    gv_reply(request, status, "text/plain; charset=utf-8");
+}
+
+static int read_profile(struct profiler *profiler, struct gv_source *source, struct gv_error *error)
+{
+    struct gv_fetcher fetcher = {source->link, .interruptible = true};
+    GV_SCOPED(gv_naming_clear) struct gv_naming naming = {0};
+    GV_SCOPED(gv_profile_clear) struct gv_profile profile = {0};
+    const struct gv_selection everything = {.to = UINT64_MAX};
+    if (gv_naming_borrow(&naming, &profiler->board->naming.places, error) < 0)
+        return -1;
+    if (!profiler->board->no_fetch)
+        gv_fetcher_attach(&fetcher, &naming.places);
+    if (gv_naming_bind(&naming, &source->model, error) < 0 ||
+        gv_profile_init(&profile, &naming, &everything, (struct gv_profile_options){0}, error) < 0)
+        return -1;
+    int result;
+    for (struct gv_event event; (result = gv_source_next(source, &event, error)) > 0;)
+        gv_profile_add(&profile, &event);
+    if (result < 0)
+        return -1;
+    /* A store would take a part for the whole, and the missing time for idle. */
+    const Gv__End *end = source->model.end;
+    if (end && end->problem)
+        return gv_fail_problem(error, end->problem);
+    if (!end || (end->reason != GV__END__REASON__DURATION &&
+                 end->reason != GV__END__REASON__PROCESS_EXITED))
+        return gv_fail(error, "the capture ended before its time");
+    if (gv_profile_finish(&profile, error) < 0)
+        return -1;
+    return gv_pprof_write(&profiler->answer, &profile, error);
+}
+
+static int take_profile(struct profiler *profiler, struct gv_error *error)
+{
+    char duration[32];
+    snprintf(duration, sizeof(duration), "%" PRIu64 "s", profiler->seconds);
+    GV_SCOPED(gv_options_clear) struct gv_options options;
+    gv_options_init(&options);
+    if (gv_options_take(&options, &profiler->board->profile.given, error) < 0 ||
+        gv_options_set(&options, "duration", duration, error) < 0)
+        return -1;
+    struct gv_source_setup setup = {profiler->board->target, &options, 0, gv_board_launch(profiler->board), profiler->errand.wake_fd};
+    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_new(&setup, error);
+    return source ? read_profile(profiler, source, error) : -1;
+}
+
+static void run(struct gv_errand *errand)
+{
+    struct profiler *profiler = GV_CONTAINER(errand, struct profiler, errand);
+    profiler->failed = take_profile(profiler, &profiler->error) < 0;
+#ifdef __GLIBC__
+    /* Debug information is large, and glibc would keep its memory for this thread's heap. */
+    malloc_trim(0);
+#endif
+}
+
+static void profiler_free(struct profiler *profiler)
+{
+    if (profiler->watch)
+        event_free(profiler->watch);
+    gv_buffer_clear(&profiler->answer);
+    free(profiler);
+}
+GV_DEFINE_AUTO(struct profiler, profiler_free)
+
+static void done(struct gv_errand *errand)
+{
+    GV_AUTO(profiler_free) struct profiler *profiler = GV_CONTAINER(errand, struct profiler, errand);
+    struct evhttp_request *request = profiler->request;
+    event_del(profiler->watch);
+    *profiler->busy = false;
+    if (!profiler->failed && evbuffer_add(evhttp_request_get_output_buffer(request),
+                                          profiler->answer.data, profiler->answer.size) < 0)
+        profiler->failed = gv_fail_memory(&profiler->error);
+    if (!profiler->failed) {
+        gv_reply(request, HTTP_OK, "application/octet-stream");
+        return;
+    }
+    if (errand->abandoned)
+        gv_fail(&profiler->error, "the profile was given up before the board had sent it");
+    gv_context(&profiler->error, "%s", profiler->board->name);
+    gv_reply_problem(request, HTTP_BAD_GATEWAY, &profiler->error);
+}
+
+static void on_unwanted(evutil_socket_t fd, short what, void *errand)
+{
+    gv_errand_abandon(errand);
+}
+
+int gv_profiler_start(struct gv_errands *errands, const struct gv_board *board, uint64_t seconds,
+                      struct evhttp_request *request, bool *busy, struct gv_error *error)
+{
+    GV_AUTO(profiler_free) struct profiler *profiler = malloc(sizeof(*profiler));
+    if (!profiler)
+        return gv_fail_memory(error);
+    *profiler = (struct profiler){{run, done}, board, seconds, request, .busy = busy};
+    /* libevent does not read while a request waits, and so would not see the client go. */
+    struct evhttp_connection *client = evhttp_request_get_connection(request);
+    profiler->watch = event_new(evhttp_connection_get_base(client),
+                                bufferevent_getfd(evhttp_connection_get_bufferevent(client)),
+                                EV_CLOSED, on_unwanted, &profiler->errand);
+    struct timeval deadline = gv_timeval((seconds + PATIENCE_SECONDS) * GV_SECOND);
+    if (!profiler->watch || event_add(profiler->watch, &deadline) < 0)
+        return gv_fail_memory(error);
+    if (gv_errand_start(errands, &profiler->errand, error) < 0)
+        return -1;
+    *busy = true;
+    profiler = NULL;
+    return 0;
+}
