@@ -16,6 +16,7 @@
 #define GV_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define GV_LIKELY(x) __builtin_expect(!!(x), 1)
 #define GV_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define GV_ALWAYS_INLINE inline __attribute__((always_inline))
 #define GV_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define GV_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

@@ -56,9 +56,15 @@ int gv_codec_init(struct gv_codec *codec, const Gv__Attrs *attrs, struct gv_erro
     if (attrs->n_events > GV_MAX_EVENT_TYPES)
         return gv_fail(error, "%zu event types are over the limit of %d", attrs->n_events,
                        GV_MAX_EVENT_TYPES);
+    if (attrs->resolution > GV_MAX_RESOLUTION)
+        return gv_fail(error, "a resolution of %u ns is over the limit of %d", attrs->resolution,
+                       GV_MAX_RESOLUTION);
+    codec->resolution = GV_MAX(attrs->resolution, 1);
     for (size_t i = 0; i < attrs->n_events; i++) {
         const Gv__EventType *event = attrs->events[i];
-        struct gv_codec_type type = {.parts = event->parts};
+        struct gv_codec_type type = {.parts = event->parts, .shape_event = (uint32_t)i + 1};
+        if (event->kind == GV__EVENT_TYPE__KIND__TIMER && event->period <= INT32_MAX)
+            type.beat = (uint32_t)event->period / codec->resolution;
         if (event->parts & ~(uint32_t)GV_PARTS_KNOWN) {
             gv_fail(error, "the samples of %s have parts that this release cannot read",
                     event->name);

@@ -21,13 +21,13 @@
 #include "common/vector.h"
 #include "protocol/capture.pb-c.h"
 #include "protocol/sample.h"
+#include "protocol/times.h"
 
 enum gv_column {
     GV_COLUMN_RUNS,
     GV_COLUMN_HEADS,
-    GV_COLUMN_TIME_LOW,
-    GV_COLUMN_TIME_MIDDLE,
-    GV_COLUMN_TIME_HIGH,
+    GV_COLUMN_TIME_SIZES,
+    GV_COLUMN_TIME_BITS,
     GV_COLUMN_TASKS,
     GV_COLUMN_SHAPES,
     GV_COLUMN_NEW,
@@ -57,6 +57,12 @@ enum gv_head {
     GV_HEAD_RESET = 0xff, /* no sample has a plain record and a new shape */
 };
 
+/* How a sample's ip is given, beside 0 and 1 for a delta from the last in that half. */
+enum {
+    GV_IP_INNERMOST = 2,
+    GV_IP_KNOWN = 3,
+};
+
 enum {
     GV_MAX_SHAPE_WORDS = 15,
     GV_MAX_LAYOUT_SIZE = 256,
@@ -83,6 +89,7 @@ struct gv_codec_task {
     uint16_t shape[2];
     int32_t pid; /* the ids that samples last gave while it ran */
     int32_t tid;
+    struct gv_stay stay;
 };
 
 /* All of a raw record that is not a task: its flags, state and so on. */
@@ -99,7 +106,8 @@ struct gv_codec_node {
 };
 
 struct gv_codec_lane {
-    uint64_t time;
+    uint64_t time;  /* of its last sample that was not the timer's */
+    uint64_t beat;  /* of its last that was */
     uint64_t ip[2]; /* the last with its top bit clear, and set */
     uint16_t running;
     uint16_t recent; /* the task that last left this CPU, or was woken from it */
@@ -118,11 +126,13 @@ struct gv_codec_type {
     uint32_t running;
     struct gv_codec_slot subject;
     struct gv_codec_slot outgoing;
+    uint32_t shape_event; /* what its shapes have as their `event` */
     uint32_t word_count;
     struct {
         uint32_t offset;
         uint32_t mask;
     } words[GV_MAX_SHAPE_WORDS];
+    uint32_t beat;   /* a timer's period in ticks; else 0 */
     uint64_t period; /* the last */
 };
 
@@ -134,6 +144,7 @@ struct gv_codec {
     GV_VECTOR(struct gv_codec_node) nodes;
     struct gv_map histories;
     size_t history_size;
+    uint32_t resolution; /* of the times of CPUs' samples; at least 1 */
     bool crowded;
     bool failed; /* out of memory */
 };
@@ -156,6 +167,24 @@ uint8_t *gv_codec_history(struct gv_codec *codec, const struct gv_sample *sample
 
 /* The address that a sample's ip is most likely to be, given its stack; or 0. */
 uint64_t gv_codec_innermost(const struct gv_sample *sample, uint32_t parts);
+
+/* What a sample's time is measured from. The distance has a sign if that is not `lane->time`. */
+static inline uint64_t gv_codec_time_base(const struct gv_codec *codec,
+                                          const struct gv_codec_lane *lane,
+                                          const struct gv_codec_type *type)
+{
+    if (type->is_switch)
+        return lane->time + codec->tasks.items[lane->running].stay.expected;
+    return type->beat ? gv_next_beat(lane->beat, type->beat, lane->time) : lane->time;
+}
+
+static inline void gv_codec_learn_time(struct gv_codec *codec, struct gv_codec_lane *lane,
+                                       const struct gv_codec_type *type, uint64_t time)
+{
+    if (type->is_switch)
+        gv_stay_learn(&codec->tasks.items[lane->running].stay, time - lane->time);
+    *(!type->is_switch && type->beat ? &lane->beat : &lane->time) = time;
+}
 
 /* Takes in that `running` switched to, or woke, `subject`. */
 static inline void gv_codec_learn(struct gv_codec *codec, struct gv_codec_lane *lane,

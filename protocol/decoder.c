@@ -8,6 +8,9 @@ struct gv_decoder {
     struct gv_codec codec;
     struct gv_cursor columns[GV_COLUMN_COUNT];
     struct gv_codec_lane *lane;
+    uint32_t resolution; /* of that lane's times */
+    uint64_t bits;       /* taken from their column, and not yet used */
+    unsigned bit_count;
     struct gv_arena *arena;
     struct gv_buffer plain;
     ZSTD_DCtx *decompressor;
@@ -163,10 +166,17 @@ static struct gv_words take_stack(struct gv_decoder *decoder)
 
 static uint64_t take_ip(struct gv_decoder *decoder, const struct gv_sample *sample, uint32_t parts)
 {
-    uint32_t half = gv_cursor_bounded(&decoder->columns[GV_COLUMN_SMALL], 2);
-    if (half == 2)
+    struct gv_codec *codec = &decoder->codec;
+    uint32_t way = gv_cursor_bounded(&decoder->columns[GV_COLUMN_SMALL], GV_IP_KNOWN);
+    if (way == GV_IP_INNERMOST)
         return gv_codec_innermost(sample, parts);
-    return decoder->lane->ip[half] += gv_cursor_delta(&decoder->columns[GV_COLUMN_ADDRESSES]);
+    if (way == GV_IP_KNOWN)
+        return codec->nodes
+            .items[gv_cursor_bounded(&decoder->columns[GV_COLUMN_STACKS], codec->nodes.count - 1)]
+            .address;
+    uint64_t ip = decoder->lane->ip[way] += gv_cursor_delta(&decoder->columns[GV_COLUMN_ADDRESSES]);
+    gv_codec_add_node(codec, 0, ip);
+    return ip;
 }
 
 static void take_parts(struct gv_decoder *decoder, struct gv_codec_type *type, uint8_t head,
@@ -208,14 +218,39 @@ static void take_parts(struct gv_decoder *decoder, struct gv_codec_type *type, u
     sample->extra = kept;
 }
 
-static inline uint64_t take_time(struct gv_decoder *decoder)
+/* Up to 32. */
+static inline uint32_t take_bits(struct gv_decoder *decoder, unsigned count)
 {
-    uint64_t delta = gv_cursor_u8(&decoder->columns[GV_COLUMN_TIME_LOW]);
-    uint64_t middle = gv_cursor_u8(&decoder->columns[GV_COLUMN_TIME_MIDDLE]);
-    delta |= (middle & 0x7f) << 8;
-    if (middle & 0x80)
-        delta |= gv_cursor_varint(&decoder->columns[GV_COLUMN_TIME_HIGH]) << 15;
-    return decoder->lane->time += delta;
+    struct gv_cursor *column = &decoder->columns[GV_COLUMN_TIME_BITS];
+    if (decoder->bit_count < count && GV_LIKELY(gv_cursor_left(column) >= 4)) {
+        decoder->bits |= (uint64_t)gv_cursor_u32(column) << decoder->bit_count;
+        decoder->bit_count += 32;
+    }
+    for (; GV_UNLIKELY(decoder->bit_count < count); decoder->bit_count += 8)
+        decoder->bits |= (uint64_t)gv_cursor_u8(column) << decoder->bit_count;
+    uint32_t bits = (uint32_t)(decoder->bits & ((1ULL << count) - 1));
+    decoder->bits >>= count;
+    decoder->bit_count -= count;
+    return bits;
+}
+
+static inline uint64_t take_time(struct gv_decoder *decoder, const struct gv_codec_type *type)
+{
+    struct gv_codec_lane *lane = decoder->lane;
+    uint8_t size = gv_cursor_u8(&decoder->columns[GV_COLUMN_TIME_SIZES]);
+    unsigned count = gv_time_bits_in(size);
+    uint64_t distance = (uint64_t)(size - 4 * count) << count;
+    if (GV_LIKELY(count <= 32)) {
+        distance |= take_bits(decoder, count);
+    } else {
+        distance |= take_bits(decoder, 32);
+        distance |= (uint64_t)take_bits(decoder, count - 32) << 32;
+    }
+    uint64_t base = gv_codec_time_base(&decoder->codec, lane, type);
+    if (base != lane->time)
+        distance = distance >> 1 ^ -(distance & 1);
+    gv_codec_learn_time(&decoder->codec, lane, type, base + distance);
+    return (base + distance) * decoder->resolution;
 }
 
 static inline bool take_sample(struct gv_decoder *decoder, uint8_t head, struct gv_sample *sample)
@@ -227,7 +262,7 @@ static inline bool take_sample(struct gv_decoder *decoder, uint8_t head, struct 
         return false;
     struct gv_codec_type *type = &decoder->codec.types.items[event];
     sample->event = (uint16_t)event;
-    sample->time = take_time(decoder);
+    sample->time = take_time(decoder, type);
     if (type->parts != GV_PART_RAW)
         take_parts(decoder, type, head, sample);
     if (!(type->parts & GV_PART_RAW))
@@ -254,6 +289,7 @@ static int take_runs(struct gv_decoder *decoder, struct gv_batch *batch, struct 
         if (!GV_EXTEND(&decoder->codec.lanes, (size_t)lane + 1))
             return gv_fail_memory(error);
         decoder->lane = &decoder->codec.lanes.items[lane];
+        decoder->resolution = lane ? decoder->codec.resolution : 1;
         for (size_t i = 0; i < run.size; i++) {
             if (GV_UNLIKELY(run.data[i] == GV_HEAD_RESET && decoder->codec.crowded)) {
                 gv_codec_reset(&decoder->codec);
@@ -290,6 +326,7 @@ static int decode(struct gv_decoder *decoder, const struct gv_frame *frame, stru
                   struct gv_error *error)
 {
     decoder->arena = &batch->arena;
+    decoder->bits = decoder->bit_count = 0;
     if (gv_decompress(decoder->decompressor, frame->payload, &decoder->plain, error) < 0 ||
         find_columns(decoder, batch, error) < 0 || take_runs(decoder, batch, error) < 0)
         return -1;

@@ -10,6 +10,7 @@ enum {
     WINDOW_LOG_FOR_USER_STACKS = 20,
     /* From this size a column gains more by its own Huffman table than a block costs. */
     OWN_BLOCK_SIZE = 384,
+    ROOM_STEP = 512,
 };
 
 /* Finds a codec entry's number by its content. */
@@ -31,7 +32,11 @@ struct gv_encoder {
     struct index nodes;
     struct gv_codec_lane *lane; /* of the run being added to, or NULL */
     uint32_t run_cpu;
-    size_t run_start; /* in the heads */
+    size_t run_start;        /* in the heads */
+    struct gv_ticker ticker; /* for that run's times */
+    uint64_t bits;           /* of times, that do not yet fill a word of their column */
+    unsigned bit_count;
+    size_t room; /* for this many more samples in the columns that every sample adds to */
     size_t weight;
     ZSTD_CCtx *compressor;
 };
@@ -127,29 +132,32 @@ static inline uint32_t shape_word(const struct gv_codec_type *type, const uint8_
 }
 
 static inline bool is_shape(const struct gv_encoder *encoder, uint32_t number,
-                            const struct gv_codec_type *type, const struct gv_sample *sample)
+                            const struct gv_codec_type *type, const uint8_t *raw)
 {
+    /* Most layouts have three words at most, and those past the last are masked to zero. */
     const struct gv_codec_shape *shape = &encoder->codec.shapes.items[number];
-    uint32_t difference = shape->event ^ (sample->event + 1U);
-    for (uint32_t i = 0; i < type->word_count; i++)
-        difference |= shape->words[i] ^ shape_word(type, sample->raw.data, i);
+    uint32_t difference =
+        (shape->event ^ type->shape_event) | (shape->words[0] ^ shape_word(type, raw, 0)) |
+        (shape->words[1] ^ shape_word(type, raw, 1)) | (shape->words[2] ^ shape_word(type, raw, 2));
+    for (uint32_t i = 3; i < type->word_count; i++)
+        difference |= shape->words[i] ^ shape_word(type, raw, i);
     return !difference;
 }
 
 static uint32_t name_shape(struct gv_encoder *encoder, const struct gv_codec_type *type,
-                           const struct gv_sample *sample)
+                           const uint8_t *raw)
 {
-    uint32_t hash = sample->event;
+    uint32_t hash = type->shape_event;
     for (uint32_t i = 0; i < type->word_count; i++)
-        hash = mix(hash, shape_word(type, sample->raw.data, i));
+        hash = mix(hash, shape_word(type, raw, i));
     struct index *index = &encoder->shapes;
     uint32_t at = hash & index->mask, number;
-    while ((number = index->slots[at].number) && !is_shape(encoder, number, type, sample))
+    while ((number = index->slots[at].number) && !is_shape(encoder, number, type, raw))
         at = (at + 1) & index->mask;
     if (GV_UNLIKELY(!number)) {
-        struct gv_codec_shape shape = {.event = sample->event + 1U};
+        struct gv_codec_shape shape = {.event = type->shape_event};
         for (uint32_t i = 0; i < type->word_count; i++)
-            shape.words[i] = shape_word(type, sample->raw.data, i);
+            shape.words[i] = shape_word(type, raw, i);
         number = gv_codec_add_shape(&encoder->codec, &shape);
         index_fill(encoder, index, at, hash, number);
         gv_buffer_append(&encoder->columns[GV_COLUMN_NEW], shape.words,
@@ -159,25 +167,25 @@ static uint32_t name_shape(struct gv_encoder *encoder, const struct gv_codec_typ
     return number;
 }
 
-/* Returns its bits of the head. */
-static inline uint8_t put_interned(struct gv_encoder *encoder, const struct gv_codec_type *type,
-                                   const struct gv_sample *sample)
+/* Returns its bits of the head. `is_switch` is the type's, and a constant where it is hot. */
+static GV_ALWAYS_INLINE uint8_t put_interned(struct gv_encoder *encoder,
+                                             const struct gv_codec_type *type, bool is_switch,
+                                             const uint8_t *raw)
 {
     struct gv_codec *codec = &encoder->codec;
     struct gv_codec_lane *lane = encoder->lane;
-    const uint8_t *raw = sample->raw.data;
     uint32_t running = lane->running, running_tid = gv_load_u32(raw + type->running);
     uint8_t head = 0;
 
-    if (type->is_switch && !is_task(encoder, running, raw, &type->outgoing)) {
+    if (is_switch && GV_UNLIKELY(!is_task(encoder, running, raw, &type->outgoing))) {
         head |= GV_HEAD_NEW_RUNNING;
         running = name_task(encoder, raw, &type->outgoing);
-    } else if (!type->is_switch && running_tid != codec->tasks.items[running].key.tid) {
+    } else if (!is_switch && running_tid != codec->tasks.items[running].key.tid) {
         head |= GV_HEAD_NEW_RUNNING;
         gv_buffer_varint(&encoder->columns[GV_COLUMN_SMALL], running_tid);
     }
 
-    uint32_t subject = codec->tasks.items[running].usual[type->is_switch];
+    uint32_t subject = codec->tasks.items[running].usual[is_switch];
     if (!is_task(encoder, subject, raw, &type->subject)) {
         subject = lane->recent;
         if (is_task(encoder, subject, raw, &type->subject)) {
@@ -188,20 +196,24 @@ static inline uint8_t put_interned(struct gv_encoder *encoder, const struct gv_c
         }
     }
 
-    uint32_t shape = codec->tasks.items[type->is_switch ? running : subject].shape[type->is_switch];
-    if (!is_shape(encoder, shape, type, sample)) {
+    uint32_t shape = codec->tasks.items[is_switch ? running : subject].shape[is_switch];
+    if (!is_shape(encoder, shape, type, raw)) {
         head |= GV_HEAD_NEW_SHAPE;
-        shape = name_shape(encoder, type, sample);
+        shape = name_shape(encoder, type, raw);
     }
-    gv_codec_learn(codec, lane, type->is_switch, running, subject, shape);
+    gv_codec_learn(codec, lane, is_switch, running, subject, shape);
     return head;
+}
+
+static inline bool names_its_outgoing(const struct gv_codec_type *type, const uint8_t *raw)
+{
+    return gv_load_u32(raw + type->running) == gv_load_u32(raw + type->outgoing.tid);
 }
 
 static inline bool fits_layout(const struct gv_codec_type *type, struct gv_bytes raw)
 {
     return type->size && raw.size == type->size &&
-           (!type->is_switch ||
-            gv_load_u32(raw.data + type->running) == gv_load_u32(raw.data + type->outgoing.tid));
+           (!type->is_switch || names_its_outgoing(type, raw.data));
 }
 
 /* Gives each 32-bit word that differs from the event's last record; a byte flags eight of them. */
@@ -285,15 +297,23 @@ static void put_stack(struct gv_encoder *encoder, struct gv_words stack)
 
 static void put_ip(struct gv_encoder *encoder, const struct gv_sample *sample, uint32_t parts)
 {
-    struct gv_buffer *column = &encoder->columns[GV_COLUMN_ADDRESSES];
-    uint64_t half = sample->ip >> 63, *last = &encoder->lane->ip[half];
+    struct gv_buffer *small = &encoder->columns[GV_COLUMN_SMALL];
     if (sample->ip == gv_codec_innermost(sample, parts)) {
-        gv_buffer_byte(&encoder->columns[GV_COLUMN_SMALL], 2);
+        gv_buffer_byte(small, GV_IP_INNERMOST);
         return;
     }
-    gv_buffer_byte(&encoder->columns[GV_COLUMN_SMALL], (uint8_t)half);
-    gv_buffer_delta(column, sample->ip - *last);
+    uint32_t hash, at = find_node(encoder, 0, sample->ip, &hash);
+    if (encoder->nodes.slots[at].number) {
+        gv_buffer_byte(small, GV_IP_KNOWN);
+        gv_buffer_varint(&encoder->columns[GV_COLUMN_STACKS], encoder->nodes.slots[at].number);
+        return;
+    }
+    uint64_t half = sample->ip >> 63, *last = &encoder->lane->ip[half];
+    gv_buffer_byte(small, (uint8_t)half);
+    gv_buffer_delta(&encoder->columns[GV_COLUMN_ADDRESSES], sample->ip - *last);
     *last = sample->ip;
+    index_fill(encoder, &encoder->nodes, at, hash,
+               gv_codec_add_node(&encoder->codec, 0, sample->ip));
 }
 
 /* All parts but the raw record. Returns their bits of the head. */
@@ -332,17 +352,46 @@ static uint8_t put_parts(struct gv_encoder *encoder, struct gv_codec_type *type,
     return head;
 }
 
-/* A varint in three columns: the low bits are noise, and would hide the order in the rest. */
-static inline void put_time(struct gv_encoder *encoder, uint64_t time)
+/* Only for a column that `room` counts. */
+static inline void put_byte(struct gv_encoder *encoder, enum gv_column number, uint8_t byte)
 {
-    uint64_t delta = time - encoder->lane->time;
-    encoder->lane->time = time;
-    gv_buffer_byte(&encoder->columns[GV_COLUMN_TIME_LOW], (uint8_t)delta);
-    delta >>= 8;
-    gv_buffer_byte(&encoder->columns[GV_COLUMN_TIME_MIDDLE],
-                   (uint8_t)(delta < 0x80 ? delta : delta | 0x80));
-    if (delta >= 0x80)
-        gv_buffer_varint(&encoder->columns[GV_COLUMN_TIME_HIGH], delta >> 7);
+    struct gv_buffer *column = &encoder->columns[number];
+    size_t size = column->size++;
+    column->data[size] = byte;
+}
+
+/* Up to 32. A word is stored each time, aligned, and stays once it is full. */
+static inline void put_bits(struct gv_encoder *encoder, uint32_t bits, unsigned count)
+{
+    struct gv_buffer *column = &encoder->columns[GV_COLUMN_TIME_BITS];
+    uint64_t all = encoder->bits | (uint64_t)bits << encoder->bit_count;
+    count += encoder->bit_count;
+    *(uint32_t *)(void *)(column->data + column->size) = (uint32_t)all;
+    column->size += (count & 32) / 8;
+    encoder->bits = all >> (count & 32);
+    encoder->bit_count = count & 31;
+}
+
+static GV_ALWAYS_INLINE void put_time(struct gv_encoder *encoder, const struct gv_codec_type *type,
+                                      uint64_t time)
+{
+    struct gv_codec_lane *lane = encoder->lane;
+    if (GV_UNLIKELY(encoder->ticker.resolution > 1))
+        time = gv_ticks_at(&encoder->ticker, time);
+    uint64_t base = gv_codec_time_base(&encoder->codec, lane, type), distance = time - base;
+    if (base != lane->time)
+        distance = distance << 1 ^ -(distance >> 63);
+    gv_codec_learn_time(&encoder->codec, lane, type, time);
+
+    unsigned count = gv_time_bits_of(distance);
+    uint8_t size = (uint8_t)(4 * count + (distance >> count));
+    if (GV_UNLIKELY(count >= 32)) {
+        put_bits(encoder, (uint32_t)distance, 32);
+        distance >>= 32;
+        count -= 32;
+    }
+    put_bits(encoder, (uint32_t)distance & ((1U << count) - 1), count);
+    put_byte(encoder, GV_COLUMN_TIME_SIZES, size);
 }
 
 static void end_run(struct gv_encoder *encoder)
@@ -366,6 +415,7 @@ static bool begin_run(struct gv_encoder *encoder, uint32_t cpu)
     }
     encoder->lane = &encoder->codec.lanes.items[lane];
     encoder->run_cpu = cpu;
+    encoder->ticker = (struct gv_ticker){lane ? encoder->codec.resolution : 1};
     return true;
 }
 
@@ -377,34 +427,94 @@ static void forget(struct gv_encoder *encoder)
     index_empty(&encoder->nodes);
 }
 
-bool gv_encoder_add(struct gv_encoder *encoder, const struct gv_sample *sample)
+static bool make_room(struct gv_encoder *encoder)
 {
-    if (GV_UNLIKELY(!encoder->lane || encoder->run_cpu != sample->cpu) &&
-        !begin_run(encoder, sample->cpu))
-        return true;
+    struct gv_buffer *columns = encoder->columns;
+    bool made = gv_buffer_reserve(&columns[GV_COLUMN_HEADS], 2 * (size_t)ROOM_STEP) &&
+                gv_buffer_reserve(&columns[GV_COLUMN_TIME_SIZES], ROOM_STEP) &&
+                gv_buffer_reserve(&columns[GV_COLUMN_TIME_BITS], 8 * (size_t)(ROOM_STEP + 1));
+    encoder->room = made ? ROOM_STEP : 0;
+    return made;
+}
+
+static inline bool enter_lane(struct gv_encoder *encoder, uint32_t cpu)
+{
+    return GV_LIKELY(encoder->lane && encoder->run_cpu == cpu) || begin_run(encoder, cpu);
+}
+
+/* Puts what every sample begins with, given room for it. Returns its bits of the head. */
+static GV_ALWAYS_INLINE uint8_t begin_sample(struct gv_encoder *encoder,
+                                             const struct gv_codec_type *type, uint16_t event,
+                                             uint64_t time)
+{
     if (GV_UNLIKELY(encoder->codec.crowded)) {
-        gv_buffer_byte(&encoder->columns[GV_COLUMN_HEADS], GV_HEAD_RESET);
+        put_byte(encoder, GV_COLUMN_HEADS, GV_HEAD_RESET);
         forget(encoder);
     }
+    if (event >= GV_HEAD_EVENT_ESCAPE)
+        gv_buffer_varint(&encoder->columns[GV_COLUMN_SMALL], event);
+    put_time(encoder, type, time);
+    return (uint8_t)(GV_MIN(event, GV_HEAD_EVENT_ESCAPE) << GV_HEAD_EVENT_SHIFT);
+}
 
+bool gv_encoder_add(struct gv_encoder *encoder, const struct gv_sample *sample)
+{
+    if (!enter_lane(encoder, sample->cpu) || (GV_UNLIKELY(!encoder->room) && !make_room(encoder)))
+        return true;
+    encoder->room--;
     struct gv_codec_type *type = &encoder->codec.types.items[sample->event];
-    uint8_t head = (uint8_t)(GV_MIN(sample->event, GV_HEAD_EVENT_ESCAPE) << GV_HEAD_EVENT_SHIFT);
-    if (sample->event >= GV_HEAD_EVENT_ESCAPE)
-        gv_buffer_varint(&encoder->columns[GV_COLUMN_SMALL], sample->event);
-    put_time(encoder, sample->time);
+    uint8_t head = begin_sample(encoder, type, sample->event, sample->time);
     if (type->parts != GV_PART_RAW)
         head |= put_parts(encoder, type, sample);
     if (type->parts & GV_PART_RAW) {
         if (fits_layout(type, sample->raw)) {
-            head |= put_interned(encoder, type, sample);
+            head |= put_interned(encoder, type, type->is_switch, sample->raw.data);
         } else {
             head |= GV_HEAD_PLAIN;
             put_plain(encoder, sample);
         }
     }
-    gv_buffer_byte(&encoder->columns[GV_COLUMN_HEADS], head);
+    put_byte(encoder, GV_COLUMN_HEADS, head);
     encoder->weight += gv_sample_weight(sample);
     return encoder->weight >= FULL_WEIGHT;
+}
+
+static GV_ALWAYS_INLINE size_t put_streak(struct gv_encoder *encoder,
+                                          const struct gv_codec_type *type, bool is_switch,
+                                          const struct gv_streak *streak, size_t count)
+{
+    const uint8_t *time = streak->time, *raw = streak->raw.data;
+    size_t stride = streak->stride, left = count;
+    uint16_t event = streak->event;
+    for (; left && (!is_switch || names_its_outgoing(type, raw));
+         left--, time += stride, raw += stride) {
+        uint8_t head = begin_sample(encoder, type, event, gv_load_u64(time));
+        put_byte(encoder, GV_COLUMN_HEADS, head | put_interned(encoder, type, is_switch, raw));
+    }
+    return count - left;
+}
+
+size_t gv_encoder_add_streak(struct gv_encoder *encoder, const struct gv_streak *streak)
+{
+    const struct gv_codec_type *type = &encoder->codec.types.items[streak->event];
+    if (type->parts != GV_PART_RAW || !type->size || streak->raw.size != type->size ||
+        encoder->weight >= FULL_WEIGHT || !enter_lane(encoder, streak->cpu) ||
+        (!encoder->room && !make_room(encoder)))
+        return 0;
+    size_t most = GV_MIN(streak->count, encoder->room);
+    size_t count = type->is_switch ? put_streak(encoder, type, true, streak, most)
+                                   : put_streak(encoder, type, false, streak, most);
+    encoder->room -= count;
+    encoder->weight += count * (GV_SAMPLE_WEIGHT + type->size);
+    return count;
+}
+
+static void end_bits(struct gv_encoder *encoder)
+{
+    gv_buffer_append(&encoder->columns[GV_COLUMN_TIME_BITS], &encoder->bits,
+                     (encoder->bit_count + 7) / 8);
+    encoder->bits = encoder->bit_count = 0;
+    encoder->room = 0;
 }
 
 /* Returns the plain size of the frame. */
@@ -431,6 +541,7 @@ int gv_encoder_write(struct gv_encoder *encoder, uint64_t round_time, uint64_t s
                      struct gv_buffer *out, struct gv_error *error)
 {
     end_run(encoder);
+    end_bits(encoder);
     size_t size = make_directory(encoder, round_time), begin = gv_frame_begin(out);
     if (encoder->codec.failed || encoder->directory.failed)
         return gv_fail_memory(error);

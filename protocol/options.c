@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "protocol/message.h"
+#include "protocol/times.h"
 
 enum {
     MAX_RING_PAGES = 1 << 18,
@@ -91,6 +92,17 @@ static int set_poll_rate(void *field, const char *value, struct gv_error *error)
     return 0;
 }
 
+static int set_resolution(void *field, const char *value, struct gv_error *error)
+{
+    uint64_t resolution;
+    if (gv_parse_time(value, &resolution, error) < 0)
+        return -1;
+    if (!resolution || resolution > GV_MAX_RESOLUTION)
+        return gv_fail_usage(error, "'%s' is not from 1ns to 1us", value);
+    *(uint32_t *)field = (uint32_t)resolution;
+    return 0;
+}
+
 /* In flight no timer may keep an idle board awake, unless it is asked for, as the preset does. */
 static int settle_rates(struct gv_options *options)
 {
@@ -169,6 +181,8 @@ static const struct gv_option table[] = {
      FIELD(buffer)},
     {"live-rate", 0, "TIME", "drain this often (100ms; 0: only when rings fill)", set_live_rate,
      FIELD(live_rate)},
+    {"resolution", 0, "TIME", "round times down to this, for fewer bytes (1ns; up to 1us)",
+     set_resolution, FIELD(resolution)},
     {"grace", 0, "TIME", "wait this long for a link that drops (1m)", set_grace, FIELD(grace)},
     {"one-shot", 0, NULL, "send nothing until the buffer is full or time is up", gv_set_flag,
      FIELD(one_shot)},

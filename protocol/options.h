@@ -24,7 +24,8 @@ struct gv_options {
     uint64_t ring_size;  /* in bytes, or 0 */
     uint32_t ring_pages; /* or 0; with both 0 the daemon chooses */
     size_t buffer;
-    uint64_t live_rate; /* 0 drains at watermarks only */
+    uint32_t resolution; /* or 0 */
+    uint64_t live_rate;  /* 0 drains at watermarks only */
     bool one_shot;
     uint64_t grace;     /* how long a reader whose link is down keeps its place */
     uint64_t poll_rate; /* 0 polls nothing */

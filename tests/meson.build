@@ -11,6 +11,7 @@ unit_test = {
 }
 
 subdir('fuzz')
+subdir('bench')
 subdir('programs')
 subdir('symbols')
 subdir('ui')

@@ -9,12 +9,21 @@
  * longest record. */
 #define STEP (64 * GV_KIB)
 #define COUNT_TRIES 8
+/* Of records that are looked over and then encoded, while they are in the nearest cache. */
+#define LONGEST_STREAK 64
 
 static inline void note_time(struct gv_watch *watch, uint64_t time)
 {
     if (GV_UNLIKELY(watch->absence.from))
         gv_watch_close_gap(watch, &watch->absence, time);
     watch->last_time = GV_MAX(watch->last_time, time);
+}
+
+static inline void note_running(struct gv_watch *watch, int type, struct gv_bytes raw)
+{
+    size_t next_tid = watch->plan->next_tid_offset;
+    if (type == watch->plan->switch_type && raw.size >= next_tid + 4)
+        watch->running_tid = (int32_t)gv_load_u32(raw.data + next_tid);
 }
 
 static inline void write_sample(struct gv_watch *watch, int type, struct gv_sample *sample)
@@ -34,6 +43,7 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     struct gv_sample_extra extra;
     if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
+    sample.time = gv_round_down(&watch->ticker, sample.time);
     if (planned->judged)
         gv_judge_sample(watch->journal->judge, planned, &sample);
     if (planned->type == GV_NO_TYPE)
@@ -41,9 +51,7 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     if (GV_UNLIKELY(planned->use == GV_USE_SWITCH_READER))
         gv_counters_take_switch(watch, member, &sample, &extra);
     write_sample(watch, planned->type, &sample);
-    size_t next_tid = watch->plan->next_tid_offset;
-    if (planned->type == watch->plan->switch_type && sample.raw.size >= next_tid + 4)
-        watch->running_tid = (int32_t)gv_load_u32(sample.raw.data + next_tid);
+    note_running(watch, planned->type, sample.raw);
     return true;
 }
 
@@ -56,6 +64,7 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
     if (!member || !gv_perf_read_trailer(record, &member->planned->attr, &sample))
         return false;
 
+    sample.time = gv_round_down(&watch->ticker, sample.time);
     Gv__TaskRecord task;
     Gv__Mapping mapping;
     if (record->type == PERF_RECORD_LOST) {
@@ -88,6 +97,54 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
     return !body->failed;
 }
 
+/* Most records are switches and wakeups, with nothing but this before their raw fields. */
+struct bare_record {
+    struct perf_event_header header;
+    uint64_t id;
+    uint64_t time;
+    uint32_t raw_size;
+    uint8_t raw[];
+};
+
+#define BARE_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
+#define BARE(record, field) ((record) + offsetof(struct bare_record, field))
+
+static inline bool is_bare(const struct gv_watch *watch, const struct gv_planned *planned)
+{
+    return planned->attr.sample_type == BARE_FIELDS && planned->type != GV_NO_TYPE &&
+           !planned->judged && !watch->absence.from && !watch->journal->failed;
+}
+
+/* Takes the bare records, like the first, that `rest` begins with. Returns their size. */
+static inline size_t take_streak(struct gv_watch *watch, int type, struct gv_bytes rest,
+                                 size_t stride)
+{
+    const uint8_t *first = rest.data;
+    if (stride < sizeof(struct bare_record))
+        return 0;
+    struct gv_streak streak = {watch->cpu,
+                               (uint16_t)type,
+                               BARE(first, time),
+                               {BARE(first, raw), stride - offsetof(struct bare_record, raw)},
+                               stride};
+    /* These loads do not wait for each other, so they also fetch the ring from other caches. */
+    uint64_t header = gv_load_u64(first), id = gv_load_u64(BARE(first, id));
+    for (const uint8_t *at = first, *last = first + rest.size - stride;
+         at <= last && streak.count < LONGEST_STREAK && gv_load_u64(at) == header &&
+         gv_load_u64(BARE(at, id)) == id && gv_load_u32(BARE(at, raw_size)) == streak.raw.size;
+         at += stride)
+        streak.count++;
+    size_t count = gv_encoder_add_streak(watch->journal->encoder, &streak);
+    if (!count)
+        return 0;
+    note_time(watch,
+              gv_round_down(&watch->ticker, gv_load_u64(streak.time + (count - 1) * stride)));
+    watch->tallies[type].written += count;
+    note_running(watch, type,
+                 (struct gv_bytes){streak.raw.data + (count - 1) * stride, streak.raw.size});
+    return count * stride;
+}
+
 /* Returns how many bytes were whole records. */
 static size_t take_records(struct gv_watch *watch, struct gv_bytes bytes)
 {
@@ -101,7 +158,14 @@ static size_t take_records(struct gv_watch *watch, struct gv_bytes bytes)
             uint64_t id = gv_load_u64(record.body.at);
             if (!member || member->id != id)
                 member = gv_group_find(watch->group, id);
-            good = member && take_sample(watch, member, &record);
+            size_t size = gv_cursor_offset(&records) - taken;
+            size_t streak =
+                member && is_bare(watch, member->planned)
+                    ? take_streak(watch, member->planned->type,
+                                  (struct gv_bytes){bytes.data + taken, bytes.size - taken}, size)
+                    : 0;
+            good = streak ? gv_cursor_take(&records, streak - size) != NULL
+                          : member && take_sample(watch, member, &record);
         } else {
             good = take_other(watch, &record);
         }

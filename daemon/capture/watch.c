@@ -11,6 +11,7 @@ int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *pl
         .cpu = cpu,
         .plan = plan,
         .journal = journal,
+        .ticker = {plan->attrs->resolution},
         .running_tid = -1,
         .absence = GV__GAP__INIT,
         .exclusion = GV__GAP__INIT,

@@ -3,6 +3,7 @@
 
 #include "daemon/capture/journal.h"
 #include "daemon/perf/group.h"
+#include "protocol/times.h"
 
 struct gv_tally {
     uint64_t written;
@@ -24,6 +25,7 @@ struct gv_watch {
     struct gv_journal *journal;
     struct gv_group *group; /* NULL while it has none that is enabled */
 
+    struct gv_ticker ticker;
     uint64_t last_time;      /* of its newest record, or when its group was enabled */
     int32_t running_tid;     /* or -1 */
     bool brimmed;            /* the ring was nearly full, and has been silent since */

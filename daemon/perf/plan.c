@@ -294,6 +294,7 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
     plan->attrs = gv_message_new(&gv__attrs__descriptor, &plan->arena);
     if (!plan->attrs)
         return gv_fail_memory(error);
+    plan->attrs->resolution = options->resolution;
     if (gv_event_options_check(&options->events, command, error) < 0 ||
         gv_probe(&plan->abilities, error) < 0 || choose_cpus(&planner, error) < 0 ||
         choose_scope(&planner, command, error) < 0)

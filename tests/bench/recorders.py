@@ -4,14 +4,15 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tests.support.kernel import memory_kib, with_tracefs
-from tests.support.programs import (GAVIALD, SWITCH, Background, Daemon, Recorder, gavial_json, run,
-                                    wait_for)
+from tests.support.programs import (BUILD, GAVIALD, SWITCH, Background, Daemon, Recorder,
+                                    gavial_json, run, wait_for)
 
 TIMER_PERIOD = 10**9 // 997
 
@@ -23,6 +24,7 @@ class Measurement:
     size: int
     cpu_ns: int
     peak_kib: int
+    seconds: float  # that the workload took
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Peer:
     # Yields its processes once it records, in the order in which they are to be stopped.
     start: Callable[[Path], Iterator[list[Background]]]
     # The events in its file, and those that it lost.
-    count: Callable[[Path], tuple[int, int]]
+    count: Callable[[Path], tuple[int, int]] | None = None
 
 
 def cpu_ns(pid: int) -> int:
@@ -48,20 +50,25 @@ def stop(process: Background) -> int:
 
 
 def measure(peer: Peer, path: Path, workload: Callable[[], object]) -> Measurement:
-    """CPU time counts from a second after it began to record, to its exit."""
+    """CPU time counts from a second after it began to record, to its exit. Memory is that of the
+    process on the board."""
     with contextmanager(peer.start)(path) as processes:
         time.sleep(1)
         before = sum(cpu_ns(process.pid) for process in processes)
+        began = time.monotonic()
         workload()
-        peak = sum(memory_kib(process.pid, "VmHWM") for process in processes)
+        seconds = time.monotonic() - began
+        peak = sum(memory_kib(process.pid, "VmHWM") for process in processes[-1:])
         used = sum(map(stop, processes)) - before
-    measurement = Measurement(*peer.count(path), path.stat().st_size, used, peak)
+    if not peer.count:
+        return Measurement(0, 0, 0, used, peak, seconds)
+    measurement = Measurement(*peer.count(path), path.stat().st_size, used, peak, seconds)
     path.unlink()
     return measurement
 
 
-def start_gaviald(path: Path) -> Iterator[list[Background]]:
-    with Background(GAVIALD, "--output", path) as daemon:
+def start_gaviald(path: Path, options: Sequence[object] = ()) -> Iterator[list[Background]]:
+    with Background(GAVIALD, "--output", path, *options) as daemon:
         wait_for(lambda: path.exists() and path.stat().st_size, "gaviald to record")
         yield [daemon]
 
@@ -69,6 +76,25 @@ def start_gaviald(path: Path) -> Iterator[list[Background]]:
 def start_over_tcp(path: Path) -> Iterator[list[Background]]:
     with Daemon() as daemon, Recorder(daemon.target, path, "--no-fetch") as client:
         yield [client, daemon]
+
+
+def start_over_tls(path: Path) -> Iterator[list[Background]]:
+    key = path.with_name("key")
+    run(GAVIALD, "--make-key", key)
+    with Daemon(key=key) as daemon, Recorder(
+            daemon.target, path, "--no-fetch",
+            env={**os.environ, "GAVIAL_KEY_FILE": str(key)}) as client:
+        yield [client, daemon]
+
+
+def start_floor(path: Path, fields: int = 0) -> Iterator[list[Background]]:
+    with Background(BUILD / "tests/bench/floor", fields) as floor:
+        floor.wait_for_line("discarding")
+        yield [floor]
+
+
+def start_nothing(path: Path) -> Iterator[list[Background]]:
+    yield []
 
 
 def count_gavial(path: Path) -> tuple[int, int]:
@@ -104,5 +130,10 @@ def count_perf(path: Path) -> tuple[int, int]:
 
 GAVIALD_ALONE = Peer("gaviald --output", start_gaviald, count_gavial)
 OVER_TCP = Peer("gaviald + gavial, TCP", start_over_tcp, count_gavial)
+OVER_TLS = Peer("the same with TLS", start_over_tls, count_gavial)
+COARSE = Peer("  --resolution 1us", partial(start_gaviald, options=("--resolution", "1us")),
+              count_gavial)
+FLOOR = Peer("the floor", start_floor)
+NOTHING = Peer("no recorder", start_nothing)
 PERF = Peer("perf record", perf_starter(), count_perf)
 PERF_COMPRESSED = Peer("perf record -z", perf_starter("-z"), count_perf)

@@ -1,13 +1,14 @@
 """The format is what docs/format.md says, and the fixture of each version still reads."""
 
 import json
+import math
 import struct
 
 import pytest
 
 from tests.support import gav as reader
-from tests.support.programs import (BUILD, GAVIALD, SWITCH, TOP, WORKLOAD, account, dump, gavial,
-                                    gavial_json, run)
+from tests.support.programs import (BUILD, GAVIALD, SWITCH, TOP, WORKLOAD, account,
+                                    assert_balanced, dump, gavial, gavial_json, run)
 
 FIXTURE = TOP / "tests/fixtures/format-1.gav"
 MS = 1_000_000
@@ -45,11 +46,14 @@ def test_todays_writer_gives_the_fixtures_samples(tmp_path):
     assert list(reader.samples(made)) == list(reader.samples(FIXTURE.read_bytes()))
 
 
-def test_the_second_reader_agrees_on_a_real_capture(privileged, gav):
-    run(GAVIALD, "-o", gav, "--buffer", "64K", "--live-rate", "5ms", "--",
-        WORKLOAD, "pingpong", 4000)
+@pytest.mark.parametrize("resolution", [1, 1000])
+def test_the_second_reader_agrees_on_a_real_capture(privileged, gav, resolution):
+    run(GAVIALD, "-o", gav, "--buffer", "64K", "--live-rate", "5ms", "--resolution",
+        f"{resolution}ns", "--", WORKLOAD, "pingpong", 4000)
     info = gavial_json("info", gav)
-    assert info["epochs"] > 1
+    assert info["epochs"] > 1 and info["resolution_ns"] == resolution
+    assert_balanced(info)
+    assert gavial_json("check", gav, status=None)["out_of_order"] == 0
     data = gav.read_bytes()
     layout = reader.messages(data, "Attrs")[0].events[0].layout
 
@@ -64,7 +68,7 @@ def test_the_second_reader_agrees_on_a_real_capture(privileged, gav):
              if event["event"] != SWITCH else
              [event["fields"][name] for name in ("prev_pid", "next_pid", "next_prio")])
             for event in dump(gav) if event["event"] in (SWITCH, "cpu-clock")]
-    assert len(ours) > 4000
+    assert len(ours) > 4000 and math.gcd(*(event[0] for event in ours)) == resolution
     assert ours == sorted(theirs, key=lambda sample: sample[0])
 
 

@@ -19,8 +19,8 @@ HEADER = struct.Struct("<2sBBIQI")
 MESSAGES = {1: "Summary", 2: "Attrs", 3: "Epoch", 5: "SideBand", 6: "Gap", 7: "Hotplug",
             8: "Ledger", 9: "Clocks", 10: "End", 21: "Names", 128: "Request", 129: "Reply"}
 SAMPLES = 4
-COLUMNS = ("runs heads time_low time_middle time_high tasks shapes new small stacks addresses "
-           "words raw user_stacks").split()
+COLUMNS = ("runs heads time_sizes time_bits tasks shapes new small stacks addresses words raw "
+           "user_stacks").split()
 U64 = 2**64
 
 
@@ -38,10 +38,14 @@ def varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7f | 0x80]) + varint(number >> 7)
 
 
+def signed(value: int) -> int:
+    return value >> 1 ^ -(value & 1)
+
+
 class Cursor:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.at = 0
+        self.at = self.spare_bits = self.bit_count = 0
 
     def take(self, size: int) -> bytes:
         self.at += size
@@ -56,8 +60,15 @@ class Cursor:
         return byte if byte < 0x80 else byte & 0x7f | self.varint() << 7
 
     def delta(self) -> int:
-        value = self.varint()
-        return value >> 1 ^ -(value & 1)
+        return signed(self.varint())
+
+    def bits(self, count: int) -> int:
+        while self.bit_count < count:
+            self.spare_bits |= self.byte() << self.bit_count
+            self.bit_count += 8
+        self.spare_bits, taken = divmod(self.spare_bits, 1 << count)
+        self.bit_count -= count
+        return taken
 
     @property
     def rest(self) -> bytes:
@@ -112,11 +123,14 @@ class Task:
     shape: list[int] = field(default_factory=lambda: [0, 0])
     pid: int = 0
     tid: int = 0
+    stay: int = 0
+    expected: int = 0
 
 
 @dataclass
 class Lane:
     time: int = 0
+    beat: int = 0
     ip: list[int] = field(default_factory=lambda: [0, 0])
     running: int = 0
     recent: int = 0
@@ -130,6 +144,7 @@ def slot_fields(slot: Any) -> list[tuple[int, int, int]]:
 class Codec:
     def __init__(self, attrs: Any) -> None:
         self.types = attrs.events
+        self.resolution: int = max(attrs.resolution, 1)
         self.column: dict[str, Cursor] = {}
         self.reset()
 
@@ -220,16 +235,37 @@ class Codec:
         k = self.column["small"].varint()
         if k == 2:
             return next((entry for entry in stack if entry < U64 - 4095), 0)
+        if k == 3:
+            return self.nodes[self.column["stacks"].varint()][0]
         lane.ip[k] = (lane.ip[k] + self.column["addresses"].delta()) % U64
+        self.nodes.append((lane.ip[k], 0))
         return lane.ip[k]
+
+    def ticks(self, lane: Lane, kind: Any) -> int:
+        size = self.column["time_sizes"].byte()
+        count = max(size // 4 - 1, 0)
+        distance = ((size - 4 * count) << count | self.column["time_bits"].bits(count)) % U64
+        task, switch = self.tasks[lane.running], kind.layout.HasField("outgoing")
+        period = kind.period // self.resolution \
+            if kind.kind == kind.TIMER and kind.period < 2**31 and not switch else 0
+        base, since = lane.time + switch * task.expected, (lane.time - lane.beat) % U64
+        if period and since < 2**32:
+            base += period - since % period
+        elif period and lane.time <= lane.beat:
+            base = lane.beat + period
+        time = (base + (distance if base % U64 == lane.time else signed(distance))) % U64
+        if switch:
+            stay = (time - lane.time) % 2**32
+            task.expected = stay if (stay - task.stay + stay // 8) % 2**32 < stay // 8 * 2 else 0
+            task.stay = stay
+        lane.time, lane.beat = (lane.time, time) if period else (time, lane.beat)
+        return time
 
     def sample(self, number: int, head: int) -> dict[str, Any]:
         lane, small = self.lanes[number], self.column["small"]
         event = small.varint() if head >> 5 == 7 else head >> 5
-        low, middle = self.column["time_low"].byte(), self.column["time_middle"].byte()
-        high = self.column["time_high"].varint() if middle & 0x80 else 0
-        lane.time = (lane.time + (low | (middle & 0x7f) << 8 | high << 15)) % U64
-        sample: dict[str, Any] = {"cpu": number - 1 if number else None, "time": lane.time,
+        time = self.ticks(lane, self.types[event]) * (self.resolution if number else 1) % U64
+        sample: dict[str, Any] = {"cpu": number - 1 if number else None, "time": time,
                                   "event": self.types[event].name}
         parts = self.types[event].parts
         if parts & 1:

@@ -1,9 +1,10 @@
 /*
- * Usage: busy-capture SWITCHES THREADS > FILE
+ * Usage: busy-capture SWITCHES THREADS [CPUS] > FILE
  *
- * Makes the capture of a busy board: 8 CPUs, about 200,000 switches a second, and 20 threads to a
- * process. Who runs next, and for how long, is random, so that nothing is easy to summarise. Rounds
- * and epochs are the daemon's. Now and then a switch goes missing, and once a CPU goes offline.
+ * Makes the capture of a busy board: 8 CPUs or more, each with 25,000 switches a second, and 20
+ * threads to a process. Who runs next, and for how long, is random, so that nothing is easy to
+ * summarise. Rounds and epochs are the daemon's. Now and then a switch goes missing, and once a CPU
+ * goes offline.
  */
 #include <stdio.h>
 
@@ -12,7 +13,8 @@
 #include "tests/support/builder.h"
 
 enum {
-    CPUS = 8,
+    LEAST_CPUS = 8,
+    MOST_CPUS = 256,
     THREADS_IN_PROCESS = 20,
     FIRST_TID = 1000,
     MEAN_SLICE_NS = 40000,
@@ -33,7 +35,8 @@ struct board {
         uint64_t next_switch;
         uint64_t next_tick;
         int32_t tid;
-    } cpus[CPUS];
+    } cpus[MOST_CPUS];
+    uint32_t cpu_count;
 };
 
 static uint32_t draw(struct board *board, uint32_t below)
@@ -53,7 +56,8 @@ static int32_t choose(struct board *board, uint32_t cpu)
     for (;;) {
         int32_t tid = draw(board, 4)
                           ? FIRST_TID + (int32_t)cpu +
-                                CPUS * (int32_t)draw(board, (uint32_t)board->threads / CPUS)
+                                (int32_t)(board->cpu_count *
+                                          draw(board, (uint32_t)board->threads / board->cpu_count))
                           : 0;
         if (tid != board->cpus[cpu].tid)
             return tid;
@@ -94,13 +98,16 @@ static bool write_out(struct gv_buffer *out)
 
 int main(int argc, char **argv)
 {
-    struct board board = {.threads = argc == 3 ? (int32_t)strtol(argv[2], NULL, 10) : 0};
-    if (board.threads < CPUS) {
-        fputs("Usage: busy-capture SWITCHES THREADS > FILE\n", stderr);
+    struct board board = {.threads = argc >= 3 ? (int32_t)strtol(argv[2], NULL, 10) : 0,
+                          .cpu_count =
+                              argc > 3 ? (uint32_t)strtoul(argv[3], NULL, 10) : LEAST_CPUS};
+    if (board.cpu_count < LEAST_CPUS || board.cpu_count > MOST_CPUS ||
+        board.threads < (int32_t)board.cpu_count) {
+        fputs("Usage: busy-capture SWITCHES THREADS [CPUS] > FILE\n", stderr);
         return 2;
     }
     struct gv_builder *builder = &board.builder;
-    gv_builder_init(builder, CPUS, 8);
+    gv_builder_init(builder, board.cpu_count, 8);
     gv_builder_open(builder);
     for (int32_t tid = FIRST_TID; tid < FIRST_TID + board.threads; tid++) {
         char comm[GV_COMM_SIZE];
@@ -115,7 +122,7 @@ int main(int argc, char **argv)
             board.cpus[OFFLINE_CPU].next_switch += 3 * ROUND;
             board.cpus[OFFLINE_CPU].next_tick += 3 * ROUND;
         }
-        for (uint32_t cpu = 0; cpu < CPUS; cpu++)
+        for (uint32_t cpu = 0; cpu < board.cpu_count; cpu++)
             run_cpu(&board, cpu, time + ROUND);
         if (builder->out.size < EPOCH_SIZE) {
             gv_builder_round(builder, time + ROUND);

@@ -287,6 +287,77 @@ static void the_longest_parts_survive(void **state)
     survive(&trial, 15, 3000, UINT32_MAX);
 }
 
+static void read_back(struct trial *trial)
+{
+    struct gv_error error;
+    struct gv_frame frame;
+    trial->frame.size = 0;
+    assert_true(gv_encoder_write(trial->encoder, 1, 1, &trial->frame, &error) == 0);
+    assert_true(gv_frame_parse(gv_buffer_bytes(&trial->frame), GV_MAX_PAYLOAD, &frame) ==
+                GV_FRAME_GOOD);
+    assert_true(gv_decoder_read(trial->decoder, &frame, &trial->received, &error) == 0);
+}
+
+static void a_resolution_rounds_the_times_of_cpus_down(void **state)
+{
+    for (uint32_t resolution = 2; resolution <= GV_MAX_RESOLUTION; resolution += 499) {
+        GV_SCOPED(end) struct trial trial;
+        struct gv_error error;
+        begin(&trial, resolution, (struct temper){20, 2, 20, 40});
+        trial.builder.attrs->resolution = resolution;
+        gv_encoder_free(trial.encoder);
+        gv_decoder_free(trial.decoder);
+        trial.encoder = gv_encoder_new(trial.builder.attrs, &error);
+        trial.decoder = gv_decoder_new(trial.builder.attrs, &error);
+        for (uint32_t i = 0; i < 3000; i++) {
+            struct gv_sample sample = any_sample(&trial, i / 50 % LANES);
+            gv_encoder_add(trial.encoder, &sample);
+            sample.time -= sample.cpu == GV_NO_CPU ? 0 : sample.time % resolution;
+            assert_true(GV_PUSH(&trial.sent.samples, sample));
+        }
+        read_back(&trial);
+        assert_int_equal(trial.received.samples.count, trial.sent.samples.count);
+        for (size_t i = 0; i < trial.sent.samples.count; i++)
+            assert_same(&trial.sent.samples.items[i], &trial.received.samples.items[i]);
+    }
+}
+
+static void streaks_give_what_single_samples_would(void **state)
+{
+    enum {
+        COUNT = 3000,
+        STRIDE = 80
+    };
+    static uint8_t ring[COUNT * STRIDE];
+    for (uint16_t event = 0; event <= 2; event += 2) {
+        GV_SCOPED(end) struct trial trial;
+        begin(&trial, 4, (struct temper){30, 3, 2, 40});
+        const Gv__Layout *layout = trial.builder.attrs->events[event]->layout;
+        for (uint8_t *at = ring; at < ring + sizeof(ring); at += STRIDE) {
+            struct gv_sample sample = {trial.times[0] += gv_random_below(&trial.random, 9000),
+                                       .event = event, .raw = {at + 8, layout->mask.len}};
+            memcpy(at, &sample.time, 8);
+            memcpy(at + 8, scheduler_record(&trial, layout, trial.running).data, sample.raw.size);
+            assert_true(GV_PUSH(&trial.sent.samples, sample));
+        }
+        size_t in_streaks = 0;
+        for (size_t done = 0, taken; done < COUNT; done += taken ?: 1) {
+            const struct gv_sample *next = &trial.sent.samples.items[done];
+            taken = gv_encoder_add_streak(trial.encoder,
+                                          &(struct gv_streak){0, event, ring + done * STRIDE,
+                                                              next->raw, STRIDE, COUNT - done});
+            in_streaks += taken;
+            if (!taken)
+                gv_encoder_add(trial.encoder, next);
+        }
+        read_back(&trial);
+        assert_true(in_streaks > COUNT / 2);
+        assert_int_equal(trial.received.samples.count, COUNT);
+        for (size_t i = 0; i < COUNT; i++)
+            assert_same(&trial.sent.samples.items[i], &trial.received.samples.items[i]);
+    }
+}
+
 static void padding_comes_back_as_zeroes(void **state)
 {
     GV_SCOPED(end) struct trial trial;
@@ -297,13 +368,8 @@ static void padding_comes_back_as_zeroes(void **state)
     memset(raw, 0x5a, sizeof(raw));
     memset(expected, 0x5a, sizeof(expected));
     expected[3] = 0; /* no field of that format holds it */
-    struct gv_error error;
-    struct gv_frame frame;
     gv_encoder_add(trial.encoder, &(struct gv_sample){.event = 2, .raw = {raw, sizeof(raw)}});
-    assert_true(gv_encoder_write(trial.encoder, 1, 1, &trial.frame, &error) == 0);
-    assert_true(gv_frame_parse(gv_buffer_bytes(&trial.frame), GV_MAX_PAYLOAD, &frame) ==
-                GV_FRAME_GOOD);
-    assert_true(gv_decoder_read(trial.decoder, &frame, &trial.received, &error) == 0);
+    read_back(&trial);
     assert_memory_equal(trial.received.samples.items[0].raw.data, expected, sizeof(expected));
 }
 
@@ -355,6 +421,8 @@ int main(void)
         cmocka_unit_test(any_sequence_survives),
         cmocka_unit_test(full_tables_are_reset),
         cmocka_unit_test(the_longest_parts_survive),
+        cmocka_unit_test(a_resolution_rounds_the_times_of_cpus_down),
+        cmocka_unit_test(streaks_give_what_single_samples_would),
         cmocka_unit_test(padding_comes_back_as_zeroes),
         cmocka_unit_test(spoilt_columns_are_refused_or_read_within_bounds),
         cmocka_unit_test(a_frame_that_claims_too_much_is_refused),

@@ -12,6 +12,7 @@
 #include "tools/client/fetch.h"
 #include "tools/formats/pprof.h"
 #include "tools/http/reply.h"
+#include "tools/model/source.h"
 
 enum {
     HTTP_BAD_GATEWAY = 502,
@@ -36,8 +37,9 @@ void gv_reply_problem(struct evhttp_request *request, int status, const struct g
     const char *const lines[] = {error->cause, error->cure};
     for (size_t i = 0; i < GV_LENGTH(lines) && *lines[i]; i++) {
         char safe[2 * sizeof(error->cause)];
-        evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n",
-                            gv_text_escape(safe, sizeof(safe), lines[i], SIZE_MAX, GV_TEXT_TERMINAL));
+        evbuffer_add_printf(
+            evhttp_request_get_output_buffer(request), "%s\n",
+            gv_text_escape(safe, sizeof(safe), lines[i], SIZE_MAX, GV_TEXT_TERMINAL));
     }
     evhttp_add_header(evhttp_request_get_output_headers(request), "X-Go-Pprof", "1");
     gv_reply(request, status, "text/plain; charset=utf-8");
@@ -82,7 +84,8 @@ static int take_profile(struct profiler *profiler, struct gv_error *error)
     if (gv_options_take(&options, &profiler->board->profile.given, error) < 0 ||
         gv_options_set(&options, "duration", duration, error) < 0)
         return -1;
-    struct gv_source_setup setup = {profiler->board->target, &options, 0, gv_board_launch(profiler->board), profiler->errand.wake_fd};
+    struct gv_source_setup setup = {profiler->board->target, &options, 0,
+                                    gv_board_launch(profiler->board), profiler->errand.wake_fd};
     GV_AUTO(gv_source_free) struct gv_source *source = gv_source_new(&setup, error);
     return source ? read_profile(profiler, source, error) : -1;
 }
@@ -108,7 +111,8 @@ GV_DEFINE_AUTO(struct profiler, profiler_free)
 
 static void done(struct gv_errand *errand)
 {
-    GV_AUTO(profiler_free) struct profiler *profiler = GV_CONTAINER(errand, struct profiler, errand);
+    GV_AUTO(profiler_free)
+    struct profiler *profiler = GV_CONTAINER(errand, struct profiler, errand);
     struct evhttp_request *request = profiler->request;
     event_del(profiler->watch);
     *profiler->busy = false;

@@ -150,6 +150,7 @@ json_t *gv_json_info(const struct gv_model *model, const struct gv_ledger_view *
         U64(model->size), "epochs", U64(model->epochs.count), "options", options, "command",
         command(model), "notes", notes, "board", board(model), "daemon", daemon_cost(model),
         "clocks", clocks);
+    info = gv_json_set(info, "resolution_ns", U64(GV_MAX(model->attrs->resolution, 1)));
     return gv_json_merge(info, gv_json_ledger(model, ledger));
 }
 

@@ -48,6 +48,18 @@ struct gv_option_group gv_naming_group(struct gv_naming *naming)
     return (struct gv_option_group){table, &naming->places, "Names"};
 }
 
+int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
+                     struct gv_error *error)
+{
+    GV_RELEASE(&naming->places.debug_dirs);
+    naming->places = *places;
+    memset(&naming->places.debug_dirs, 0, sizeof(naming->places.debug_dirs));
+    GV_EACH (folder, &places->debug_dirs)
+        if (!GV_PUSH(&naming->places.debug_dirs, *folder))
+            return gv_fail_memory(error);
+    return 0;
+}
+
 int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struct gv_error *error)
 {
     naming->model = model;

@@ -21,6 +21,10 @@ void gv_naming_clear(struct gv_naming *naming);
 /* --sysroot, --debug-dir, --vmlinux and --trust-paths. */
 struct gv_option_group gv_naming_group(struct gv_naming *naming);
 
+/* Gives a naming that is not bound the same places to look in. Their strings stay borrowed. */
+int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
+                     struct gv_error *error);
+
 /* The model must have its opening, and outlive the naming. See gv_places_check too. */
 int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struct gv_error *error);
 

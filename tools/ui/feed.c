@@ -53,18 +53,6 @@ struct gv_source *gv_source_of_fd(int fd, struct gv_error *error)
     return source;
 }
 
-int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
-                     struct gv_error *error)
-{
-    GV_RELEASE(&naming->places.debug_dirs);
-    naming->places = *places;
-    memset(&naming->places.debug_dirs, 0, sizeof(naming->places.debug_dirs));
-    GV_EACH (folder, &places->debug_dirs)
-        if (!GV_PUSH(&naming->places.debug_dirs, *folder))
-            return gv_fail_memory(error);
-    return 0;
-}
-
 static int store(struct feed *feed, int fd, struct gv_bytes bytes, struct gv_error *error)
 {
     int result = gv_file_write(fd, bytes.data, bytes.size);

@@ -1,9 +1,9 @@
 /* Copies what cannot be sought in, a board's capture, a pipe or a perf.data, into a file. */
 #pragma once
 
+#include "tools/http/errand.h"
 #include "tools/model/naming.h"
 #include "tools/model/source.h"
-#include "tools/http/errand.h"
 
 /* How a feed ended. */
 struct gv_feed_result {
@@ -33,6 +33,3 @@ struct gv_link_state gv_feed_link(struct gv_errand *errand);
 
 /* Reads a file from its start, whatever its descriptor's position. */
 struct gv_source *gv_source_of_fd(int fd, struct gv_error *error);
-/* Gives a naming that is not bound the same places to look in. Their strings stay borrowed. */
-int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
-                     struct gv_error *error);

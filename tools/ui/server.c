@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/random.h>
 
 enum {

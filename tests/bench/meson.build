@@ -1,0 +1,2 @@
+executable('replay', 'replay.c', dependencies: [daemon, tools])
+executable('floor', 'floor.c', dependencies: daemon)
