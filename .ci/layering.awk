@@ -1,16 +1,35 @@
-# Each folder may include only itself and those below it.
+# Each folder may include only those of its own layer and below. docs/architecture.md has the table.
+function stack(layers,    count, level, names, folders, i) {
+    count = split("common protocol " layers, names, " ")
+    for (level = 1; level <= count; level++)
+        for (i = split(names[level], folders, ","); i > 0; i--)
+            layer[folders[i]] = level
+}
+
+function folder_of(path,    parts) {
+    return split(path, parts, "/") > 2 ? parts[1] "/" parts[2] : parts[1]
+}
+
+function top_of(folder) {
+    sub("/.*", "", folder)
+    return folder
+}
+
 BEGIN {
-    allowed["common"] = " common "
-    allowed["protocol"] = " common protocol "
-    allowed["daemon"] = " common protocol daemon "
-    allowed["tools"] = " common protocol tools "
+    stack("daemon/system daemon/perf daemon/capture,daemon/names,daemon/signals,daemon/flight " \
+          "daemon/server daemon")
+    stack("tools/symbols,tools/web tools/client tools/model,tools/perf_data tools/analysis " \
+          "tools/why tools/formats tools/export,tools/flame,tools/http tools/ui tools/exporter " \
+          "tools/cli")
 }
 
 /^#include "[a-z]+\// {
-    split(FILENAME, from, "/")
-    split($2, to, "[\"/]")
-    if (!index(allowed[from[1]], " " to[2] " ")) {
-        print FILENAME ":" FNR ": " from[1] "/ may not include " to[2] "/"
+    split($2, quoted, "\"")
+    from = folder_of(FILENAME)
+    to = folder_of(quoted[2])
+    apart = top_of(from) != top_of(to) && layer[to] > layer["protocol"]
+    if (!layer[from] || !layer[to] || layer[to] > layer[from] || apart) {
+        print FILENAME ":" FNR ": " from "/ may not include " to "/"
         failed = 1
     }
 }

@@ -6,6 +6,11 @@
 #include "common/text.h"
 #include "common/units.h"
 
+enum {
+    HELP_INDENT = 27,
+    HELP_WIDTH = 80,
+};
+
 int gv_set_flag(void *field, const char *value, struct gv_error *error)
 {
     return gv_parse_bool(value, field, error);
@@ -54,7 +59,7 @@ static int fail_unknown(const struct gv_option_group *groups, const char *name,
     gv_fail_usage(error, "unknown option --%s", name);
     if (nearest.best)
         return gv_cure(error, "did you mean --%s?", nearest.best);
-    return gv_cure(error, "--help lists the options");
+    return gv_cure(error, "--help-all lists the options");
 }
 
 static int apply(struct match match, const char *value, struct gv_error *error)
@@ -100,7 +105,7 @@ static int parse_letters(char ***argv, const struct gv_option_group *groups, str
         struct match match = find(groups, NULL, *at);
         if (!match.option) {
             gv_fail_usage(error, "unknown option -%c", *at);
-            return gv_cure(error, "--help lists the options");
+            return gv_cure(error, "--help-all lists the options");
         }
         if (match.option->value)
             return apply(match, at[1] ? at + 1 : take_value(argv), error);
@@ -119,7 +124,8 @@ int gv_args_parse(struct gv_args *args, char **argv, const struct gv_option_grou
             args->command = argv[1] ? argv + 1 : NULL;
             return args->command ? 0 : gv_fail_usage(error, "no command follows --");
         }
-        if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
+        args->help_all = !strcmp(word, "--help-all");
+        if (args->help_all || !strcmp(word, "--help") || !strcmp(word, "-h")) {
             args->help = true;
             return 0;
         }
@@ -138,20 +144,53 @@ void gv_args_clear(struct gv_args *args)
     GV_RELEASE(&args->operands);
 }
 
-void gv_args_print_help(FILE *out, const struct gv_option_group *groups)
+static bool is_listed(const char *name, const char *list)
 {
+    for (size_t length; *list; list += length + (list[length] == ' ')) {
+        length = strcspn(list, " ");
+        if (length == strlen(name) && !strncmp(list, name, length))
+            return true;
+    }
+    return false;
+}
+
+static void print_option(FILE *out, const struct gv_option *option)
+{
+    char letter[4] = "   ";
+    if (option->letter)
+        snprintf(letter, sizeof(letter), "-%c,", option->letter);
+    int column = fprintf(out, "  %s --%s%s%s", letter, option->name, option->value ? " " : "",
+                         option->value ?: "");
+    for (const char *word = option->help; *word;) {
+        int length = (int)strcspn(word, " ");
+        if (column + 1 + length > HELP_WIDTH) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += fprintf(out, "%*s%.*s", GV_MAX(HELP_INDENT - column, 1), "", length, word);
+        word += length + (word[length] == ' ');
+    }
+    fputc('\n', out);
+}
+
+void gv_args_print_help(FILE *out, const struct gv_option_group *groups, bool all)
+{
+    size_t left_out = 0;
+    const char *title = NULL;
     for (const struct gv_option_group *group = groups; group->options; group++) {
-        if (group->title)
-            fprintf(out, "\n%s:\n", group->title);
+        title = group->title ?: title;
         for (const struct gv_option *option = group->options; option->name; option++) {
             if (find(groups, option->name, 0).option != option)
                 continue;
-            char letter[4] = "   ", spelling[64];
-            if (option->letter)
-                snprintf(letter, sizeof(letter), "-%c,", option->letter);
-            snprintf(spelling, sizeof(spelling), "%s --%s %s", letter, option->name,
-                     option->value ? option->value : "");
-            fprintf(out, "  %-24s %s\n", spelling, option->help);
+            if (!all && group->common && !is_listed(option->name, group->common)) {
+                left_out++;
+                continue;
+            }
+            if (title)
+                fprintf(out, "\n%s:\n", GV_TAKE(title));
+            print_option(out, option);
         }
     }
+    if (left_out)
+        fprintf(out, "\n--help-all lists %zu more options.\n", left_out);
 }

@@ -31,12 +31,15 @@ struct gv_option_group {
     const char *title; /* for --help */
     /* If set, it is told of each option that was accepted. */
     int (*accepted)(void *target, const char *name, const char *value, struct gv_error *error);
+    /* If set, --help shows only these names, with spaces between them, so that it fits a screen. */
+    const char *common;
 };
 
 struct gv_args {
     GV_VECTOR(const char *) operands;
     char **command; /* what follows "--", ending in NULL; NULL if nothing does */
     bool help;
+    bool help_all;
 };
 
 void gv_args_clear(struct gv_args *args);
@@ -52,4 +55,4 @@ int gv_args_parse(struct gv_args *args, char **argv, const struct gv_option_grou
 int gv_args_set(const struct gv_option_group *groups, const char *name, const char *value,
                 struct gv_error *error);
 
-void gv_args_print_help(FILE *out, const struct gv_option_group *groups);
+void gv_args_print_help(FILE *out, const struct gv_option_group *groups, bool all);

@@ -12,9 +12,9 @@ _gavial()
     done
 
     if [[ ${program##*/} == gaviald ]]; then
-        help=$("$program" --help 2>/dev/null)
+        help=$("$program" --help-all 2>/dev/null)
     elif ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} != help ]]; then
-        help=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null)
+        help=$("$program" "${COMP_WORDS[1]}" --help-all 2>/dev/null)
     else
         help=$("$program" --help 2>/dev/null | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p')
         mapfile -t COMPREPLY < <(compgen -W "$help --help --version" -- "$word")
@@ -24,7 +24,7 @@ _gavial()
     # Where nothing is offered, bash completes file names.
     local words
     if [[ $word == -* ]]; then
-        words="$(sed -n 's/^  \(-., \| *\)\(--[a-z0-9-]*\).*/\2/p' <<<"$help") --help"
+        words="$(sed -n 's/^  \(-., \|    \)\(--[a-z0-9-]*\).*/\2/p' <<<"$help") --help"
     elif [[ $previous == -* ]]; then
         # An option whose value is spelled a|b offers both.
         words=$(grep -E -- "^ +(-., )?${previous}[, ]" <<<"$help" 2>/dev/null |

@@ -12,7 +12,7 @@
 #include "daemon/flight/recorder.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/output.h"
-#include "daemon/server/service.h"
+#include "daemon/system/service.h"
 
 /* How long clients may take to fetch the rest of their captures after a signal. */
 #define PARTING_SECONDS 10

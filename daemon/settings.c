@@ -72,11 +72,12 @@ static const struct gv_option table[] = {
     {0},
 };
 
-#define GROUPS(settings)                                                       \
-    ((struct gv_option_group[]){{table, settings, "Options"},                  \
-                                gv_limits_group(&(settings)->limits),          \
-                                gv_flight_settings_group(&(settings)->flight), \
-                                gv_options_group(&(settings)->options),        \
+#define COMMON "listen key-file no-auth output check config"
+#define GROUPS(settings)                                                        \
+    ((struct gv_option_group[]){{table, settings, "Options", .common = COMMON}, \
+                                gv_limits_group(&(settings)->limits),           \
+                                gv_flight_settings_group(&(settings)->flight),  \
+                                gv_options_group(&(settings)->options),         \
                                 {0}})
 
 static int count_modes(const struct gv_settings *settings)
@@ -185,17 +186,15 @@ void gv_settings_print_help(struct gv_settings *settings)
     fputs("Usage: gaviald [--listen ADDR]... [--key-file FILE | --no-auth] [OPTIONS]\n"
           "       gaviald --flight [CAPTURE OPTIONS]\n"
           "       gaviald --output FILE [CAPTURE OPTIONS] [-- COMMAND...]\n"
-          "       gaviald --stdio [-- COMMAND...]\n"
-          "       gaviald --check | --make-key FILE\n"
+          "       gaviald --stdio | --check | --make-key FILE\n"
           "\n"
           "Captures what every CPU of this board does, for gavial to read.\n"
-          "Unless told to do something else, it follows " GV_DEFAULT_CONFIG ".\n",
+          "Unless told otherwise, it follows " GV_DEFAULT_CONFIG ".\n",
           stdout);
-    gv_args_print_help(stdout, GROUPS(settings));
+    gv_args_print_help(stdout, GROUPS(settings), settings->args.help_all);
     fputs("\nExamples:\n"
           "  gaviald --make-key " GV_DEFAULT_KEY " && gaviald --listen :9797\n"
           "  gaviald --flight --trigger wait:audio:2ms\n"
-          "  gaviald --output run.gav -d 10s\n"
           "  gaviald --output run.gav -- ./my-program\n",
           stdout);
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 MARK = r'.\" OPTIONS'
 OPTION = re.compile(r" +((?:-\w, )?--[\w-]+)(?: (\S+))? +(\S.*)")
+CONTINUATION = re.compile(r"\n {27}")
 COMMAND = re.compile(r"  ([a-z][a-z-]*)  +\S")
 
 
@@ -20,8 +21,8 @@ def escape(text: str) -> str:
 
 
 def help_of(*command: str) -> list[str]:
-    text = subprocess.run([*command, "--help"], check=True, capture_output=True, text=True).stdout
-    return text.strip().split("\n\n")
+    done = subprocess.run([*command, "--help-all"], check=True, capture_output=True, text=True)
+    return CONTINUATION.sub(" ", done.stdout).strip().split("\n\n")
 
 
 def render(paragraph: str) -> Iterator[str]:

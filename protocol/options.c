@@ -230,7 +230,9 @@ void gv_options_clear(struct gv_options *options)
 
 struct gv_option_group gv_options_group(struct gv_options *options)
 {
-    return (struct gv_option_group){table, options, "Capture options", remember};
+    return (struct gv_option_group){
+        table, options, "Capture options", remember,
+        "duration frequency event wakeups preset stacks cpu pid buffer flight trigger"};
 }
 
 int gv_options_set(struct gv_options *options, const char *name, const char *value,

@@ -3,7 +3,7 @@
 #include "common/log.h"
 #include "common/units.h"
 #include "daemon/capture/flight.h"
-#include "daemon/server/service.h"
+#include "daemon/system/service.h"
 #include "protocol/outcome.h"
 
 static int allow(const struct gv_recorder *recorder, struct gv_lane_of_saves *lane,

@@ -28,7 +28,7 @@ static int set_space(void *field, const char *value, struct gv_error *error)
 #define FIELD(name) offsetof(struct gv_flight_settings, name)
 
 static const struct gv_option table[] = {
-    {"snapshots", 0, "FOLDER", "save snapshots here (/var/lib/gavial)", gv_set_string,
+    {"snapshots", 0, "DIR", "save snapshots here (/var/lib/gavial)", gv_set_string,
      FIELD(shelf.folder)},
     {"max-snapshots", 0, "N", "keep the newest N of them (20)", set_most, FIELD(shelf.most)},
     {"snapshot-space", 0, "SIZE", "and no more than SIZE in all (128M)", set_space,
@@ -55,5 +55,5 @@ void gv_flight_settings_init(struct gv_flight_settings *settings)
 
 struct gv_option_group gv_flight_settings_group(struct gv_flight_settings *settings)
 {
-    return (struct gv_option_group){table, settings, "Snapshot options"};
+    return (struct gv_option_group){table, settings, "Snapshot options", .common = ""};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "daemon/names/mapped.h"
+#include "daemon/system/mapped.h"
 #include "daemon/system/workers.h"
 
 /* Embed it in a link. Set `answer`, and leave the rest zeroes. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/names/errand.h"
-#include "daemon/names/mapped.h"
+#include "daemon/system/mapped.h"
 
 struct gv_mapping_batch {
     GV_VECTOR(Gv__Mapping *) mappings;

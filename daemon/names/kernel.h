@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/map.h"
-#include "daemon/names/build_id.h"
 #include "daemon/names/errand.h"
 #include "daemon/names/kallsyms.h"
+#include "daemon/system/build_id.h"
 
 enum {
     GV_RECENT_ADDRESSES = 1024,

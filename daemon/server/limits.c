@@ -57,7 +57,7 @@ void gv_limits_clear(struct gv_limits *limits)
 
 struct gv_option_group gv_limits_group(struct gv_limits *limits)
 {
-    return (struct gv_option_group){table, limits, "Limits on clients"};
+    return (struct gv_option_group){table, limits, "Limits on clients", .common = ""};
 }
 
 static int refuse(const char *what, const char *most, const char *limit, struct gv_error *error)

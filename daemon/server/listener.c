@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/log.h"
-#include "daemon/server/service.h"
+#include "daemon/system/service.h"
 
 struct gv_listener {
     struct gv_listeners *listeners;

@@ -12,6 +12,5 @@ daemon_sources += files(
   'requests.c',
   'resume.c',
   'serial.c',
-  'service.c',
   'snapshots.c',
 )

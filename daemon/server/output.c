@@ -4,7 +4,7 @@
 
 #include "common/file.h"
 
-#include "daemon/server/service.h"
+#include "daemon/system/service.h"
 
 static void give_up(struct gv_output *output)
 {

@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/file.h"
-#include "daemon/names/mapped.h"
 #include "daemon/system/board.h"
+#include "daemon/system/mapped.h"
 #include "protocol/sample.h"
 #include "protocol/side_band.h"
 

@@ -128,11 +128,3 @@ def test_something_else_answers(port, greeting, message):
 
 def test_results_that_cannot_be_written():
     assert "No space" in run("sh", "-c", f"{GAVIAL} report {FIXTURE} >/dev/full", status=3).stderr
-
-
-def test_every_help_ends_in_examples():
-    listed = gavial("--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
-    helps = [gavial(line.split()[0], "--help").stdout for line in listed.splitlines()]
-    assert len(helps) >= 4
-    for text in helps + [run(GAVIALD, "--help").stdout]:
-        assert text.startswith("Usage: ") and "\nExamples:\n" in text

@@ -48,10 +48,10 @@ def test_ten_points_in_one_function_are_found(runs):
 
 def test_the_flame_graph_is_written_beside_the_tables(runs, tmp_path):
     page = tmp_path / "diff.html"
-    gavial("diff", runs.old, runs.new, "--flame", page, env=runs.environment)
+    gavial("diff", runs.old, runs.new, "--flame-graph", page, env=runs.environment)
     assert '"verdict":"more"' in page.read_text().replace(" ", "")
     kept = runs.old.read_bytes()
-    assert gavial("diff", runs.old, runs.new, "--flame", runs.old, status=None).returncode
+    assert gavial("diff", runs.old, runs.new, "--flame-graph", runs.old, status=None).returncode
     assert runs.old.read_bytes() == kept
 
 
@@ -81,7 +81,7 @@ def test_threads_are_compared_by_name(privileged, tmp_path):
     ([FIXTURE], "OLD or NEW"),
     ([FIXTURE, "local"], "diff compares saved captures"),
     (["-", "-"], "only one of the two"),
-    ([FIXTURE, FIXTURE, "--flame", "-"], "--flame takes a file"),
+    ([FIXTURE, FIXTURE, "--flame-graph", "-"], "--flame-graph takes a file"),
 ])
 def test_bad_usage(arguments, message):
     assert message in gavial("diff", *arguments, status=2).stderr

@@ -16,7 +16,8 @@ def commands():
 
 
 def options(*command):
-    return set(re.findall(r"^  (?:-., |    )(--\S+)", run(*command, "--help").stdout, re.MULTILINE))
+    text = run(*command, "--help-all").stdout
+    return set(re.findall(r"^  (?:-., |    )(--\S+)", text, re.MULTILINE))
 
 
 def page(name):
@@ -35,6 +36,25 @@ def complete(*words):
                 _gavial "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'''
     return set(run("bash", "-c", script, "bash", TOP / "completion/gavial.bash",
                    *words).stdout.split())
+
+
+def test_each_help_fits_a_screen_and_ends_in_examples():
+    for program in [GAVIALD], [GAVIAL], *([GAVIAL, command] for command in commands()):
+        text = run(*program, "--help").stdout
+        assert text.count("\n") <= 40 and max(map(len, text.splitlines())) <= 80, text
+        assert text.rpartition("\n\n")[2].startswith("Examples:\n"), text
+        more = re.search(r"^--help-all lists (\d+) more", text, re.MULTILINE)
+        assert len(re.findall(r"^  (?:-., |    )--", text, re.MULTILINE)) == len(
+            options(*program)) - int(more[1] if more else 0)
+
+
+def test_a_letter_means_one_option_everywhere():
+    meanings = {}
+    for program in [GAVIALD], *([GAVIAL, command] for command in commands()):
+        for letter, name in re.findall(r"^  -(.), (\S+)", run(*program, "--help-all").stdout,
+                                       re.MULTILINE):
+            meanings.setdefault(letter, set()).add(name)
+    assert {letter: names for letter, names in meanings.items() if len(names) > 1} == {}
 
 
 def test_the_daemons_page_has_every_option():

@@ -9,13 +9,12 @@
 #include "tools/formats/event_format.h"
 #include "tools/formats/migrate_json.h"
 #include "tools/formats/results_json.h"
-#include "tools/formats/signals_format.h"
 #include "tools/formats/stat_json.h"
 #include "tools/formats/why_json.h"
 
 static void take_span(void *context, const struct gv_span *span)
 {
-    json_decref(gv_json_span(span));
+    json_decref(gv_json_text(span->name));
 }
 
 static void analyse(struct gv_source *source, const struct gv_selection *all)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/symbols/workshop.h"
+#include "tools/symbols/private.h"
 
 #define TEXT(text) ((struct gv_bytes){(const uint8_t *)(text), sizeof(text) - 1})
 #define KERNEL 0xffffffff81000000
@@ -70,13 +71,16 @@ static void test_fork_inherits_and_exec_forgets(void **state)
 static void test_kernel_symbols(void **state)
 {
     assert_name(0, 1, KERNEL + 0x10, "[kernel]+0xffffffff81000010");
-    assert_true(gv_symbols_add_kallsyms(*state, TEXT("0000000000000000 T hidden\n"
-                                                     "ffffffff81000000 T __do_read\n"
-                                                     "ffffffff81000000 T do_read\n"
-                                                     "ffffffff81000100 D data\n"
-                                                     "nonsense\n"
-                                                     "ffffffff81000200 t helper\n"
-                                                     "ffffffffc0000000 t ext4_read\t[ext4]")));
+    struct gv_symbols *symbols = *state;
+    gv_symbols_note_news(symbols, symbols->kernel);
+    assert_true(gv_symbol_table_add_kallsyms(&symbols->kernel_symbols,
+                                             TEXT("0000000000000000 T hidden\n"
+                                                  "ffffffff81000000 T __do_read\n"
+                                                  "ffffffff81000000 T do_read\n"
+                                                  "ffffffff81000100 D data\n"
+                                                  "nonsense\n"
+                                                  "ffffffff81000200 t helper\n"
+                                                  "ffffffffc0000000 t ext4_read\t[ext4]")));
     assert_name(0, 1, KERNEL + 0x10, "do_read");
     assert_name(0, 1, KERNEL + 0x200, "helper");
     assert_name(0, 1, 0x10, "[kernel]+0x10");

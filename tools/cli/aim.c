@@ -19,7 +19,7 @@ struct gv_option_group gv_aim_group(struct gv_aim *aim)
          offsetof(struct gv_aim, join)},
         {0},
     };
-    return (struct gv_option_group){table, aim};
+    return (struct gv_option_group){table, aim, .common = ""};
 }
 
 struct gv_option_group gv_aim_snapshot_group(struct gv_aim *aim)

@@ -215,7 +215,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 
 const struct gv_command gv_check_command = {
     .name = "check",
-    .summary = "Say whether a capture can be trusted, and whether it keeps to a budget",
+    .summary = "Say whether a capture can be trusted, and keeps to a budget",
     .usage = "SOURCE [OPTIONS] [-- COMMAND...]",
     .examples = "  gavial check run.gav\n"
                 "  gavial check my-board -d 10s --budget audio.budget\n"

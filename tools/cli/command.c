@@ -14,7 +14,9 @@ int gv_command_parse(const struct gv_command *command, char **argv,
         return -1;
     if (args->help) {
         printf("Usage: gavial %s %s\n\n%s.\n", command->name, command->usage, command->summary);
-        gv_args_print_help(stdout, groups);
+        gv_args_print_help(stdout, groups, args->help_all);
+        if (command->print_more_help)
+            command->print_more_help();
         printf("\nExamples:\n%s", command->examples);
         return 0;
     }

@@ -5,10 +5,12 @@
 
 struct gv_command {
     const char *name;
-    const char *summary;  /* for the list of commands */
-    const char *usage;    /* what follows the name */
-    const char *examples; /* whole lines */
-    bool names;           /* it shows addresses by name, and so has --sysroot and its kin */
+    const char *summary;         /* for the list of commands */
+    const char *usage;           /* what follows the name */
+    const char *examples;        /* whole lines */
+    const char *capture_options; /* those that --help shows, if more than the duration */
+    bool names;                  /* it shows addresses by name, and so has --sysroot and its kin */
+    void (*print_more_help)(void); /* or NULL */
     /* `argv` holds what followed the name. Returns an exit status, or -1. */
     int (*run)(const struct gv_command *command, char **argv, struct gv_error *error);
 };

@@ -47,7 +47,7 @@ static int parse(struct comparison *comparison, size_t side, const struct gv_com
         {0},
     };
     static const struct gv_option own[] = {
-        {"flame", 0, "FILE", "also write a differential flame graph, as one HTML file",
+        {"flame-graph", 0, "FILE", "also write a differential flame graph, as one HTML file",
          gv_set_string, offsetof(struct settings, flame)},
         {"limit", 'n', "N", "rows of each table, if fewer differ (5; all with --json or 0)",
          gv_set_limit, offsetof(struct settings, limit)},
@@ -90,7 +90,8 @@ static int check_paths(const struct comparison *comparison, struct gv_error *err
     if (!flame)
         return 0;
     if (gv_file_is_stdout(flame))
-        return gv_fail_usage(error, "--flame takes a file, since the tables go to standard output");
+        return gv_fail_usage(error,
+                             "--flame-graph takes a file, since the tables go to standard output");
     if (gv_file_check_apart(names[GV_OLD], flame, error) < 0 ||
         gv_file_check_apart(names[GV_NEW], flame, error) < 0)
         return -1;
@@ -196,7 +197,7 @@ const struct gv_command gv_diff_command = {
     .usage = "OLD NEW [OPTIONS]",
     .examples = "  gavial diff before.gav after.gav\n"
                 "  gavial diff before.gav after.gav --comm 'audio*' --from +2s\n"
-                "  gavial diff before.gav after.gav --flame diff.html\n",
+                "  gavial diff before.gav after.gav --flame-graph diff.html\n",
     .names = true,
     .run = run,
 };

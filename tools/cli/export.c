@@ -116,8 +116,6 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     struct gv_reading *reading = &request.profiling.reading;
     int result = gv_reading_parse(reading, command, argv,
                                   (struct gv_option_group){options, &request}, error);
-    if (result == 0)
-        print_formats();
     if (result <= 0)
         return result;
     if (check(&request, reading, error) < 0 ||
@@ -157,5 +155,6 @@ const struct gv_command gv_export_command = {
                 "  gavial export run.gav --format perf -o perf.data\n"
                 "  gavial export run.gav --from +2s --to +3s --debug-dir build -o part.gav\n",
     .names = true,
+    .print_more_help = print_formats,
     .run = run,
 };

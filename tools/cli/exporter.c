@@ -63,7 +63,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 {
     static const struct gv_option options[] = {
         {"boards", 0, "FILE", "the boards to follow", gv_set_string, FIELD(path)},
-        {"listen", 0, "ADDRESS", "serve HTTP at [HOST]:PORT (127.0.0.1:" DEFAULT_PORT ")", set_listen,
+        {"listen", 0, "ADDR", "serve HTTP at [HOST]:PORT (127.0.0.1:" DEFAULT_PORT ")", set_listen,
          FIELD(listen)},
         {"check", 0, NULL, "only read the file, and list its boards", gv_set_flag, FIELD(check)},
         {0},

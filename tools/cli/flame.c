@@ -107,5 +107,6 @@ const struct gv_command gv_flame_command = {
                 "  gavial flame run.gav --comm 'audio*' -o audio.html\n"
                 "  gavial flame my-board -d 10s --off-cpu\n",
     .names = true,
+    .capture_options = "duration call-graph",
     .run = run,
 };

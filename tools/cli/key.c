@@ -81,7 +81,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 
 const struct gv_command gv_key_command = {
     .name = "key",
-    .summary = "Keep a board's key, from a file or standard input, so that TCP reaches it",
+    .summary = "Keep a board's key for TCP, from a file or standard input",
     .usage = "add BOARD [FILE] | list | remove BOARD",
     .examples = "  ssh root@my-board cat /etc/gavial/key | gavial key add my-board\n"
                 "  gavial key list\n",

@@ -5,11 +5,11 @@
 #include "tools/cli/command.h"
 
 static const struct gv_command *const commands[] = {
-    &gv_ui_command,     &gv_record_command, &gv_snapshot_command, &gv_key_command,
-    &gv_list_command,   &gv_info_command,   &gv_report_command,   &gv_why_command,
-    &gv_stat_command,   &gv_top_command,    &gv_flame_command,    &gv_dump_command,
-    &gv_export_command, &gv_diff_command,   &gv_check_command,    &gv_migrate_command,
-    &gv_mark_command, &gv_exporter_command,
+    &gv_ui_command,     &gv_record_command,   &gv_snapshot_command, &gv_key_command,
+    &gv_list_command,   &gv_info_command,     &gv_report_command,   &gv_why_command,
+    &gv_stat_command,   &gv_top_command,      &gv_flame_command,    &gv_dump_command,
+    &gv_export_command, &gv_diff_command,     &gv_check_command,    &gv_migrate_command,
+    &gv_mark_command,   &gv_exporter_command,
 };
 
 static void print_help(FILE *out)
@@ -36,7 +36,8 @@ static void print_help(FILE *out)
 
 static bool is_help(const char *word)
 {
-    return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+    return !strcmp(word, "--help") || !strcmp(word, "--help-all") || !strcmp(word, "-h") ||
+           !strcmp(word, "help");
 }
 
 /* Returns an exit status, or -1. */

@@ -29,6 +29,7 @@ int gv_reading_parse(struct gv_reading *reading, const struct gv_command *comman
     gv_aim_init(&reading->aim);
     struct gv_option_group capture = gv_options_group(&reading->aim.options);
     capture.title = "For a TARGET";
+    capture.common = command->capture_options ?: "duration";
     const struct gv_option_group groups[] = {
         {shared, reading, "Options"},
         own.options ? own : (struct gv_option_group){none},

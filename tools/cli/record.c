@@ -164,7 +164,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 const struct gv_command gv_record_command = {
     .name = "record",
     .summary = "Capture a board into a file",
-    .usage = "TARGET -o FILE [CAPTURE OPTIONS | --join ID] [-- COMMAND...]",
+    .usage = "TARGET -o FILE [OPTIONS] [-- COMMAND...]",
     .examples = "  gavial record my-board -o run.gav -d 10s\n"
                 "  gavial record ssh://root@my-board -o run.gav -- ./my-program\n"
                 "  gavial record local -o run.gav -- make\n"

@@ -174,7 +174,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 
 const struct gv_command gv_snapshot_command = {
     .name = "snapshot",
-    .summary = "Save what a board's flight recorder holds, or list and fetch what it saved",
+    .summary = "Save what a board's flight recorder holds, or fetch what it saved",
     .usage = "TARGET -o FILE | --save | --list | --fetch NAME | --stop",
     .examples = "  gavial snapshot my-board -o now.gav --before 10s\n"
                 "  gavial snapshot my-board --list\n"

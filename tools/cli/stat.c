@@ -315,5 +315,6 @@ const struct gv_command gv_stat_command = {
     .examples = "  gavial stat local -- make\n"
                 "  gavial stat my-board -e cycles,instructions --interval 1s --per-cpu\n"
                 "  gavial stat my-board -p 812 --per-thread -d 10s\n",
+    .capture_options = "duration event cgroup",
     .run = run,
 };

@@ -238,7 +238,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     static const struct gv_option options[] = {
         {"by", 0, "WHAT", "function (the default), line, library, thread or process", set_grouping,
          offsetof(struct top, view.by)},
-        {"function", 'f', "NAME", "show its callers and callees", gv_set_string,
+        {"function", 0, "NAME", "show its callers and callees", gv_set_string,
          offsetof(struct top, view.function)},
         {"inline", 0, NULL, "count inlined functions apart from their callers", gv_set_flag,
          offsetof(struct top, view.inlined)},
@@ -291,5 +291,6 @@ const struct gv_command gv_top_command = {
                 "  gavial top run.gav --debug-dir build --by line\n"
                 "  gavial top run.gav --function decode_frame\n",
     .names = true,
+    .capture_options = "duration stacks",
     .run = run,
 };

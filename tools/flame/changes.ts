@@ -1,4 +1,4 @@
-// What `gavial diff --flame` and the GUI's comparison share: a differential flame graph's frames.
+// What `gavial diff --flame-graph` and the GUI's comparison share: a differential flame graph's frames.
 
 export interface Change {
   old: number | null;

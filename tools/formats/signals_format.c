@@ -29,16 +29,6 @@ json_t *gv_json_sensors(const struct gv_model *model)
     return sensors;
 }
 
-json_t *gv_json_span(const struct gv_span *span)
-{
-    return gv_json_merge(json_pack("{s:o,s:o,s:o,s:o,s:b,s:b,s:b}", "name",
-                                   gv_json_text(span->name), "from", gv_json_u64(span->from), "to",
-                                   gv_json_u64(span->to), "depth", gv_json_u64(span->depth),
-                                   "shared", span->shared, "has_begin", span->has_begin, "has_end",
-                                   span->has_end),
-                         gv_json_task(span->task, gv_task_comm(span->task, span->to)));
-}
-
 static void print_marker(const struct gv_marker *marker, struct gv_buffer *out)
 {
     if (marker->kind == GV_MARKER_LOST) {

@@ -1,8 +1,8 @@
-/* Polled values, markers and spans, for people and for programs. */
+/* Polled values and markers, for people and for programs. */
 #pragma once
 
-#include "tools/analysis/spans.h"
 #include "tools/formats/json.h"
+#include "tools/model/signals.h"
 
 /* null for what JSON cannot hold, such as the NaN of a failed read. */
 json_t *gv_json_real(double value);
@@ -10,8 +10,6 @@ json_t *gv_json_real(double value);
 /* `name`, `kind` (frequency, temperature, power, memory, pressure or file), `unit`, `source` and
  * `cpus`, for each polled value of a capture. */
 json_t *gv_json_sensors(const struct gv_model *model);
-/* `name`, `pid`, `tid`, `comm`, `from`, `to`, `depth`, `shared`, `has_begin` and `has_end`. */
-json_t *gv_json_span(const struct gv_span *span);
 
 /* An event's fields. These are false, and do nothing, if it is neither a value nor a marker. */
 bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out);

@@ -45,7 +45,7 @@ struct gv_option_group gv_naming_group(struct gv_naming *naming)
          FIELD(trust_paths)},
         {0},
     };
-    return (struct gv_option_group){table, &naming->places, "Names"};
+    return (struct gv_option_group){table, &naming->places, "Names", .common = "sysroot debug-dir"};
 }
 
 int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,

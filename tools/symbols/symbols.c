@@ -176,12 +176,6 @@ bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, ui
            gv_symbol_table_add(&symbols->kernel_symbols, symbol);
 }
 
-bool gv_symbols_add_kallsyms(struct gv_symbols *symbols, struct gv_bytes text)
-{
-    gv_symbols_note_news(symbols, symbols->kernel);
-    return gv_symbol_table_add_kallsyms(&symbols->kernel_symbols, text);
-}
-
 bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text)
 {
     struct gv_module *module = jit_of(symbols, pid);

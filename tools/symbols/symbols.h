@@ -86,7 +86,6 @@ void gv_symbols_set_depth_limit(struct gv_symbols *symbols, size_t frames);
 /* `module` may be NULL or empty. */
 bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, uint64_t size,
                                   const char *name, const char *module);
-bool gv_symbols_add_kallsyms(struct gv_symbols *symbols, struct gv_bytes text);
 /* Whole lines of a process's perf-PID.map, in the file's order. */
 bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text);
 /* For a capture of this machine that carries no such lines: they are read from /tmp. */

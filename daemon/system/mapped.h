@@ -4,7 +4,7 @@
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/map.h"
-#include "daemon/names/build_id.h"
+#include "daemon/system/build_id.h"
 #include "protocol/control.pb-c.h"
 
 /* Spares reading a file twice. Files change, so it is for one pass. All zeroes is empty. */

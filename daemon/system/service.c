@@ -1,4 +1,4 @@
-#include "daemon/server/service.h"
+#include "daemon/system/service.h"
 
 #if GV_HAVE_SYSTEMD
 

@@ -1,4 +1,4 @@
-#include "daemon/names/build_id.h"
+#include "daemon/system/build_id.h"
 
 #include <link.h>
 #include <sys/auxv.h>

@@ -1,4 +1,4 @@
-#include "daemon/names/mapped.h"
+#include "daemon/system/mapped.h"
 
 #include <inttypes.h>
 #include <limits.h>
