@@ -24,6 +24,8 @@ def planted_delay(capture: Path, told: Any, *options: object) -> Any:
     middle = (told["from"] + told["to"]) // 2
     delays = gavial_json("why", capture, "-p", told["audio"], "--kind", "cycle", "--at", middle,
                          *options)["delays"]
+    # Its id is the process's too, whose other threads may have cycles.
+    delays = [delay for delay in delays if delay["tid"] == told["audio"]]
     assert len(delays) == 1, delays
     delay = delays[0]
     times = [cause["ns"] for cause in delay["causes"]]
