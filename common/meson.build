@@ -15,6 +15,7 @@ common_library = static_library(
     'map.c',
     'syncer.c',
     'text.c',
+    'thread.c',
     'units.c',
     'vector.c',
   ),

@@ -2,11 +2,10 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/thread.h"
 
 #define STACK_SIZE (512 * GV_KIB)
 
@@ -69,16 +68,7 @@ static int start(struct gv_syncer *syncer)
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&syncer->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    int code = pthread_create(&syncer->thread, &attributes, run, syncer);
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return code;
+    return gv_thread_start(&syncer->thread, STACK_SIZE, run, syncer);
 }
 
 struct gv_syncer *gv_syncer_new(int fd, const char *path, uint64_t interval, struct gv_error *error)

@@ -18,6 +18,11 @@ void gv_batch_clear(struct gv_batch *batch);
 /* Empties it, and keeps its memory. */
 void gv_batch_reset(struct gv_batch *batch);
 
+static inline size_t gv_batch_size(const struct gv_batch *batch)
+{
+    return batch->samples.capacity * sizeof(struct gv_sample) + batch->arena.size;
+}
+
 struct gv_decoder;
 
 struct gv_decoder *gv_decoder_new(const Gv__Attrs *attrs, struct gv_error *error);

@@ -509,6 +509,11 @@ size_t gv_encoder_add_streak(struct gv_encoder *encoder, const struct gv_streak 
     return count;
 }
 
+bool gv_encoder_nearly_full(const struct gv_encoder *encoder)
+{
+    return encoder->weight >= FULL_WEIGHT / 4 * 3;
+}
+
 static void end_bits(struct gv_encoder *encoder)
 {
     gv_buffer_append(&encoder->columns[GV_COLUMN_TIME_BITS], &encoder->bits,

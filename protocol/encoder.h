@@ -34,6 +34,8 @@ struct gv_streak {
  */
 size_t gv_encoder_add_streak(struct gv_encoder *encoder, const struct gv_streak *streak);
 
+bool gv_encoder_nearly_full(const struct gv_encoder *encoder);
+
 /* Appends a frame of the samples added. `round_time` is 0 if more of the round follows. */
 int gv_encoder_write(struct gv_encoder *encoder, uint64_t round_time, uint64_t sequence,
                      struct gv_buffer *out, struct gv_error *error);

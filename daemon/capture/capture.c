@@ -129,6 +129,12 @@ static void on_wake(void *context)
     event_active(capture->round_timer, EV_TIMEOUT, 0);
 }
 
+static void on_ring_filling(void *context)
+{
+    if (!gv_capture_relieve(context))
+        on_wake(context);
+}
+
 static void on_reading_due(evutil_socket_t fd, short what, void *context)
 {
     struct gv_capture *capture = context;
@@ -285,7 +291,7 @@ static void run_prepare(struct gv_job *job)
 static void on_prepared(struct gv_job *job)
 {
     struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
-    struct gv_cpus_owner owner = {capture, on_opened, on_wake, on_cpus_changed, on_settled};
+    struct gv_cpus_owner owner = {capture, on_opened, on_ring_filling, on_cpus_changed, on_settled};
     capture->job_running = false;
     if (capture->signals)
         capture->cpus = gv_cpus_new(capture->setup.base, capture->setup.workers, capture->plan,

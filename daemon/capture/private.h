@@ -54,6 +54,8 @@ void gv_capture_reap(const struct gv_capture *capture);
 void gv_capture_arm_round(struct gv_capture *capture);
 /* Drains everything into the log. With `count`, returns whether the ledger is settled for now. */
 bool gv_capture_gather(struct gv_capture *capture, bool count);
+/* Only empties the rings into the encoder. False if a whole round is needed, or now due. */
+bool gv_capture_relieve(struct gv_capture *capture);
 /* A whole round: gathers, keeps the books, and tells the consumers. */
 void gv_capture_drain(struct gv_capture *capture);
 

@@ -45,6 +45,19 @@ bool gv_capture_gather(struct gv_capture *capture, bool count)
     return settled;
 }
 
+/* A frame costs as much as a thousand events, so it waits for --live-rate or a full encoder. */
+bool gv_capture_relieve(struct gv_capture *capture)
+{
+    struct gv_journal *journal = &capture->journal;
+    if (capture->phase != GV_PHASE_RUNNING || !capture->options.live_rate || journal->judge ||
+        capture->options.one_shot || capture->options.buffer < EPOCHS_IN_BUFFER * EPOCH_SIZE)
+        return false;
+    uint64_t sequence = journal->log.sequence;
+    gv_cpus_drain(capture->cpus, false);
+    return journal->log.sequence == sequence && !journal->failed &&
+           !gv_encoder_nearly_full(journal->encoder);
+}
+
 void gv_capture_drain(struct gv_capture *capture)
 {
     const struct gv_log *log = &capture->journal.log;

@@ -1,10 +1,8 @@
 #include "daemon/signals/poller.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/thread.h"
 #include "protocol/message.h"
 
 #define SLOW (10 * GV_MILLISECOND)
@@ -111,17 +109,7 @@ static void *work(void *context)
 static bool start_thread(struct gv_poller *poller)
 {
     pthread_t thread;
-    pthread_attr_t attributes;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, &attributes, work, poller) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
+    return gv_thread_start(&thread, STACK_SIZE, work, poller) == 0 && pthread_detach(thread) == 0;
 }
 
 static void write_value(const struct gv_poller *poller, struct gv_outlet *outlet, size_t index,

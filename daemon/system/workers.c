@@ -1,9 +1,9 @@
 #include "daemon/system/workers.h"
 
+#include "common/thread.h"
+
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -79,18 +79,10 @@ static void *work(void *context)
 
 static void start_thread(struct gv_workers *workers)
 {
-    pthread_attr_t attributes;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&workers->threads[workers->thread_count], &attributes, work, workers) == 0) {
+    if (gv_thread_start(&workers->threads[workers->thread_count], STACK_SIZE, work, workers) == 0) {
         workers->thread_count++;
         workers->idle++;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 void gv_workers_submit(struct gv_workers *workers, struct gv_job *job)

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "daemon/capture/drain.h"
 #include "daemon/names/names.h"
+#include "protocol/perf_record.h"
 #include "tools/model/source.h"
 
 #define RING_SIZE (32 * GV_MIB)
@@ -108,7 +109,8 @@ static struct cpu *add_cpu(struct replay *replay, uint32_t number)
 static void fill(struct replay *replay, const struct gv_sample *sample)
 {
     const struct perf_event_attr *attr = &replay->plan.events.items[sample->event].attr;
-    if (sample->cpu == GV_NO_CPU || !attr->sample_type || attr->context_switch)
+    if (sample->cpu == GV_NO_CPU || attr->context_switch ||
+        gv_perf_parts(attr) != replay->plan.attrs->events[sample->event]->parts)
         return;
     while (replay->cpus.count <= sample->cpu)
         add_cpu(replay, (uint32_t)replay->cpus.count);
@@ -157,6 +159,10 @@ static void make_plan(struct replay *replay, Gv__Attrs *attrs)
     for (size_t i = 0; i < attrs->n_events; i++) {
         const Gv__EventType *type = attrs->events[i];
         struct gv_planned planned = {.use = GV_USE_SAMPLES, .leader = i, .type = (int)i};
+        /* A made capture has none, and gets those that gaviald would ask for. */
+        planned.attr.sample_type =
+            PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME |
+            (type->parts == GV_PART_RAW ? PERF_SAMPLE_RAW : PERF_SAMPLE_IP | PERF_SAMPLE_TID);
         if (type->attr.len)
             memcpy(&planned.attr, type->attr.data, GV_MIN(type->attr.len, sizeof(planned.attr)));
         require(replay, GV_PUSH(&plan->events, planned));

@@ -72,12 +72,11 @@ def capture(privileged, gav):
 
 def test_a_replayed_capture_gives_the_figures_of_its_report(capture, tmp_path):
     report = gavial_json("report", capture)
-    periodic, = (row for row in report["threads"] if row["comm"] == "periodic")
     with Replay(capture.read_bytes()) as replay, \
-            Exporter(tmp_path, board(replay, "threads = periodic")) as exporter:
+            Exporter(tmp_path, board(replay, "threads = *")) as exporter:
         metrics = exporter.await_total(account(report)["delivered"], "context_switches_total")
     assert metrics.total("context_switches_total") == account(report)["delivered"]
-    assert metrics.total(f"{LATENCY}_count") == periodic["latency"]["count"] > 400
+    assert metrics.total(f"{LATENCY}_count") == report["latency"]["count"] > 400
     for cpu in report["cpus"]:
         busy = metrics.total("cpu_seconds_total", cpu=str(cpu["cpu"]), mode="busy")
         assert busy == pytest.approx(cpu["busy_ns"] / 1e9, abs=0.002)

@@ -14,6 +14,7 @@ enum {
 
 struct original {
     struct gv_builder made;
+    bool ahead; /* it is decoded on a thread */
     size_t opening_size;
     size_t round_ends[EPOCHS * ROUNDS];
 };
@@ -46,6 +47,23 @@ static int set_up(void **state)
     return 0;
 }
 
+static int set_up_ahead(void **state)
+{
+    set_up(state);
+    ((struct original *)*state)->ahead = true;
+    return 0;
+}
+
+static struct gv_source *open_as(const struct original *original, const void *data, size_t size)
+{
+    struct gv_source *source = gv_open_bytes(data, size, &(struct gv_error){0});
+    if (source && original->ahead) {
+        gv_source_read_ahead(source, 0);
+        assert_non_null(source->loader.ahead);
+    }
+    return source;
+}
+
 static int tear_down(void **state)
 {
     gv_builder_clear(&((struct original *)*state)->made);
@@ -74,9 +92,8 @@ static void a_cut_gives_every_round_before_it(void **state)
 {
     const struct original *original = *state;
     for (size_t size = 0; size < original->made.out.size; size++) {
-        struct gv_error error;
         GV_AUTO(gv_source_free)
-        struct gv_source *source = gv_open_bytes(original->made.out.data, size, &error);
+        struct gv_source *source = open_as(original, original->made.out.data, size);
         assert_true(!source == (size < original->opening_size));
         if (!source)
             continue;
@@ -104,10 +121,9 @@ static void a_spoilt_byte_costs_at_most_its_epoch(void **state)
     const struct original *original = *state;
     const struct gv_buffer *bytes = &original->made.out;
     for (size_t at = 0; at < bytes->size; at++) {
-        struct gv_error error;
         bytes->data[at] ^= (uint8_t)(1 << at % 8);
         GV_AUTO(gv_source_free)
-        struct gv_source *source = gv_open_bytes(bytes->data, bytes->size, &error);
+        struct gv_source *source = open_as(original, bytes->data, bytes->size);
         bool seen[TOTAL] = {0};
         size_t count = source ? read_switches(source, seen) : 0;
         bytes->data[at] ^= (uint8_t)(1 << at % 8);
@@ -131,19 +147,36 @@ static void a_missing_frame_is_noticed(void **state)
     gv_buffer_append(&bytes, original->made.out.data + original->round_ends[1],
                      original->made.out.size - original->round_ends[1]);
     GV_AUTO(gv_source_free)
-    struct gv_source *source = gv_open_bytes(bytes.data, bytes.size, &(struct gv_error){0});
+    struct gv_source *source = open_as(original, bytes.data, bytes.size);
     assert_non_null(source);
     bool seen[TOTAL] = {0};
     assert_int_equal(read_switches(source, seen), TOTAL - SWITCHES * (ROUNDS - 1));
     expect_missing_only_in_gap(&source->model, seen);
 }
 
+static void a_stretch_that_stands_twice_is_read_once(void **state)
+{
+    const struct original *original = *state;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer bytes = {0};
+    gv_buffer_append(&bytes, original->made.out.data, original->round_ends[4]);
+    gv_buffer_append(&bytes, original->made.out.data + original->round_ends[1],
+                     original->made.out.size - original->round_ends[1]);
+    GV_AUTO(gv_source_free) struct gv_source *source = open_as(original, bytes.data, bytes.size);
+    assert_non_null(source);
+    assert_int_equal(read_switches(source, (bool[TOTAL]){0}), TOTAL - SWITCHES);
+}
+
+#define ALONE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define AHEAD(test) ((struct CMUnitTest){#test "_ahead", test, set_up_ahead, tear_down})
+#define BOTH_WAYS(test) ALONE(test), AHEAD(test)
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_cut_gives_every_round_before_it),
-        cmocka_unit_test(a_spoilt_byte_costs_at_most_its_epoch),
-        cmocka_unit_test(a_missing_frame_is_noticed),
+        BOTH_WAYS(a_cut_gives_every_round_before_it),
+        BOTH_WAYS(a_spoilt_byte_costs_at_most_its_epoch),
+        BOTH_WAYS(a_missing_frame_is_noticed),
+        BOTH_WAYS(a_stretch_that_stands_twice_is_read_once),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -105,8 +105,8 @@ static int tell(const struct gv_export *export, const struct request *request,
 static int run(const struct gv_command *command, char **argv, struct gv_error *error)
 {
     static const struct gv_option options[] = {
-        {"format", 'f', "FORMAT", "one of those below; else the output's extension tells it",
-         set_format, offsetof(struct request, format)},
+        {"format", 'f', "FORMAT", "one of those below (by the output's extension)", set_format,
+         offsetof(struct request, format)},
         {"output", 'o', "FILE", "where to write, or - for standard output", gv_set_string,
          offsetof(struct request, output)},
         GV_PROFILING_OPTIONS,
@@ -152,7 +152,6 @@ const struct gv_command gv_export_command = {
     .summary = "Write a capture, or a part of it, in the format of another tool",
     .usage = "SOURCE -o FILE [--format FORMAT] [OPTIONS]",
     .examples = "  gavial export run.gav -o run.pftrace\n"
-                "  gavial export run.gav --format perf -o perf.data\n"
                 "  gavial export run.gav --from +2s --to +3s --debug-dir build -o part.gav\n",
     .names = true,
     .print_more_help = print_formats,

@@ -1,11 +1,11 @@
 #include "tools/client/relay.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "common/thread.h"
 #include "protocol/heartbeat.h"
 #include "protocol/message.h"
 
@@ -339,14 +339,9 @@ static void *run(void *context)
     return NULL;
 }
 
-/* The program's signals are for its own threads. */
 static int start_thread(struct gv_relay *relay, struct gv_error *error)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&relay->thread, NULL, run, relay);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = gv_thread_start(&relay->thread, 0, run, relay);
     relay->started = !failure;
     return failure ? gv_fail_errno(error, failure, "cannot start a thread") : 0;
 }

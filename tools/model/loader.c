@@ -16,6 +16,7 @@
 
 void gv_loader_clear(struct gv_loader *loader)
 {
+    gv_ahead_free(GV_TAKE(loader->ahead));
     gv_decoder_free(GV_TAKE(loader->decoder));
     gv_arena_clear(&loader->scratch);
 }
@@ -90,7 +91,7 @@ static int take_opening(struct gv_loader *loader, const struct gv_frame *frame,
     return loader->decoder ? gv_model_open(loader->model, loader->summary, attrs, error) : -1;
 }
 
-static int take_samples(struct gv_loader *loader, const struct gv_frame *frame,
+static int take_samples(struct gv_loader *loader, const struct gv_frame *frame, uint64_t offset,
                         struct gv_error *error)
 {
     if (loader->skipping)
@@ -98,7 +99,8 @@ static int take_samples(struct gv_loader *loader, const struct gv_frame *frame,
     struct gv_batch *batch = gv_merge_batch(loader->merge);
     if (!batch)
         return gv_fail_memory(error);
-    if (gv_decoder_read(loader->decoder, frame, batch, error) < 0 ||
+    if ((gv_ahead_take(loader->ahead, offset, batch, error)
+             ?: gv_decoder_read(loader->decoder, frame, batch, error)) < 0 ||
         gv_model_count(loader->model, batch->samples.items, batch->samples.count, error) < 0)
         return -1;
     if (!gv_merge_add(loader->merge, batch))
@@ -123,7 +125,11 @@ static int take_epoch(struct gv_loader *loader, const Gv__Epoch *epoch, uint64_t
     }
     loader->skipping = loader->told_of_skip = false;
     loader->damage = NULL;
-    gv_decoder_reset(loader->decoder);
+    int taken = gv_ahead_take(loader->ahead, offset, NULL, error);
+    if (taken < 0)
+        return -1;
+    if (!taken)
+        gv_decoder_reset(loader->decoder);
     gv_window_rebase(model->summary->window, epoch->ledger);
     if (epoch->ledger && gv_model_take_ledger(model, epoch->ledger, skipped, error) < 0)
         return -1;
@@ -217,7 +223,7 @@ int gv_loader_frame(struct gv_loader *loader, const struct gv_frame *frame, uint
     if (frame->sequence && frame->sequence <= loader->sequence)
         return 0;
     loader->sequence = frame->sequence ?: loader->sequence;
-    int result = frame->type == GV_FRAME_SAMPLES ? take_samples(loader, frame, error)
+    int result = frame->type == GV_FRAME_SAMPLES ? take_samples(loader, frame, offset, error)
                                                  : take_message(loader, frame, offset, error);
     if (result < 0 && (error->code == ENOMEM || take_damage(loader, offset, error) < 0))
         return -1;

@@ -1,6 +1,7 @@
 /* Takes a capture's frames, in order, into a model and a merge. It does no I/O. */
 #pragma once
 
+#include "tools/model/ahead.h"
 #include "tools/model/merge.h"
 #include "tools/model/model.h"
 
@@ -14,6 +15,7 @@ struct gv_loader {
 
     const Gv__Summary *summary;
     struct gv_decoder *decoder;
+    struct gv_ahead *ahead; /* may be set once the opening is in; the loader frees it */
     struct gv_arena scratch;
     uint64_t sequence;            /* of the last frame that had one */
     uint64_t round_time;          /* of the last round */

@@ -5,11 +5,6 @@ struct gv_merge_batch {
     size_t runs;
 };
 
-static size_t size_of(const struct gv_batch *batch)
-{
-    return batch->samples.capacity * sizeof(struct gv_sample) + batch->arena.size;
-}
-
 static void free_batch(struct gv_merge_batch *batch)
 {
     gv_batch_clear(&batch->batch);
@@ -63,8 +58,9 @@ static bool push(struct gv_merge *merge, struct gv_merge_run run)
     for (; at && before(&run, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = run;
+    merge->rival = 0;
     if (run.batch->runs++ == 0)
-        merge->size += size_of(&run.batch->batch);
+        merge->size += gv_batch_size(&run.batch->batch);
     return true;
 }
 
@@ -86,18 +82,14 @@ bool gv_merge_add(struct gv_merge *merge, struct gv_batch *batch)
     return true;
 }
 
-const struct gv_sample *gv_merge_next(struct gv_merge *merge)
+void gv_merge_reorder(struct gv_merge *merge)
 {
-    struct gv_merge_run *heap = merge->heap.items;
-    if (!merge->heap.count || heap->time > merge->released)
-        return NULL;
-    struct gv_merge_run run = heap[0];
-    const struct gv_sample *sample = run.next++;
+    struct gv_merge_run *heap = merge->heap.items, run = heap[0];
     if (GV_LIKELY(run.next < run.end)) {
         run.time = run.next->time;
     } else {
         if (--run.batch->runs == 0)
-            merge->size -= size_of(&run.batch->batch);
+            merge->size -= gv_batch_size(&run.batch->batch);
         run = heap[--merge->heap.count];
     }
     size_t at = 0, count = merge->heap.count;
@@ -108,5 +100,6 @@ const struct gv_sample *gv_merge_next(struct gv_merge *merge)
         heap[at] = heap[child];
     }
     heap[at] = run;
-    return sample;
+    merge->rival =
+        GV_MIN(count > 1 ? heap[1].time : UINT64_MAX, count > 2 ? heap[2].time : UINT64_MAX);
 }

@@ -19,6 +19,7 @@ struct gv_merge_run {
 struct gv_merge {
     GV_VECTOR(struct gv_merge_run) heap;
     GV_VECTOR(struct gv_merge_batch *) batches; /* those with no run left are spare */
+    uint64_t rival;                             /* no run but the first has a sample before this */
     uint64_t arrivals;
     uint64_t released; /* samples up to this time may come out; raise it as that becomes safe */
     size_t size;       /* bytes in batches that have runs left */
@@ -34,5 +35,19 @@ struct gv_batch *gv_merge_batch(struct gv_merge *merge);
 /* Takes in the samples of that batch. False when out of memory. */
 bool gv_merge_add(struct gv_merge *merge, struct gv_batch *batch);
 
+/* For gv_merge_next: puts the first run, which has given a sample, in its place. */
+void gv_merge_reorder(struct gv_merge *merge);
+
 /* The earliest sample that is released, or NULL. */
-const struct gv_sample *gv_merge_next(struct gv_merge *merge);
+static inline const struct gv_sample *gv_merge_next(struct gv_merge *merge)
+{
+    struct gv_merge_run *first = merge->heap.items;
+    if (!merge->heap.count || first->time > merge->released)
+        return NULL;
+    const struct gv_sample *sample = first->next++;
+    if (first->next < first->end && first->next->time < merge->rival)
+        first->time = first->next->time;
+    else
+        gv_merge_reorder(merge);
+    return sample;
+}

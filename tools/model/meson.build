@@ -1,4 +1,5 @@
 tools_sources += files(
+  'ahead.c',
   'binaries.c',
   'event.c',
   'expression.c',

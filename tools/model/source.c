@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "common/file.h"
 #include "tools/client/snapshots.h"
@@ -104,6 +105,20 @@ int gv_source_next(struct gv_source *source, struct gv_event *event, struct gv_e
     }
 }
 
+void gv_source_read_ahead(struct gv_source *source, uint64_t least_size)
+{
+    const struct gv_input *file = &source->file;
+    struct gv_loader *loader = &source->loader;
+    struct stat status;
+    if (source->link || source->perf || loader->ahead || fstat(file->fd, &status) < 0 ||
+        !S_ISREG(status.st_mode) || (uint64_t)status.st_size < least_size)
+        return;
+    uint64_t position = (uint64_t)lseek(file->fd, 0, SEEK_CUR) - gv_reader_rest(&file->reader).size;
+    loader->ahead = gv_ahead_new(
+        (struct gv_ahead_start){file->fd, position, file->reader.offset, loader->sequence},
+        loader->decoder);
+}
+
 static int open_file(struct gv_source *source, const struct gv_source_setup *setup,
                      struct gv_error *error)
 {
@@ -186,10 +201,10 @@ void gv_source_free(struct gv_source *source)
     gv_link_free(source->link);
     gv_link_free(source->origin);
     gv_perf_reader_free(source->perf);
+    gv_loader_clear(&source->loader);
     gv_close(&source->file.fd);
     gv_input_clear(&source->file);
     gv_resolver_clear(&source->resolver);
-    gv_loader_clear(&source->loader);
     gv_merge_clear(&source->merge);
     gv_model_clear(&source->model);
     free(source);

@@ -39,6 +39,9 @@ struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_e
 void gv_source_free(struct gv_source *source);
 GV_DEFINE_AUTO(struct gv_source, gv_source_free)
 
+/* Has another thread decode a capture's file, if it is one of at least `least_size` bytes. */
+void gv_source_read_ahead(struct gv_source *source, uint64_t least_size);
+
 /* Returns 1 with the next event, 0 at the end, when the model is whole, or -1. It may block. */
 int gv_source_next(struct gv_source *source, struct gv_event *event, struct gv_error *error);
 
