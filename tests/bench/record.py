@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tests.bench.figures import interleave, print_machine, spread
 from tests.bench.recorders import (COARSE, FLOOR, GAVIALD_ALONE, NOTHING, OVER_TCP, OVER_TLS, PERF,
-                                   PERF_COMPRESSED, Measurement, measure)
+                                   PERF_COMPRESSED, STATIC, Measurement, measure)
 from tests.support.programs import BUILD, TOP, run
 
-PEERS = [GAVIALD_ALONE, COARSE, OVER_TCP, OVER_TLS, PERF, PERF_COMPRESSED, FLOOR, NOTHING]
+PEERS = [GAVIALD_ALONE, COARSE, OVER_TCP, OVER_TLS, STATIC, PERF, PERF_COMPRESSED, FLOOR, NOTHING]
 PIPE = "perf bench sched pipe -l 400000"
 WORKLOADS = {
     "pipe": f"taskset -c 0 {PIPE}",

@@ -1,6 +1,7 @@
 """Recorders of the same two events, each measured the same way."""
 
 import os
+import platform
 import re
 import signal
 import time
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from tests.guest.daemon import built
 from tests.support.kernel import memory_kib, with_tracefs
 from tests.support.programs import (BUILD, GAVIALD, SWITCH, Background, Daemon, Recorder,
                                     gavial_json, run, wait_for)
@@ -73,9 +75,14 @@ def start_gaviald(path: Path, options: Sequence[object] = ()) -> Iterator[list[B
         yield [daemon]
 
 
-def start_over_tcp(path: Path) -> Iterator[list[Background]]:
-    with Daemon() as daemon, Recorder(daemon.target, path, "--no-fetch") as client:
+def start_over_tcp(path: Path, program: Path = GAVIALD) -> Iterator[list[Background]]:
+    with Daemon(program=program) as daemon, Recorder(daemon.target, path, "--no-fetch") as client:
         yield [client, daemon]
+
+
+def start_static(path: Path) -> Iterator[list[Background]]:
+    return start_over_tcp(path, built({"x86_64": "x86", "aarch64": "arm64"}[platform.machine()],
+                                      "static"))
 
 
 def start_over_tls(path: Path) -> Iterator[list[Background]]:
@@ -130,7 +137,8 @@ def count_perf(path: Path) -> tuple[int, int]:
 
 GAVIALD_ALONE = Peer("gaviald --output", start_gaviald, count_gavial)
 OVER_TCP = Peer("gaviald + gavial, TCP", start_over_tcp, count_gavial)
-OVER_TLS = Peer("the same with TLS", start_over_tls, count_gavial)
+STATIC = Peer("  the static daemon", start_static, count_gavial)
+OVER_TLS = Peer("  with TLS", start_over_tls, count_gavial)
 COARSE = Peer("  --resolution 1us", partial(start_gaviald, options=("--resolution", "1us")),
               count_gavial)
 FLOOR = Peer("the floor", start_floor)
