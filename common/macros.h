@@ -17,6 +17,8 @@
 #define GV_LIKELY(x) __builtin_expect(!!(x), 1)
 #define GV_UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define GV_ALWAYS_INLINE inline __attribute__((always_inline))
+/* Keeps a rare path's registers out of a hot caller. */
+#define GV_APART __attribute__((noinline))
 #define GV_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define GV_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

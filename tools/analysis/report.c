@@ -1,5 +1,7 @@
 #include "tools/analysis/report.h"
 
+#include "common/search.h"
+
 /* Until it is finished, `threads` goes by a task's index and `cpus` by number. */
 static inline struct gv_thread_row *thread_row(struct gv_report *report, const struct gv_task *task)
 {
@@ -20,19 +22,25 @@ static inline struct gv_cpu_row *cpu_row(struct gv_report *report, uint32_t cpu)
     return &report->cpus.items[cpu];
 }
 
+static GV_APART struct gv_thread_cpu *move_to(struct gv_thread_row *thread, uint32_t cpu)
+{
+    size_t at = GV_COUNT_UP_TO(&thread->cpus, cpu, cpu);
+    if (at && thread->cpus.items[at - 1].cpu == cpu)
+        return &thread->cpus.items[at - 1];
+    if (!GV_EXTEND(&thread->cpus, thread->cpus.count + 1))
+        return NULL;
+    struct gv_thread_cpu *place = &thread->cpus.items[at];
+    memmove(place + 1, place, (thread->cpus.count - at - 1) * sizeof(*place));
+    *place = (struct gv_thread_cpu){cpu};
+    return place;
+}
+
 static inline bool add_run(struct gv_thread_row *thread, uint32_t cpu, uint64_t length)
 {
-    size_t at = 0;
-    while (at < thread->cpus.count && thread->cpus.items[at].cpu < cpu)
-        at++;
-    if (GV_UNLIKELY(at == thread->cpus.count || thread->cpus.items[at].cpu != cpu)) {
-        if (!GV_EXTEND(&thread->cpus, thread->cpus.count + 1))
-            return false;
-        struct gv_thread_cpu *place = &thread->cpus.items[at];
-        memmove(place + 1, place, (thread->cpus.count - at - 1) * sizeof(*place));
-        *place = (struct gv_thread_cpu){cpu};
-    }
-    thread->cpus.items[at].run_ns += length;
+    if (GV_UNLIKELY(!thread->last_cpu || thread->last_cpu->cpu != cpu) &&
+        !(thread->last_cpu = move_to(thread, cpu)))
+        return false;
+    thread->last_cpu->run_ns += length;
     thread->usage.run_ns += length;
     return true;
 }
@@ -101,8 +109,8 @@ void gv_report_clear(struct gv_report *report)
 
 static inline void count(struct gv_usage *usage, const struct gv_event *event)
 {
-    usage->voluntary += event->is_switch && event->state != GV_STATE_RUNNABLE;
-    usage->involuntary += event->is_switch && event->state == GV_STATE_RUNNABLE;
+    if (event->is_switch)
+        ++*(event->state == GV_STATE_RUNNABLE ? &usage->involuntary : &usage->voluntary);
     usage->samples += event->type->drives_sampling;
 }
 

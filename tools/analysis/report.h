@@ -21,6 +21,7 @@ struct gv_thread_row {
     const struct gv_task *task;
     struct gv_usage usage;
     GV_VECTOR(struct gv_thread_cpu) cpus; /* by number */
+    struct gv_thread_cpu *last_cpu;
     /* These add up to its life in the span, on whichever CPU. */
     uint64_t state_ns[GV_THREAD_STATES];
     struct gv_histogram latency; /* from a wakeup to the switch in */

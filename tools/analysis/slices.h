@@ -42,6 +42,28 @@ struct gv_slicer {
 
 void gv_slicer_clear(struct gv_slicer *slicer);
 
+/*
+ * If the event is a switch out of the task that was switched in, with no gap near, takes it as
+ * gv_slicer_add would, but leaves the slice in `slice` for the caller to tell.
+ */
+static inline bool gv_slicer_add_plain(struct gv_slicer *slicer, const struct gv_event *event,
+                                       struct gv_slice *slice)
+{
+    const struct gv_model *model = slicer->model;
+    if (!event->is_switch || event->cpu >= slicer->cpus.count ||
+        slicer->gaps_seen < model->gaps.count || event->time > model->end_time)
+        return false;
+    struct gv_slicer_cpu *cpu = &slicer->cpus.items[event->cpu];
+    if (cpu->gaps.count || !event->task || cpu->task != event->task || event->task->inner ||
+        event->time <= cpu->since)
+        return false;
+    *slice = (struct gv_slice){event->cpu, cpu->since, event->time, event->task};
+    cpu->since = event->time;
+    cpu->task = event->next;
+    cpu->switched_in = true;
+    return true;
+}
+
 /* These are false when out of memory. */
 bool gv_slicer_add(struct gv_slicer *slicer, const struct gv_event *event);
 /* Tells every CPU's time up to `time`. More events may follow. */

@@ -156,26 +156,30 @@ static inline bool tell_off_cpu(struct gv_states *states, struct gv_task *task,
     return true;
 }
 
-static inline struct gv_thread_states *find(struct gv_states *states, const struct gv_task *task)
+static GV_APART struct gv_thread_states *add_thread(struct gv_states *states,
+                                                    const struct gv_task *task)
 {
-    if (!task || !task->tid)
-        return NULL;
-    if (GV_UNLIKELY(!GV_EXTEND(&states->threads, (size_t)task->index + 1))) {
+    if (!GV_EXTEND(&states->threads, (size_t)task->index + 1)) {
         states->failed = true;
         return NULL;
     }
     struct gv_thread_states *thread = &states->threads.items[task->index];
-    if (GV_UNLIKELY(!thread->since)) {
-        thread->since = GV_MAX(GV_MAX(states->slicer.from, task->birth), 1);
-        thread->cpu = GV_NO_CPU;
-    }
+    thread->since = GV_MAX(GV_MAX(states->slicer.from, task->birth), 1);
+    thread->cpu = GV_NO_CPU;
     return thread;
 }
 
-static void take_slice(void *context, const struct gv_slice *slice)
+static inline struct gv_thread_states *find(struct gv_states *states, const struct gv_task *task)
 {
-    struct gv_states *states = context;
-    struct gv_thread_states *thread = find(states, slice->task);
+    if (!task || !task->tid)
+        return NULL;
+    bool known = task->index < states->threads.count && states->threads.items[task->index].since;
+    return GV_LIKELY(known) ? &states->threads.items[task->index] : add_thread(states, task);
+}
+
+static GV_ALWAYS_INLINE void run(struct gv_states *states, struct gv_thread_states *thread,
+                                 const struct gv_slice *slice)
+{
     if (thread && GV_LIKELY(thread->since < slice->to)) {
         if (GV_UNLIKELY(thread->since < slice->from))
             tell_off_cpu(states, slice->task, thread, slice->from, GV_THREAD_UNKNOWN, slice->cpu);
@@ -187,7 +191,13 @@ static void take_slice(void *context, const struct gv_slice *slice)
         states->take_slice(states->context, slice);
 }
 
-static inline void leave(struct gv_states *states, const struct gv_event *event, uint64_t time)
+static void take_slice(void *context, const struct gv_slice *slice)
+{
+    run(context, find(context, slice->task), slice);
+}
+
+static GV_ALWAYS_INLINE void leave(struct gv_states *states, struct gv_thread_states *thread,
+                                   const struct gv_event *event, uint64_t time)
 {
     static const uint8_t after[] = {
         [GV_STATE_RUNNABLE] = GV_THREAD_RUNNABLE,
@@ -195,7 +205,6 @@ static inline void leave(struct gv_states *states, const struct gv_event *event,
         [GV_STATE_UNINTERRUPTIBLE] = GV_THREAD_UNINTERRUPTIBLE,
         [GV_STATE_DEAD] = GV_THREAD_UNKNOWN,
     };
-    struct gv_thread_states *thread = find(states, event->task);
     if (!thread)
         return;
     if (GV_UNLIKELY(thread->since < time))
@@ -208,7 +217,8 @@ static inline void leave(struct gv_states *states, const struct gv_event *event,
     thread->cpu = event->cpu;
 }
 
-static inline void enter(struct gv_states *states, const struct gv_event *event, uint64_t time)
+static GV_ALWAYS_INLINE void enter(struct gv_states *states, const struct gv_event *event,
+                                   uint64_t time)
 {
     struct gv_thread_states *thread = find(states, event->next);
     if (!thread)
@@ -302,7 +312,7 @@ void gv_states_clear(struct gv_states *states)
     GV_RELEASE(&states->open_gaps);
 }
 
-bool gv_states_add(struct gv_states *states, const struct gv_event *event)
+static GV_APART bool add_any(struct gv_states *states, const struct gv_event *event)
 {
     const struct gv_model *model = states->slicer.model;
     if (GV_UNLIKELY(states->gaps_seen < model->gaps.count))
@@ -311,11 +321,24 @@ bool gv_states_add(struct gv_states *states, const struct gv_event *event)
         return false;
     uint64_t time = GV_MIN(event->time, model->end_time);
     if (event->is_switch) {
-        leave(states, event, time);
+        leave(states, find(states, event->task), event, time);
         enter(states, event, time);
     } else if (states->has_wakeups) {
         wake(states, event, time);
     }
+    return !states->failed;
+}
+
+bool gv_states_add(struct gv_states *states, const struct gv_event *event)
+{
+    struct gv_slice slice;
+    if (GV_UNLIKELY(states->gaps_seen < states->slicer.model->gaps.count) ||
+        !gv_slicer_add_plain(&states->slicer, event, &slice))
+        return add_any(states, event);
+    struct gv_thread_states *thread = find(states, event->task);
+    run(states, thread, &slice);
+    leave(states, thread, event, slice.to);
+    enter(states, event, slice.to);
     return !states->failed;
 }
 

@@ -87,8 +87,8 @@ static void resolve_switch_record(struct gv_model *model, struct gv_event *event
     }
 }
 
-bool gv_resolve(struct gv_resolver *resolver, const struct gv_sample *sample,
-                struct gv_event *event)
+static GV_APART bool resolve_any(struct gv_resolver *resolver, const struct gv_sample *sample,
+                                 struct gv_event *event)
 {
     struct gv_model *model = resolver->model;
     const struct gv_event_type *type = &model->types.items[sample->event];
@@ -109,6 +109,41 @@ bool gv_resolve(struct gv_resolver *resolver, const struct gv_sample *sample,
     else
         event->task = identify(model, event, *running);
     return !model->tasks.failed;
+}
+
+/* A task that a switch can teach nothing of, or NULL. */
+static inline struct gv_task *find_known(const struct gv_model *model, const uint8_t *tid,
+                                         uint64_t time)
+{
+    struct gv_task *task = gv_map_get(&model->tasks.by_tid, gv_load_u32(tid));
+    return task && task->birth <= time && (task->name || !task->tid) ? task : NULL;
+}
+
+/* Nearly every event is a switch between known tasks, which needs few of resolve_any's steps. */
+bool gv_resolve(struct gv_resolver *resolver, const struct gv_sample *sample,
+                struct gv_event *event)
+{
+    const struct gv_model *model = resolver->model;
+    const struct gv_event_type *type = &model->types.items[sample->event];
+    const uint8_t *raw = sample->raw.data;
+    size_t lane = (uint32_t)(sample->cpu + 1);
+    struct gv_task *task, *next;
+    if (type->role != GV_ROLE_SWITCH || sample->raw.size < type->least_size ||
+        model->summary->pid_namespace || lane >= resolver->running.count ||
+        !(task = find_known(model, raw + type->sched.prev_tid, sample->time)) ||
+        !(next = find_known(model, raw + type->sched.next_tid, sample->time)) ||
+        type->message->parts & GV_PART_IDS)
+        return resolve_any(resolver, sample, event);
+    resolver->running.items[lane] = next;
+    *event = (struct gv_event){sample->time,
+                               sample->cpu,
+                               type,
+                               sample,
+                               task,
+                               true,
+                               gv_event_type_state(type, gv_load_u32(raw + type->sched.prev_state)),
+                               next};
+    return true;
 }
 
 const struct gv_task *gv_event_subject(const struct gv_event *event)

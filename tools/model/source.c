@@ -96,13 +96,14 @@ int gv_source_ready(struct gv_source *source, struct gv_event *event, struct gv_
 
 int gv_source_next(struct gv_source *source, struct gv_event *event, struct gv_error *error)
 {
-    for (;;) {
-        int result = gv_source_ready(source, event, error);
-        if (result || source->drained)
-            return result;
+    const struct gv_sample *sample;
+    while (GV_UNLIKELY(!(sample = gv_merge_next(&source->merge)))) {
+        if (source->drained)
+            return 0;
         if (gv_source_feed(source, -1, error) < 0)
             return -1;
     }
+    return gv_resolve(&source->resolver, sample, event) ? 1 : gv_fail_memory(error);
 }
 
 void gv_source_read_ahead(struct gv_source *source, uint64_t least_size)
