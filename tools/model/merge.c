@@ -78,7 +78,8 @@ bool gv_merge_add(struct gv_merge *merge, struct gv_batch *batch)
                               samples[end].cpu == samples[first].cpu &&
                               samples[end].time >= samples[end - 1].time;)
             end++;
-        if (!push(merge, (struct gv_merge_run){samples[first].time, merge->arrivals++,
+        /* A sample at time 0 must wait for the first release too. */
+        if (!push(merge, (struct gv_merge_run){GV_MAX(samples[first].time, 1), merge->arrivals++,
                                                samples + first, samples + end,
                                                GV_CONTAINER(batch, struct gv_merge_batch, batch)}))
             return false;
