@@ -309,7 +309,7 @@ int gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger,
     flush(check, GV_STILL_OPEN);
     GV_EACH (row, &ledger->rows)
         check->lost += review(check, row);
-    for (size_t i = 0; i < GV_MIN(model->board.accounts.count, model->types.count); i++)
+    for (size_t i = 0; i < model->board.accounts.count; i++)
         check->lost += review(check, &(struct gv_ledger_row){&model->types.items[i], GV_NO_CPU,
                                                              model->board.accounts.items[i]});
     if (!model->end)

@@ -43,7 +43,7 @@ static bool add_accounts(struct gv_tally *tally, Gv__Ledger *ledger, uint32_t nu
     const struct gv_cpu *cpu = number == GV_NO_CPU ? &model->board : &model->cpus.items[number];
     const struct gv_tally_lane *lane = &tally->lanes.items[(uint32_t)(number + 1)];
     bool losses = last && keeps_losses(tally, number);
-    for (uint32_t event = 0; event < GV_MIN(cpu->accounts.count, model->types.count); event++) {
+    for (uint32_t event = 0; event < cpu->accounts.count; event++) {
         const struct gv_account *known = &cpu->accounts.items[event];
         Gv__Account *line =
             GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, &tally->arena);

@@ -51,7 +51,7 @@ static struct gv_account *find_accounts(struct gv_model *model, uint32_t number,
                                         struct gv_error *error)
 {
     struct gv_cpu *cpu = find_cpu(model, number, error);
-    if (cpu && !GV_EXTEND(&cpu->accounts, model->types.count + 1)) {
+    if (cpu && !GV_EXTEND(&cpu->accounts, model->types.count)) {
         gv_fail_memory(error);
         return NULL;
     }

@@ -74,7 +74,7 @@ static bool lies_in_gap(const struct gv_budget *budget, const struct gv_task *ta
 
 static bool lost_markers(const struct gv_model *model)
 {
-    for (size_t i = 0; i < GV_MIN(model->board.accounts.count, model->types.count); i++)
+    for (size_t i = 0; i < model->board.accounts.count; i++)
         if (gv_type_is_marker(&model->types.items[i]) && model->board.accounts.items[i].lost)
             return true;
     return false;
