@@ -13,6 +13,7 @@ common_library = static_library(
     'ini_file.c',
     'log.c',
     'map.c',
+    'median.c',
     'syncer.c',
     'text.c',
     'units.c',

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/median.h"
 
 /* Of its last 16 sleeps, interrupts must have ended this many for a thread to be paced by them. */
 #define PACED 4
@@ -13,11 +14,6 @@
 /* A thread that has slept this long gives its place to one that has none. */
 #define DORMANT (10 * GV_SECOND)
 
-static int by_value(const void *left, const void *right)
-{
-    return GV_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* Returns 0 if it has none that is steady. */
 static uint64_t period_of(const struct gv_watched *thread)
 {
@@ -25,8 +21,7 @@ static uint64_t period_of(const struct gv_watched *thread)
     if (thread->cycles < GV_INTERVALS_KEPT)
         return 0;
     memcpy(sorted, thread->intervals, sizeof(sorted));
-    qsort(sorted, GV_LENGTH(sorted), sizeof(*sorted), by_value);
-    uint64_t median = sorted[GV_LENGTH(sorted) / 2];
+    uint64_t median = gv_median(sorted, GV_LENGTH(sorted));
     size_t near = 0;
     for (size_t i = 0; i < GV_LENGTH(sorted); i++)
         near += sorted[i] >= median - median / 4 && sorted[i] <= median + median / 4;

@@ -65,6 +65,3 @@ struct gv_octave {
 
 /* Gives each in turn, from the lowest that was hit to the highest. `octave` starts as zeroes. */
 bool gv_histogram_next_octave(const struct gv_histogram *histogram, struct gv_octave *octave);
-
-/* Of a few values, at least one, which it sorts. */
-uint64_t gv_median(uint64_t *values, size_t count);

@@ -1,7 +1,7 @@
 #include "tools/why/explain.h"
 
 #include "common/clock.h"
-#include "tools/analysis/histogram.h"
+#include "common/median.h"
 #include "tools/why/causes.h"
 
 /* An idle CPU starts a thread within this time, unless something keeps it from doing so. */

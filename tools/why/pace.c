@@ -1,7 +1,7 @@
 #include "tools/why/pace.h"
 
 #include "common/clock.h"
-#include "tools/analysis/histogram.h"
+#include "common/median.h"
 
 /* Threads that hand work back and forth faster than this are busy, and not periodic. */
 #define LEAST_PERIOD (50 * GV_MICROSECOND)

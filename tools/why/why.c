@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "common/clock.h"
+#include "common/median.h"
 #include "tools/analysis/spans.h"
 #include "tools/model/firings.h"
 #include "tools/why/explain.h"
