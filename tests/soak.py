@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import re
 import signal
 import statistics
 import sys
@@ -11,6 +10,7 @@ import time
 from pathlib import Path
 
 from tests.support.flight import Flight
+from tests.support.kernel import descriptors, memory_kib
 from tests.support.network import Cut, Cutter
 from tests.support.programs import Background, Recorder, gavial, gavial_json
 
@@ -23,9 +23,7 @@ def held(pid: int) -> tuple[int, int]:
     """Its resident KiB and its descriptors; the least of a while, since jobs come and go."""
     looks = []
     for _ in range(10):
-        status = Path(f"/proc/{pid}/status").read_text()
-        looks.append((int(re.findall(r"VmRSS:\s+(\d+)", status)[0]),
-                      len(list(Path(f"/proc/{pid}/fd").iterdir()))))
+        looks.append((memory_kib(pid), len(descriptors(pid))))
         time.sleep(0.1)
     return min(kib for kib, _ in looks), min(count for _, count in looks)
 

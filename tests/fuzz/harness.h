@@ -42,5 +42,3 @@ void gv_fuzz_unseal(struct gv_bytes capture, struct gv_buffer *pieces);
 void gv_fuzz_pack(struct gv_bytes plain, bool first, struct gv_buffer *out);
 /* Reads a capture or a perf.data through the analyses, and then through one export. */
 void gv_fuzz_read(struct gv_bytes file);
-struct gv_budget;
-int gv_fuzz_read_budget(struct gv_budget *budget, struct gv_bytes text);

@@ -1,6 +1,4 @@
 /* Text that people type: as a configuration file, and, a word on each line, as a command line. */
-#include <sys/mman.h>
-
 #include "common/address.h"
 #include "common/file.h"
 #include "daemon/settings.h"
@@ -9,16 +7,14 @@
 
 static void read_as_configuration(struct gv_bytes input)
 {
-    GV_SCOPED(gv_close) int fd = memfd_create("gaviald.conf", MFD_CLOEXEC);
-    GV_MUST(fd >= 0 && gv_file_write(fd, input.data, input.size) == 0);
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    GV_SCOPED(gv_close) int fd = gv_made_file(input.data, input.size);
+    struct gv_fd_path path = gv_fd_path(fd);
     GV_SCOPED(gv_settings_clear) struct gv_settings settings;
     struct gv_error error = {0};
-    GV_MUST(gv_settings_parse(&settings, (char *[]){"--config", path, NULL}, &error) == 0 ||
+    GV_MUST(gv_settings_parse(&settings, (char *[]){"--config", path.text, NULL}, &error) == 0 ||
             *error.cause);
     GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
-    gv_fuzz_read_budget(&budget, input);
+    gv_budget_read(&budget, path.text, &error);
 }
 
 static void read_as_arguments(char *text)

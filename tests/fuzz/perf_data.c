@@ -19,9 +19,7 @@ static void sow(struct gv_seeds *seeds)
             gv_naming_bind(&naming, &source->model, &error) == 0);
     GV_SCOPED(gv_export_clear) struct gv_export out = {source, &all, &naming, {0}, fd, "a seed"};
     GV_MUST(gv_export_format_find("perf", &error)->write(&out, &error) == 0);
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    GV_MUST(gv_file_read(AT_FDCWD, path, GV_MIB, gv_seeds_add(seeds)) == 0);
+    GV_MUST(gv_file_read(AT_FDCWD, gv_fd_path(fd).text, GV_MIB, gv_seeds_add(seeds)) == 0);
 }
 
 const struct gv_harness gv_fuzz_perf_data = {"perf_data", gv_fuzz_read, sow};

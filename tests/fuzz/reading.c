@@ -1,6 +1,4 @@
 /* What the commands do with a file. */
-#include <sys/mman.h>
-
 #include "common/file.h"
 #include "tests/fuzz/harness.h"
 #include "tools/analysis/spans.h"
@@ -60,23 +58,14 @@ static void analyse(struct gv_source *source, const struct gv_selection *all)
         gv_migrate_finish(&migrate, &error);
 }
 
-int gv_fuzz_read_budget(struct gv_budget *budget, struct gv_bytes text)
-{
-    GV_SCOPED(gv_close) int fd = memfd_create("budget", MFD_CLOEXEC);
-    GV_MUST(fd >= 0 && gv_file_write(fd, text.data, text.size) == 0);
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    return gv_budget_read(budget, path, &(struct gv_error){0});
-}
-
 static void explain(struct gv_source *source, const struct gv_selection *all)
 {
     static const char text[] = "[thread *]\nmax-latency = 0\nmissed-deadlines = 0\nperiod = 1ms\n"
                                "cpu-share = 1\n[span *]\nmax-latency = 1h\n";
     struct gv_error error;
     GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
-    GV_MUST(gv_fuzz_read_budget(&budget, (struct gv_bytes){(const uint8_t *)text, strlen(text)}) ==
-            0);
+    GV_SCOPED(gv_close) int fd = gv_made_file(text, strlen(text));
+    GV_MUST(gv_budget_read(&budget, gv_fd_path(fd).text, &error) == 0);
     GV_MUST(gv_budget_begin(&budget, &source->model, all, NULL, &error) == 0);
     struct gv_event event;
     int result;

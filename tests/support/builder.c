@@ -251,13 +251,19 @@ void gv_builder_end(struct gv_builder *builder, uint64_t time)
     gv_builder_message(builder, GV_FRAME_END, &end.base);
 }
 
+int gv_made_file(const void *data, size_t size)
+{
+    int fd = memfd_create("made", MFD_CLOEXEC);
+    GV_MUST(fd >= 0 && gv_file_write(fd, data, size) == 0);
+    return fd;
+}
+
 struct gv_source *gv_open_bytes(const void *data, size_t size, struct gv_error *error)
 {
-    GV_SCOPED(gv_close) int fd = memfd_create("capture", MFD_CLOEXEC);
-    GV_MUST(fd >= 0 && gv_file_write(fd, data, size) == 0);
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    struct gv_source *source = gv_source_new(&(struct gv_source_setup){path, .wake_fd = -1}, error);
+    GV_SCOPED(gv_close) int fd = gv_made_file(data, size);
+    struct gv_fd_path path = gv_fd_path(fd);
+    struct gv_source *source =
+        gv_source_new(&(struct gv_source_setup){path.text, .wake_fd = -1}, error);
     if (source)
         source->name = "a made capture";
     return source;

@@ -80,6 +80,8 @@ void gv_builder_round(struct gv_builder *builder, uint64_t time);
 void gv_builder_epoch(struct gv_builder *builder, uint64_t time);
 void gv_builder_end(struct gv_builder *builder, uint64_t time);
 
+/* Returns the descriptor of a file in memory that holds these bytes. */
+int gv_made_file(const void *data, size_t size);
 /* Opens the first `size` bytes of a capture as a SOURCE. Returns NULL and fills `error` if that
  * fails. */
 struct gv_source *gv_open_bytes(const void *data, size_t size, struct gv_error *error);
