@@ -238,12 +238,15 @@ int main(int argc, char **argv)
     printf("{");
     prepare();
     become("audio", AUDIO_PRIORITY);
-    uint64_t worst_from = 0, worst_to = 0;
+    uint64_t from = 0, worst_from = 0, worst_to = 0;
     for (uint64_t index = 0; index < CYCLES; index++) {
         uint64_t due = start + index * period;
         /* Like a sound card, it drops the periods that it has missed; but never the planted one. */
-        if (gv_now() > due && index != LATE_CYCLE)
+        bool missed = gv_now() > due;
+        if (missed && index != LATE_CYCLE)
             continue;
+        /* Without a rest in between, the cycle before goes on. */
+        from = missed && from ? from : due;
         if (is("slack"))
             prctl(PR_SET_TIMERSLACK, (unsigned long)(index == LATE_CYCLE ? delay : 1));
         sleep_until(due);
@@ -253,8 +256,8 @@ int main(int argc, char **argv)
         if (is("marked"))
             gavial_mark_end("fill");
         uint64_t done = gv_now();
-        if (index >= LATE_CYCLE && index < LATE_CYCLE + 10 && done - due > worst_to - worst_from) {
-            worst_from = due;
+        if (index >= LATE_CYCLE && index < LATE_CYCLE + 10 && done - from > worst_to - worst_from) {
+            worst_from = from;
             worst_to = done;
         }
     }

@@ -76,8 +76,12 @@ int gv_selection_bind(struct gv_selection *selection, const struct gv_model *mod
 {
     selection->from = bind(selection->given_from, model->start_time, 0);
     selection->to = bind(selection->given_to, model->start_time, UINT64_MAX);
-    if (selection->from < selection->to)
+    if (selection->from < selection->to) {
+        /* CPUs are enabled one by one, so a few events precede the start, and belong to it. */
+        if (selection->from == model->start_time)
+            selection->from = 0;
         return 0;
+    }
     gv_fail_usage(error, "--from (%s) is not before --to (%s)",
                   gv_format_timestamp(selection->from).text,
                   gv_format_timestamp(selection->to).text);
