@@ -141,7 +141,9 @@ static void search_block(const struct gv_kallsyms *list, const struct gv_kallsym
         } else if (entry.address > search->best.address ||
                    (entry.address == search->best.address &&
                     merit(&entry) >= merit(&search->best))) {
-            search->best = entry;
+            search->best.address = entry.address;
+            search->best.type = entry.type;
+            copy_name(search->best.name, entry.name);
             search->module = module;
         }
     }

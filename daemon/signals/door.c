@@ -1,5 +1,7 @@
 #include "daemon/signals/door.h"
 
+#include <poll.h>
+
 #include "common/file.h"
 #include "protocol/gavial_mark.h"
 
@@ -142,6 +144,9 @@ static void admit(struct gv_door *door, int link)
 void gv_door_empty(struct gv_door *door)
 {
     hear_callers(door);
+    /* Even an accept that finds nobody makes a socket, and this comes in every round. */
+    if (poll(&(struct pollfd){door->fd, POLLIN}, 1, 0) == 0)
+        return;
     size_t admitted = 0;
     /* The kernel lets one more wait than the backlog. */
     for (; admitted <= door->backlog; admitted++) {

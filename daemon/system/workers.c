@@ -49,13 +49,14 @@ static struct gv_job *pop(struct queue *queue)
     return job;
 }
 
-/* Called with the lock held. */
-static void run(struct gv_workers *workers, struct gv_job *job)
+/* The loop is woken without the lock, or it would go straight back to sleep on that. */
+static void run(struct gv_workers *workers, struct gv_job *job, bool on_worker)
 {
-    pthread_mutex_unlock(&workers->lock);
     job->run(job);
     pthread_mutex_lock(&workers->lock);
     push(&workers->finished, job);
+    workers->idle += on_worker;
+    pthread_mutex_unlock(&workers->lock);
     eventfd_write(workers->finished_fd, 1);
 }
 
@@ -67,8 +68,9 @@ static void *work(void *context)
         struct gv_job *job = pop(&workers->waiting);
         if (job) {
             workers->idle--;
-            run(workers, job);
-            workers->idle++;
+            pthread_mutex_unlock(&workers->lock);
+            run(workers, job, true);
+            pthread_mutex_lock(&workers->lock);
         } else {
             pthread_cond_wait(&workers->wanted, &workers->lock);
         }
@@ -93,10 +95,11 @@ void gv_workers_submit(struct gv_workers *workers, struct gv_job *job)
         start_thread(workers);
     if (workers->thread_count)
         push(&workers->waiting, job);
-    else
-        run(workers, job); /* late is better than never */
     pthread_mutex_unlock(&workers->lock);
-    pthread_cond_signal(&workers->wanted);
+    if (workers->thread_count)
+        pthread_cond_signal(&workers->wanted);
+    else
+        run(workers, job, false); /* late is better than never */
 }
 
 static void on_finished(evutil_socket_t fd, short what, void *context)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.bench.figures import interleave, print_machine, spread
-from tests.bench.recorders import cpu_ns, start_gaviald
+from tests.bench.recorders import UNHURRIED_OPTIONS, cpu_ns, start_gaviald
 from tests.support.kernel import process_status, with_tracefs
 from tests.support.programs import SWITCH, Background, Daemon, dump, gavial, run
 
@@ -39,9 +39,9 @@ def cost_of_idling(daemon: Background) -> tuple[float, float]:
     return (cpu_ns(daemon.pid) - used) / 1e7 / seconds, (wakeups(daemon.pid) - woken) / seconds
 
 
-def idle_recording(path: Path) -> tuple[float, float]:
+def idle_recording(path: Path, *options: object) -> tuple[float, float]:
     path.unlink(missing_ok=True)
-    with contextmanager(start_gaviald)(path) as (daemon,):
+    with contextmanager(start_gaviald)(path, options) as (daemon,):
         return cost_of_idling(daemon)
 
 
@@ -50,11 +50,11 @@ def idle_in_flight(path: Path) -> tuple[float, float]:
         return cost_of_idling(daemon)
 
 
-def gavial_start_ms(path: Path) -> float:
+def gavial_start_ms(path: Path, *options: str) -> float:
     """From starting the client, with the daemon already listening, to the first switch."""
     with Daemon() as daemon:
         began = time.monotonic_ns()
-        gavial("record", daemon.target, "-o", path, "-d", "200ms", "--no-fetch")
+        gavial("record", daemon.target, "-o", path, "-d", "200ms", "--no-fetch", *options)
     return float(next(event["time"] for event in dump(path) if event["event"] == SWITCH)
                  - began) / 1e6
 
@@ -74,14 +74,17 @@ def main(arguments: list[str]) -> None:
     print_machine(runs)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "recorded")
-        for name, costs in interleave({"recording": partial(idle_recording, path),
-                                       "in flight": partial(idle_in_flight, path)}, runs).items():
+        idlers = {"recording": partial(idle_recording, path),
+                  "with both rates 0": partial(idle_recording, path, *UNHURRIED_OPTIONS),
+                  "in flight": partial(idle_in_flight, path)}
+        for name, costs in interleave(idlers, runs).items():
             print(f"idle, {name}: {spread((cost[0] for cost in costs), 3)}% of a core, "
                   f"{spread((cost[1] for cost in costs), 1)} wakeups a second")
         for threads in 0, 5000:
             with Background(sys.executable, "-c", CROWD, threads, stdin=subprocess.PIPE) as crowd:
                 crowd.wait_for_line("ready")
                 starts = interleave({"gavial record": partial(gavial_start_ms, path),
+                                     "--no-markers": partial(gavial_start_ms, path, "--no-markers"),
                                      "perf record": partial(perf_start_ms, path)}, 3 * runs)
             for name, times in starts.items():
                 print(f"first event, with {threads:,} more threads, {name}: {spread(times, 1)} ms")

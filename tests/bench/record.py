@@ -9,15 +9,16 @@ from pathlib import Path
 
 from tests.bench.figures import interleave, print_machine, spread
 from tests.bench.recorders import (COARSE, FLOOR, GAVIALD_ALONE, NOTHING, OVER_TCP, OVER_TLS, PERF,
-                                   PERF_COMPRESSED, STATIC, Measurement, measure)
+                                   PERF_COMPRESSED, STATIC, UNHURRIED, Measurement, measure)
 from tests.support.programs import BUILD, TOP, run
 
-PEERS = [GAVIALD_ALONE, COARSE, OVER_TCP, OVER_TLS, STATIC, PERF, PERF_COMPRESSED, FLOOR, NOTHING]
-PIPE = "perf bench sched pipe -l 400000"
+PEERS = [GAVIALD_ALONE, UNHURRIED, COARSE, OVER_TCP, OVER_TLS, STATIC, PERF, PERF_COMPRESSED, FLOOR,
+         NOTHING]
+PIPE = "perf bench sched pipe -l 200000"
 WORKLOADS = {
     "pipe": f"taskset -c 0 {PIPE}",
     "flat-out": f"for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu {PIPE} & done; wait",
-    "hackbench": "hackbench -g 10 -l 1500",
+    "hackbench": "hackbench -g 10 -l 400",
     "cyclictest": "cyclictest -q -t 4 -i 200 -d 0 -D 3 --default-system",
     "compile": f"ls {TOP}/common/*.c {TOP}/protocol/*.c | xargs -P $(nproc) -n 1 cc -O2 -w -S "
                f"-D_GNU_SOURCE -DGV_VERSION='\"0\"' -I{TOP} -I{BUILD} -I{BUILD}/protocol "
@@ -62,7 +63,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="may repeat (all)")
     parser.add_argument("--quick", action="store_true", help="only gaviald --output and perf")
     options = parser.parse_args(arguments)
-    peers = [GAVIALD_ALONE, PERF, PERF_COMPRESSED] if options.quick else PEERS
+    peers = [GAVIALD_ALONE, UNHURRIED, PERF, PERF_COMPRESSED] if options.quick else PEERS
     print_machine(options.runs)
     with tempfile.TemporaryDirectory() as folder:
         for name in options.workload or WORKLOADS:

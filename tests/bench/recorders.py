@@ -141,6 +141,10 @@ STATIC = Peer("  the static daemon", start_static, count_gavial)
 OVER_TLS = Peer("  with TLS", start_over_tls, count_gavial)
 COARSE = Peer("  --resolution 1us", partial(start_gaviald, options=("--resolution", "1us")),
               count_gavial)
+# What perf does too: no frames for a viewer, and no sensors.
+UNHURRIED_OPTIONS = ("--live-rate", 0, "--poll-rate", 0)
+UNHURRIED = Peer("  with both rates 0", partial(start_gaviald, options=UNHURRIED_OPTIONS),
+                 count_gavial)
 FLOOR = Peer("the floor", start_floor)
 NOTHING = Peer("no recorder", start_nothing)
 PERF = Peer("perf record", perf_starter(), count_perf)

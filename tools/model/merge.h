@@ -45,6 +45,11 @@ static inline const struct gv_sample *gv_merge_next(struct gv_merge *merge)
     if (!merge->heap.count || first->time > merge->released)
         return NULL;
     const struct gv_sample *sample = first->next++;
+    /* Another thread decoded them, and the CPUs' turns come too unevenly for a prefetcher. */
+    if (first->end - sample > 8) {
+        __builtin_prefetch(&sample[8]);
+        __builtin_prefetch(sample[4].raw.data);
+    }
     if (first->next < first->end && first->next->time < merge->rival)
         first->time = first->next->time;
     else
