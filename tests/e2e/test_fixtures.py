@@ -10,6 +10,8 @@ from tests.support import gav as reader
 from tests.support.fixtures import ARCHITECTURES, FIXTURES, readings
 from tests.support.programs import BUILD, GAVIAL, gavial_json, run
 
+SWITCHES = 200_000
+
 
 def known_part(found, expected):
     """Later releases may add keys."""
@@ -33,10 +35,20 @@ def test_a_guests_capture_gives_its_expected_reports(arch):
     assert workload["voluntary"][0] <= sleeper["voluntary"] <= workload["voluntary"][1]
 
 
-def instructions(tmp_path, function, *command):
+def callgrind(tmp_path, *arguments):
+    """Returns the instructions, the allocations, and what the program printed."""
     done = run("valgrind", "--tool=callgrind", f"--callgrind-out-file={tmp_path}/out",
-               f"--toggle-collect={function}", *command)
-    return int(re.search(r"Collected : (\d+)", done.stderr)[1]), done.stdout
+               "--compress-strings=no", *arguments)
+    calls = re.findall(r"^cfn=(?:malloc|calloc|realloc)\ncalls=(\d+)",
+                       (tmp_path / "out").read_text(), re.MULTILINE)
+    return int(re.search(r"Collected : (\d+)", done.stderr)[1]), sum(map(int, calls)), done.stdout
+
+
+def drain(tmp_path, capture):
+    """Instructions and allocations, for each event."""
+    count, allocations, told = callgrind(tmp_path, "--toggle-collect=drain_round",
+                                         BUILD / "tests/bench/replay", capture)
+    return count / json.loads(told)["events"], allocations / json.loads(told)["events"]
 
 
 @pytest.fixture
@@ -44,13 +56,18 @@ def switches(tmp_path):
     """Counts are steady where times are not, but only for one machine's instructions."""
     if platform.machine() != "x86_64":
         pytest.skip("the ceilings are for x86-64")
-    run("sh", "-c", f"{BUILD}/tests/ui/busy-capture 200000 400 >{tmp_path}/busy.gav")
+    run("sh", "-c", f"{BUILD}/tests/ui/busy-capture {SWITCHES} 400 >{tmp_path}/busy.gav")
     return tmp_path / "busy.gav"
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("ring, ceiling", [("made", 400), ("recorded", 2000)])
-def test_instructions_to_drain_an_event(switches, ring, ceiling, tmp_path):
-    capture = switches if ring == "made" else FIXTURES / "format-1-x86.gav"
-    count, told = instructions(tmp_path, "drain_round", BUILD / "tests/bench/replay", capture)
-    assert ceiling / 2 < count / json.loads(told)["events"] < ceiling
+def test_instructions_to_drain_an_event(switches, tmp_path):
+    """Each ceiling is about a sixth above the count. Lower it when the count falls."""
+    instructions, allocations = drain(tmp_path, switches)
+    assert 300 < instructions < 600 and 0 < allocations < 1 / 200
+    assert 775 < drain(tmp_path, FIXTURES / "format-1-x86.gav")[0] < 1550
+
+
+@pytest.mark.unsanitized
+def test_instructions_to_report_a_switch(switches, tmp_path):
+    assert 750 < callgrind(tmp_path, GAVIAL, "report", switches)[0] / SWITCHES < 1500

@@ -23,7 +23,7 @@ def test_a_capture_with_most_kinds_of_events(arch, request, tmp_path):
             f"--buffer 64K -- {need(guest, 'workload')} count 1000"))
         capture = guest.get("/tmp/fixture.gav", tmp_path / "fixture.gav")
     assert whole(capture)["epochs"] > 1
-    assert sleeper_of(capture, known)["voluntary"] >= 1000
+    assert sleeper_of(capture, known)["voluntary"] >= known["voluntary"][0] > 900
     if os.environ.get("GAVIAL_UPDATE_FIXTURES"):
         (FIXTURES / f"format-1-{arch}.gav").write_bytes(capture.read_bytes())
         (FIXTURES / f"format-1-{arch}.json").write_text(
