@@ -9,8 +9,8 @@ from tests.guest import Guest, Spec
 from tests.guest.daemon import install
 from tests.support.programs import SWITCH, account, gavial_json
 
-WORKLOADS = {"hackbench": "hackbench -g 4 -l 1000",
-             "cyclictest": "cyclictest -q -t 4 -i 1000 -d 0 -D 10 --default-system"}
+WORKLOADS = {"hackbench": "hackbench -g 2 -l 200",
+             "cyclictest": "cyclictest -q -t 4 -i 1000 -d 0 -D 5 --default-system"}
 
 
 def main(arguments: list[str]) -> None:

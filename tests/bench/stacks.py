@@ -13,7 +13,7 @@ from tests.guest.daemon import install
 from tests.support.programs import SWITCH
 
 WORKLOADS = {"pipe": "taskset -c 0 perf bench sched pipe -l 10000",
-             "hackbench": "hackbench -g 4 -l 300",
+             "hackbench": "hackbench -g 2 -l 150",
              "cyclictest": "cyclictest -q -t 4 -i 2000 -d 0 -D 5 --default-system"}
 
 
