@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "daemon/settings.h"
 #include "tests/fuzz/harness.h"
+#include "tools/exporter/boards.h"
 #include "tools/why/budget.h"
 
 static void read_as_configuration(struct gv_bytes input)
@@ -15,6 +16,8 @@ static void read_as_configuration(struct gv_bytes input)
             *error.cause);
     GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
     gv_budget_read(&budget, path.text, &error);
+    GV_SCOPED(gv_boards_clear) struct gv_boards boards = {0};
+    gv_boards_read(&boards, path.text, &error);
 }
 
 static void read_as_arguments(char *text)
@@ -57,6 +60,8 @@ static void sow(struct gv_seeds *seeds)
         "--flight\n--trigger\nwait:a:b:2ms\n--trigger=event:a:b:c == 1\n--trigger\nmarker:x*",
         "--from\n+1.5ms\n--to=12.000000345\n--comm\na*\n-G\na/b\n--read-every\n2m",
         "\xef\xbb\xbf[gaviald]\r\nListen = :9797 # here\r\nno_auth\r\nmax-captures: 2\r\n",
+        "threads = a*, b\nbuckets = 1ms, 1s\n[one]\ntarget = ::1\nlabel = a=b\n[two]\nevent = "
+        "faults",
         "output 'run.gav'\npoll-file = fan=/sys/fan,rpm\naffinity = 0-1\nevent = faults\n; end",
     };
     for (size_t i = 0; i < GV_LENGTH(texts); i++)

@@ -8,7 +8,8 @@
 static bool is_waiting(const struct gv_thread_states *thread, const struct gv_task *task,
                        uint64_t time)
 {
-    return thread->woken && thread->woken + LONGEST_WAIT > time && !(task->exit && task->exit < time);
+    return thread->woken && thread->woken + LONGEST_WAIT > time &&
+           !(task->exit && task->exit < time);
 }
 
 int gv_states_forget(struct gv_states *states, struct gv_forgetter *forgetter,

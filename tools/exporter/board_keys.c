@@ -17,8 +17,8 @@
 
 /* Capture options that a line may set. The others make no sense for a capture without end. */
 static const char *const capture_keys[] = {
-    "event",      "filter",     "count-only", "read-every", "poll-rate", "wakeups",
-    "frequency",  "trigger",    "grace", "mmap-pages", "buffer",     "live-rate", "resolution",
+    "event",   "filter", "count-only", "read-every", "poll-rate", "wakeups",    "frequency",
+    "trigger", "grace",  "mmap-pages", "buffer",     "live-rate", "resolution",
 };
 static const char *const profile_keys[] = {
     PROFILE "frequency", PROFILE "call-graph", PROFILE "pid",
@@ -27,11 +27,14 @@ static const char *const profile_keys[] = {
 
 /* No timer and few wakeups, so that an idle board sleeps. */
 static const char *const capture_defaults[][2] = {
-    {"frequency", "0"},   {"wakeups", "yes"},  
-    {"live-rate", "500ms"}, {"poll-rate", "1s"}, {"read-every", "1s"},
+    {"frequency", "0"},  {"wakeups", "yes"},   {"live-rate", "500ms"},
+    {"poll-rate", "1s"}, {"read-every", "1s"},
 };
 static const char *const profile_defaults[][2] = {
-    {"frequency", "97"}, {"no-sched", "yes"}, {"no-markers", "yes"}, {"poll-rate", "0"},
+    {"frequency", "97"},
+    {"no-sched", "yes"},
+    {"no-markers", "yes"},
+    {"poll-rate", "0"},
 };
 
 static int check_target(const char *target, struct gv_error *error)
@@ -171,7 +174,8 @@ static const struct gv_option own_keys[] = {
     {"buckets", 0, "TIMES", "the upper bounds of the histogram's buckets", set_buckets, 0},
     {"label", 0, "NAME=VALUE", "a label for service discovery", set_label, 0},
     {"key-file", 0, "FILE", "the board's key", set_key_file, FIELD(key_file)},
-    {"ask-every", 0, "TIME", "ask about the flight recorder this often", set_ask_every, FIELD(ask_every)},
+    {"ask-every", 0, "TIME", "ask about the flight recorder this often", set_ask_every,
+     FIELD(ask_every)},
     {"no-fetch", 0, NULL, "fetch no binary from the board", gv_set_flag, FIELD(no_fetch)},
     {PROFILE "no-stacks", 0, NULL, "take no callers", gv_set_flag, FIELD(no_stacks)},
     {0},
@@ -234,7 +238,8 @@ static bool is_in_table(struct gv_nearest *key, const struct gv_option *table)
 int gv_board_set(struct gv_board *board, const char *name, const char *value,
                  struct gv_error *error)
 {
-    const struct gv_option_group groups[] = {{own_keys, board}, gv_naming_group(&board->naming), {0}};
+    const struct gv_option_group groups[] = {
+        {own_keys, board}, gv_naming_group(&board->naming), {0}};
     struct gv_nearest key = {.wanted = name};
     if (is_in_table(&key, groups[0].options))
         return gv_args_set(groups, name, value, error);
@@ -265,7 +270,8 @@ int gv_board_finish(struct gv_board *board, struct gv_error *error)
     if (board->ask_every == NOT_GIVEN || board->one_link)
         board->ask_every = listens ? ASK_EVERY : 0;
     if (board->threads.count && !board->capture.events.wakeups)
-        return gv_fail_usage(error, "%s has threads, whose latency needs wakeups = yes", board->name);
+        return gv_fail_usage(error, "%s has threads, whose latency needs wakeups = yes",
+                             board->name);
     if (!gv_options_has(&board->capture, "trigger") &&
         gv_options_set(&board->capture, "no-markers", NULL, error) < 0)
         return -1;

@@ -1,4 +1,5 @@
-/* The boards file: which boards to follow, and what to ask of each. docs/exporter.md has its keys. */
+/* The boards file: which boards to follow, and what to ask of each. docs/exporter.md has its keys.
+ */
 #pragma once
 
 #include "protocol/options.h"
@@ -21,9 +22,9 @@ struct gv_board_label {
 struct gv_board {
     const char *name;
     const char *target;
-    const char *key_file; /* or NULL */
-    uint64_t ask_every;   /* about its flight recorder; or 0 */
-    bool one_link;        /* all that its target can carry */
+    const char *key_file;            /* or NULL */
+    uint64_t ask_every;              /* about its flight recorder; or 0 */
+    bool one_link;                   /* all that its target can carry */
     int line;                        /* of its heading */
     GV_VECTOR(const char *) threads; /* globs */
     GV_VECTOR(uint64_t) buckets;     /* upper bounds, rising */

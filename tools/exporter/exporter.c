@@ -39,10 +39,10 @@ static int listen_at(struct gv_exporter *exporter, const struct gv_address *addr
         return -1;
     struct evconnlistener *listener = NULL;
     for (const struct addrinfo *next = candidates; next && !listener; next = next->ai_next) {
-        listener = evconnlistener_new_bind(
-            exporter->base, NULL, NULL,
-            LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, SOMAXCONN,
-            next->ai_addr, (int)next->ai_addrlen);
+        listener = evconnlistener_new_bind(exporter->base, NULL, NULL,
+                                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
+                                               LEV_OPT_REUSEABLE,
+                                           SOMAXCONN, next->ai_addr, (int)next->ai_addrlen);
         if (!listener && errno == EADDRINUSE)
             break;
     }
@@ -90,7 +90,8 @@ int gv_exporter_init(struct gv_exporter *exporter, const struct gv_boards *board
     if (errands->news_fd < 0 || !exporter->base)
         return gv_fail_errno(error, errno, "cannot make an event loop");
     exporter->http = evhttp_new(exporter->base);
-    exporter->news = event_new(exporter->base, errands->news_fd, EV_READ | EV_PERSIST, on_news, errands);
+    exporter->news =
+        event_new(exporter->base, errands->news_fd, EV_READ | EV_PERSIST, on_news, errands);
     exporter->reminder = event_new(exporter->base, -1, EV_PERSIST, on_reminder, errands);
     if (!exporter->http || !exporter->news || !exporter->reminder ||
         event_add(exporter->news, NULL) < 0 ||

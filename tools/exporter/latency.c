@@ -19,9 +19,11 @@ bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *bo
         for (size_t i = 0; i <= board->buckets.count; i++) {
             char bound[32] = "+Inf";
             if (i < board->buckets.count)
-                snprintf(bound, sizeof(bound), "%.15g", (double)board->buckets.items[i] / GV_SECOND);
-            histogram.buckets[i] = gv_series_find(table, GV_METRIC_LATENCY, "_bucket",
-                                                  (const char *[]){"thread", *glob, "le", bound, NULL});
+                snprintf(bound, sizeof(bound), "%.15g",
+                         (double)board->buckets.items[i] / GV_SECOND);
+            histogram.buckets[i] =
+                gv_series_find(table, GV_METRIC_LATENCY, "_bucket",
+                               (const char *[]){"thread", *glob, "le", bound, NULL});
         }
         const char *const labels[] = {"thread", *glob, NULL};
         histogram.sum = gv_series_find(table, GV_METRIC_LATENCY, "_sum", labels);

@@ -33,7 +33,8 @@ static struct gv_meter_cpu *add_cpu(struct gv_meter *meter, uint32_t number)
     cpu->busy = GV_SERIES(table, GV_METRIC_CPU, "cpu", label, "mode", "busy");
     cpu->idle = GV_SERIES(table, GV_METRIC_CPU, "cpu", label, "mode", "idle");
     cpu->unknown = GV_SERIES(table, GV_METRIC_CPU, "cpu", label, "mode", "unknown");
-    cpu->switches = has_switches ? GV_SERIES(table, GV_METRIC_SWITCHES, "cpu", label) : &table->spill;
+    cpu->switches =
+        has_switches ? GV_SERIES(table, GV_METRIC_SWITCHES, "cpu", label) : &table->spill;
     cpu->migrations =
         meter->migration ? GV_SERIES(table, GV_METRIC_MIGRATIONS, "cpu", label) : &table->spill;
     return cpu;
@@ -85,7 +86,8 @@ static void start_cpus(struct gv_meter *meter, uint64_t outage)
     meter->unseen = GV_SERIES(meter->table, GV_METRIC_UNKNOWN, "reason", "no_switch");
     double *down = GV_SERIES(meter->table, GV_METRIC_UNKNOWN, "reason", "link_down");
     for (uint32_t number = 0; number < model->cpus.count; number++) {
-        const struct gv_meter_cpu *cpu = model->cpus.items[number].exists ? add_cpu(meter, number) : NULL;
+        const struct gv_meter_cpu *cpu =
+            model->cpus.items[number].exists ? add_cpu(meter, number) : NULL;
         if (!cpu)
             continue;
         *cpu->unknown += (double)outage;

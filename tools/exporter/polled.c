@@ -56,13 +56,14 @@ bool gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
     }
     for (size_t i = 0; i < attrs->n_counters; i++)
         if (!attrs->counters[i]->problem)
-            polled->counters.items[i] = GV_SERIES(table, GV_METRIC_COUNTER, "event",
-                                                  attrs->counters[i]->name, "unit",
-                                                  attrs->counters[i]->unit);
+            polled->counters.items[i] =
+                GV_SERIES(table, GV_METRIC_COUNTER, "event", attrs->counters[i]->name, "unit",
+                          attrs->counters[i]->unit);
     return true;
 }
 
-/* A counter that takes turns on its PMU is scaled up piece by piece: its total, scaled, can fall. */
+/* A counter that takes turns on its PMU is scaled up piece by piece: its total, scaled, can fall.
+ */
 static bool add_reading(struct gv_polled *polled, const struct gv_event *event)
 {
     size_t count = polled->counters.count;
@@ -78,10 +79,10 @@ static bool add_reading(struct gv_polled *polled, const struct gv_event *event)
             now.value < last->value || now.enabled < last->enabled || now.running <= last->running)
             continue;
         double scale = polled->attrs->counters[i]->scale;
-        *polled->counters.items[i] += (double)(now.value - last->value) *
-                                      ((double)(now.enabled - last->enabled) /
-                                       (double)(now.running - last->running)) *
-                                      (isnormal(scale) ? fabs(scale) : 1);
+        *polled->counters.items[i] +=
+            (double)(now.value - last->value) *
+            ((double)(now.enabled - last->enabled) / (double)(now.running - last->running)) *
+            (isnormal(scale) ? fabs(scale) : 1);
         *last = now;
     }
     return true;

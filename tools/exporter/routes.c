@@ -33,8 +33,8 @@ static const char *host_of(struct evhttp_request *request)
 static int send_text(const struct query *query, const struct gv_buffer *text, const char *type,
                      struct gv_error *error)
 {
-    if (text->failed ||
-        evbuffer_add(evhttp_request_get_output_buffer(query->request), text->data, text->size) < 0) {
+    if (text->failed || evbuffer_add(evhttp_request_get_output_buffer(query->request), text->data,
+                                     text->size) < 0) {
         gv_fail_memory(error);
         return HTTP_INTERNAL;
     }
@@ -61,7 +61,8 @@ static int route_discovery(const struct query *query, struct gv_error *error)
     json_t *groups = json_array();
     GV_EACH (exported, &query->exporter->boards) {
         const struct gv_board *board = exported->follower.board;
-        json_t *labels = json_pack("{s:s,s:s}", "__param_board", board->name, "instance", board->name);
+        json_t *labels =
+            json_pack("{s:s,s:s}", "__param_board", board->name, "instance", board->name);
         GV_EACH (label, &board->labels)
             labels = gv_json_set(labels, label->name, gv_json_text(label->value));
         groups = gv_json_append(
@@ -75,11 +76,13 @@ static int route_discovery(const struct query *query, struct gv_error *error)
 static int route_profile(const struct query *query, struct gv_error *error)
 {
     struct gv_exporter *exporter = query->exporter;
-    struct gv_exported *exported =
-        query->board ?: exporter->boards.count == 1 ? exporter->boards.items : NULL;
+    struct gv_exported *exported = query->board
+                                       ?: exporter->boards.count == 1 ? exporter->boards.items
+                                                                      : NULL;
     if (!exported) {
         gv_fail(error, "a profile is of one board");
-        gv_cure(error, "name it, as in ?board=%s&seconds=10", exporter->boards.items->follower.board->name);
+        gv_cure(error, "name it, as in ?board=%s&seconds=10",
+                exporter->boards.items->follower.board->name);
         return HTTP_BADREQUEST;
     }
     const struct gv_board *board = exported->follower.board;
@@ -114,12 +117,14 @@ static int route_profile(const struct query *query, struct gv_error *error)
 static int route_index(const struct query *query, struct gv_error *error)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
-    gv_buffer_printf(&text, "gavial exporter " GV_VERSION "\n\n"
-                            "/discovery                                  the boards, for http_sd_configs\n"
-                            "/metrics?board=NAME                         without a name, of all\n"
-                            "/debug/pprof/profile?board=NAME&seconds=N   for go tool pprof\n\n");
+    gv_buffer_printf(&text,
+                     "gavial exporter " GV_VERSION "\n\n"
+                     "/discovery                                  the boards, for http_sd_configs\n"
+                     "/metrics?board=NAME                         without a name, of all\n"
+                     "/debug/pprof/profile?board=NAME&seconds=N   for go tool pprof\n\n");
     GV_EACH (board, &query->exporter->boards)
-        gv_buffer_printf(&text, "%-5s %s\n", gv_series_is_up(&board->follower.table) ? "up" : "down",
+        gv_buffer_printf(&text, "%-5s %s\n",
+                         gv_series_is_up(&board->follower.table) ? "up" : "down",
                          board->follower.board->name);
     return send_text(query, &text, "text/plain; charset=utf-8", error);
 }
@@ -145,7 +150,8 @@ static int read_parameters(struct query *query, struct gv_error *error)
 {
     const char *text = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(query->request));
     bool fit = evhttp_parse_query_str(text ?: "", &query->parameters) == 0;
-    for (const struct evkeyval *item = query->parameters.tqh_first; fit && item; item = item->next.tqe_next)
+    for (const struct evkeyval *item = query->parameters.tqh_first; fit && item;
+         item = item->next.tqe_next)
         fit = strcasecmp(item->key, "target") != 0;
     if (fit)
         return find_board(query, error);

@@ -41,9 +41,9 @@ bool gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
     }
     GV_EACH (type, &model->types) {
         for (size_t i = 0; i < GV_LENGTH(outcomes); i++) {
-            double *series =
-                GV_SERIES(table, GV_METRIC_EVENTS, "event",
-                          gv_type_sensor(type) ? "polled values" : type->name, "outcome", outcomes[i]);
+            double *series = GV_SERIES(table, GV_METRIC_EVENTS, "event",
+                                       gv_type_sensor(type) ? "polled values" : type->name,
+                                       "outcome", outcomes[i]);
             if (!GV_PUSH(&totals->ledger, (struct gv_total){series}))
                 return false;
         }

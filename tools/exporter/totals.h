@@ -1,4 +1,5 @@
-/* What the board adds up itself, as series: the ledger, the daemon's cost, and triggers' firings. */
+/* What the board adds up itself, as series: the ledger, the daemon's cost, and triggers' firings.
+ */
 #pragma once
 
 #include "tools/exporter/boards.h"

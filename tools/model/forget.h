@@ -6,8 +6,8 @@
  *   up again, with its name, by its next switch;
  * - the gaps, epochs and descriptions of CPUs that have not been passed.
  *
- * Firings, processes, mappings and names of addresses all go, so such a model can name no stack. Tasks get
- * new places and indexes, and gaps new places.
+ * Firings, processes, mappings and names of addresses all go, so such a model can name no stack.
+ * Tasks get new places and indexes, and gaps new places.
  */
 #pragma once
 
