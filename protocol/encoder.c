@@ -384,7 +384,7 @@ static GV_ALWAYS_INLINE void put_time(struct gv_encoder *encoder, const struct g
     gv_codec_learn_time(&encoder->codec, lane, type, time);
 
     unsigned count = gv_time_bits_of(distance);
-    uint8_t size = (uint8_t)(4 * count + (distance >> count));
+    uint8_t size = (uint8_t)(4 * count + (unsigned)(distance >> count));
     if (GV_UNLIKELY(count >= 32)) {
         put_bits(encoder, (uint32_t)distance, 32);
         distance >>= 32;
@@ -511,7 +511,7 @@ size_t gv_encoder_add_streak(struct gv_encoder *encoder, const struct gv_streak 
 
 bool gv_encoder_nearly_full(const struct gv_encoder *encoder)
 {
-    return encoder->weight >= FULL_WEIGHT / 4 * 3;
+    return encoder->weight >= FULL_WEIGHT - FULL_WEIGHT / 4;
 }
 
 static void end_bits(struct gv_encoder *encoder)

@@ -21,11 +21,11 @@ enum {
 struct gv_options {
     uint64_t duration;   /* 0 for no limit */
     uint32_t frequency;  /* 0 for no timer */
+    uint32_t resolution; /* or 0 */
     uint64_t ring_size;  /* in bytes, or 0 */
     uint32_t ring_pages; /* or 0; with both 0 the daemon chooses */
     size_t buffer;
-    uint32_t resolution; /* or 0 */
-    uint64_t live_rate;  /* 0 drains at watermarks only */
+    uint64_t live_rate; /* 0 drains at watermarks only */
     bool one_shot;
     uint64_t grace;     /* how long a reader whose link is down keeps its place */
     uint64_t poll_rate; /* 0 polls nothing */

@@ -1,4 +1,4 @@
-"""Bytes per event with wakeups, stacks and counters, beside perf record -z."""
+"""Bytes per event with wakeups and system calls, beside perf record -z."""
 
 import argparse
 import statistics
@@ -18,7 +18,6 @@ CASES = {
     "--wakeups": f"-e {SWITCH},{WAKEUPS} -e {TIMER}",
     f"-e {SYSCALLS}": f"-e {SWITCH},{SYSCALLS} -e {TIMER}",
 }
-STACKS = {f"-F 0 -e {SWITCH}/call-graph=fp/": f"-e {SWITCH} -g"}
 
 
 def ours(options: str, path: Path) -> float:
@@ -36,14 +35,11 @@ def perfs(options: str, path: Path) -> float:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("./dev bench events", description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="of each recorder (3)")
-    parser.add_argument("--stacks", action="store_true",
-                        help="also record the stacks of every process; not for a shared machine")
-    options = parser.parse_args(arguments)
-    runs = options.runs
+    runs = parser.parse_args(arguments).runs
     print(f"Bytes per event on {' '.join(WORKLOAD)}; medians of {runs} interleaved runs")
     print(f"{'':44}{'gavial':>8}{'perf -z':>9}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
-        for own, peers in (CASES | STACKS if options.stacks else CASES).items():
+        for own, peers in CASES.items():
             pairs = [(ours(own, Path(folder, "a.gav")), perfs(peers, Path(folder, "perf.data")))
                      for _ in range(runs)]
             size, base = (statistics.median(sizes) for sizes in zip(*pairs))

@@ -50,7 +50,8 @@ def test_the_figures_agree_with_the_kernel_and_the_workload(daemon, tmp_path):
         metrics = exporter.await_total(done - begun, "context_switches_total")
         assert metrics.total("context_switches_total") <= kernel_switches() - before
         metrics = settled(exporter)
-    assert metrics.total("cpu_seconds_total", cpu=str(CPUS[-1]), mode="busy") > 0.9 * spun["cpu_ns"] / 1e9
+    busy = metrics.total("cpu_seconds_total", cpu=str(CPUS[-1]), mode="busy")
+    assert busy > 0.9 * spun["cpu_ns"] / 1e9
     # On one CPU, each round puts at least one of the two to sleep.
     assert 1990 <= metrics.total(f"{LATENCY}_count") <= 4020
     buckets = [value for _, value in metrics.find(f"{LATENCY}_bucket", thread="po*")]

@@ -72,7 +72,8 @@ def test_callers_and_callees(shares):
     assert {row["name"] for row in callers} == {"work", "recursive"}
     assert max(row["samples"] for row in callers) == functions["recursive"]["total"]
 
-    refusal = gavial("top", shares.path, "--debug-dir", shares.twin, "--function", "haevy", status=2)
+    refusal = gavial("top", shares.path, "--debug-dir", shares.twin, "--function", "haevy",
+                     status=2)
     assert "did you mean heavy?" in refusal.stderr
 
 

@@ -60,8 +60,7 @@ static void sow(struct gv_seeds *seeds)
         "--flight\n--trigger\nwait:a:b:2ms\n--trigger=event:a:b:c == 1\n--trigger\nmarker:x*",
         "--from\n+1.5ms\n--to=12.000000345\n--comm\na*\n-G\na/b\n--read-every\n2m",
         "\xef\xbb\xbf[gaviald]\r\nListen = :9797 # here\r\nno_auth\r\nmax-captures: 2\r\n",
-        "threads = a*, b\nbuckets = 1ms, 1s\n[one]\ntarget = ::1\nlabel = a=b\n[two]\nevent = "
-        "faults",
+        "threads = a*, b\nbuckets = 1ms, 1s\n[a]\ntarget = ::1\nlabel = a=b\n[b]\nevent = faults",
         "output 'run.gav'\npoll-file = fan=/sys/fan,rpm\naffinity = 0-1\nevent = faults\n; end",
     };
     for (size_t i = 0; i < GV_LENGTH(texts); i++)

@@ -14,7 +14,8 @@ _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def get(url: str, headers: dict[str, str] | None = None) -> tuple[int, bytes]:
     try:
-        with _direct.open(urllib.request.Request(url, None, headers or {}), None, PATIENCE) as reply:
+        request = urllib.request.Request(url, None, headers or {})
+        with _direct.open(request, None, PATIENCE) as reply:
             return reply.status, reply.read()
     except urllib.error.HTTPError as refusal:
         return refusal.code, refusal.read()

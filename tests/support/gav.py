@@ -253,7 +253,7 @@ class Codec:
             base += period - since % period
         elif period and lane.time <= lane.beat:
             base = lane.beat + period
-        time = (base + (distance if base % U64 == lane.time else signed(distance))) % U64
+        time: int = (base + (distance if base % U64 == lane.time else signed(distance))) % U64
         if switch:
             stay = (time - lane.time) % 2**32
             task.expected = stay if (stay - task.stay + stay // 8) % 2**32 < stay // 8 * 2 else 0

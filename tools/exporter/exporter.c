@@ -11,13 +11,6 @@ enum {
     IDLE_SECONDS = 300,
 };
 
-static bool is_loopback(const struct sockaddr *name)
-{
-    if (name->sa_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)name)->sin6_addr);
-    return ((const struct sockaddr_in *)name)->sin_addr.s_addr == htonl(INADDR_LOOPBACK);
-}
-
 static void note_address(struct gv_exporter *exporter, int fd)
 {
     struct sockaddr_storage name = {0};
@@ -28,7 +21,7 @@ static void note_address(struct gv_exporter *exporter, int fd)
                 NI_NUMERICHOST | NI_NUMERICSERV);
     snprintf(exporter->address, sizeof(exporter->address),
              name.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
-    exporter->on_loopback = is_loopback((struct sockaddr *)&name);
+    exporter->on_loopback = gv_host_is_loopback(exporter->address);
 }
 
 static int listen_at(struct gv_exporter *exporter, const struct gv_address *address,

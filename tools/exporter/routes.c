@@ -76,16 +76,13 @@ static int route_discovery(const struct query *query, struct gv_error *error)
 static int route_profile(const struct query *query, struct gv_error *error)
 {
     struct gv_exporter *exporter = query->exporter;
-    struct gv_exported *exported = query->board
-                                       ?: exporter->boards.count == 1 ? exporter->boards.items
-                                                                      : NULL;
-    if (!exported) {
+    struct gv_exported *exported = query->board ?: exporter->boards.items;
+    const struct gv_board *board = exported->follower.board;
+    if (!query->board && exporter->boards.count > 1) {
         gv_fail(error, "a profile is of one board");
-        gv_cure(error, "name it, as in ?board=%s&seconds=10",
-                exporter->boards.items->follower.board->name);
+        gv_cure(error, "name it, as in ?board=%s&seconds=10", board->name);
         return HTTP_BADREQUEST;
     }
-    const struct gv_board *board = exported->follower.board;
     const char *text = evhttp_find_header(&query->parameters, "seconds");
     uint64_t seconds = USUAL_SECONDS;
     if (text && gv_parse_number(text, 1, MOST_SECONDS, &seconds, error) < 0) {

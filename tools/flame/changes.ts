@@ -1,4 +1,4 @@
-// What `gavial diff --flame-graph` and the GUI's comparison share: a differential flame graph's frames.
+// A differential flame graph's frames, for `gavial diff --flame-graph` and the GUI's comparison.
 
 export interface Change {
   old: number | null;
