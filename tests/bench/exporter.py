@@ -45,4 +45,5 @@ def main(arguments: list[str]) -> None:
     switches = last.total("context_switches_total") - first.total("context_switches_total")
     print(f"{last.total('link_up'):.0f} of {options.boards} boards up, at "
           f"{switches / seconds / options.boards:,.0f} switches a second each,\n"
-          f"for {seconds:.0f} s: {used / seconds / 1e9:.2f} of a core, and at most {peak / 1024:.0f} MiB")
+          f"for {seconds:.0f} s: {used / seconds / 1e9:.2f} of a core, "
+          f"and at most {peak / 1024:.0f} MiB")

@@ -6,6 +6,8 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "tools/http/reply.h"
+
 enum {
     LARGEST_HEADERS = 16 * 1024,
     IDLE_SECONDS = 300,
