@@ -69,10 +69,12 @@ static char *feed_inih(char *out, int size, void *context)
         *next == '=' || *after == ':' || (*next == ':' && isblank((unsigned char)next[1]));
     const char *equals = separated || !*line || *line == '[' ? "" : "=";
     parser->bare = !*after;
-    if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1)
+    if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1) {
         parser->failed = tell_heading(parser, line) < 0;
-    else
-        parser->failed = gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
+    } else {
+        gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
+        parser->failed = gv_cure(parser->error, "shorten it; a key that adds to a list may repeat");
+    }
     return parser->failed ? NULL : out;
 }
 

@@ -35,3 +35,19 @@ static inline enum gv_counter_state gv_counter_total(const struct gv_sample *sam
         return GV_COUNTER_ABSENT;
     return total->value == GV_VALUE_UNREAD ? GV_COUNTER_UNREAD : GV_COUNTER_GOOD;
 }
+
+/*
+ * What a counter has gained since `last`, which moves on. One that takes turns on its PMU is scaled
+ * up piece by piece, since its total, scaled, can fall.
+ */
+static inline double gv_counter_gain(struct gv_counter_total *last, struct gv_counter_total now)
+{
+    struct gv_counter_total before = *last;
+    if (now.running == before.running)
+        return 0;
+    *last = now;
+    if (now.value < before.value || now.enabled < before.enabled || now.running < before.running)
+        return 0;
+    return (double)(now.value - before.value) *
+           ((double)(now.enabled - before.enabled) / (double)(now.running - before.running));
+}

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import socket
+import struct
 import time
 import urllib.parse
 from pathlib import Path
@@ -116,6 +117,17 @@ def test_dead_and_mute_boards_delay_no_other_and_people_still_get_in(daemon, tmp
             assert exporter.scrape().total("captures_total") == 1
 
 
+@pytest.mark.full
+def test_a_board_that_hangs_after_its_greeting_is_tried_again(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as hung, \
+            Exporter(tmp_path, f"[hung]\ntarget = 127.0.0.1:{hung.getsockname()[1]}\n") as exporter:
+        hung.settimeout(60)
+        with hung.accept()[0] as first:
+            first.sendall(reader.PREAMBLE)
+            hung.accept()[0].close()
+        exporter.wait_for_line("hung: .*no answer came")
+
+
 @pytest.mark.threads
 def test_counters_go_on_over_a_dropped_link_and_a_new_daemon(privileged, tmp_path):
     with Daemon() as first, Cutter(first.target) as link, \
@@ -178,6 +190,20 @@ def test_pprof_reads_a_profile_with_names_from_the_url(daemon, tmp_path, monkeyp
         assert get(url.replace("seconds=1", "seconds=601"))[0] == 400
     assert 100 < int(re.search(r"of (\d+) total", text)[1]) <= 1050
     assert re.search(r"clock_gettime|\bspin", text), text
+
+
+@pytest.mark.parametrize("leaving", ["close", "reset"])
+def test_a_profile_ends_when_its_client_leaves(daemon, tmp_path, leaving):
+    with Exporter(tmp_path, board(daemon, "profile-call-graph = no", "no-fetch")) as exporter:
+        exporter.await_total(1, "link_up")
+        url = f"{exporter.url}/debug/pprof/profile?seconds=1"
+        with socket.create_connection(("127.0.0.1", exporter.address.split(":")[1])) as client:
+            client.sendall(b"GET /debug/pprof/profile?seconds=600 HTTP/1.1\r\n\r\n")
+            exporter.scrape()
+            assert get(url)[0] == 503
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER,
+                              struct.pack("ii", leaving == "reset", 0))
+        wait_for(lambda: get(url)[0] == 200, "the next profile")
 
 
 def test_it_serves_only_the_listed_boards_and_only_to_loopback(tmp_path):
@@ -251,6 +277,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
                            '  TARGET = "h:1" \r\nlabel = rack = 2').stdout == clean
 
 
+def test_a_board_may_be_named_like_a_file(tmp_path):
+    (tmp_path / "one").mkdir()
+    listed = check(tmp_path, '[one]\n[two]\ntarget = rig.data.example\nlabel = a="b, c=d"\n',
+                   cwd=tmp_path).stdout
+    assert listed == "one one\ntwo rig.data.example a=b, c=d\n"
+
+
 @pytest.mark.parametrize("text, said", [
     ((TOP / "systemd/boards.conf").read_text(), "lists no board"),
     ("[a]\n[A]\n", ":2: A is listed twice"),
@@ -258,6 +291,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
     ("target = h\n", "of no board"),
     ("[a]\nthread = x\n", "did you mean threads?"),
     ("[a]\nthreads = a-name-that-is-too-long\n", "Linux keeps 15 bytes"),
+    ("[a]\nthreads = [kworker/0:1]\n", "write 'kworker/0:1'"),
+    ("[a]\nthreads = 812\n", "/proc/812/comm"),
+    ("[a]\nlive-rate = 0\n", "would seem to be down"),
+    ("[a]\nprofile-pid = 1\nprofile-cgroup = x\n", "the scope is one of"),
+    ("[a]\nlabel = rack=2, row=3\n", "several labels"),
     ("[a]\nbuckets = 1, 2, 5ms\n", "has no unit"),
     ("[a]\nbuckets = 2ms, 1ms\n", "not above"),
     ("[a]\nlabel = board=x\n", "of its own"),

@@ -2,22 +2,28 @@
 
 #define MAX_INTERVALS ((size_t)1 << 18)
 
+bool gv_migration_fields_find(struct gv_migration_fields *fields, const struct gv_event_type *type)
+{
+    struct tep_event *format = type ? type->format : NULL;
+    if (!format)
+        return false;
+    *fields = (struct gv_migration_fields){
+        tep_find_field(format, "pid"), tep_find_field(format, "comm"),
+        tep_find_field(format, "orig_cpu"), tep_find_field(format, "dest_cpu")};
+    return fields->pid && fields->comm && fields->orig_cpu && fields->dest_cpu;
+}
+
 int gv_migrate_init(struct gv_migrate *migrate, struct gv_model *model,
                     const struct gv_selection *selection, uint64_t interval, struct gv_error *error)
 {
     *migrate = (struct gv_migrate){model, selection, gv_model_type(model, GV_MIGRATE_EVENT),
                                    .from = GV_MAX(selection->from, model->start_time),
                                    .interval = GV_MAX(interval, 1)};
-    struct tep_event *format = migrate->type ? migrate->type->format : NULL;
-    if (!format) {
+    if (!migrate->type || !migrate->type->format) {
         gv_fail(error, "the capture has no " GV_MIGRATE_EVENT " events");
         return gv_cure(error, "record with --wakeups, or with -e " GV_MIGRATE_EVENT);
     }
-    migrate->pid = tep_find_field(format, "pid");
-    migrate->comm = tep_find_field(format, "comm");
-    migrate->orig_cpu = tep_find_field(format, "orig_cpu");
-    migrate->dest_cpu = tep_find_field(format, "dest_cpu");
-    if (!migrate->pid || !migrate->comm || !migrate->orig_cpu || !migrate->dest_cpu)
+    if (!gv_migration_fields_find(&migrate->fields, migrate->type))
         return gv_fail(error, "the format of " GV_MIGRATE_EVENT " lacks a task or a CPU");
     return gv_caches_update(&migrate->caches, model) ? 0 : gv_fail_memory(error);
 }
@@ -99,20 +105,27 @@ static uint32_t number(const struct tep_format_field *field, struct gv_bytes raw
     return (uint32_t)gv_field_number(gv_field_bytes(field, raw), true);
 }
 
+bool gv_migration_read(struct gv_migration *migration, const struct gv_migration_fields *fields,
+                       const struct gv_event *event)
+{
+    struct gv_bytes raw = event->sample->raw;
+    *migration = (struct gv_migration){event->time, .from_cpu = number(fields->orig_cpu, raw),
+                                       .to_cpu = number(fields->dest_cpu, raw)};
+    /* The kernel also reports a task that is put on the CPU where it already is. */
+    return raw.size >= event->type->least_size && migration->from_cpu != migration->to_cpu &&
+           GV_MAX(migration->from_cpu, migration->to_cpu) <= GV_HIGHEST_CPU;
+}
+
 static bool read_migration(struct gv_migrate *migrate, const struct gv_event *event,
                            struct gv_migration *migration)
 {
-    struct gv_bytes raw = event->sample->raw, comm = gv_field_bytes(migrate->comm, raw);
-    *migration = (struct gv_migration){event->time, .from_cpu = number(migrate->orig_cpu, raw),
-                                       .to_cpu = number(migrate->dest_cpu, raw)};
-    /* The kernel also reports a task that is put on the CPU where it already is. */
-    if (raw.size < migrate->type->least_size || migration->from_cpu == migration->to_cpu ||
-        GV_MAX(migration->from_cpu, migration->to_cpu) > GV_HIGHEST_CPU)
+    struct gv_bytes raw = event->sample->raw, comm = gv_field_bytes(migrate->fields.comm, raw);
+    if (!gv_migration_read(migration, &migrate->fields, event))
         return false;
     if (comm.data)
         memcpy(migration->comm.text, comm.data, GV_MIN(comm.size, GV_COMM_SIZE));
     struct gv_task *task =
-        gv_model_raw_task(migrate->model, (int32_t)number(migrate->pid, raw), event->time);
+        gv_model_raw_task(migrate->model, (int32_t)number(migrate->fields.pid, raw), event->time);
     if (task && !task->name)
         gv_tasks_name(&migrate->model->tasks, task, event->time, migration->comm.text,
                       GV_COMM_SIZE);

@@ -27,6 +27,16 @@ struct gv_migration {
     struct gv_sharing sharing;
 };
 
+struct gv_migration_fields {
+    const struct tep_format_field *pid, *comm, *orig_cpu, *dest_cpu;
+};
+
+/* False if the type, which may be NULL, lacks one. */
+bool gv_migration_fields_find(struct gv_migration_fields *fields, const struct gv_event_type *type);
+/* Reads the time and the CPUs of an event of that type. False if it is no move. */
+bool gv_migration_read(struct gv_migration *migration, const struct gv_migration_fields *fields,
+                       const struct gv_event *event);
+
 struct gv_migration_interval {
     uint64_t from;
     uint64_t to;
@@ -49,7 +59,7 @@ struct gv_migrate {
     struct gv_model *model;
     const struct gv_selection *selection;
     const struct gv_event_type *type;
-    const struct tep_format_field *pid, *comm, *orig_cpu, *dest_cpu;
+    struct gv_migration_fields fields;
     struct gv_caches caches;
     struct gv_map pair_of;
     struct gv_arena arena;

@@ -153,7 +153,8 @@ static void select_threads(struct gv_report *report)
     size_t kept = 0;
     GV_EACH (thread, &report->threads) {
         const struct gv_usage *usage = &thread->usage;
-        if ((usage->run_ns || usage->samples || gv_usage_switches(usage)) &&
+        if ((usage->run_ns || usage->samples || gv_usage_switches(usage) ||
+             thread->latency.count) &&
             !gv_task_is_idle(thread->task) &&
             gv_selection_has_task(report->selection, thread->task))
             report->threads.items[kept++] = *thread;

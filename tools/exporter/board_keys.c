@@ -1,6 +1,7 @@
 #include "tools/exporter/board_keys.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "common/clock.h"
 #include "common/ini_file.h"
@@ -8,7 +9,6 @@
 #include "common/units.h"
 #include "protocol/key.h"
 #include "tools/exporter/series.h"
-#include "tools/model/source.h"
 
 #define ASK_EVERY (15 * GV_SECOND)
 #define NOT_GIVEN UINT64_MAX
@@ -31,10 +31,8 @@ static const char *const capture_defaults[][2] = {
     {"poll-rate", "1s"}, {"read-every", "1s"},
 };
 static const char *const profile_defaults[][2] = {
-    {"frequency", "97"},
-    {"no-sched", "yes"},
-    {"no-markers", "yes"},
-    {"poll-rate", "0"},
+    {"frequency", "97"},   {"call-graph", "fp"}, {"no-sched", "yes"},
+    {"no-markers", "yes"}, {"poll-rate", "0"},
 };
 
 static int check_target(const char *target, struct gv_error *error)
@@ -42,7 +40,7 @@ static int check_target(const char *target, struct gv_error *error)
     struct gv_address address;
     if (gv_address_parse(&address, target, error) < 0)
         return -1;
-    if (gv_source_is_target(target))
+    if (address.kind != GV_ADDRESS_TCP || fnmatch("*.gav", target, FNM_CASEFOLD) != 0)
         return 0;
     gv_fail_usage(error, "'%s' is taken for a file, and the exporter follows boards", target);
     return gv_cure(error, "write target = HOST:PORT, unix:PATH or ssh://[USER@]HOST");
@@ -73,19 +71,37 @@ static int each_item(struct gv_board *board, const char *list,
         if (*item && take(board, item, error) < 0)
             return -1;
     }
-    return count ? 0 : gv_fail_usage(error, "the list is empty");
+    if (count)
+        return 0;
+    gv_fail_usage(error, "the list is empty");
+    return gv_cure(error, "write its items with commas between them, or leave the line out");
+}
+
+/* One that matches nothing would give an empty histogram, which says that no thread was late. */
+static int check_glob(const char *glob, struct gv_error *error)
+{
+    size_t length = strlen(glob), shortest = 0;
+    if (strspn(glob, "0123456789") == length) {
+        gv_fail_usage(error, "%s is a thread's id, and those change with each boot", glob);
+        return gv_cure(error, "write its name, as in /proc/%s/comm", glob);
+    }
+    if (*glob == '[' && strcspn(glob, "]") == length - 1) {
+        gv_fail_usage(error, "the brackets in '%s' are no part of a kernel thread's name", glob);
+        return gv_cure(error, "write '%.*s'", (int)length - 2, glob + 1);
+    }
+    for (const char *at = glob; *at && !strchr("[\\", *at); at++)
+        shortest += *at != '*';
+    if (shortest < GV_COMM_SIZE)
+        return 0;
+    gv_fail_usage(error, "no thread can be called '%s'", glob);
+    return gv_cure(error, "Linux keeps %d bytes of a name: write '%.*s'", GV_COMM_SIZE - 1,
+                   GV_COMM_SIZE - 1, glob);
 }
 
 static int add_thread(struct gv_board *board, const char *glob, struct gv_error *error)
 {
-    size_t shortest = 0;
-    for (const char *at = glob; *at && !strchr("[\\", *at); at++)
-        shortest += *at != '*';
-    if (shortest >= GV_COMM_SIZE) {
-        gv_fail_usage(error, "no thread can be called '%s'", glob);
-        return gv_cure(error, "Linux keeps %d bytes of a name: write '%.*s'", GV_COMM_SIZE - 1,
-                       GV_COMM_SIZE - 1, glob);
-    }
+    if (check_glob(glob, error) < 0)
+        return -1;
     GV_EACH (known, &board->threads)
         if (!strcmp(*known, glob))
             return 0;
@@ -111,10 +127,14 @@ static int add_bucket(struct gv_board *board, const char *text, struct gv_error 
         gv_fail_usage(error, "'%s' has no unit", text);
         return gv_cure(error, "write times with commas between them, as 500us, 1.5ms, 1s");
     }
-    if (board->buckets.count && bound <= GV_LAST(&board->buckets))
-        return gv_fail_usage(error, "'%s' is not above the time before it", text);
-    if (board->buckets.count == GV_MOST_BUCKETS)
-        return gv_fail_usage(error, "there are more than %d", GV_MOST_BUCKETS);
+    if (board->buckets.count && bound <= GV_LAST(&board->buckets)) {
+        gv_fail_usage(error, "'%s' is not above the time before it", text);
+        return gv_cure(error, "write each bound once, the shortest first");
+    }
+    if (board->buckets.count == GV_MOST_BUCKETS) {
+        gv_fail_usage(error, "there are more than %d", GV_MOST_BUCKETS);
+        return gv_cure(error, "leave some out; each is a series for every thread");
+    }
     return GV_PUSH(&board->buckets, bound) ? 0 : gv_fail_memory(error);
 }
 
@@ -132,7 +152,12 @@ static int set_label(void *field, const char *text, struct gv_error *error)
     if (!value)
         return gv_fail_memory(error);
     struct gv_board_label label = {gv_text_trim(strsep(&value, "="))};
-    label.value = value ? gv_ini_unquote(gv_text_trim(value)) : "";
+    value = value ? gv_text_trim(value) : NULL;
+    if (value && fnmatch("[!\"']*,*=*", value, 0) == 0) {
+        gv_fail_usage(error, "'%s' looks like several labels", text);
+        return gv_cure(error, "give each a line of its own, or put the value in quotes");
+    }
+    label.value = value ? gv_ini_unquote(value) : "";
     if (!*label.value) {
         gv_fail_usage(error, "'%s' has no value", text);
         return gv_cure(error, "write label = NAME=VALUE, as in label = rack=2");
@@ -145,8 +170,10 @@ static int set_label(void *field, const char *text, struct gv_error *error)
             return 0;
         }
     }
-    if (board->labels.count == GV_MOST_LABELS)
-        return gv_fail_usage(error, "a board may have %d labels", GV_MOST_LABELS);
+    if (board->labels.count == GV_MOST_LABELS) {
+        gv_fail_usage(error, "a board may have %d labels", GV_MOST_LABELS);
+        return gv_cure(error, "add the others in Prometheus, with relabel_configs");
+    }
     return GV_PUSH(&board->labels, label) ? 0 : gv_fail_memory(error);
 }
 
@@ -161,9 +188,10 @@ static int set_ask_every(void *field, const char *value, struct gv_error *error)
     uint64_t *every = field;
     if (gv_parse_time(value, every, error) < 0)
         return -1;
-    if (*every && *every < GV_SECOND)
-        return gv_fail_usage(error, "'%s' is neither 0 nor at least 1s", value);
-    return 0;
+    if (!*every || *every >= GV_SECOND)
+        return 0;
+    gv_fail_usage(error, "'%s' is too often", value);
+    return gv_cure(error, "write at least 1s, or 0 for never");
 }
 
 #define FIELD(name) offsetof(struct gv_board, name)
@@ -177,7 +205,6 @@ static const struct gv_option own_keys[] = {
     {"ask-every", 0, "TIME", "ask about the flight recorder this often", set_ask_every,
      FIELD(ask_every)},
     {"no-fetch", 0, NULL, "fetch no binary from the board", gv_set_flag, FIELD(no_fetch)},
-    {PROFILE "no-stacks", 0, NULL, "take no callers", gv_set_flag, FIELD(no_stacks)},
     {0},
 };
 
@@ -257,6 +284,21 @@ int gv_board_set(struct gv_board *board, const char *name, const char *value,
                           "and threads = NAMES under it");
 }
 
+static int check_options(const struct gv_board *board, struct gv_error *error)
+{
+    if (board->threads.count && !board->capture.events.wakeups) {
+        gv_fail_usage(error, "%s has threads, whose latency needs wakeups", board->name);
+        return gv_cure(error, "write wakeups = yes");
+    }
+    if (!board->capture.live_rate) {
+        gv_fail_usage(error, "with live-rate = 0, a quiet %s would seem to be down", board->name);
+        return gv_cure(error, "write a time, such as 5s");
+    }
+    if (gv_event_options_check(&board->profile.events, false, error) < 0)
+        return gv_context(error, "profiles");
+    return gv_event_options_check(&board->capture.events, false, error);
+}
+
 int gv_board_finish(struct gv_board *board, struct gv_error *error)
 {
     if (!board->target && set_target(&board->target, board->name, error) < 0)
@@ -269,13 +311,9 @@ int gv_board_finish(struct gv_board *board, struct gv_error *error)
     bool listens = address.kind == GV_ADDRESS_TCP || address.kind == GV_ADDRESS_UNIX;
     if (board->ask_every == NOT_GIVEN || board->one_link)
         board->ask_every = listens ? ASK_EVERY : 0;
-    if (board->threads.count && !board->capture.events.wakeups)
-        return gv_fail_usage(error, "%s has threads, whose latency needs wakeups = yes",
-                             board->name);
-    if (!gv_options_has(&board->capture, "trigger") &&
-        gv_options_set(&board->capture, "no-markers", NULL, error) < 0)
+    if (check_options(board, error) < 0)
         return -1;
-    if (board->no_stacks || gv_options_has(&board->profile, "call-graph"))
-        return 0;
-    return gv_options_set(&board->profile, "call-graph", "fp", error);
+    return gv_options_has(&board->capture, "trigger")
+               ? 0
+               : gv_options_set(&board->capture, "no-markers", NULL, error);
 }

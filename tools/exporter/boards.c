@@ -50,9 +50,12 @@ static int check_name(const struct gv_boards *boards, const char *name, struct g
                        "its own, as target = ADDRESS",
                        LONGEST_NAME);
     }
-    GV_EACH (board, &boards->all)
-        if (!strcasecmp((*board)->name, name))
-            return gv_fail(error, "%s is listed twice, first in line %d", name, (*board)->line);
+    GV_EACH (board, &boards->all) {
+        if (strcasecmp((*board)->name, name) != 0)
+            continue;
+        gv_fail(error, "%s is listed twice, first in line %d", name, (*board)->line);
+        return gv_cure(error, "put its lines under one heading, or rename one");
+    }
     if (boards->all.count == GV_MOST_BOARDS) {
         gv_fail(error, "there are more than %d boards", GV_MOST_BOARDS);
         return gv_cure(error, "share them among several exporters");

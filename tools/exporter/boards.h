@@ -2,15 +2,16 @@
  */
 #pragma once
 
-#include "protocol/options.h"
-#include "tools/client/transport.h"
 #include "tools/model/naming.h"
+#include "tools/model/source.h"
 
 enum {
     GV_MOST_BOARDS = 1024,
     GV_MOST_THREADS = 32,
-    GV_MOST_BUCKETS = 32,
+    GV_MOST_BUCKETS = 24,
     GV_MOST_LABELS = 16,
+    /* For connecting, logging in and opening events. Nobody is here to give up by hand. */
+    GV_BOARD_PATIENCE_MS = 20000,
 };
 
 struct gv_board_label {
@@ -33,13 +34,21 @@ struct gv_board {
     struct gv_options profile; /* but for its duration */
     struct gv_naming naming;   /* for its places */
     bool no_fetch;
-    bool no_stacks;
     struct gv_arena arena;
 };
 
-static inline struct gv_launch gv_board_launch(const struct gv_board *board)
+static inline struct gv_source *gv_board_capture(const struct gv_board *board,
+                                                 const struct gv_options *options, int wake_fd,
+                                                 struct gv_error *error)
 {
-    return (struct gv_launch){.key_file = board->key_file};
+    struct gv_source_setup setup = {
+        .name = board->target,
+        .options = options,
+        .launch = {.key_file = board->key_file, .patience_ms = GV_BOARD_PATIENCE_MS},
+        .wake_fd = wake_fd,
+        .is_target = true,
+    };
+    return gv_source_new(&setup, error);
 }
 
 /* All zeroes is an empty list. */

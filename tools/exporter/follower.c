@@ -33,6 +33,15 @@ static void warn(const struct gv_follower *follower, const char *cause, const ch
     gv_log_problem(GV_LOG_WARNING, text, cure);
 }
 
+/* A board that is off for a month is one line. */
+static void warn_once(const struct gv_follower *follower, const struct gv_error *error,
+                      uint64_t *told)
+{
+    if (*told != hash(error->cause))
+        warn(follower, error->cause, error->cure);
+    *told = hash(error->cause);
+}
+
 static void greet(struct gv_follower *follower, const struct gv_model *model)
 {
     const Gv__Summary *summary = model->summary;
@@ -53,16 +62,22 @@ static void greet(struct gv_follower *follower, const struct gv_model *model)
 }
 
 /* A link that carries a capture takes no such request, so this has one of its own. */
-static bool ask_about_recorder(const struct gv_board *board, struct gv_meter *meter)
+static bool ask_about_recorder(struct gv_follower *follower, struct gv_meter *meter)
 {
+    const struct gv_board *board = follower->board;
     struct gv_error error;
-    struct gv_launch launch = gv_board_launch(board);
-    launch.patience_ms = ASKING_PATIENCE_MS;
+    struct gv_launch launch = {.key_file = board->key_file, .patience_ms = ASKING_PATIENCE_MS};
     Gv__SnapshotRequest list = GV__SNAPSHOT_REQUEST__INIT;
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
     GV_AUTO(gv_link_free) struct gv_link *link = gv_link_new(board->target, launch, -1, &error);
     const Gv__SnapshotReply *reply = link ? gv_snapshot_ask(link, &list, &arena, &error) : NULL;
-    return !reply || gv_totals_take_recorder(&meter->totals, reply->recorder);
+    if (reply) {
+        follower->told_of_recorder = 0;
+        return gv_totals_take_recorder(&meter->totals, reply->recorder);
+    }
+    gv_context(&error, "the flight recorder's triggers are not counted");
+    warn_once(follower, &error, &follower->told_of_recorder);
+    return true;
 }
 
 static int fail_ended(const struct gv_source *source, struct gv_error *error)
@@ -101,7 +116,7 @@ static int measure(struct gv_follower *follower, struct gv_meter *meter, struct 
         gv_series_publish(&follower->table, now + patience);
         if (now < question_due)
             continue;
-        if (!ask_about_recorder(board, meter))
+        if (!ask_about_recorder(follower, meter))
             return gv_fail_memory(error);
         question_due = gv_now() + board->ask_every;
     }
@@ -123,9 +138,8 @@ static void on_news(const struct gv_link *link, void *context)
 static int follow(struct gv_follower *follower, struct gv_error *error)
 {
     const struct gv_board *board = follower->board;
-    struct gv_source_setup setup = {board->target, &board->capture, 0, gv_board_launch(board),
-                                    follower->errand.wake_fd};
-    struct gv_source *source = gv_source_new(&setup, error);
+    struct gv_source *source =
+        gv_board_capture(board, &board->capture, follower->errand.wake_fd, error);
     if (!source)
         return -1;
     source->link->on_news = on_news;
@@ -148,10 +162,7 @@ static void run(struct gv_errand *errand)
         uint64_t began = gv_now();
         if (follow(follower, &error) == 0 || errand->abandoned)
             return;
-        /* A board that is off for a month is one line. */
-        if (follower->told != hash(error.cause))
-            warn(follower, error.cause, error.cure);
-        follower->told = hash(error.cause);
+        warn_once(follower, &error, &follower->told);
         if (follower->last_heard > began + LONGEST_PAUSE_MS * GV_MILLISECOND)
             pause_ms = FIRST_PAUSE_MS;
         poll(&(struct pollfd){errand->wake_fd, POLLIN}, 1, pause_ms);

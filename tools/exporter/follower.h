@@ -14,6 +14,7 @@ struct gv_follower {
     uint64_t last_heard; /* by this host's clock; 0 before the first capture */
     uint64_t boot;       /* a hash of the board's boot id */
     uint64_t told;       /* and of the last problem that was logged */
+    uint64_t told_of_recorder;
 };
 
 /* It must stay where it is. Clear it, even if this fails, once the errands have ended. */

@@ -2,7 +2,6 @@
 
 #include "common/units.h"
 #include "protocol/message.h"
-#include "tools/analysis/migrate.h"
 
 /* The model forgets at each epoch, or sooner if it has grown by this much. */
 #define MOST_GROWTH GV_MIB
@@ -67,16 +66,6 @@ static void take_wait(void *context, const struct gv_wait *wait)
     meter->failed |= !gv_latencies_add(&meter->latencies, wait);
 }
 
-static void find_migrations(struct gv_meter *meter)
-{
-    const struct gv_event_type *type = gv_model_type(&meter->source->model, GV_MIGRATE_EVENT);
-    if (!type || !type->format)
-        return;
-    meter->from_cpu = tep_find_field(type->format, "orig_cpu");
-    meter->to_cpu = tep_find_field(type->format, "dest_cpu");
-    meter->migration = meter->from_cpu && meter->to_cpu ? type : NULL;
-}
-
 static void start_cpus(struct gv_meter *meter, uint64_t outage)
 {
     const struct gv_model *model = &meter->source->model;
@@ -108,7 +97,9 @@ int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct g
     /* An empty histogram would say that no thread was late. */
     if (meter->states.has_wakeups && !gv_latencies_init(&meter->latencies, board, table))
         return gv_fail_memory(error);
-    find_migrations(meter);
+    const struct gv_event_type *migration = gv_model_type(model, GV_MIGRATE_EVENT);
+    if (gv_migration_fields_find(&meter->migration_fields, migration))
+        meter->migration = migration;
     start_cpus(meter, outage);
     if (meter->failed || !gv_totals_init(&meter->totals, board, model, table) ||
         !gv_polled_init(&meter->polled, model, table))
@@ -116,15 +107,13 @@ int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct g
     return 0;
 }
 
-static void count_migration(struct gv_meter *meter, struct gv_bytes raw)
+static void count_migration(struct gv_meter *meter, const struct gv_event *event)
 {
-    if (raw.size < meter->migration->least_size)
+    struct gv_migration move;
+    if (!gv_migration_read(&move, &meter->migration_fields, event) ||
+        move.to_cpu >= meter->source->model.cpus.count)
         return;
-    uint64_t from = gv_field_number(gv_field_bytes(meter->from_cpu, raw), false);
-    uint64_t to = gv_field_number(gv_field_bytes(meter->to_cpu, raw), false);
-    /* The kernel also reports a task that is put on the CPU where it already is. */
-    const struct gv_meter_cpu *cpu =
-        from != to && to < meter->source->model.cpus.count ? find_cpu(meter, (uint32_t)to) : NULL;
+    const struct gv_meter_cpu *cpu = find_cpu(meter, move.to_cpu);
     if (cpu)
         *cpu->migrations += 1;
 }
@@ -137,7 +126,7 @@ static inline void take_event(struct gv_meter *meter, const struct gv_event *eve
         if (cpu)
             *cpu->switches += 1;
     } else if (event->type == meter->migration) {
-        count_migration(meter, event->sample->raw);
+        count_migration(meter, event);
     } else {
         meter->failed |= !gv_polled_add(&meter->polled, event);
     }

@@ -1,6 +1,7 @@
 /* Turns one capture, however long, into a board's series, in memory that does not grow. */
 #pragma once
 
+#include "tools/analysis/migrate.h"
 #include "tools/analysis/states_forget.h"
 #include "tools/exporter/latency.h"
 #include "tools/exporter/polled.h"
@@ -30,8 +31,8 @@ struct gv_meter {
     GV_VECTOR(struct gv_meter_cpu) cpus;
     double *gaps[GV_METER_REASONS];
     double *unseen;
-    const struct gv_event_type *migration; /* or NULL; so are its fields */
-    const struct tep_format_field *from_cpu, *to_cpu;
+    const struct gv_event_type *migration; /* or NULL */
+    struct gv_migration_fields migration_fields;
     size_t kept; /* the model's footprint when it last forgot */
     bool failed;
 };

@@ -62,8 +62,6 @@ bool gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
     return true;
 }
 
-/* A counter that takes turns on its PMU is scaled up piece by piece: its total, scaled, can fall.
- */
 static bool add_reading(struct gv_polled *polled, const struct gv_event *event)
 {
     size_t count = polled->counters.count;
@@ -75,15 +73,11 @@ static bool add_reading(struct gv_polled *polled, const struct gv_event *event)
     for (size_t i = 0; i < count; i++) {
         struct gv_counter_total now, *last = &polled->last.items[end - count + i];
         if (!polled->counters.items[i] ||
-            gv_counter_total(event->sample, i, &now) != GV_COUNTER_GOOD ||
-            now.value < last->value || now.enabled < last->enabled || now.running <= last->running)
+            gv_counter_total(event->sample, i, &now) != GV_COUNTER_GOOD)
             continue;
         double scale = polled->attrs->counters[i]->scale;
         *polled->counters.items[i] +=
-            (double)(now.value - last->value) *
-            ((double)(now.enabled - last->enabled) / (double)(now.running - last->running)) *
-            (isnormal(scale) ? fabs(scale) : 1);
-        *last = now;
+            gv_counter_gain(last, now) * (isnormal(scale) ? fabs(scale) : 1);
     }
     return true;
 }

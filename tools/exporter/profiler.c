@@ -84,9 +84,9 @@ static int take_profile(struct profiler *profiler, struct gv_error *error)
     if (gv_options_take(&options, &profiler->board->profile.given, error) < 0 ||
         gv_options_set(&options, "duration", duration, error) < 0)
         return -1;
-    struct gv_source_setup setup = {profiler->board->target, &options, 0,
-                                    gv_board_launch(profiler->board), profiler->errand.wake_fd};
-    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_new(&setup, error);
+    GV_AUTO(gv_source_free)
+    struct gv_source *source =
+        gv_board_capture(profiler->board, &options, profiler->errand.wake_fd, error);
     return source ? read_profile(profiler, source, error) : -1;
 }
 
@@ -114,7 +114,8 @@ static void done(struct gv_errand *errand)
     GV_AUTO(profiler_free)
     struct profiler *profiler = GV_CONTAINER(errand, struct profiler, errand);
     struct evhttp_request *request = profiler->request;
-    event_del(profiler->watch);
+    if (profiler->watch)
+        event_del(profiler->watch);
     *profiler->busy = false;
     if (!profiler->failed && evbuffer_add(evhttp_request_get_output_buffer(request),
                                           profiler->answer.data, profiler->answer.size) < 0)
@@ -129,9 +130,26 @@ static void done(struct gv_errand *errand)
     gv_reply_problem(request, HTTP_BAD_GATEWAY, &profiler->error);
 }
 
-static void on_unwanted(evutil_socket_t fd, short what, void *errand)
+static void on_watch(evutil_socket_t fd, short what, void *context);
+
+/* With `fd` -1, only for the deadline. A reset shows as EV_READ, and not as EV_CLOSED. */
+static bool watch_client(struct profiler *profiler, int fd)
 {
-    gv_errand_abandon(errand);
+    struct evhttp_connection *client = evhttp_request_get_connection(profiler->request);
+    struct timeval deadline = gv_timeval((profiler->seconds + PATIENCE_SECONDS) * GV_SECOND);
+    if (profiler->watch)
+        event_free(profiler->watch);
+    profiler->watch =
+        event_new(evhttp_connection_get_base(client), fd, fd < 0 ? 0 : EV_READ, on_watch, profiler);
+    return profiler->watch && event_add(profiler->watch, &deadline) == 0;
+}
+
+static void on_watch(evutil_socket_t fd, short what, void *context)
+{
+    struct profiler *profiler = context;
+    bool asks_more = what & EV_READ && recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+    if (!asks_more || !watch_client(profiler, -1))
+        gv_errand_abandon(&profiler->errand);
 }
 
 int gv_profiler_start(struct gv_errands *errands, const struct gv_board *board, uint64_t seconds,
@@ -143,11 +161,7 @@ int gv_profiler_start(struct gv_errands *errands, const struct gv_board *board, 
     *profiler = (struct profiler){{run, done}, board, seconds, request, .busy = busy};
     /* libevent does not read while a request waits, and so would not see the client go. */
     struct evhttp_connection *client = evhttp_request_get_connection(request);
-    profiler->watch = event_new(evhttp_connection_get_base(client),
-                                bufferevent_getfd(evhttp_connection_get_bufferevent(client)),
-                                EV_CLOSED, on_unwanted, &profiler->errand);
-    struct timeval deadline = gv_timeval((seconds + PATIENCE_SECONDS) * GV_SECOND);
-    if (!profiler->watch || event_add(profiler->watch, &deadline) < 0)
+    if (!watch_client(profiler, bufferevent_getfd(evhttp_connection_get_bufferevent(client))))
         return gv_fail_memory(error);
     if (gv_errand_start(errands, &profiler->errand, error) < 0)
         return -1;

@@ -72,9 +72,9 @@ static const struct metric {
 int gv_label_check_name(const char *name, struct gv_error *error)
 {
     static const char *const taken[] = {
-        "board",  "instance", "cpu",      "mode",           "reason", "thread",
-        "le",     "trigger",  "event",    "outcome",        "sensor", "unit",
-        "kernel", "machine",  "hostname", "daemon_version", "capture"};
+        "board",  "instance", "cpu",      "mode",           "reason",  "thread",
+        "le",     "trigger",  "event",    "outcome",        "sensor",  "unit",
+        "kernel", "machine",  "hostname", "daemon_version", "capture", "job"};
     bool fit = isalpha((unsigned char)*name);
     for (const char *at = name; *at; at++)
         fit &= isalnum((unsigned char)*at) || *at == '_';

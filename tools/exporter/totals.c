@@ -73,8 +73,10 @@ bool gv_totals_update(struct gv_totals *totals, struct gv_model *model)
 /* A recorder's counts are passed on as they are, and start from 0 when the recorder does. */
 bool gv_totals_take_recorder(struct gv_totals *totals, const Gv__CaptureStatus *recorder)
 {
-    GV_EACH (series, &totals->recorder)
+    GV_EACH (series, &totals->recorder) {
         **series = NAN;
+        totals->table->left_out -= *series == &totals->table->spill;
+    }
     totals->recorder.count = 0;
     for (size_t i = 0; recorder && i < recorder->n_triggers; i++) {
         double *series = GV_SERIES(totals->table, GV_METRIC_TRIGGERS, "capture", "flight",

@@ -171,8 +171,8 @@ static int set_up(struct gv_source *source, const struct gv_source_setup *setup,
         .resolver = {&source->model},
         .file = {.fd = -1, .wake_fd = -1},
     };
-    if ((setup->options && gv_source_is_target(setup->name) ? open_target
-                                                            : open_file)(source, setup, error) < 0)
+    bool is_target = setup->is_target || (setup->options && gv_source_is_target(setup->name));
+    if ((is_target ? open_target : open_file)(source, setup, error) < 0)
         return -1;
     while (!source->model.attrs && !source->drained)
         if (feed(source, -1, error) < 0)

@@ -16,6 +16,7 @@ struct gv_source_setup {
     struct gv_launch launch;
     int wake_fd;          /* see gv_link_new; a stream on standard input is read on to its end */
     const char *snapshot; /* read this snapshot of the TARGET, and no capture; or NULL */
+    bool is_target;       /* even if a file has that name */
 };
 
 struct gv_source {

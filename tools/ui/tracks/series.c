@@ -166,15 +166,8 @@ static bool add_reading(struct summary *summary, const Gv__Attrs *attrs,
         enum gv_counter_state state = gv_counter_total(event->sample, i, &now);
         if (series && state == GV_COUNTER_UNREAD)
             series->counted = NAN;
-        if (!series || state != GV_COUNTER_GOOD)
-            continue;
-        struct gv_counter_total *last = &series->totals.items[lane];
-        /* One that took turns on its PMU is scaled up, as `gavial stat` does. */
-        if (now.running > last->running && now.value >= last->value)
-            series->counted += (double)(now.value - last->value) *
-                               (double)(now.enabled - last->enabled) /
-                               (double)(now.running - last->running);
-        *last = now;
+        if (series && state == GV_COUNTER_GOOD)
+            series->counted += gv_counter_gain(&series->totals.items[lane], now);
     }
     return true;
 }
