@@ -13,14 +13,16 @@ import pytest
 
 from tests.support import gav as reader
 from tests.support.exporter import Exporter, get
+from tests.support.fixtures import FIXTURES
 from tests.support.flight import Flight, plant
 from tests.support.kernel import CPUS, memory_kib
 from tests.support.network import Cutter
-from tests.support.programs import (GAVIALD, SWITCH, TOP, WORKLOAD, Background, Daemon, account,
+from tests.support.programs import (GAVIALD, SWITCH, TOP, WORKLOAD, Background, Daemon,
                                     assert_balanced, gavial, gavial_json, run, wait_for)
 from tests.support.replay import Replay
 
 SHIPPED = TOP / "prometheus"
+CAPTURE = FIXTURES / "format-1-arm64.gav"
 LATENCY = "wakeup_latency_seconds"
 
 
@@ -65,28 +67,23 @@ def test_the_figures_agree_with_the_kernel_and_the_workload(daemon, tmp_path):
     run("promtool", "check", "metrics", input=metrics.text)
 
 
-@pytest.fixture
-def capture(privileged, gav):
-    gavial("record", "local", "-o", gav, "--wakeups", "-F", 0, "--", WORKLOAD, "periodic", 1,
-           CPUS[0])
-    return gav
-
-
-def test_a_replayed_capture_gives_the_figures_of_its_report(capture, tmp_path):
-    report = gavial_json("report", capture)
-    with Replay(capture.read_bytes()) as replay, \
+def test_a_replayed_capture_gives_the_figures_of_its_report(tmp_path):
+    # A few events come after the end, and a replay has no end frame to release them.
+    report = gavial_json("report", CAPTURE, "--to", gavial_json("info", CAPTURE)["to"])
+    switches = sum(cpu["switches"] for cpu in report["cpus"])
+    with Replay(CAPTURE.read_bytes()) as replay, \
             Exporter(tmp_path, board(replay, "threads = *")) as exporter:
-        metrics = exporter.await_total(account(report)["delivered"], "context_switches_total")
-    assert metrics.total("context_switches_total") == account(report)["delivered"]
+        metrics = exporter.await_total(switches, "context_switches_total")
+    assert metrics.total("context_switches_total") == switches
     assert metrics.total(f"{LATENCY}_count") == report["latency"]["count"] > 400
     for cpu in report["cpus"]:
         busy = metrics.total("cpu_seconds_total", cpu=str(cpu["cpu"]), mode="busy")
-        assert busy == pytest.approx(cpu["busy_ns"] / 1e9, abs=0.002)
+        assert busy == pytest.approx(cpu["busy_ns"] / 1e9, abs=1e-6)
 
 
-def test_text_from_a_board_stays_a_label(capture, tmp_path):
+def test_text_from_a_board_stays_a_label(tmp_path):
     hostname = 'a"} 1\nup{b="\\\x1b' + "x" * 300
-    summary, *rest = reader.frames(capture.read_bytes())
+    summary, *rest = reader.frames(CAPTURE.read_bytes())
     message = summary.message()
     message.hostname = hostname
     frames = [reader.Frame(summary.type, 0, message.SerializeToString()), *rest]
