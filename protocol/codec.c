@@ -2,6 +2,8 @@
 
 enum {
     HISTORY_OVERHEAD = 64,
+    /* Threads share this many histories, so that thousands of them do not crowd the codec. */
+    THREAD_HISTORIES = 256,
 };
 
 static bool cut_out(uint8_t *mask, size_t mask_size, uint32_t offset, uint32_t size)
@@ -62,7 +64,9 @@ int gv_codec_init(struct gv_codec *codec, const Gv__Attrs *attrs, struct gv_erro
     codec->resolution = GV_MAX(attrs->resolution, 1);
     for (size_t i = 0; i < attrs->n_events; i++) {
         const Gv__EventType *event = attrs->events[i];
-        struct gv_codec_type type = {.parts = event->parts, .shape_event = (uint32_t)i + 1};
+        struct gv_codec_type type = {.parts = event->parts,
+                                     .shape_event = (uint32_t)i + 1,
+                                     .stack_pointer = event->stack_pointer};
         if (event->kind == GV__EVENT_TYPE__KIND__TIMER && event->period <= INT32_MAX)
             type.beat = (uint32_t)event->period / codec->resolution;
         if (event->parts & ~(uint32_t)GV_PARTS_KNOWN) {
@@ -141,10 +145,21 @@ uint32_t gv_codec_add_node(struct gv_codec *codec, uint32_t parent, uint64_t add
     return added(codec, pushed, codec->nodes.count, GV_CODEC_MAX_NODES);
 }
 
+static uint64_t history_key(const struct gv_codec *codec, const struct gv_sample *sample,
+                            enum gv_part part)
+{
+    uint32_t owner = sample->cpu, event = part == GV_PART_USER_STACK ? 0 : sample->event;
+    if (part & (GV_PART_REGISTERS | GV_PART_USER_STACK)) {
+        uint16_t running = codec->lanes.items[(uint32_t)(sample->cpu + 1)].running;
+        owner = (uint32_t)codec->tasks.items[running].tid % THREAD_HISTORIES;
+    }
+    return (uint64_t)owner << 32 | event << 16 | part;
+}
+
 uint8_t *gv_codec_history(struct gv_codec *codec, const struct gv_sample *sample, enum gv_part part,
                           size_t size)
 {
-    uint64_t key = (uint64_t)sample->cpu << 32 | (uint32_t)sample->event << 16 | part;
+    uint64_t key = history_key(codec, sample, part);
     struct gv_buffer *history = gv_map_get(&codec->histories, key);
     if (!history) {
         history = calloc(1, sizeof(*history));

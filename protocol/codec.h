@@ -36,7 +36,8 @@ enum gv_column {
     GV_COLUMN_ADDRESSES,
     GV_COLUMN_WORDS,
     GV_COLUMN_RAW,
-    GV_COLUMN_USER_STACKS,
+    GV_COLUMN_USER_RUNS,
+    GV_COLUMN_USER_BYTES,
     GV_COLUMN_COUNT,
 };
 
@@ -132,6 +133,7 @@ struct gv_codec_type {
         uint32_t offset;
         uint32_t mask;
     } words[GV_MAX_SHAPE_WORDS];
+    uint32_t stack_pointer; /* its place among the registers */
     uint32_t beat;   /* a timer's period in ticks; else 0 */
     uint64_t period; /* the last */
 };
@@ -161,7 +163,10 @@ uint32_t gv_codec_add_task(struct gv_codec *codec, const struct gv_codec_key *ke
 uint32_t gv_codec_add_shape(struct gv_codec *codec, const struct gv_codec_shape *shape);
 uint32_t gv_codec_add_node(struct gv_codec *codec, uint32_t parent, uint64_t address);
 
-/* What a part of this event last held on this CPU, padded with zeroes to `size`; or NULL. */
+/*
+ * What a part of this event last held on this CPU, or for user registers and stacks in this thread,
+ * padded with zeroes to `size`; or NULL.
+ */
 uint8_t *gv_codec_history(struct gv_codec *codec, const struct gv_sample *sample, enum gv_part part,
                           size_t size);
 

@@ -3,6 +3,7 @@
 #include "common/cpuset.h"
 #include "protocol/codec.h"
 #include "protocol/compress.h"
+#include "protocol/user_stack.h"
 
 struct gv_decoder {
     struct gv_codec codec;
@@ -179,6 +180,16 @@ static uint64_t take_ip(struct gv_decoder *decoder, const struct gv_sample *samp
     return ip;
 }
 
+static struct gv_bytes take_user_stack(struct gv_decoder *decoder, const struct gv_sample *sample)
+{
+    size_t size = gv_cursor_bounded(&decoder->columns[GV_COLUMN_SMALL], GV_MAX_PART_SIZE);
+    uint8_t *stack = size ? allocate(decoder, size) : NULL;
+    if (!stack)
+        return (struct gv_bytes){0};
+    gv_user_stack_take(&decoder->codec, sample, decoder->columns, stack, size);
+    return (struct gv_bytes){stack, size};
+}
+
 static void take_parts(struct gv_decoder *decoder, struct gv_codec_type *type, uint8_t head,
                        struct gv_sample *sample)
 {
@@ -206,11 +217,8 @@ static void take_parts(struct gv_decoder *decoder, struct gv_codec_type *type, u
         extra.values = take_words(decoder, sample, GV_PART_VALUES);
     if (type->parts & GV_PART_REGISTERS)
         extra.registers = take_words(decoder, sample, GV_PART_REGISTERS);
-    if (type->parts & GV_PART_USER_STACK) {
-        size_t size = gv_cursor_bounded(small, GV_MAX_PART_SIZE);
-        extra.user_stack =
-            keep(decoder, gv_cursor_take(&decoder->columns[GV_COLUMN_USER_STACKS], size), size);
-    }
+    if (type->parts & GV_PART_USER_STACK)
+        extra.user_stack = take_user_stack(decoder, sample);
     struct gv_sample_extra *kept =
         type->parts & GV_PARTS_EXTRA ? allocate(decoder, sizeof(extra)) : NULL;
     if (kept)

@@ -3,11 +3,12 @@
 #include "protocol/codec.h"
 #include "protocol/compress.h"
 #include "protocol/frame.h"
+#include "protocol/user_stack.h"
 
 enum {
     FULL_WEIGHT = 2 << 20,
     WINDOW_LOG = 16,
-    WINDOW_LOG_FOR_USER_STACKS = 20,
+    WINDOW_LOG_FOR_USER_STACKS = 18,
     /* From this size a column gains more by its own Huffman table than a block costs. */
     OWN_BLOCK_SIZE = 384,
     ROOM_STEP = 512,
@@ -345,9 +346,9 @@ static uint8_t put_parts(struct gv_encoder *encoder, struct gv_codec_type *type,
     if (type->parts & GV_PART_REGISTERS)
         put_words(encoder, sample, GV_PART_REGISTERS, sample->extra->registers);
     if (type->parts & GV_PART_USER_STACK) {
-        struct gv_bytes stack = sample->extra->user_stack;
-        gv_buffer_varint(small, stack.size);
-        gv_buffer_append(&encoder->columns[GV_COLUMN_USER_STACKS], stack.data, stack.size);
+        gv_buffer_varint(small, sample->extra->user_stack.size);
+        if (sample->extra->user_stack.size)
+            gv_user_stack_put(&encoder->codec, sample, encoder->columns);
     }
     return head;
 }

@@ -59,6 +59,7 @@ protocol_library = static_library(
     'tls.c',
     'tracepoint.c',
     'triggers.c',
+    'user_stack.c',
     'window.c',
   ),
   dependencies: protocol_needs,

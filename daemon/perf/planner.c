@@ -189,6 +189,7 @@ Gv__EventType *gv_planner_type(struct gv_planner *planner, size_t first, const c
         const struct gv_planned *planned = &plan->events.items[first];
         type->parts = gv_perf_parts(&planned->attr);
         type->period = planned->attr.sample_period;
+        type->stack_pointer = gv_stack_pointer_among(planned->attr.sample_regs_user);
         type->attr.len = sizeof(planned->attr);
         type->attr.data = gv_arena_copy(&plan->arena, &planned->attr, sizeof(planned->attr));
         made = type->attr.data &&

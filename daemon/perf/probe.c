@@ -110,32 +110,44 @@ int gv_probe(struct gv_abilities *abilities, struct gv_error *error)
     return code ? gv_fail_perf_open(error, code, "any perf event") : 0;
 }
 
+/* The 64-bit kernel's first, whatever we are. It has those of a 32-bit program among them. */
+static const struct register_set {
+    uint64_t mask;
+    uint32_t stack_pointer; /* counted from 1, since the ABI comes first in a sample */
+} register_sets[] = {
+#if defined(__x86_64__) || defined(__i386__)
+    {0xff03ff, 8}, /* ax to flags, and r8 to r15 */
+    {0x3ff, 8},
+#elif defined(__aarch64__) || defined(__arm__)
+    {0x1ffffffff, 32}, /* x0 to x30, sp and pc */
+    {0xffff, 14},
+#elif defined(__riscv)
+    {0xffffffff, 3},
+#endif
+    {0},
+};
+
 uint64_t gv_probe_registers(const struct gv_abilities *abilities)
 {
-    /* The 64-bit kernel's first, whatever we are. It has those of a 32-bit program among them. */
-    static const uint64_t masks[] = {
-#if defined(__x86_64__) || defined(__i386__)
-        0xff03ff, /* ax to flags, and r8 to r15 */
-        0x3ff,
-#elif defined(__aarch64__) || defined(__arm__)
-        0x1ffffffff, /* x0 to x30, sp and pc */
-        0xffff,
-#elif defined(__riscv)
-        0xffffffff,
-#endif
-        0,
-    };
-    const uint64_t *mask = masks;
-    for (; *mask; mask++) {
+    const struct register_set *set = register_sets;
+    for (; set->mask; set++) {
         struct perf_event_attr attr =
             gv_probe_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
         attr.sample_type |= PERF_SAMPLE_REGS_USER;
-        attr.sample_regs_user = *mask;
+        attr.sample_regs_user = set->mask;
         GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, 0, abilities->cpu, -1);
         if (fd >= 0)
             break;
     }
-    return *mask;
+    return set->mask;
+}
+
+uint32_t gv_stack_pointer_among(uint64_t registers)
+{
+    for (size_t i = 0; i < GV_LENGTH(register_sets); i++)
+        if (register_sets[i].mask == registers)
+            return register_sets[i].stack_pointer;
+    return 0;
 }
 
 uint32_t gv_probe_max_frequency(void)

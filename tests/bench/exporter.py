@@ -16,9 +16,9 @@ SCRAPE_INTERVAL = 15
 
 
 def record(path: Path, seconds: int) -> None:
-    """With the exporter's own options. Each cycle of 400 us is two switches and a wakeup."""
+    """With the exporter's own options. Each cycle of 360 us is two switches and a wakeup."""
     gavial("record", "local", "-o", path, "-F", 0, "--wakeups", "--live-rate", "500ms",
-           "--poll-rate", "1s", "--", "cyclictest", "-q", "-t", 1, "-i", 400, "-D", seconds,
+           "--poll-rate", "1s", "--", "cyclictest", "-q", "-t", 1, "-i", 360, "-D", seconds,
            "--default-system")
 
 

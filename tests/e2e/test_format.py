@@ -31,9 +31,10 @@ def test_the_fixture_reads_as_it_was_made():
 
 
 def test_the_second_reader_finds_every_part_in_the_fixture():
-    sample = [sample for sample in reader.samples(FIXTURE.read_bytes())
-              if sample["event"] == "every-part"][1]
-    assert sample == {
+    samples = [sample for sample in reader.samples(FIXTURE.read_bytes())
+               if sample["event"] == "every-part"]
+    assert {sample["user_stack"] for sample in samples} == {b"user stack"}
+    assert samples[1] == {
         "event": "every-part", "cpu": 0, "time": 1002199999, "pid": 100, "tid": 101, "misc": 2,
         "ip": 0x403002, "period": 1000 + 0x403002 % 7,
         "stack": [2**64 - 512, 0x403002, 0x402200, 0x401100], "values": [2199, 7],
@@ -70,6 +71,18 @@ def test_the_second_reader_agrees_on_a_real_capture(privileged, gav, resolution)
             for event in dump(gav) if event["event"] in (SWITCH, "cpu-clock")]
     assert len(ours) > 4000 and math.gcd(*(event[0] for event in ours)) == resolution
     assert ours == sorted(theirs, key=lambda sample: sample[0])
+
+
+def test_the_attrs_name_the_real_stack_pointer(privileged, gav):
+    """The kernel copies from the pointer up to the first page that is absent."""
+    maps = run(GAVIALD, "-o", gav, "--command-only", "--call-graph", "dwarf,65528", "--", "sh",
+               "-c", "until [ $((i+=1)) = 99999 ]; do :; done; grep stack /proc/$$/maps").stdout
+    low, high = (int(address, 16) for address in maps.split()[0].split("-"))
+    data = gav.read_bytes()
+    place = max(event.stack_pointer for event in reader.messages(data, "Attrs")[0].events)
+    copies = [sample for sample in reader.samples(data) if sample.get("user_stack")]
+    ends = [sample["registers"][place] + len(sample["user_stack"]) for sample in copies]
+    assert sum(low < end <= high and end % 4096 == 0 for end in ends) > len(copies) / 2 > 5
 
 
 def test_unknown_frames_and_fields_are_skipped(gav):

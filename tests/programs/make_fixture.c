@@ -9,7 +9,7 @@ static void add_sample_with_every_part(struct gv_builder *builder, uint16_t even
                                        uint64_t leaf)
 {
     uint64_t stack[] = {(uint64_t)-512, leaf, 0x402200, 0x401100}, values[] = {time / 1000, 7};
-    uint64_t registers[] = {2, leaf, 0x7ffc0000};
+    uint64_t registers[] = {2, leaf, 0x7ffc0000 - leaf % 3 * 4};
     struct gv_sample_extra extra = {
         {stack, 4}, {values, 2}, {registers, 3}, {(const uint8_t *)"user stack", 10}};
     gv_builder_sample(builder, &(struct gv_sample){GV_MADE_START + time,
@@ -34,6 +34,7 @@ int main(void)
         return 1;
     rich->name = "every-part";
     rich->parts = GV_PARTS_KNOWN;
+    rich->stack_pointer = 2;
     uint16_t every_part = (uint16_t)(builder.attrs->n_events - 1);
     gv_builder_open(&builder);
 

@@ -20,7 +20,7 @@ MESSAGES = {1: "Summary", 2: "Attrs", 3: "Epoch", 5: "SideBand", 6: "Gap", 7: "H
             8: "Ledger", 9: "Clocks", 10: "End", 21: "Names", 128: "Request", 129: "Reply"}
 SAMPLES = 4
 COLUMNS = ("runs heads time_sizes time_bits tasks shapes new small stacks addresses words raw "
-           "user_stacks").split()
+           "user_runs user_bytes").split()
 U64 = 2**64
 
 
@@ -219,6 +219,19 @@ class Codec:
             history[index] = (history[index] + self.column["words"].delta()) % U64
         return [history[index] for index in range(count)]
 
+    def user_stack(self, history: dict[int, int], address: int) -> bytes:
+        runs, data = self.column["user_runs"], self.column["user_bytes"]
+        size = self.column["small"].varint()
+        length = max(8192, 1 << (size - 1).bit_length()) // 4
+        places = [(address // 4 + index) % length for index in range(size // 4)]
+        at = 0
+        while at < len(places) and (at := at + runs.varint()) < len(places):
+            for _ in range(runs.varint() + 1):
+                history[places[at]] = int.from_bytes(data.take(4), "little")
+                at += 1
+        return struct.pack(f"<{len(places)}I", *map(history.__getitem__, places)) \
+            + data.take(size % 4)
+
     def stack(self) -> list[int]:
         node = self.column["stacks"].varint()
         for _ in range(self.column["stacks"].varint()):
@@ -283,11 +296,14 @@ class Codec:
         if parts & 16:
             self.periods[event] = (self.periods[event] + self.column["words"].delta()) % U64
             sample["period"] = self.periods[event]
-        for bit, part in (32, "values"), (64, "registers"):
+        thread = self.tasks[lane.running].tid % 256
+        for bit, part, owner in (32, "values", number), (64, "registers", thread):
             if parts & bit:
-                sample[part] = self.words(self.histories[number, event, part])
+                sample[part] = self.words(self.histories[owner, event, part])
         if parts & 128:
-            sample["user_stack"] = self.column["user_stacks"].take(small.varint())
+            registers = dict(enumerate(sample.get("registers", [])))
+            sample["user_stack"] = self.user_stack(
+                self.histories[thread], registers.get(self.types[event].stack_pointer, 0))
         if parts & 256:
             sample["raw"] = self.plain(self.histories[number, event, "raw"]) \
                 if head >> 3 & 3 == 3 else self.interned(self.types[event].layout, lane, head)

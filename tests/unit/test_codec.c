@@ -45,9 +45,19 @@ struct trial {
     uint32_t running[LANES];
 };
 
-static void begin(struct trial *trial, uint64_t seed, struct temper temper)
+/* Again after a change to the attrs. */
+static void make_codecs(struct trial *trial)
 {
     struct gv_error error;
+    gv_encoder_free(trial->encoder);
+    gv_decoder_free(trial->decoder);
+    trial->encoder = gv_encoder_new(trial->builder.attrs, &error);
+    trial->decoder = gv_decoder_new(trial->builder.attrs, &error);
+    assert_true(trial->encoder && trial->decoder);
+}
+
+static void begin(struct trial *trial, uint64_t seed, struct temper temper)
+{
     *trial = (struct trial){seed, temper};
     gv_builder_init(&trial->builder, 1, seed % 2 ? 4 : 8);
     gv_builder_tracepoint(&trial->builder, "sched:sched_waking", WAKING_FORMAT);
@@ -58,10 +68,9 @@ static void begin(struct trial *trial, uint64_t seed, struct temper temper)
             GV_MESSAGE_ADD(attrs, events, &gv__event_type__descriptor, &trial->builder.arena);
         assert_non_null(type);
         type->parts = gv_random_below(&trial->random, GV_PARTS_KNOWN + 1);
+        type->stack_pointer = attrs->n_events % 3;
     }
-    trial->encoder = gv_encoder_new(attrs, &error);
-    trial->decoder = gv_decoder_new(attrs, &error);
-    assert_true(trial->encoder && trial->decoder);
+    make_codecs(trial);
 }
 
 static void end(struct trial *trial)
@@ -302,13 +311,9 @@ static void a_resolution_rounds_the_times_of_cpus_down(void **state)
 {
     for (uint32_t resolution = 2; resolution <= GV_MAX_RESOLUTION; resolution += 499) {
         GV_SCOPED(end) struct trial trial;
-        struct gv_error error;
         begin(&trial, resolution, (struct temper){20, 2, 20, 40});
         trial.builder.attrs->resolution = resolution;
-        gv_encoder_free(trial.encoder);
-        gv_decoder_free(trial.decoder);
-        trial.encoder = gv_encoder_new(trial.builder.attrs, &error);
-        trial.decoder = gv_decoder_new(trial.builder.attrs, &error);
+        make_codecs(&trial);
         for (uint32_t i = 0; i < 3000; i++) {
             struct gv_sample sample = any_sample(&trial, i / 50 % LANES);
             gv_encoder_add(trial.encoder, &sample);
@@ -320,6 +325,41 @@ static void a_resolution_rounds_the_times_of_cpus_down(void **state)
         for (size_t i = 0; i < trial.sent.samples.count; i++)
             assert_same(&trial.sent.samples.items[i], &trial.received.samples.items[i]);
     }
+}
+
+/* Threads take turns at random depths, each with a stack that zstd cannot shrink or find again. */
+static void a_stack_copy_costs_what_changed(void **state)
+{
+    enum {
+        THREADS = 100,
+        COPY = 8192,
+        DEEPEST = 64,
+        TURNS = 3000,
+    };
+    static uint8_t stacks[THREADS][COPY + DEEPEST];
+    GV_SCOPED(end) struct trial trial;
+    begin(&trial, 1, (struct temper){0});
+    Gv__EventType *timer = trial.builder.attrs->events[GV_MADE_TIMER];
+    timer->parts = GV_PART_IDS | GV_PART_REGISTERS | GV_PART_USER_STACK;
+    timer->stack_pointer = 1;
+    make_codecs(&trial);
+    for (size_t i = 0; i < sizeof(stacks); i++)
+        stacks[i / sizeof(*stacks)][i % sizeof(*stacks)] = (uint8_t)gv_random(&trial.random);
+    size_t size = 0;
+    for (int32_t turn = 0; turn < TURNS; turn++) {
+        uint8_t *stack = stacks[turn % THREADS];
+        uint32_t depth = gv_random_below(&trial.random, DEEPEST / 4) * 4;
+        stack[gv_random_below(&trial.random, COPY)]++;
+        uint64_t registers[] = {2, 0x7ffc1000 + depth};
+        struct gv_sample_extra extra = {.registers = {registers, 2},
+                                        .user_stack = {stack + depth, COPY}};
+        struct gv_sample sample = {.tid = turn % THREADS, .event = GV_MADE_TIMER, .extra = &extra};
+        gv_encoder_add(trial.encoder, &sample);
+        read_back(&trial);
+        assert_same(&sample, trial.received.samples.items);
+        size += turn < THREADS ? 0 : trial.frame.size;
+    }
+    assert_in_range(size / (TURNS - THREADS), 1, 100);
 }
 
 static void streaks_give_what_single_samples_would(void **state)
@@ -422,6 +462,7 @@ int main(void)
         cmocka_unit_test(full_tables_are_reset),
         cmocka_unit_test(the_longest_parts_survive),
         cmocka_unit_test(a_resolution_rounds_the_times_of_cpus_down),
+        cmocka_unit_test(a_stack_copy_costs_what_changed),
         cmocka_unit_test(streaks_give_what_single_samples_would),
         cmocka_unit_test(padding_comes_back_as_zeroes),
         cmocka_unit_test(spoilt_columns_are_refused_or_read_within_bounds),
