@@ -134,8 +134,8 @@ struct gv_codec_type {
         uint32_t mask;
     } words[GV_MAX_SHAPE_WORDS];
     uint32_t stack_pointer; /* its place among the registers */
-    uint32_t beat;   /* a timer's period in ticks; else 0 */
-    uint64_t period; /* the last */
+    uint32_t beat;          /* a timer's period in ticks; else 0 */
+    uint64_t period;        /* the last */
 };
 
 struct gv_codec {

@@ -3,7 +3,7 @@
 enum {
     WORD = 4,
     LEAST_RING = 8192,
-    /* In words: as many as are compared at once, and the most that are cheaper sent than skipped. */
+    /* In words: those compared at once, and the most that are cheaper sent than skipped. */
     STRIDE = 16,
     SMALL_GAP = 3,
 };
