@@ -69,12 +69,17 @@ def test_the_boards_file_of_the_manual_is_valid(tmp_path):
                             tmp_path / "boards.conf").stdout
 
 
+@pytest.fixture(scope="module")
+def daemon(arm64):  # noqa: F811
+    arm64.compile(TOP / "tests/programs/planted.c", ["-fno-omit-frame-pointer"])
+    yield install(arm64)
+    arm64.run("rm -rf /tmp/docs")
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("page", [page for page in PAGES if to_run(page)], ids=lambda p: p.name)
-def test_the_commands_run(page, arm64, tmp_path):  # noqa: F811
-    daemon = install(arm64)
-    arm64.compile(TOP / "tests/programs/planted.c", ["-fno-omit-frame-pointer"])
-    arm64.run(f"mkdir -p /tmp/docs && {daemon} --make-key /tmp/docs/key")
+def test_the_commands_run(page, arm64, daemon, tmp_path):  # noqa: F811
+    arm64.run(f"rm -rf /tmp/docs && mkdir /tmp/docs && {daemon} --make-key /tmp/docs/key")
     for name, body in ("my-program", "sleep 0.2"), ("update", ""), ("bin/xdg-open", ""):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -101,7 +106,7 @@ def test_the_commands_run(page, arm64, tmp_path):  # noqa: F811
         assert done.returncode == 0, f"{line}\n{done.stderr}"
 
     with arm64.spawn(f"{daemon} --listen :{PORT} --key-file /tmp/docs/key "
-                     "--snapshots /tmp/docs") as served, \
+                     "--snapshots /tmp/docs --snapshot-interval 1ms") as served, \
             arm64.spawn("sh -c 'while planted inherit 1 4; do :; done'") as audio:
         arm64.wait_until(lambda: "listening" in served.output, "the daemon")
         type_in("ssh root@my-board cat /etc/gavial/key | gavial key add my-board")
@@ -112,4 +117,3 @@ def test_the_commands_run(page, arm64, tmp_path):  # noqa: F811
             type_in("gavial snapshot my-board --stop")
         for line in to_run(page):
             type_in(line)
-    arm64.run("rm -r /tmp/docs")
