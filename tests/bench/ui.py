@@ -23,7 +23,7 @@ TRACKS = ([f"cpu:{cpu}" for cpu in range(8)] + [f"process:{index}" for index in 
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of the main thread, which does all the reading and answering."""
+    """Of the main thread, which builds the timeline and answers."""
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 

@@ -7,8 +7,6 @@
 #include "tools/cli/table.h"
 #include "tools/model/signals.h"
 
-#define WORTH_A_THREAD (128 * GV_KIB)
-
 void gv_reading_clear(struct gv_reading *reading)
 {
     gv_ledger_view_clear(&reading->ledger);
@@ -92,7 +90,7 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
     reading->source = gv_source_new(&setup, error);
     if (!reading->source)
         return -1;
-    gv_source_read_ahead(reading->source, WORTH_A_THREAD);
+    gv_source_read_ahead(reading->source, GV_WORTH_READING_AHEAD);
     if (reading->source->link && !setup.options->duration && !setup.launch.command &&
         isatty(STDERR_FILENO))
         gv_log(GV_LOG_INFO, "reading capture %u on %s; Ctrl-C stops",

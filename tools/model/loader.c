@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "common/clock.h"
 #include "protocol/message.h"
@@ -19,6 +20,18 @@ void gv_loader_clear(struct gv_loader *loader)
     gv_ahead_free(GV_TAKE(loader->ahead));
     gv_decoder_free(GV_TAKE(loader->decoder));
     gv_arena_clear(&loader->scratch);
+}
+
+void gv_loader_read_ahead(struct gv_loader *loader, int fd, uint64_t position,
+                          const struct gv_reader *reader, uint64_t least_size)
+{
+    struct stat status;
+    if (loader->ahead || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (uint64_t)status.st_size < least_size)
+        return;
+    struct gv_ahead_start start = {fd, position - gv_reader_rest(reader).size, reader->offset,
+                                   loader->sequence};
+    loader->ahead = gv_ahead_new(start, loader->decoder);
 }
 
 static void release(struct gv_loader *loader)

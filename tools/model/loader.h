@@ -1,6 +1,7 @@
-/* Takes a capture's frames, in order, into a model and a merge. It does no I/O. */
+/* Takes a capture's frames, in order, into a model and a merge. Its caller reads them. */
 #pragma once
 
+#include "protocol/reader.h"
 #include "tools/model/ahead.h"
 #include "tools/model/merge.h"
 #include "tools/model/model.h"
@@ -15,7 +16,7 @@ struct gv_loader {
 
     const Gv__Summary *summary;
     struct gv_decoder *decoder;
-    struct gv_ahead *ahead; /* may be set once the opening is in; the loader frees it */
+    struct gv_ahead *ahead;
     struct gv_arena scratch;
     uint64_t sequence;            /* of the last frame that had one */
     uint64_t round_time;          /* of the last round */
@@ -30,6 +31,14 @@ struct gv_loader {
 
 void gv_loader_clear(struct gv_loader *loader);
 
+#define GV_WORTH_READING_AHEAD (128 * GV_KIB)
+
+/*
+ * Right after the opening, has another thread decode `fd` if it is a regular file of at least
+ * `least_size` bytes. `reader` has been given the file up to `position`.
+ */
+void gv_loader_read_ahead(struct gv_loader *loader, int fd, uint64_t position,
+                          const struct gv_reader *reader, uint64_t least_size);
 /* `offset` is where the frame begins. Fails only if the capture cannot be read on. */
 int gv_loader_frame(struct gv_loader *loader, const struct gv_frame *frame, uint64_t offset,
                     struct gv_error *error);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "common/file.h"
 #include "tools/client/snapshots.h"
@@ -109,15 +108,9 @@ int gv_source_next(struct gv_source *source, struct gv_event *event, struct gv_e
 void gv_source_read_ahead(struct gv_source *source, uint64_t least_size)
 {
     const struct gv_input *file = &source->file;
-    struct gv_loader *loader = &source->loader;
-    struct stat status;
-    if (source->link || source->perf || loader->ahead || fstat(file->fd, &status) < 0 ||
-        !S_ISREG(status.st_mode) || (uint64_t)status.st_size < least_size)
-        return;
-    uint64_t position = (uint64_t)lseek(file->fd, 0, SEEK_CUR) - gv_reader_rest(&file->reader).size;
-    loader->ahead = gv_ahead_new(
-        (struct gv_ahead_start){file->fd, position, file->reader.offset, loader->sequence},
-        loader->decoder);
+    if (!source->link && !source->perf)
+        gv_loader_read_ahead(&source->loader, file->fd, (uint64_t)lseek(file->fd, 0, SEEK_CUR),
+                             &file->reader, least_size);
 }
 
 static int open_file(struct gv_source *source, const struct gv_source_setup *setup,

@@ -157,6 +157,19 @@ static bool take_events(struct gv_session *session)
     return true;
 }
 
+static int take_frame(struct gv_session *session, const struct gv_frame *frame,
+                      struct gv_error *error)
+{
+    struct gv_reader *reader = &session->reader;
+    bool opening = !session->model.attrs;
+    if (gv_loader_frame(&session->loader, frame, reader->offset - frame->whole.size, error) < 0)
+        return -1;
+    if (opening && session->model.attrs && !session->feed)
+        gv_loader_read_ahead(&session->loader, session->fd, session->position, reader,
+                             GV_WORTH_READING_AHEAD);
+    return take_events(session) ? 1 : gv_fail_memory(error);
+}
+
 /* Returns 0 if the file holds no more for now. */
 static int read_frame(struct gv_session *session, struct gv_error *error)
 {
@@ -168,9 +181,7 @@ static int read_frame(struct gv_session *session, struct gv_error *error)
     case GV_READ_DAMAGE:
         return gv_loader_damage(&session->loader, reader->offset, error) < 0 ? -1 : 1;
     case GV_READ_FRAME:
-        if (gv_loader_frame(&session->loader, &frame, reader->offset - frame.whole.size, error) < 0)
-            return -1;
-        return take_events(session) ? 1 : gv_fail_memory(error);
+        return take_frame(session, &frame, error);
     default:
         return -1;
     }
