@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from tests.guest.daemon import install
-from tests.guest.fixtures import arm64  # noqa: F401
+from tests.guest.fixtures import arm64, shared  # noqa: F401
+from tests.guest.spec import usual
 from tests.support.kernel import with_tracefs
 from tests.support.programs import BUILD, TOP, run
 
@@ -70,10 +71,11 @@ def test_the_boards_file_of_the_manual_is_valid(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def daemon(arm64):  # noqa: F811
-    arm64.compile(TOP / "tests/programs/planted.c", ["-fno-omit-frame-pointer"])
-    yield install(arm64)
-    arm64.run("rm -rf /tmp/docs")
+def daemon(request):
+    with shared(request, usual("arm64")) as guest:
+        guest.compile(TOP / "tests/programs/planted.c", ["-fno-omit-frame-pointer"])
+        yield install(guest)
+        guest.run("rm -rf /tmp/docs")
 
 
 @pytest.mark.full
