@@ -29,11 +29,22 @@ def between(start, end):
     return "--from", f"+{start}ns", "--to", f"+{end}ns"
 
 
+def leave_out_mere_waiters(report):
+    """Where the chain of switches broke, a thread may have a latency and no run time."""
+    for thread in list(report["threads"]):
+        if thread["latency"] and not (thread["run_ns"] or thread["switches"] or thread["samples"]):
+            report["threads"].remove(thread)
+            next(row for row in reversed(report["processes"])
+                 if row["pid"] == thread["pid"])["threads"] -= 1
+    report["processes"] = [row for row in report["processes"] if row["threads"]]
+
+
 def assert_same_report(server, path, start, end, *selection, **more):
     panel = server.panel("report", start, end, **more)
     report = gavial_json("report", path, *selection)
     for thread in panel["threads"]:
         del thread["task"], thread["process"], thread["kernel"]
+    leave_out_mere_waiters(report)
     for thread in report["threads"]:
         for key in ("life_ns", "running_ns", "runnable_ns", "sleeping_ns", "uninterruptible_ns",
                     "unknown_ns", "latency"):
