@@ -215,6 +215,7 @@ def test_it_serves_only_the_listed_boards_and_only_to_loopback(tmp_path):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_memory_does_not_follow_the_tasks_that_come_and_go(daemon, tmp_path):
     def after_storm():
         for _ in range(12):

@@ -56,6 +56,7 @@ def test_with_no_memory_to_lock(armhf, tmp_path):  # noqa: F811
         assert done.returncode == 3 and re.search("hint: .*ulimit -l", done.stderr), done.stderr
 
 
+@pytest.mark.full
 def test_with_few_descriptors(armhf, tmp_path):  # noqa: F811
     """From too few to start, through each step that can run out, to enough."""
     for limit in range(4, 40):
@@ -73,7 +74,8 @@ def test_with_few_descriptors(armhf, tmp_path):  # noqa: F811
     check_counts(capture, done.stdout)
 
 
-@pytest.mark.parametrize("years", [pytest.param(-30, marks=pytest.mark.full), 30])
+@pytest.mark.full
+@pytest.mark.parametrize("years", [-30, 30])
 def test_with_the_wall_clock_stepped(tmp_path, years):
     """Forwards, that is past the end of a 32-bit time_t."""
     # A guest of its own, since BusyBox can no longer stat the files that were read meanwhile.
@@ -88,6 +90,7 @@ def test_with_the_wall_clock_stepped(tmp_path, years):
     assert offsets[1] - offsets[0] == pytest.approx(years * YEAR * 1e9, abs=1e9)
 
 
+@pytest.mark.full
 def test_across_a_suspend(x86, tmp_path):  # noqa: F811
     with serve(x86) as daemon, x86.spawn(f"{need(x86, 'workload')} load"), \
             recording(daemon.target, tmp_path / "a.gav", "-F", "97") as capture:
@@ -104,8 +107,8 @@ def test_across_a_suspend(x86, tmp_path):  # noqa: F811
     assert {gap["cpu"] for gap in info["gaps"] if gap["reason"] == "offline"} >= {1, 2, 3, 4, 5}
 
 
-@pytest.mark.parametrize("seconds", [5, pytest.param(60, marks=pytest.mark.full)])
-def test_with_64_mib_free(armhf, tmp_path, seconds):  # noqa: F811
+@pytest.mark.full
+def test_with_64_mib_free(armhf, tmp_path):  # noqa: F811
     def available():
         return int(armhf.output("grep MemAvailable /proc/meminfo").split()[1])
 
@@ -117,11 +120,11 @@ def test_with_64_mib_free(armhf, tmp_path, seconds):  # noqa: F811
         assert available() <= 64 * 1024
         with serve(armhf, program) as daemon, armhf.spawn(f"{workload} load"), \
                 armhf.spawn("sh -c 'yes | cat | cat >/dev/null'"):
-            gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-d", f"{seconds}s")
+            gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-d", "60s")
     finally:
         armhf.run("umount /ballast")
     info = whole(tmp_path / "a.gav")
     assert info["stop_reason"] == "duration" and not info["gaps"]
-    assert account(info)["delivered"] > 100 * seconds
+    assert account(info)["delivered"] > 6000
     assert info["daemon"]["peak_memory"] < 16 << 20
     assert "oom" not in armhf.console.lower()

@@ -31,6 +31,7 @@ def capture(guest, gav, arguments, program=None):
     guest.get("/tmp/events.gav", gav)
 
 
+@pytest.mark.full
 def test_cycles_by_every_name_and_when_multiplexed(arm64):  # noqa: F811
     """QEMU's Cortex-A53 counts a cycle each nanosecond, on any of seven counters."""
     # An emulated daemon is slow enough to outweigh the spinner, on a CPU that they share.
@@ -72,6 +73,7 @@ def test_a_sampled_event_with_no_room_on_the_pmu_is_a_gap(arm64, gav):  # noqa: 
     assert 0 < sum("no room for c" in gap["detail"] for gap in gaps) < 9
 
 
+@pytest.mark.full
 def test_counts_and_the_ledger_go_on_across_hotplug(x86, gav):  # noqa: F811
     with serve(with_toucher(x86)) as daemon:
         with Recorder(daemon.target, gav, "-C", 2, "-e", "page-faults,irq:softirq_*", "--wakeups",
@@ -86,6 +88,7 @@ def test_counts_and_the_ledger_go_on_across_hotplug(x86, gav):  # noqa: F811
     assert gavial_json("check", gav)["lost"] == 0
 
 
+@pytest.mark.full
 def test_a_cgroup(x86, gav):  # noqa: F811
     """Where QEMU has a thread for each CPU, a kernel was seen not to switch cgroup events."""
     group = "/sys/fs/cgroup/counted"
@@ -109,6 +112,7 @@ def test_a_throttled_event_is_a_gap_for_itself_alone(x86, gav):  # noqa: F811
     assert report["balanced"]
 
 
+@pytest.mark.full
 def test_idle_cpus_are_sampled_on_request(armhf, gav):  # noqa: F811
     def idle_samples(options):
         capture(armhf, gav, f"-d 2s -F 97 {options}")

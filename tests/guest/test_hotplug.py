@@ -9,10 +9,9 @@ from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.support.programs import gavial_json
 
 FULL = pytest.mark.full
-STEPS = [20, pytest.param(200, marks=FULL)]
 
 
-@pytest.mark.parametrize("steps", STEPS)
+@pytest.mark.parametrize("steps", [20, pytest.param(200, marks=FULL)])
 def test_with_udevd(arm64, steps, tmp_path):  # noqa: F811
     with serve(arm64) as daemon:
         check_hotplug(arm64, daemon, tmp_path / "a.gav", steps)
@@ -26,10 +25,10 @@ def test_without_udevd(request, arch, steps, tmp_path):
         check_hotplug(guest, daemon, tmp_path / "a.gav", steps)
 
 
-@pytest.mark.parametrize("steps", STEPS)
-def test_with_uevents_withheld(arm64, steps, tmp_path):  # noqa: F811
+@FULL
+def test_with_uevents_withheld(arm64, tmp_path):  # noqa: F811
     with serve(arm64, f"{preload(arm64, 'no_uevents')} {install(arm64)}") as daemon:
-        check_hotplug(arm64, daemon, tmp_path / "a.gav", steps)
+        check_hotplug(arm64, daemon, tmp_path / "a.gav", 200)
 
 
 @FULL
@@ -38,10 +37,10 @@ def test_static_daemon_without_libudev(armhf, tmp_path):  # noqa: F811
         check_hotplug(armhf, daemon, tmp_path / "a.gav", 200)
 
 
-@pytest.mark.parametrize("steps", STEPS)
-def test_with_cpu_0_offline_at_the_start(arm64, steps, tmp_path):  # noqa: F811
+@FULL
+def test_with_cpu_0_offline_at_the_start(arm64, tmp_path):  # noqa: F811
     with serve(arm64) as daemon:
-        info = check_hotplug(arm64, daemon, tmp_path / "a.gav", steps, offline_at_start=(0,))
+        info = check_hotplug(arm64, daemon, tmp_path / "a.gav", 200, offline_at_start=(0,))
     first = min((gap for gap in info["gaps"] if gap["cpu"] == 0), key=lambda gap: gap["from"])
     assert (first["reason"], first["from"]) == ("offline", info["from"])
 

@@ -2,12 +2,15 @@
 
 import time
 
+import pytest
+
 from tests.guest import Guest
 from tests.guest.daemon import install
 from tests.guest.spec import usual
 from tests.support.programs import gavial_json, run
 
 
+@pytest.mark.full
 def test_with_sync_all_but_the_last_two_seconds_are_on_the_disk(tmp_path):
     with Guest(usual("x86")) as guest, guest.mounted_disk() as folder:
         guest.run(f"{install(guest)} --output {folder}/run.gav --sync 1s >/dev/null 2>&1 &")

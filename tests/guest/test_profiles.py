@@ -50,6 +50,7 @@ def check_shares(guest, folder, monkeypatch):
     assert rows(stripped)["__libc_start_main"]["total"] >= 0.95 * stripped["total_samples"]
 
 
+@pytest.mark.full
 def test_shares_on_arm64(arm64, tmp_path, monkeypatch):  # noqa: F811
     check_shares(arm64, tmp_path, monkeypatch)
 

@@ -103,6 +103,7 @@ def test_it_needs_no_cap_sys_admin_where_the_kernel_is_less_paranoid(board, tmp_
         assert not check_workload(board, board.forward(9797), tmp_path / "a.gav")["notes"]
 
 
+@pytest.mark.full
 def test_a_client_starts_it_and_stopping_it_completes_the_capture(board, tmp_path):
     configure(board, "no-auth\n", socket="ListenStream=9797", start="gaviald.socket")
     assert show(board, "ActiveState") == "inactive"
@@ -124,6 +125,7 @@ def test_tcp_takes_the_key_that_a_unit_has_made(board, tmp_path, monkeypatch):
     assert key not in board.output("journalctl -u 'gaviald*' -o cat")
 
 
+@pytest.mark.full
 def test_the_flight_unit_is_reached_through_the_service_and_outlives_a_kill(board, tmp_path):
     configure(board, OPEN_TCP)
     target = board.forward(9797)
@@ -147,6 +149,7 @@ def test_a_mistake_in_the_configuration_is_logged_with_its_line(board):
     assert (show(board, "ActiveState"), show(board, "NRestarts")) == ("failed", "0")
 
 
+@pytest.mark.full
 def test_idle_it_holds_no_events_and_wakes_only_for_the_watchdog(board, tmp_path):
     configure(board, OPEN_TCP, service="WatchdogSec=12")
     pid = int(show(board, "MainPID"))
@@ -176,6 +179,7 @@ def test_the_watchdog_restarts_a_daemon_that_hangs(board):
     board.wait_for("systemctl is-active gaviald")
 
 
+@pytest.mark.full
 def test_the_boot_unit_writes_a_one_shot_capture(board, tmp_path):
     board.run("systemctl start gaviald-boot && systemctl stop gaviald-boot")
     info = whole(board.get("/run/gavial-boot/boot.gav", tmp_path / "boot.gav"))
