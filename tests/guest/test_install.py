@@ -83,7 +83,8 @@ def test_the_exporters_service_as_the_manual_sets_it_up():
             printf '[me]\\ntarget = 127.0.0.1:9797\\n' >>/etc/gavial/boards.conf
             systemctl enable --now gavial-exporter
             systemd-analyze security --threshold=30 gavial-exporter.service
-            systemd-run --pipe --uid=gavial-exporter gavial key add 127.0.0.1 </etc/gavial/key""")
+            systemd-run --uid=gavial-exporter -p Type=oneshot \\
+                -p StandardInput=file:/etc/gavial/key gavial key add 127.0.0.1""")
         fetch = "busybox wget -qO- http://127.0.0.1:9798"
         guest.wait_until(lambda: Metrics(guest.run(f"{fetch}/metrics", check=False).stdout)
                          .total("context_switches_total", board="me"), "the board's switches")
