@@ -203,8 +203,10 @@ def test_a_profile_ends_when_its_client_leaves(daemon, tmp_path, leaving):
         wait_for(lambda: get(url)[0] == 200, "the next profile")
 
 
-def test_it_serves_only_the_listed_boards_and_only_to_loopback(tmp_path):
-    with Exporter(tmp_path, f"label = rack=2\n[a]\ntarget = unix:{tmp_path}/none\n") as exporter:
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2"])
+def test_it_serves_only_the_listed_boards_and_only_to_loopback(tmp_path, host):
+    boards = f"label = rack=2\n[a]\ntarget = unix:{tmp_path}/none\n"
+    with Exporter(tmp_path, boards, host) as exporter:
         assert json.loads(get(f"{exporter.url}/discovery")[1]) == [{
             "targets": [exporter.address],
             "labels": {"__param_board": "a", "instance": "a", "rack": "2"}}]

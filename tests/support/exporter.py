@@ -43,10 +43,10 @@ class Metrics:
 class Exporter(Background):
     """At the end it must stop cleanly, which sanitizers have a say in."""
 
-    def __init__(self, folder: Path, boards: str) -> None:
+    def __init__(self, folder: Path, boards: str, host: str = "127.0.0.1") -> None:
         (folder / "boards.conf").write_text(boards)
         super().__init__(GAVIAL, "exporter", "--boards", folder / "boards.conf",
-                         "--listen", "127.0.0.1:0")
+                         "--listen", f"{host}:0")
         self.address = self.wait_for_line(r"at http://(\S+)/\n")[1]
         self.url = f"http://{self.address}"
 

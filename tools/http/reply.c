@@ -1,5 +1,6 @@
 #include "tools/http/reply.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <event2/buffer.h>
 #include <fcntl.h>
@@ -8,14 +9,16 @@
 
 bool gv_host_is_loopback(const char *host)
 {
-    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
-    for (size_t i = 0; host && i < GV_LENGTH(names); i++) {
-        if (strncasecmp(host, names[i], strlen(names[i])) != 0)
-            continue;
-        const char *port = host + strlen(names[i]);
-        return !*port || (*port == ':' && !port[1 + strspn(port + 1, "0123456789")]);
-    }
-    return false;
+    char name[INET_ADDRSTRLEN + sizeof(":65535")];
+    if (!host || snprintf(name, sizeof(name), "%s", host) >= (int)sizeof(name))
+        return false;
+    char *port = strrchr(name, ':');
+    if (port && !port[1 + strspn(port + 1, "0123456789")])
+        *port = 0;
+    struct in_addr address;
+    if (inet_pton(AF_INET, name, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return !strcasecmp(name, "localhost") || !strcmp(name, "[::1]");
 }
 
 static void add_header(struct evhttp_request *request, const char *name, const char *value)
