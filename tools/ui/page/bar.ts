@@ -113,7 +113,7 @@ export class Bar {
     const name = from_board ? capture?.hostname : source.replace(/.*\//, "");
     document.title = shown && name ? `${name} – gavial` : "gavial";
     fill(this.title, shown && h("strong", { title: source }, name),
-      shown && isLive() && h("span.live", null,
+      shown && isLive() && h(link_lost ? "span.live.lost" : "span.live", null,
         link_lost ? "Reconnecting" : phase === "live" ? "Live" : "Stopping"));
     fill(this.banner, problem ? notice("error", problem) : link_lost && notice("warning", {
       cause: `the link to ${source} is down`,
