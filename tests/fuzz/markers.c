@@ -18,7 +18,7 @@ enum {
 /* A door that nobody else can knock at. */
 static struct gv_door_owner door_owner;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker's names */
+/* NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker's names */
 struct gv_door *__wrap_gv_door_new(struct gv_door_owner owner, struct gv_error *note);
 bool __wrap_gv_door_listen(struct gv_door *door, struct event_base *base, void *workers);
 void __wrap_gv_door_empty(struct gv_door *door);
@@ -42,7 +42,7 @@ void __wrap_gv_door_empty(struct gv_door *door)
 void __wrap_gv_door_free(struct gv_door *door)
 {
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTEND(clang-diagnostic-reserved-identifier) */
 
 static void parse_sensors(const char *text)
 {

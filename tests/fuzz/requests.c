@@ -9,7 +9,7 @@
 #include "protocol/reader.h"
 #include "tests/fuzz/harness.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker's names */
+/* NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker's names */
 int __wrap_gv_perf_open(const void *attr, pid_t pid, int cpu, int group);
 int __wrap_gv_tracefs_open(struct gv_error *error);
 
@@ -22,7 +22,7 @@ int __wrap_gv_tracefs_open(struct gv_error *error)
 {
     return gv_fail(error, "there is no tracefs");
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTEND(clang-diagnostic-reserved-identifier) */
 
 enum {
     MOST_SENT = 16384, /* which a socket holds with no reader */
