@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+from tests.guest.fixtures import prepare_shared
+
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "abort_on_error=1:detect_leaks=1",
     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
@@ -85,6 +87,7 @@ def everything(full: bool) -> Results:
     results += pytest("build/asan", "tests/e2e", "-m", f"{chosen} and not unsanitized")
     results += pytest("build/tsan", "tests/e2e", "-m", f"{chosen} and threads")
     results += pytest("build", "tests/e2e", "-m", chosen if full else f"{chosen} and unsanitized")
+    prepare_shared()
     return results + pytest("build", "--ignore=tests/e2e", "-m", chosen)
 
 

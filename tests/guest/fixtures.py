@@ -7,14 +7,28 @@ A test leaves a shared guest as it found it; one that cannot boots a `Guest` of 
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.guest import image
+from tests.guest.daemon import built
 from tests.guest.machine import Guest
-from tests.guest.spec import Spec, usual
+from tests.guest.spec import BOARDS, Spec, usual
 
 # A session fixture would be one guest for each module that imports it.
 _guests: dict[Spec, Guest] = {}
+
+
+def prepare_shared() -> None:
+    """Makes side by side what the shared guests would wait for in turn.
+
+    A step that fails here is tried again, and reported, by the test that needs it.
+    """
+    with ThreadPoolExecutor(len(BOARDS)) as pool:
+        for step in image.root, image.kernel, lambda spec: built(spec.arch):
+            for arch in BOARDS:
+                pool.submit(step, usual(arch))
 
 
 @contextlib.contextmanager
