@@ -18,6 +18,8 @@ from tests.support.programs import Recorder, gavial, gavial_json, run
 CONFIG = "/etc/gavial/gaviald.conf"
 OPEN_TCP = "listen = :9797\nno-auth = yes\n"
 
+pytestmark = pytest.mark.full
+
 
 @functools.cache
 def package():
@@ -93,7 +95,6 @@ def test_the_host_records_from_it_and_its_confinement_costs_nothing(board, tmp_p
         assert re.search(f"^ok +{name} ", log, re.MULTILINE), log
 
 
-@pytest.mark.full
 def test_it_needs_no_cap_sys_admin_where_the_kernel_is_less_paranoid(board, tmp_path):
     with sysctl(board, "perf_event_paranoid", 2):
         configure(board, OPEN_TCP, service="AmbientCapabilities=~CAP_SYS_ADMIN\n"
@@ -103,7 +104,6 @@ def test_it_needs_no_cap_sys_admin_where_the_kernel_is_less_paranoid(board, tmp_
         assert not check_workload(board, board.forward(9797), tmp_path / "a.gav")["notes"]
 
 
-@pytest.mark.full
 def test_a_client_starts_it_and_stopping_it_completes_the_capture(board, tmp_path):
     configure(board, "no-auth\n", socket="ListenStream=9797", start="gaviald.socket")
     assert show(board, "ActiveState") == "inactive"
@@ -125,7 +125,6 @@ def test_tcp_takes_the_key_that_a_unit_has_made(board, tmp_path, monkeypatch):
     assert key not in board.output("journalctl -u 'gaviald*' -o cat")
 
 
-@pytest.mark.full
 def test_the_flight_unit_is_reached_through_the_service_and_outlives_a_kill(board, tmp_path):
     configure(board, OPEN_TCP)
     target = board.forward(9797)
@@ -142,14 +141,12 @@ def test_the_flight_unit_is_reached_through_the_service_and_outlives_a_kill(boar
         board.run("systemctl stop gaviald-flight")
 
 
-@pytest.mark.full
 def test_a_mistake_in_the_configuration_is_logged_with_its_line(board):
     assert configure(board, "# Mine\n\nmax-capturs = 2\n", check=False).returncode != 0
     await_journal(board, "err", f"{CONFIG}:3: unknown option")
     assert (show(board, "ActiveState"), show(board, "NRestarts")) == ("failed", "0")
 
 
-@pytest.mark.full
 def test_idle_it_holds_no_events_and_wakes_only_for_the_watchdog(board, tmp_path):
     configure(board, OPEN_TCP, service="WatchdogSec=12")
     pid = int(show(board, "MainPID"))
@@ -171,7 +168,6 @@ def test_idle_it_holds_no_events_and_wakes_only_for_the_watchdog(board, tmp_path
     assert 1 <= wakes_by_next_feeding() - before <= 2 + (time.monotonic() - started) / 6
 
 
-@pytest.mark.full
 def test_the_watchdog_restarts_a_daemon_that_hangs(board):
     configure(board, "", service="WatchdogSec=10\nWatchdogSignal=KILL")
     board.run(f"kill -STOP {show(board, 'MainPID')}")
@@ -179,14 +175,12 @@ def test_the_watchdog_restarts_a_daemon_that_hangs(board):
     board.wait_for("systemctl is-active gaviald")
 
 
-@pytest.mark.full
 def test_the_boot_unit_writes_a_one_shot_capture(board, tmp_path):
     board.run("systemctl start gaviald-boot && systemctl stop gaviald-boot")
     info = whole(board.get("/run/gavial-boot/boot.gav", tmp_path / "boot.gav"))
     assert info["mode"] == "one_shot" and not info["notes"]
 
 
-@pytest.mark.full
 def test_the_boot_is_captured_from_before_the_journal_and_udevd(tmp_path):
     run("dpkg-deb", "--extract", package(), tmp_path / "tree")
     wanted = tmp_path / "tree/etc/systemd/system/sysinit.target.wants"
