@@ -33,7 +33,8 @@ def switches_of(capture, measured):
 
 @pytest.mark.threads
 def test_a_snapshot_stands_alone_long_after_its_tasks_were_born(shelf, gav):
-    with Flight(shelf, "--buffer", "256K", "-F", 997) as flight, \
+    # The ring holds a whole burst, which a sanitized daemon drains more slowly than it comes.
+    with Flight(shelf, "--buffer", "256K", "-F", 997, "--mmap-pages", "8M") as flight, \
             Background(WORKLOAD, "periodic", 600, CPUS[0]) as old:
         born = time.monotonic_ns()
         wait_for(lambda: workload("pingpong", 20000, CPUS[-1]) and time.monotonic_ns()
