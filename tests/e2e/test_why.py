@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.flight import Flight, plant
 from tests.support.kernel import CPUS
-from tests.support.programs import dump, gavial, gavial_json
+from tests.support.programs import WORKLOAD, Background, dump, gavial, gavial_json
 from tests.support.why import LATENCY, planted_delay, record, verdict
 
 CAUSES = {
@@ -58,7 +58,9 @@ def test_long_work_is_named_by_its_function(privileged, gav, kind):
 
 @pytest.mark.parametrize("kind", ["mutex", "inherit"])
 def test_a_lock_is_named_by_its_symbol(privileged, gav, kind):
-    lock = largest(kind, gav)["lock"]
+    # The holder outranks this thread, so the moment that it takes to yield is no inversion.
+    with Background(WORKLOAD, "spin", 600, CPUS[-1]):
+        lock = largest(kind, gav)["lock"]
     assert (lock["symbol"], lock["inherits"]) == ("buffer_lock", kind == "inherit")
     assert "inversion" not in gavial("why", gav, "--comm", "audio", "-v").stdout
 

@@ -236,6 +236,9 @@ static uint64_t charge_restraint(struct inquiry *inquiry, const struct visit *vi
 /* Some waiter of the chain outranks the thread that keeps a lock's holder from running. */
 static bool is_inversion(const struct visit *visit, const struct gv_cause *piece)
 {
+    /* A real-time holder is not kept waiting by priority, if its own is the higher. */
+    if (piece->thread_priority < GV_MIN(piece->priority, GV_FIRST_NORMAL_PRIORITY))
+        return false;
     for (const struct gv_hop *hop = visit->lock; hop; hop = hop->before)
         if (hop->priority < piece->priority && hop->priority < piece->thread_priority &&
             piece->priority != GV_NO_PRIORITY)
