@@ -7,25 +7,38 @@
 
 /* Of its last 16 sleeps, interrupts must have ended this many for a thread to be paced by them. */
 #define PACED 4
-/* Of the intervals kept, this many must lie within a quarter of their median. */
-#define STEADY 6
+/* Fewer show no period. */
+#define LEAST_INTERVALS 8
 /* A wakeup that overtakes its thread's switch does so by less than this. */
 #define OVERTAKING GV_MILLISECOND
 /* A thread that has slept this long gives its place to one that has none. */
 #define DORMANT (10 * GV_SECOND)
 
-/* Returns 0 if it has none that is steady. */
+static bool is_within(uint64_t value, uint64_t margin, uint64_t of)
+{
+    return value + margin >= of && value <= of + margin;
+}
+
+/*
+ * Three in four of its intervals must lie near their median. A late wakeup makes a long one and a
+ * short one, which both count if they add up. Returns 0 if it has no such period.
+ */
 static uint64_t period_of(const struct gv_watched *thread)
 {
     uint64_t sorted[GV_INTERVALS_KEPT];
-    if (thread->cycles < GV_INTERVALS_KEPT)
+    size_t count = GV_MIN(thread->cycles, GV_LENGTH(sorted)), steady = 0;
+    if (count < LEAST_INTERVALS)
         return 0;
     memcpy(sorted, thread->intervals, sizeof(sorted));
-    uint64_t median = gv_median(sorted, GV_LENGTH(sorted));
-    size_t near = 0;
-    for (size_t i = 0; i < GV_LENGTH(sorted); i++)
-        near += sorted[i] >= median - median / 4 && sorted[i] <= median + median / 4;
-    return near >= STEADY ? median : 0;
+    uint64_t median = gv_median(sorted, count), stray = 0;
+    for (size_t i = thread->cycles - count; i < thread->cycles; i++) {
+        uint64_t interval = thread->intervals[i % GV_INTERVALS_KEPT];
+        bool near = is_within(interval, median / 4, median);
+        bool makes_up = stray && is_within(stray + interval, median / 16, 2 * median);
+        steady += makes_up ? 2 : near;
+        stray = near || makes_up ? 0 : interval;
+    }
+    return 4 * steady >= 3 * count ? median : 0;
 }
 
 struct stretch {

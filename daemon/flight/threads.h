@@ -15,7 +15,7 @@
 
 enum {
     GV_MAX_WATCHED = 64,
-    GV_INTERVALS_KEPT = 8,
+    GV_INTERVALS_KEPT = 16,
 };
 
 enum gv_move_kind {

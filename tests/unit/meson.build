@@ -12,6 +12,7 @@ foreach name : [
   'signals',
   'stat',
   'states',
+  'stuck',
   'why',
 ]
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, daemon])
