@@ -14,11 +14,6 @@
 /* A thread that has slept this long gives its place to one that has none. */
 #define DORMANT (10 * GV_SECOND)
 
-static bool is_within(uint64_t value, uint64_t margin, uint64_t of)
-{
-    return value + margin >= of && value <= of + margin;
-}
-
 /*
  * Three in four of its intervals must lie near their median. A late wakeup makes a long one and a
  * short one, which both count if they add up. Returns 0 if it has no such period.
@@ -33,8 +28,8 @@ static uint64_t period_of(const struct gv_watched *thread)
     uint64_t median = gv_median(sorted, count), stray = 0;
     for (size_t i = thread->cycles - count; i < thread->cycles; i++) {
         uint64_t interval = thread->intervals[i % GV_INTERVALS_KEPT];
-        bool near = is_within(interval, median / 4, median);
-        bool makes_up = stray && is_within(stray + interval, median / 16, 2 * median);
+        bool near = gv_is_near(interval, median, median / 4);
+        bool makes_up = stray && gv_is_near(stray + interval, 2 * median, median / 16);
         steady += makes_up ? 2 : near;
         stray = near || makes_up ? 0 : interval;
     }
@@ -178,7 +173,8 @@ static struct gv_watched *admit(struct gv_threads *threads, const struct gv_move
     for (size_t i = 0; !place && i < GV_MAX_WATCHED; i++) {
         struct gv_watched *other = &threads->watched[i];
         bool idle = other->standing == GV_WATCHED_ASLEEP || other->standing == GV_WATCHED_UNKNOWN;
-        if (idle && other->since + DORMANT + 3 * period_of(other) < move->time)
+        uint64_t dormant = other->since + DORMANT;
+        if (idle && dormant < move->time && dormant + 3 * period_of(other) < move->time)
             place = other;
     }
     if (place)

@@ -58,7 +58,7 @@ static struct group *group_of(struct groups *groups, const struct gv_sleep *slee
 
 static bool is_near(uint64_t value, uint64_t to)
 {
-    return value >= to - to / 4 && value <= to + to / 4;
+    return gv_is_near(value, to, to / 4);
 }
 
 static void measure(struct group *group, const struct gv_thread_history *thread)
