@@ -4,39 +4,46 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
 from tests.guest.fixtures import prepare_shared
+from tests.support.stalls import REPEATED
 
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "abort_on_error=1:detect_leaks=1",
     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
     "TSAN_OPTIONS": "halt_on_error=1:abort_on_error=1",
 }
-# More failures than this in one suite are no accident of a busy machine.
-MOST_REPEATED = 5
-
-# A test's name, and "passed", "skipped", "failed" or "unsteady".
-Results = list[tuple[str, str]]
 
 
-def read_junit(path: Path) -> Results:
+@dataclass(frozen=True)
+class Result:
+    name: str
+    outcome: str  # "passed", "skipped" or "failed"
+    stalls: tuple[str, ...] = ()  # the evidence for each time that the test was repeated
+
+
+def read_junit(path: Path) -> list[Result]:
     results = []
     for case in ElementTree.parse(path).iter("testcase") if path.exists() else []:
         tags = {child.tag for child in case}
-        results.append((f"{case.get('classname', '').replace('.', '/')}.py::{case.get('name')}",
-                        "failed" if tags & {"failure", "error"} else
-                        "skipped" if "skipped" in tags else "passed"))
+        results.append(Result(
+            name=f"{case.get('classname', '').replace('.', '/')}.py::{case.get('name')}",
+            outcome=("failed" if tags & {"failure", "error"} else
+                     "skipped" if "skipped" in tags else "passed"),
+            stalls=tuple(note.attrib["value"] for note in case.iter("property")
+                         if note.get("name") == REPEATED)))
     return results
 
 
-def named(results: Results, outcome: str) -> list[str]:
-    return [name for name, found in results if found == outcome]
+def named(results: list[Result], outcome: str) -> list[str]:
+    return [result.name for result in results if result.outcome == outcome]
 
 
-def run(command: list[str], build: str, junit: Path) -> tuple[Results, Results]:
-    """Runs a suite that writes `junit`. Returns its tests' results, and faults beside them."""
+def run(command: list[str], build: str, junit: Path) -> list[Result]:
+    """Runs a suite that writes `junit`. A fault outside its tests counts as a failed test."""
     print(f"\n== {build}: {' '.join(command)}", flush=True)
     junit.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as reports:
@@ -49,39 +56,27 @@ def run(command: list[str], build: str, junit: Path) -> tuple[Results, Results]:
         faults = []
         for report in Path(reports).iterdir():
             print(report.read_text(errors="replace"), flush=True)
-            faults.append((f"a sanitizer's {report.name}", "failed"))
+            faults.append(Result(f"a sanitizer's {report.name}", "failed"))
     results = read_junit(junit)
-    if status != 0 and not named(results, "failed"):
-        faults.append((command[0], "failed"))
-    return results, faults
+    if not results or (status != 0 and not named(results, "failed")):
+        faults.append(Result(" ".join(command), "failed"))
+    return results + faults
 
 
-def unit(build: str) -> Results:
+def unit(build: str) -> list[Result]:
     command = ["meson", "test", "-C", build, "--no-rebuild", "--no-suite", "e2e",
                "--print-errorlogs"]
-    results, faults = run(command, build, Path(build, "meson-logs/testlog.junit.xml"))
-    return results + faults
+    return run(command, build, Path(build, "meson-logs/testlog.junit.xml"))
 
 
-def pytest_once(build: str, *arguments: str) -> tuple[Results, Results]:
+def pytest(build: str, *arguments: str) -> list[Result]:
     with tempfile.TemporaryDirectory() as folder:
         junit = Path(folder, "results.xml")
-        return run([sys.executable, "-m", "pytest", "-q", f"--junitxml={junit}", *arguments],
-                   build, junit)
+        return run([sys.executable, "-m", "pytest", "-q", "--durations=10", f"--junitxml={junit}",
+                    *arguments], build, junit)
 
 
-def pytest(build: str, *arguments: str) -> Results:
-    """A real kernel on a shared machine stalls now and then, so a few failures are run again."""
-    results, faults = pytest_once(build, *arguments, "--durations=10")
-    failed = named(results, "failed")
-    if 0 < len(failed) <= MOST_REPEATED and not faults:
-        again, faults = pytest_once(build, *failed)
-        mended = set(named(again, "passed")) - set(named(again, "failed"))
-        results = [(name, "unsteady" if name in mended else found) for name, found in results]
-    return results + faults
-
-
-def everything(full: bool) -> Results:
+def everything(full: bool) -> list[Result]:
     chosen = "(full or not full)" if full else "not full"
     results = unit("build") + unit("build/asan")
     results += pytest("build/asan", "tests/e2e", "-m", f"{chosen} and not unsanitized")
@@ -95,18 +90,18 @@ def main(arguments: list[str]) -> int:
     full = "--full" in arguments
     arguments = [argument for argument in arguments if argument != "--full"]
     if arguments:
-        results, faults = pytest_once("build", *([] if full else ["-m", "not full"]), *arguments)
-        results += faults
+        results = pytest("build", *([] if full else ["-m", "not full"]), *arguments)
     else:
         results = everything(full)
-    passed, unsteady, failed, skipped = (named(results, outcome) for outcome in
-                                         ("passed", "unsteady", "failed", "skipped"))
+    passed, failed, skipped = (named(results, outcome)
+                               for outcome in ("passed", "failed", "skipped"))
     print()
-    for name in unsteady:
-        print(f"passed only when run again: {name}")
+    for result in results:
+        for evidence in result.stalls:
+            print(f"{REPEATED}: {result.name}: {evidence}")
     for name in failed:
         print(f"failed: {name}")
-    print(f"{len(passed) + len(unsteady)} passed, {len(failed)} failed"
+    print(f"{len(passed)} passed, {len(failed)} failed"
           + (f", {len(skipped)} skipped" if skipped else ""))
     return 1 if failed or (skipped and os.environ.get("CI")) else 0
 

@@ -25,6 +25,8 @@ def parse() -> argparse.Namespace:
                         help="how gaviald is built; default: %(default)s")
     parser.add_argument("--package", action="append", default=[], metavar="NAME",
                         help="unpack this Debian package too, such as linux-perf")
+    parser.add_argument("--icount", action="store_true",
+                        help="give it two CPUs, and a clock that counts instructions")
     parser.add_argument("--host", action="store_true",
                         help="run COMMAND on this machine, with the guest's address in $TARGET")
     parser.add_argument("arch", choices=BOARDS, metavar="ARCH", help=", ".join(BOARDS))
@@ -35,7 +37,8 @@ def parse() -> argparse.Namespace:
 
 def main() -> int:
     args = parse()
-    spec = dataclasses.replace(usual(args.arch, args.kernel), packages=tuple(args.package))
+    spec = dataclasses.replace(usual(args.arch, args.kernel), packages=tuple(args.package),
+                               icount=args.icount)
     if args.systemd is not None:
         spec = dataclasses.replace(spec, systemd=args.systemd)
     words = args.command[1:] if args.command[:1] == ["--"] else args.command

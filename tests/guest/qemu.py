@@ -1,9 +1,12 @@
 """One QEMU process, and its monitor."""
 
+import contextlib
 import json
+import os
 import re
+import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from cross.host import Failure, require
@@ -11,6 +14,8 @@ from tests.guest.spec import Spec
 
 # Whatever becomes of the tests, nothing of a guest outlives them.
 DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
+# An idle guest's clock jumps to its next timer. This -smp overrides the board's.
+ICOUNT = ("-icount", "shift=0,sleep=off", "-smp", "2,maxcpus=2,sockets=1,cores=2,threads=1")
 
 
 class Qemu:
@@ -20,6 +25,7 @@ class Qemu:
                      "cryptomgr.notests", "systemd.show_status=error", *spec.kernel_arguments]
         self._process = subprocess.Popen(
             [*DIE_WITH_PARENT, require(board.qemu, board.qemu_package), *board.machine.split(),
+             *(ICOUNT if spec.icount else ()),
              "-m", str(spec.memory_mib), "-nodefaults", "-no-reboot",
              "-display", "none", "-serial", f"file:{console}", "-qmp", "stdio",
              # The guest can answer forwarded connections, and can reach nothing.
@@ -67,6 +73,16 @@ class Qemu:
         """Limits the disk as block_set_io_throttle does, such as iops=20; lifts all others."""
         free = dict.fromkeys(("bps", "bps_rd", "bps_wr", "iops", "iops_rd", "iops_wr"), 0)
         self._ask("block_set_io_throttle", {"device": "disk", **free, **limits})
+
+    @contextlib.contextmanager
+    def stalled(self) -> Iterator[None]:
+        """Withholds the guest's CPUs while its clock runs on, as a crowded hypervisor does."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self._process.pid, os.WSTOPPED)
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def close(self) -> None:
         """As sudden as a power cut."""

@@ -44,6 +44,9 @@ class Spec:
     memory_mib: int = 1024
     packages: tuple[str, ...] = ()  # more Debian packages, unpacked but not configured
     kernel_arguments: tuple[str, ...] = ()
+    # With two CPUs and a clock that counts instructions, one to the nanosecond, so that neither the
+    # emulator's speed nor this machine's load shows in it. QEMU favours CPU 0: work on CPU 1.
+    icount: bool = False
 
     @property
     def board(self) -> Board:

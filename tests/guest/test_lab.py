@@ -2,12 +2,16 @@
 
 import os
 import socket
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cross.host import Failure, cached
 from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
+from tests.support.programs import TOP
+from tests.support.stalls import read_stalls
 
 
 @pytest.mark.parametrize("arch, machine, cpus, udevd", [
@@ -42,6 +46,22 @@ def test_a_forwarded_port_reaches_a_background_command(armhf):  # noqa: F811
         with socket.create_connection((host, int(port)), timeout=60) as connection:
             assert connection.makefile().readline() == "hello\n"
     armhf.wait_for(f"! kill -0 {server.pid}", timeout=30)
+
+
+def test_the_witness_sees_a_machine_that_stands_still(armhf):  # noqa: F811
+    armhf.compile(TOP / "tests/programs/stall_witness.c")
+    period = 10_000_000
+    # A CPU that has slept has taken its timer's interrupts up to then.
+    nap = "for cpu in 0 1; do taskset -c $cpu sleep 0.02; done"
+    with subprocess.Popen(armhf.ssh(f"stall_witness {period}"), stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as witness:
+        assert witness.stdout.readline() == "watching\n"
+        armhf.run(nap)
+        with armhf.qemu.stalled():
+            time.sleep(0.5)
+        armhf.run(nap)
+        stalls = read_stalls(witness.communicate()[0].splitlines(), period)
+    assert [stall.cpu for stall in stalls if stall.ms >= 490] == [0, 1]
 
 
 def test_the_cache_makes_each_recipe_once_and_keeps_no_failure(tmp_path, monkeypatch):

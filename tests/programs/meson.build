@@ -14,6 +14,8 @@ executable(
   dependencies: dependency('threads'),
   override_options: ['b_sanitize=none'],
 )
+# It is no part of what is tested, and should start quickly.
+executable('stall-witness', 'stall_witness.c', override_options: ['b_sanitize=none'])
 executable('marks', 'marks.c', include_directories: root, dependencies: dependency('threads'))
 # Its timing is what is tested, which a sanitizer would change.
 executable(

@@ -32,13 +32,28 @@ PATIENCE = 120
 T = TypeVar("T")
 
 
-def run(*command: object, status: int | None = 0, **more: Any) -> subprocess.CompletedProcess[str]:
-    """Runs a command to its end, which must have this exit status unless that is None."""
+class Crash(Exception):
+    """A signal ended a program. This is no AssertionError, so no stall ever excuses it."""
+
+
+def expect_status(found: int, status: int | tuple[int, ...] | None, told: str) -> None:
+    """`status` is the right exit status, or each of those that are right."""
+    if found in (status if isinstance(status, tuple) else (status,)):
+        return
+    # A shell adds 128 to the number of the signal that ended its command.
+    if found < 0 or 128 < found < 128 + signal.NSIG:
+        raise Crash(f"status {found}: {told}")
+    assert status is None, f"status {found}, not {status}: {told}"
+
+
+def run(*command: object, status: int | tuple[int, ...] | None = 0,
+        **more: Any) -> subprocess.CompletedProcess[str]:
+    """Runs a command to its end, which must have this exit status, or one of these."""
     if "input" not in more:
         more.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
                           timeout=PATIENCE, **more)
-    assert status is None or done.returncode == status, f"{command}: {done.stderr}"
+    expect_status(done.returncode, status, f"{command}: {done.stderr}")
     return done
 
 
@@ -118,7 +133,7 @@ class Background:
         """Sends a signal, if one is given, and waits for this exit status."""
         if number is not None:
             self.signal(number)
-        assert self.process.wait(PATIENCE) == status, self.log
+        expect_status(self.process.wait(PATIENCE), status, self.log)
         return self.log
 
 
@@ -147,11 +162,9 @@ class Recorder(Background):
         super().__init__(GAVIAL, "record", target, "-o", path, *options, **more)
         self.path = path
         self.capture_id = int(self.wait_for_line(r"recording capture (\d+) ")[1])
+        # The file appears with the opening frames, which some captures hold back.
         if not {"--one-shot", "--flight"} & set(options):
             wait_for(lambda: path.exists() or self.process.poll() is not None, "the opening")
-        # The file appears with the opening frames, which some captures hold back.
-        if not {"--one-shot", "--flight", "--join"} & set(options):
-            wait_for(lambda: os.path.exists(path) or self.process.poll() is not None, "the file")
 
     def stop(self) -> Any:
         """Presses Ctrl-C, and returns the capture's info."""
