@@ -35,7 +35,7 @@ void gv_survey_scan(struct gv_survey *survey)
 {
     survey->scanning = true;
     survey->scan_job = (struct gv_job){run_scan, on_scanned};
-    gv_workers_submit(survey->workers, &survey->scan_job);
+    gv_workers_submit_bulk(survey->workers, &survey->scan_job);
 }
 
 /* Returns whether it differs from what readers were told, and takes it as told. */
@@ -84,7 +84,7 @@ static void read_topology(struct gv_survey *survey)
     survey->changed_at = 0;
     survey->topology_job = (struct gv_job){run_topology, on_topology};
     if (survey->reading_for)
-        gv_workers_submit(survey->workers, &survey->topology_job);
+        gv_workers_submit_bulk(survey->workers, &survey->topology_job);
 }
 
 void gv_survey_topology(struct gv_survey *survey)

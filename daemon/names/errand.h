@@ -22,7 +22,7 @@ static inline void gv_errand_start(struct gv_errand *errand, struct gv_job job)
 {
     errand->job = job;
     errand->running = true;
-    gv_workers_submit(errand->owner->workers, &errand->job);
+    gv_workers_submit_bulk(errand->owner->workers, &errand->job);
 }
 
 static inline void gv_errand_report(const struct gv_errand *errand)

@@ -94,6 +94,6 @@ int gv_fetching_start(struct gv_fetching *fetching, struct gv_workers *workers,
     if (mapping)
         fetch->mapping = gv_message_copy(&mapping->base, &fetch->arena);
     fetching->job = fetch;
-    gv_workers_submit(workers, &fetch->job);
+    gv_workers_submit_bulk(workers, &fetch->job);
     return 0;
 }

@@ -81,7 +81,7 @@ static int ask_status(struct gv_connection *connection, const Gv__ListRequest *l
         return gv_fail_memory(error);
     }
     connection->status_job = asked;
-    gv_workers_submit(connection->connections->registry->workers, &asked->job);
+    gv_workers_submit_bulk(connection->connections->registry->workers, &asked->job);
     return 0;
 }
 

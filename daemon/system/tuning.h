@@ -1,4 +1,7 @@
-/* How the daemon itself is scheduled, so that the work it watches cannot starve it. */
+/*
+ * The daemon's own standing with the kernel: the work that it watches cannot starve it, and when
+ * memory runs out it is killed ahead of that work.
+ */
 #pragma once
 
 #include <sched.h>
@@ -17,11 +20,24 @@ struct gv_tuning {
     bool mlock;
 };
 
-/* What the daemon was started with, and what a command gets back. */
-struct gv_untuned {
+/* How one thread is scheduled. */
+struct gv_priority {
     int policy;
     struct sched_param parameters;
     int nice;
+};
+
+/* Returns the calling thread's. */
+struct gv_priority gv_priority_get(void);
+/* Does as much as it is allowed to. `tid` is 0 for the calling thread. */
+void gv_priority_set(pid_t tid, struct gv_priority priority);
+/* Returns one that is above neither `own` nor an ordinary thread's, and preempts nobody. */
+struct gv_priority gv_priority_for_bulk(struct gv_priority own);
+
+/* What the daemon was started with, and what a command gets back. */
+struct gv_untuned {
+    struct gv_priority priority;
+    char oom_score_adj[16]; /* as /proc has it; empty if it could not be read */
     struct rlimit files;
     bool has_affinity;
     uint8_t affinity[GV_HIGHEST_CPU / 8 + 1] __attribute__((aligned(8)));
