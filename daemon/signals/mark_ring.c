@@ -46,7 +46,14 @@ bool gv_mark_ring_open(struct gv_mark_ring *ring, int fd, pid_t pid, bool sent)
         munmap(shared, gavial_mark_size(slots));
         return false;
     }
-    *ring = (struct gv_mark_ring){shared, slots, file.st_ino, pid, shared->pid != pid};
+    *ring = (struct gv_mark_ring){
+        .shared = shared,
+        .slots = slots,
+        .inode = file.st_ino,
+        .pid = pid,
+        .foreign = shared->pid != pid,
+        .uid = file.st_uid,
+    };
     if (!sent) {
         ring->next = head_of(ring);
         __atomic_fetch_add(&shared->readers, 1, __ATOMIC_SEQ_CST);

@@ -22,6 +22,7 @@ struct gv_mark_ring {
     ino_t inode;
     pid_t pid;    /* as the kernel gave it; 0 outside our PID namespace */
     bool foreign; /* its thread ids are those of another namespace */
+    uid_t uid;    /* of whoever made the ring */
     uint32_t next;
     uint32_t awaited[GV_MAX_AWAITED];
     size_t awaited_count;
