@@ -155,8 +155,8 @@ void gv_counters_take_switch(struct gv_watch *watch, const struct gv_member *rea
         at += step;
     }
     extra->values = (struct gv_words){counters->told, counters->count * GV_COUNTER_WORDS};
-    /* A thread that is reaped has no ids by its last switch. */
-    if (sample->tid < 0 && watch->exited_tid) {
+    /* A thread that is reaped has no ids by its last switch: they are -1, or 0 on Linux 4.9. */
+    if (sample->tid <= 0 && watch->exited_tid) {
         sample->pid = watch->exited_pid;
         sample->tid = watch->exited_tid;
     }

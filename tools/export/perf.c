@@ -260,8 +260,11 @@ static void put_event(struct writer *writer, const struct gv_event *event)
     const struct gv_perf_slot *slot = &writer->layout.slots.items[place];
     struct trailer who = {-1, -1, event->time, event->cpu, place + 1};
     if (parts & GV_PART_IDS || event->task) {
-        who.pid = parts & GV_PART_IDS ? sample->pid : gv_export_pid(event->task);
-        who.tid = parts & GV_PART_IDS ? sample->tid : event->task->tid;
+        /* perf would take the ids 0, which Linux 4.9 gives a reaped task, for the idle task's. */
+        bool recorded =
+            parts & GV_PART_IDS && (sample->tid || !event->task || event->task->outside);
+        who.pid = recorded ? sample->pid : gv_export_pid(event->task);
+        who.tid = recorded ? sample->tid : event->task->tid;
     }
     writer->export->events++;
     if (event->type->role == GV_ROLE_SWITCH_RECORD) {

@@ -29,16 +29,31 @@ static struct gv_task *find_by_ids(struct gv_model *model, int32_t pid, int32_t 
     return task;
 }
 
-/* `outer` is who ran by the raw fields, or NULL. Where the sample has ids too, they are one task.
- */
+static bool is_exiting(const struct gv_task *task, uint64_t time)
+{
+    return task && task->exit && task->exit <= time &&
+           (!task->last_switch || time <= task->last_switch);
+}
+
+/* Linux 4.9 gives a reaped task the ids 0, like the idle task, where later kernels give it -1. */
+static bool is_reaped(const struct gv_sample *sample, struct gv_task *running)
+{
+    return sample->tid < 0 || (sample->tid == 0 && is_exiting(gv_task_real(running), sample->time));
+}
+
+/* `outer` is who ran by the raw fields or the last switch, or NULL. Where the sample has ids too,
+ * they are one task. */
 static struct gv_task *identify(struct gv_model *model, const struct gv_event *event,
                                 struct gv_task *outer)
 {
     const struct gv_sample *sample = event->sample;
-    if (!(event->type->message->parts & GV_PART_IDS))
+    if (!(event->type->message->parts & GV_PART_IDS) || is_reaped(sample, outer))
         return gv_task_real(outer);
+    /* Raw fields need no exit record to tell a reaped task from the idle task. */
+    if (sample->tid == 0 && event->type->format && outer && !outer->outside)
+        return outer;
     struct gv_task *task = find_by_ids(model, sample->pid, sample->tid, sample->time);
-    if (outer && outer->outside && sample->tid >= 0)
+    if (outer && outer->outside)
         outer->inner = task;
     return task ?: gv_task_real(outer);
 }
@@ -59,6 +74,8 @@ static inline void resolve_switch(struct gv_model *model, struct gv_event *event
     event->is_switch = true;
     event->state = gv_event_type_state(type, gv_load_u32(raw + type->sched.prev_state));
     event->task = identify(model, event, find_raw(model, raw + type->sched.prev_tid, event->time));
+    if (event->task && event->state == GV_STATE_DEAD)
+        event->task->last_switch = event->time;
     *running = find_raw(model, raw + type->sched.next_tid, event->time);
     event->next = gv_task_real(*running);
     name_if_unknown(model, event->task, event->time, raw + type->sched.prev_comm);
@@ -72,7 +89,7 @@ static void resolve_switch_record(struct gv_model *model, struct gv_event *event
 {
     const struct gv_sample *sample = event->sample;
     bool whole_cpu = sample->raw.size >= 8;
-    event->task = identify(model, event, sample->tid < 0 ? *running : NULL);
+    event->task = identify(model, event, is_reaped(sample, *running) ? *running : NULL);
     if (sample->misc & PERF_RECORD_MISC_SWITCH_OUT) {
         event->is_switch = true;
         event->state =

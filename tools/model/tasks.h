@@ -48,6 +48,7 @@ struct gv_task {
     uint64_t birth; /* 0 if it is not known */
     uint64_t first_seen;
     uint64_t exit;              /* or 0 */
+    uint64_t last_switch;       /* when it left a CPU as a dead task, or 0 */
     struct gv_process *process; /* NULL while it is not known */
     struct gv_task_name *name;  /* the latest, or NULL */
     struct gv_task *earlier;    /* the last to have this id */

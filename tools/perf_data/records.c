@@ -97,7 +97,9 @@ static inline void look_for_namespace(struct gv_perf_records *records,
                                       const struct perf_event_attr *attr,
                                       const struct gv_sample *sample)
 {
-    if (attr->type == PERF_TYPE_TRACEPOINT && sample->tid >= 0 && sample->raw.size >= 8)
+    /* The id 0 is that of a task outside the namespace, and on Linux 4.9 of a reaped one too. */
+    bool may_be_reaped = sample->tid < 0 || (sample->tid == 0 && records->saw_exit);
+    if (attr->type == PERF_TYPE_TRACEPOINT && !may_be_reaped && sample->raw.size >= 8)
         records->pid_namespace |= (int32_t)gv_load_u32(sample->raw.data + 4) != sample->tid;
 }
 
@@ -138,6 +140,7 @@ static void take_task(struct gv_perf_records *records, Gv__TaskRecord *task, uin
         KTHREADD = 2
     };
     task->time = time;
+    records->saw_exit |= task->kind == GV__TASK_RECORD__KIND__EXIT && task->tid > 0;
     if (!time && task->kind != GV__TASK_RECORD__KIND__EXIT) {
         task->kind = GV__TASK_RECORD__KIND__FOUND;
         task->kernel = task->pid == KTHREADD || task->parent_pid == KTHREADD;

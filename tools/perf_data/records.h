@@ -23,6 +23,7 @@ struct gv_perf_records {
     uint64_t latest;
     uint64_t released; /* its owner raises this */
     bool pid_namespace;
+    bool saw_exit;
 
     /* These wait for their owner to take them. A time of 0 is before the start. */
     struct gv_side_records side_band; /* each points to a block of its own */
