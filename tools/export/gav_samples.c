@@ -26,6 +26,9 @@ bool gv_recast_begin(struct gv_recast *recast)
         return false;
     GV_EACH (type, &model->types) {
         uint32_t *parts = &attrs->events[type->index]->parts;
+        /* The samples have their states corrected by now. */
+        if (type->sched.encoding > GV__STATE_ENCODING__STATE_FLAGS)
+            attrs->events[type->index]->state_encoding = GV__STATE_ENCODING__STATE_FLAGS;
         recast->names |= export->naming && gv_event_type_has_addresses(type);
         /* Stack bytes need the binaries, which a capture that carries its names must not. */
         if (export->naming && *parts & GV_PART_USER_STACK)

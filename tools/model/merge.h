@@ -13,6 +13,7 @@ struct gv_merge_run {
     const struct gv_sample *next;
     const struct gv_sample *end;
     struct gv_merge_batch *batch;
+    bool examined, corrected; /* by gv_prev_state_correct */
 };
 
 /* All zeroes is an empty merge, which has released nothing. */

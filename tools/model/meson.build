@@ -11,6 +11,7 @@ tools_sources += files(
   'merge.c',
   'model.c',
   'naming.c',
+  'prev_state.c',
   'print_format.c',
   'seek.c',
   'selection.c',

@@ -1,5 +1,7 @@
 #include "tools/model/seek.h"
 
+#include "tools/model/prev_state.h"
+
 #define READ_SIZE (64 * GV_KIB)
 
 size_t gv_epoch_at(const struct gv_model *model, uint64_t time)
@@ -72,6 +74,7 @@ static int take_samples(struct gv_seeker *seeker, const struct gv_frame *frame,
     }
     if (!gv_merge_add(&seeker->merge, batch))
         return gv_fail_memory(error);
+    gv_prev_state_correct(seeker->model, &seeker->merge);
     if (batch->round_time) {
         seeker->merge.released = GV_MAX(seeker->merge.released, seeker->round_time);
         seeker->round_time = batch->round_time;

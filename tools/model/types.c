@@ -40,9 +40,7 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
     uint32_t running;
     if (find_offset(format, "common_pid", 4, &running))
         type->running_offset = (int)running;
-    /* Some of the switches do not tell who ran. */
-    if (strcmp(type->name, "sched:sched_switch") != 0 || *type->message->filter ||
-        type->message->period > 1)
+    if (strcmp(type->name, "sched:sched_switch") != 0)
         return 0;
     if (!find_offset(format, "prev_pid", 4, &type->sched.prev_tid) ||
         !find_offset(format, "prev_comm", GV_COMM_SIZE, &type->sched.prev_comm) ||
@@ -50,7 +48,10 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
         !find_offset(format, "next_pid", 4, &type->sched.next_tid) ||
         !find_offset(format, "next_comm", GV_COMM_SIZE, &type->sched.next_comm))
         return gv_fail(error, "the format of %s lacks a task's id, name or state", type->name);
-    type->role = GV_ROLE_SWITCH;
+    /* Some of the switches do not tell who ran. */
+    if (!*type->message->filter && type->message->period <= 1)
+        type->role = GV_ROLE_SWITCH;
+    type->sched.encoding = gv_state_encoding_of(type->message);
     type->sched.states = gv_state_bits_of(type->message->format);
     return 0;
 }
@@ -58,7 +59,8 @@ static int init_tracepoint(struct gv_event_type *type, struct tep_handle *format
 int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__EventType *message,
                        struct tep_handle *formats, struct gv_arena *arena, struct gv_error *error)
 {
-    *type = (struct gv_event_type){index, message->name, message, .running_offset = -1};
+    *type = (struct gv_event_type){index, message->name, message, .running_offset = -1,
+                                   .sched.encoding = GV__STATE_ENCODING__STATE_FLAGS};
     if (message->kind == GV__EVENT_TYPE__KIND__TRACEPOINT)
         return init_tracepoint(type, formats, arena, error);
     if (message->kind == GV__EVENT_TYPE__KIND__TIMER)

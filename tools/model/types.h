@@ -26,10 +26,11 @@ struct gv_event_type {
     size_t least_size;                 /* of a raw record that has all fields */
     int running_offset;                /* of common_pid, or -1 */
 
-    /* For GV_ROLE_SWITCH: offsets, and which bits of the state this kernel gives to what. */
+    /* For sched_switch: offsets, and which bits of the state this kernel gives to what. */
     struct {
         uint32_t prev_tid, prev_comm, prev_state, next_tid, next_comm;
         struct gv_state_bits states;
+        Gv__StateEncoding encoding; /* as recorded; events come corrected, see prev_state.h */
     } sched;
 };
 

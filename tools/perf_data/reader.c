@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "tools/model/prev_state.h"
 #include "tools/perf_data/records.h"
 
 #define BATCH_WEIGHT GV_MIB
@@ -305,6 +306,7 @@ int gv_perf_reader_feed(struct gv_perf_reader *reader, struct gv_error *error)
                       send_gaps(reader, error) < 0)) ||
         (last && send_end(reader, error) < 0))
         return -1;
+    gv_prev_state_correct(model, reader->loader->merge);
     reader->fed = true;
     reader->loader->merge->released = reader->loader->complete = reader->records.released =
         reader->releasable;
