@@ -1,65 +1,53 @@
-"""gavial diff, on programs whose difference is known."""
+"""gavial diff, on a guest's captures of programs whose difference is known."""
 
-from types import SimpleNamespace
+import shutil
 
 import pytest
 
-from tests.support.kernel import CPUS
-from tests.support.programs import TOP, WORKLOAD, gavial, gavial_json
-from tests.symbols.profiles import SHARES, build, own_caches
+from tests.support.captures import capture
+from tests.support.programs import TOP, gavial, gavial_json
+from tests.symbols.profiles import SHARES
 
 FIXTURE = TOP / "tests/fixtures/format-1.gav"
+# Two captures of one program, and one of a build whose light() has 10 points more.
+OLD, AGAIN, NEW = (capture(f"shares-{name}") for name in ("old", "again", "new"))
 
 
-@pytest.fixture(scope="module")
-def runs(privileged, tmp_path_factory):
-    """Two captures of one program, and one of a build whose light() has 10 points more."""
-    folder = tmp_path_factory.mktemp("diff")
-    environment = own_caches(folder)
-
-    def record(name, milliseconds, *flags):
-        program = build("shares", folder / name / "shares", "-fno-omit-frame-pointer", *flags)
-        gavial("record", "local", "-o", folder / f"{name}.gav", "--command-only", "-g", "-F", 4999,
-               "--", program, milliseconds, env=environment)
-        return folder / f"{name}.gav"
-
-    def shares(old, new):
-        diff = gavial_json("diff", old, new, env=environment)
-        return {row["name"]: row for row in diff["functions"]
-                if row["figure"] == "self" and row["name"] in SHARES}
-    return SimpleNamespace(old=record("old", 2100), again=record("again", 2700),
-                           new=record("new", 2100, "-DLIGHT=225"), shares=shares,
-                           environment=environment)
+def shares(old, new):
+    return {row["name"]: row for row in gavial_json("diff", old, new)["functions"]
+            if row["figure"] == "self" and row["name"] in SHARES}
 
 
-def test_an_unchanged_program_does_not_differ_though_it_runs_longer(runs):
-    assert {name: row["verdict"] for name, row in runs.shares(runs.old, runs.again).items()} == {
+def test_an_unchanged_program_does_not_differ_though_it_runs_longer():
+    assert {name: row["verdict"] for name, row in shares(OLD, AGAIN).items()} == {
         name: "noise" for name in SHARES}
 
 
-def test_ten_points_in_one_function_are_found(runs):
-    light = runs.shares(runs.old, runs.new)["light"]
+def test_ten_points_in_one_function_are_found():
+    light = shares(OLD, NEW)["light"]
     assert light["verdict"] == "more" and light["significant"]
-    assert light["new"] - light["old"] == pytest.approx(0.1, abs=0.03)
-    assert runs.shares(runs.new, runs.old)["light"]["verdict"] == "less"
-    text = gavial("diff", runs.old, runs.new, env=runs.environment).stdout
-    assert any(line.split()[0] == "light" for line in text.splitlines() if line.endswith("MORE"))
+    assert light["new"] - light["old"] == pytest.approx(0.1, abs=0.01)
+    assert shares(NEW, OLD)["light"]["verdict"] == "less"
+    text = gavial("diff", OLD, NEW).stdout
+    assert {line.split()[0] for line in text.splitlines() if line.endswith("MORE")} == {"light"}
 
 
-def test_the_flame_graph_is_written_beside_the_tables(runs, tmp_path):
+def test_the_flame_graph_is_written_beside_the_tables(tmp_path):
     page = tmp_path / "diff.html"
-    gavial("diff", runs.old, runs.new, "--flame-graph", page, env=runs.environment)
+    assert "MORE" in gavial("diff", OLD, NEW, "--flame-graph", page).stdout
     assert '"verdict":"more"' in page.read_text().replace(" ", "")
-    kept = runs.old.read_bytes()
-    assert gavial("diff", runs.old, runs.new, "--flame-graph", runs.old, status=None).returncode
-    assert runs.old.read_bytes() == kept
 
 
-def test_threads_are_compared_by_name(privileged, tmp_path):
-    for kind in "periodic", "spin":
-        gavial("record", "local", "-o", tmp_path / f"{kind}.gav", "--wakeups", "-F", 0, "--",
-               WORKLOAD, kind, 0.6, CPUS[0])
-    old, new = tmp_path / "periodic.gav", tmp_path / "spin.gav"
+@pytest.mark.parametrize("victim", [OLD, NEW], ids=["old", "new"])
+def test_the_flame_graph_replaces_neither_capture(tmp_path, victim):
+    old, new = (shutil.copy(path, tmp_path) for path in (OLD, NEW))
+    said = gavial("diff", old, new, "--flame-graph", tmp_path / victim.name, status=2).stderr
+    assert "the source itself" in said
+    assert (tmp_path / victim.name).read_bytes() == victim.read_bytes()
+
+
+def test_threads_are_compared_by_name():
+    old, new = capture("periodic"), capture("spin")
     diff = gavial_json("diff", old, new)
     rows = {(row["name"], row["figure"]): row for row in diff["threads"]}
     assert rows["periodic", "switch_rate"]["only_in"] == "old"
@@ -67,7 +55,7 @@ def test_threads_are_compared_by_name(privileged, tmp_path):
     assert rows["spin", "cpu"]["only_in"] == "new"
     report = gavial_json("report", new, "--comm", "spin")
     assert rows["spin", "cpu"]["new"] == pytest.approx(
-        report["threads"][0]["run_ns"] / report["duration_ns"], rel=0.1)
+        report["threads"][0]["run_ns"] / report["duration_ns"], rel=0.01)
     assert any("functions are not compared" in note["cause"] for note in diff["notes"])
 
     same = gavial_json("diff", old, old)

@@ -1,14 +1,16 @@
-"""gavial why, on programs whose delay has a planted cause."""
+"""gavial why, on programs whose delay has a planted cause.
+
+Most read captures of a guest that counts instructions, in which no other delay occurs.
+"""
 
 import re
-import statistics
 
 import pytest
 
+from tests.support.captures import CPU, planted
 from tests.support.flight import Flight, plant
-from tests.support.kernel import CPUS
-from tests.support.programs import WORKLOAD, Background, dump, gavial, gavial_json
-from tests.support.why import LATENCY, planted_delay, record, verdict
+from tests.support.programs import dump, gavial, gavial_json
+from tests.support.why import LATENCY, planted_delay, record
 
 CAUSES = {
     "hog": ("cpu", "hog"),
@@ -22,8 +24,8 @@ CAUSES = {
 }
 
 
-def largest(kind, path, **more):
-    told = record(kind, path, **more)
+def largest(kind, path, told):
+    """The largest cause of the planted delay, which must be of the kind and thread planted."""
     delay = planted_delay(path, told)
     assert delay["from"] == told["from"] and 0 <= delay["to"] - told["to"] < 5e6
     assert delay["missed"] and delay["period_ns"] == 2_000_000
@@ -32,90 +34,123 @@ def largest(kind, path, **more):
     return cause
 
 
-def test_a_hog_is_named_with_its_priority_and_function(privileged, gav):
-    cause = largest("hog", gav)
-    assert (cause["function"], cause["priority"], cause["cpu"]) == ("crunch_numbers", 68, CPUS[-1])
+def audio_series(path, told):
+    series, = (series for series in gavial_json("why", path, "-p", told["audio"])["series"]
+               if series["tid"] == told["audio"])
+    return series
+
+
+@pytest.mark.parametrize("kind", CAUSES)
+def test_the_planted_delay_is_the_only_one_and_is_mostly_its_cause(kind):
+    path, told = planted(kind)
+    length = told["to"] - told["from"]
+    assert largest(kind, path, told)["ns"] > 0.8 * length
+    series = audio_series(path, told)
+    assert (series["missed"], series["unsure"]) == (1, 0)
+    # The thread reads its clock shortly before it sleeps.
+    assert 0 <= series["max_ns"] - length < 20_000
+
+
+def test_a_thread_on_time_misses_nothing():
+    series = audio_series(*planted("none"))
+    assert (series["count"], series["missed"], series["unsure"]) == (150, 0, 0)
+
+
+def test_a_hog_is_named_with_its_priority_and_function():
+    cause = largest("hog", *planted("hog"))
+    assert (cause["function"], cause["priority"], cause["cpu"]) == ("crunch_numbers", 68, CPU)
     assert not cause["inferred"]
 
 
-@pytest.mark.skipif(len(CPUS) < 2, reason="it needs a second CPU")
-def test_a_cpu_that_idled_meanwhile_is_pointed_out(privileged, gav):
-    # At first the daemon keeps the other CPU busy, reading the kernel's symbols.
-    cause = largest("pinned", gav, after=1.5)
-    assert cause["idle_cpu"] in CPUS[:-1] and 0 < cause["idle_ns"] <= cause["ns"]
+def test_a_cpu_that_idled_meanwhile_is_pointed_out():
+    cause = largest("pinned", *planted("pinned"))
+    assert cause["idle_cpu"] == 0 and 0.9 * cause["ns"] < cause["idle_ns"] <= cause["ns"]
 
 
-def test_a_chain_is_followed_to_the_timer_at_its_end(privileged, gav):
-    assert [(hop["comm"], hop["woken_by"]) for hop in largest("chain", gav)["chain"]] == [
+def test_a_chain_is_followed_to_the_timer_at_its_end():
+    chain = largest("chain", *planted("chain"))["chain"]
+    assert [(hop["comm"], hop["woken_by"]) for hop in chain] == [
         ("audio", "thread"), ("mixer", "thread"), ("decoder", "timer")]
 
 
 @pytest.mark.parametrize("kind", ["compute", "slow"])
-def test_long_work_is_named_by_its_function(privileged, gav, kind):
-    cause = largest(kind, gav)
+def test_long_work_is_named_by_its_function(kind):
+    cause = largest(kind, *planted(kind))
     assert cause["function"] == "resample_everything" and cause["usual_ns"] < cause["ns"] / 10
 
 
 @pytest.mark.parametrize("kind", ["mutex", "inherit"])
-def test_a_lock_is_named_by_its_symbol(privileged, gav, kind):
-    # The holder outranks this thread, so the moment that it takes to yield is no inversion.
-    with Background(WORKLOAD, "spin", 600, CPUS[-1]):
-        lock = largest(kind, gav)["lock"]
-    assert (lock["symbol"], lock["inherits"]) == ("buffer_lock", kind == "inherit")
-    assert "inversion" not in gavial("why", gav, "--comm", "audio", "-v").stdout
+def test_a_thread_that_the_holder_outranks_makes_no_inversion(kind):
+    path, told = planted(f"{kind}-beside-a-spinner")
+    assert largest(kind, path, told)["lock"]["inherits"] == (kind == "inherit")
+    text = gavial("why", path, "--comm", "audio", "-v").stdout
+    assert "released by holder" in text and "inversion" not in text
 
 
-def test_an_inversion_has_three_threads_and_a_cure(privileged, gav):
-    cause = largest("inversion", gav)
-    assert all(name in cause["text"] for name in ("holder", "middle", "buffer_lock"))
+def test_an_inversion_has_three_threads_and_a_cure():
+    path, told = planted("inversion")
+    cause = largest("inversion", path, told)
+    assert all(f"{name} ({told[name]})" in cause["text"] for name in ("audio", "holder", "middle"))
     assert "PTHREAD_PRIO_INHERIT" in cause["cure"]
-    text = gavial("why", gav, "--comm", "audio", "--kind", "cycle").stdout
+    text = gavial("why", path, "--comm", "audio", "--kind", "cycle").stdout
     assert cause["text"] in text and cause["cure"] in text
 
 
-def test_a_span_is_explained_too(privileged, gav):
-    told = record("marked", gav)
-    delay, = gavial_json("why", gav, "--span", "fi*", "--at", told["to"] - 5_000_000)["delays"]
-    assert (delay["kind"], delay["name"]) == ("span", "fill") and delay["usual_ns"] < 2e6
+def test_a_span_is_explained_too():
+    path, told = planted("marked")
+    delay, = gavial_json("why", path, "--span", "fi*", "--at", told["to"] - 5_000_000)["delays"]
+    assert (delay["kind"], delay["name"]) == ("span", "fill") and delay["usual_ns"] < 0.3e6
     assert told["from"] < delay["from"] < delay["to"] < told["to"]
     assert delay["causes"][0]["function"] == "resample_everything"
 
 
-def test_a_timer_is_charged_from_its_expiry_until_it_fired(privileged, gav):
-    """Any other timer of the CPU ends the slack, so its length is the kernel's to choose."""
-    told = record("slack", gav, (*LATENCY, "-F", 0))
-    wakeups = [event["time"] for event in dump(gav) if event["event"] == "sched:sched_waking"
-               and event["fields"]["pid"] == told["audio"]]
-    delay = planted_delay(gav, told)
-    late = min(time for time in wakeups if time > told["from"]) - told["from"]
+def test_a_timer_is_charged_from_its_expiry_until_it_fired():
+    path, told = planted("slack")
+    late = min(event["time"] for event in dump(path, "--from", told["from"])
+               if event["event"] == "sched:sched_waking"
+               and event["fields"]["pid"] == told["audio"]) - told["from"]
+    delay = planted_delay(path, told)
     charged = sum(cause["ns"] for cause in delay["causes"] if cause["kind"] in ("timer", "irq"))
-    assert delay["from"] == told["from"] and "timer" in [cause["kind"] for cause in delay["causes"]]
-    assert late <= charged < late + 1e6
+    assert delay["from"] == told["from"] and delay["causes"][0]["kind"] == "timer"
+    assert 20e6 <= late <= charged < late + 20_000
 
 
-@pytest.mark.full
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("kind", CAUSES)
-def test_19_of_20_runs_find_the_planted_cause(privileged, gav, kind):
-    verdicts = [verdict(gav, record(kind, gav)) for _ in range(20)]
-    print(kind, verdicts.count(CAUSES[kind]), "of 20")
-    assert verdicts.count(CAUSES[kind]) >= 19, verdicts
-
-
-def test_with_fewer_events_it_says_what_it_can_and_what_it_lacks(privileged, gav):
-    told = record("mutex", gav, ("--wakeups", "-F", 0))
-    cause = planted_delay(gav, told, "--period", "2ms")["causes"][0]
+def test_with_fewer_events_it_says_what_it_can_and_what_it_lacks():
+    path, told = planted("mutex-wakeups-only")
+    cause = planted_delay(path, told, "--period", "2ms")["causes"][0]
     assert (cause["kind"], cause["chain"][0]["waker"]["comm"]) == ("blocked", "holder")
     assert cause["lock"] is None and cause["function"] is None
-    assert re.search("--preset latency.*futex", gavial("why", gav).stdout, re.DOTALL)
+    assert re.search("--preset latency.*futex", gavial("why", path).stdout, re.DOTALL)
 
 
-def test_an_ordinary_sleep_is_no_delay(privileged, gav):
-    gavial("record", "local", "-o", gav, *LATENCY, "--", "sleep", "1")
-    delays = gavial_json("why", gav, "--comm", "sleep")["delays"]
-    assert all(delay["kind"] == "wait" and delay["waited_ns"] < 0.9e9 for delay in delays)
+def test_an_ordinary_sleep_is_no_delay():
+    """Each capture begins with a `sleep 2`, whose wakeup is all that there is to explain."""
+    path = planted("none")[0]
+    sleeper, = gavial_json("report", path, "--comm", "sleep")["threads"]
+    assert sleeper["sleeping_ns"] >= 2e9
+    delays = gavial_json("why", path, "--comm", "sleep", "-n", 0)["delays"]
+    assert {delay["kind"] for delay in delays} == {"wait"}
+    assert sum(delay["waited_ns"] for delay in delays) < 1e6
 
 
+def test_each_cycle_of_cyclictest_is_found_within_its_own_latency():
+    path, theirs = planted("cyclictest")
+    cycles = gavial_json("why", path, "--comm", "cyclictest", "--kind", "cycle", "-n", 0)["delays"]
+    ours = [cycle["latency_ns"] for cycle in sorted(cycles, key=lambda cycle: cycle["from"])
+            if cycle["period_ns"] == 2_000_000]
+    assert len(ours) == len(theirs) == 300
+    # It reads its clock after the return from the kernel, and after any interrupt that comes first.
+    assert all(0 < its - mine < 30_000 for mine, its in zip(ours, theirs)), (ours, theirs)
+
+
+@pytest.mark.real_time(bears_ms=4)
+def test_on_this_kernel_an_inversion_is_found_and_its_lock_named(privileged, gav):
+    cause = largest("inversion", gav, record("inversion", gav))
+    assert (cause["lock"]["symbol"], cause["lock"]["inherits"]) == ("buffer_lock", False)
+    assert "buffer_lock" in cause["text"]
+
+
+@pytest.mark.real_time(bears_ms=4)
 def test_leave_it_on_then_ask_why(privileged, tmp_path):
     with Flight(tmp_path, *LATENCY, "--trigger", "cycle:audio:12ms") as flight:
         told = plant("inversion")
@@ -123,21 +158,6 @@ def test_leave_it_on_then_ask_why(privileged, tmp_path):
         delay = gavial_json("why", flight.target, "--snapshot", "1")["delays"][0]
     assert delay["triggered"] and (delay["tid"], delay["from"]) == (told["audio"], told["from"])
     assert delay["causes"][0]["kind"] == "inversion"
-
-
-def test_each_cycle_of_cyclictest_is_found_within_its_own_latency(privileged, gav):
-    output = gavial("record", "local", "-o", gav, *LATENCY, "--", "cyclictest", "-v", "-N", "-l",
-                    300, "-i", 2000, "-p", 40, "-t", 1, "--default-system").stdout
-    theirs = [int(ns) for ns in re.findall(r"^ +0: +\d+: *(\d+)$", output, re.MULTILINE)]
-    cycles = gavial_json("why", gav, "--comm", "cyclictest", "--kind", "cycle", "-n", 0)["delays"]
-    ours = [cycle["latency_ns"] for cycle in sorted(cycles, key=lambda cycle: cycle["from"])
-            if cycle["period_ns"] == 2_000_000]
-    # Where the machine stalls, a timer can be past due when it is set, and two cycles are one;
-    # or it fires while the thread still runs, which then waits for nothing.
-    assert len(theirs) == 300 and 295 <= len(ours) <= 300 and ours.count(0) <= 5
-    left = iter(theirs)
-    assert all(any(mine <= its for its in left) for mine in ours), (ours, theirs)
-    assert statistics.median(ours) > statistics.median(theirs) / 4
 
 
 @pytest.mark.parametrize("options, message", [

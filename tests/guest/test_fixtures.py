@@ -1,7 +1,9 @@
-"""Records in each guest what tests/e2e/test_fixtures.py holds every later release to."""
+"""Records anew what the end-to-end tests read from tests/fixtures."""
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -9,8 +11,10 @@ from tests.guest.checks import need, sleeper_of
 from tests.guest.client import whole
 from tests.guest.daemon import install
 from tests.guest.fixtures import shared
+from tests.guest.recapture import SCENES, recapture
 from tests.guest.spec import usual
 from tests.support.fixtures import ARCHITECTURES, FIXTURES, readings
+from tests.support.programs import TOP
 
 
 @pytest.mark.full
@@ -29,3 +33,11 @@ def test_a_capture_with_most_kinds_of_events(arch, request, tmp_path):
         (FIXTURES / f"format-1-{arch}.json").write_text(
             json.dumps({"workload": known, **readings(capture)}, separators=(",", ":"))
             .replace('{"pid"', '\n{"pid"').replace('{"name"', '\n{"name"') + "\n")
+
+
+@pytest.mark.full
+def test_todays_daemon_records_the_same_answers(tmp_path):
+    recapture(tmp_path, SCENES)
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "not real_time",
+                    "tests/e2e/test_why.py", "tests/e2e/test_diff.py"], cwd=TOP, check=True,
+                   env={**os.environ, "GAVIAL_CAPTURES": str(tmp_path)})

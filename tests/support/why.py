@@ -13,10 +13,10 @@ from tests.support.programs import gavial, gavial_json
 LATENCY = ("--preset", "latency", "--call-graph", "no", "-m", "8M")
 
 
-def record(kind: str, capture: Path, options: Sequence[object] = LATENCY, after: float = 0) -> Any:
+def record(kind: str, capture: Path, options: Sequence[object] = LATENCY) -> Any:
     """Returns what the program told of itself."""
-    return json.loads(gavial("record", "local", "-o", capture, *options, "--", "sh", "-c",
-                             f'sleep {after}; exec "$@"', "sh", PLANTED, kind, CPUS[-1]).stdout)
+    return json.loads(gavial("record", "local", "-o", capture, *options, "--", PLANTED, kind,
+                             CPUS[-1]).stdout)
 
 
 def planted_delay(capture: Path, told: Any, *options: object) -> Any:
@@ -32,9 +32,3 @@ def planted_delay(capture: Path, told: Any, *options: object) -> Any:
     assert sum(times) == delay["waited_ns"]
     assert times == sorted(times, reverse=True)
     return delay
-
-
-def verdict(capture: Path, told: Any) -> tuple[str, str | None]:
-    """The largest cause of that cycle, and the name of the thread that it is charged to."""
-    cause = planted_delay(capture, told)["causes"][0]
-    return cause["kind"], cause["comm"]

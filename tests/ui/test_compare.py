@@ -1,24 +1,24 @@
 """The Compare panel, held against gavial diff."""
 
 import os
+import shutil
 
 import pytest
 
-from tests.support.programs import TOP, gavial, gavial_json
-from tests.symbols.profiles import build, own_caches
+from tests.support.captures import capture
+from tests.support.programs import TOP, gavial_json
+from tests.symbols.profiles import own_caches
 from tests.ui.server import Server
 
 FIXTURE = TOP / "tests/fixtures/format-1.gav"
 
 
 @pytest.fixture(scope="module")
-def pair(privileged, tmp_path_factory):
-    """In the new build, light() takes over half of the time and not a tenth."""
+def pair(tmp_path_factory):
+    """In the new build, light() takes a fifth of the time and not a tenth."""
     folder = tmp_path_factory.mktemp("compare")
-    for name, flags in ("old", []), ("new", ["-DLIGHT=1200"]):
-        program = build("shares", folder / name / "shares", "-fno-omit-frame-pointer", *flags)
-        gavial("record", "local", "-o", folder / f"{name}.gav", "--command-only", "-g", "-F", 4999,
-               "--", program, 800, env=own_caches(folder))
+    for name in "old", "new":
+        shutil.copy(capture(f"shares-{name}"), folder / f"{name}.gav")
     return folder / "old.gav", folder / "new.gav"
 
 

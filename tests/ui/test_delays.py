@@ -1,13 +1,12 @@
 """The panel of worst delays, held against gavial why."""
 
+from tests.support.captures import planted
 from tests.support.programs import gavial_json
-from tests.support.why import record
 from tests.ui.server import Server
 
 
-def test_a_delay_is_jumped_to_with_its_chain_and_its_sentences(browser, privileged, tmp_path):
-    path = tmp_path / "late.gav"
-    told = record("inversion", path)
+def test_a_delay_is_jumped_to_with_its_chain_and_its_sentences(browser):
+    path, told = planted("inversion")
     start = gavial_json("info", path)["from"]
     delay, = (delay for delay in gavial_json("why", path, "-p", told["audio"])["delays"]
               if delay["from"] == told["from"])

@@ -1,0 +1,94 @@
+"""python3 -m tests.guest.recapture [SCENE...]: records tests/fixtures/captures anew.
+
+The guest's clock counts instructions, so that a planted delay is the only one in its capture.
+"""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cross.toolchain import compile_program
+from tests.guest import Guest, Spec
+from tests.guest.daemon import built, install
+from tests.support.captures import COMMITTED, CPU
+from tests.support.programs import TOP, gavial
+
+LATENCY = "--preset latency"
+PROFILE = "--command-only -g -F 4999"
+KINDS = ("none", "hog", "pinned", "chain", "slow", "mutex", "inversion", "inherit", "compute",
+         "marked")
+
+
+@dataclass(frozen=True)
+class Scene:
+    options: str
+    command: str
+
+
+SCENES = {
+    **{kind: Scene(LATENCY, f"planted {kind} {CPU}") for kind in KINDS},
+    # Any other timer of the CPU ends the slack, and so would the sampling timer.
+    "slack": Scene(f"{LATENCY} -F 0", f"planted slack {CPU}"),
+    "mutex-wakeups-only": Scene("--wakeups -F 0", f"planted mutex {CPU}"),
+    # A thread that the holder outranks, and that so runs whenever the holder yields.
+    **{f"{kind}-beside-a-spinner": Scene(
+        LATENCY, f"workload spin 0.5 {CPU} >/dev/null & planted {kind} {CPU}; wait")
+       for kind in ("mutex", "inherit")},
+    # It tells the latency of each cycle, as cyclictest measured it.
+    "cyclictest": Scene(
+        LATENCY, "cyclictest -v -N -l 300 -i 2000 -p 40 -t 1 --default-system >/tmp/cycles; "
+        'echo [$(sed -n "s/^ *0: *[0-9]*: *//p" /tmp/cycles | xargs | tr " " ,)]'),
+    "periodic": Scene("--wakeups -F 0", f"workload periodic 2 {CPU}"),
+    "spin": Scene("--wakeups -F 0", f"workload spin 0.6 {CPU}"),
+    "shares-old": Scene(PROFILE, "old/shares 2100"),
+    "shares-again": Scene(PROFILE, "old/shares 2700"),
+    "shares-new": Scene(PROFILE, "new/shares 2100"),
+}
+
+# By its path in the guest: the source of each program, and its flags.
+PROGRAMS = {
+    "planted": ("programs/planted.c", []),
+    "workload": ("programs/workload.c", []),
+    "old/shares": ("symbols/programs/shares.c", []),
+    "new/shares": ("symbols/programs/shares.c", ["-DLIGHT=225"]),
+}
+PLACE = "/usr/local/bin"
+
+
+def put_programs(guest: Guest, folder: Path) -> None:
+    for name, (source, flags) in PROGRAMS.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        compile_program(guest.spec.target, [TOP / "tests" / source], folder / name,
+                        ["-fno-omit-frame-pointer", *flags])
+        guest.put(folder / name, f"{PLACE}/{name}")
+
+
+def record(guest: Guest, scene: Scene, programs: Path, capture: Path) -> str:
+    """Returns what the scene's command printed."""
+    # The two CPUs share one clock, so the daemon must be still while the scene plays. It has read
+    # the kernel's symbols after the sleep, and it drains its rings at the end.
+    printed = guest.output(
+        f"cd {PLACE} && taskset -c 0 {install(guest)} -o /tmp/scene.gav --live-rate 0 -m 16M "
+        f"--poll-rate 0 {scene.options} -- taskset -c {CPU} sh -c 'sleep 2; {scene.command}'")
+    recorded = guest.get("/tmp/scene.gav", guest.directory / "scene.gav")
+    capture.unlink(missing_ok=True)
+    gavial("export", recorded, "--sysroot", guest.root, "--debug-dir", programs, "-o", capture)
+    capture.chmod(0o644)
+    return printed
+
+
+def recapture(folder: Path, names: Iterable[str]) -> None:
+    built("arm64")  # before the guest boots, since an idle one keeps a CPU of this machine busy
+    with Guest(Spec("arm64", packages=("rt-tests",), icount=True)) as guest:
+        programs = guest.directory / "programs"
+        put_programs(guest, programs)
+        for name in names:
+            if told := record(guest, SCENES[name], programs, folder / f"{name}.gav"):
+                (folder / f"{name}.json").write_text(told + "\n")
+
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - SCENES.keys():
+        sys.exit(f"no scene {', '.join(unknown)}; the scenes are {', '.join(SCENES)}")
+    recapture(COMMITTED, sys.argv[1:] or SCENES)
