@@ -47,7 +47,7 @@ SCENES = {
 }
 
 # By its path in the guest: the source of each program, and its flags.
-PROGRAMS = {
+PROGRAMS: dict[str, tuple[str, list[str]]] = {
     "planted": ("programs/planted.c", []),
     "workload": ("programs/workload.c", []),
     "old/shares": ("symbols/programs/shares.c", []),
