@@ -2,20 +2,16 @@
 
 import pytest
 
+from tests.support import gav as reader
+from tests.support.captures import CPU, capture, planted
 from tests.support.kernel import CPUS
 from tests.support.programs import gavial, gavial_json
 from tests.support.why import record
 
 
-@pytest.fixture(scope="module")
-def late(privileged, tmp_path_factory):
-    path = tmp_path_factory.mktemp("budget") / "hog.gav"
-    # Some kernels now and then withhold an event, and check then fails whatever the budget.
-    for _ in range(10):
-        record("hog", path)
-        if gavial_json("check", path, status=None)["passed"]:
-            return path
-    pytest.fail("the kernel withheld events from ten captures in a row")
+@pytest.fixture
+def late():
+    return capture("hog")
 
 
 @pytest.fixture
@@ -24,6 +20,10 @@ def judge(tmp_path):
         (tmp_path / "budget").write_bytes(text.encode())
         result = gavial_json("check", capture, "--budget", tmp_path / "budget", status=status)
         assert result["passed"] == (status == 0)
+        lines = gavial("check", capture, "--budget", tmp_path / "budget",
+                       status=status).stdout.splitlines()
+        verdicts = [line for line in lines if line.startswith(("Passed", "Failed"))]
+        assert verdicts == lines[-1:] and verdicts[0].startswith("Failed" if status else "Passed")
         return result["budget"]
     return judge
 
@@ -31,11 +31,44 @@ def judge(tmp_path):
 def test_each_limit_is_held_against_the_figure_of_the_report(late, judge):
     report = gavial_json("report", late)
     row = next(row for row in report["threads"] if row["comm"] == "audio")
-    limits = judge(late, "[thread audio]\np99-latency = 1h\ncpu-share = 90%\nswitch-rate = 9000\n"
+    limits = judge(late, "[thread audio]\ncpu-share = 90%\nswitch-rate = 9000\n"
                          "missed-deadlines = 0\ndeadline = 1h\n", 0)
     assert [limit["found"] for limit in limits] == pytest.approx([
-        row["latency"]["p99_ns"], 100 * row["run_ns"] / report["duration_ns"],
+        100 * row["run_ns"] / report["duration_ns"],
         row["switches"] * 1e9 / report["duration_ns"], 0])
+
+
+def test_latency_runs_from_when_the_timer_was_due_as_in_cyclictest(judge):
+    path, measured = planted("cyclictest")
+    tid, = {row["tid"] for row in gavial_json("why", path)["series"]
+            if row["comm"] == "cyclictest" and row["period_ns"] < 3e6}
+    row, = [row for row in gavial_json("report", path)["threads"] if row["tid"] == tid]
+    cycles, = [row for row in gavial_json("why", path)["series"] if row["tid"] == tid]
+    # cyclictest reads its clock only once the thread is back from its system call.
+    assert row["latency"]["max_ns"] < cycles["max_latency_ns"] < max(measured)
+    limit, = judge(path, f"[thread cyclictest]\nmax-latency = {row['latency']['max_ns']}ns\n", 1)
+    assert limit["found"] >= cycles["max_latency_ns"]
+
+
+def test_a_timers_slack_is_no_latency(judge):
+    path, told = planted("slack")
+    assert told["to"] - told["from"] > 15e6
+    assert judge(path, "[thread audio]\nmax-latency = 1ms\n", 0)[0]["found"] > 0
+
+
+def test_a_shortfall_is_named_and_fails_no_limit_whose_breach_it_cannot_hide(judge, gav):
+    def count_more(ledger):
+        if ledger.settled:
+            next(line for line in ledger.accounts if (line.cpu, line.event) == (CPU, waking)) \
+                .counted += 3
+    whole = capture("none").read_bytes()
+    attrs, = reader.messages(whole, "Attrs")
+    waking = [event.name for event in attrs.events].index("sched:sched_waking")
+    gav.write_bytes(reader.edited(whole, "Ledger", count_more))
+    assert f"3 sched:sched_waking on CPU {CPU}" in gavial("report", gav).stderr
+    finding, = gavial_json("check", gav, status=1)["findings"]
+    assert (finding["event"], finding["cpu"], finding["amount"]) == ("sched:sched_waking", CPU, 3)
+    judge(gav, "[thread audio]\nmax-latency = 1ms\nmissed-deadlines = 0\ncpu-share = 50\n", 0)
 
 
 def test_a_breach_is_named_with_its_why(late, judge, tmp_path):
@@ -45,22 +78,21 @@ def test_a_breach_is_named_with_its_why(late, judge, tmp_path):
     assert latency["found"] > 15e6 and missed["found"] >= 1
     text = gavial("check", late, "--budget", tmp_path / "budget", status=1).stdout
     assert f"FAIL {latency['text']}" in text and latency["why"]["causes"][0]["text"] in text
-    assert "1 of 3 limits hold" in text
+    assert "2 of 3 limits exceeded" in text
 
 
-def test_a_span_has_limits_too(privileged, judge, gav):
-    record("marked", gav)
+def test_a_span_has_limits_too(judge):
     longest, missed = judge(
-        gav, "[span fill]\nmax-latency = 1h\nmissed-deadlines = 0\ndeadline = 15ms\n", 1)
+        capture("marked"), "[span fill]\nmax-latency = 1h\nmissed-deadlines = 0\ndeadline = 15ms\n", 1)
     assert longest["passed"] and longest["found"] == missed["why"]["waited_ns"] > 20e6
 
 
-def test_what_was_not_seen_fails(late, judge, gav):
+def test_what_was_not_seen_fails(late, judge):
     for heading in "thread video", "span decode":
         limit, = judge(late, f"[{heading}]\nmax-latency = 1h\n", 1)
         assert limit["found"] is None and "of that name" in limit["text"]
-    record("none", gav, ())
-    assert "no wakeups" in judge(gav, "[thread audio]\nmax-latency = 1h\n", 1)[0]["text"]
+    limit, = judge(capture("shares-old"), "[thread shares]\nmax-latency = 1h\n", 1)
+    assert limit["found"] is None and "no wakeups" in limit["text"]
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="it needs a second CPU")

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from tests.support.fixtures import FIXTURES
 from tests.support.kernel import CPUS
 from tests.support.programs import (GAVIAL, GAVIALD, SWITCH, Background, Recorder, account, gavial,
                                     gavial_json, run)
@@ -130,4 +131,4 @@ def test_the_stacks_of_migrations(tmp_path):
 def test_a_file_without_migrations_says_how_to_record_them(gav):
     run(GAVIALD, "-o", gav, "-d", "10ms", "-F", 0)
     assert "record with --wakeups" in gavial("migrate", gav, status=3).stderr
-    assert "--audit" in gavial("check", gav, status=None).stdout
+    assert "--audit" in gavial("check", FIXTURES / "format-1-arm64.gav").stdout

@@ -15,6 +15,7 @@
  *   marked     the same, with each cycle in a marker span named "fill"
  *   slack      audio has an ordinary priority, and its timer once has much slack
  *   stuck      "holder" never lets go; the program runs until it is killed
+ *   deadlock   the same, with the spans
  *   quota      audio has an ordinary priority, and a sibling uses up their cgroup's time
  *   disk       audio writes to PATH and syncs it, in the late cycle alone
  */
@@ -156,7 +157,7 @@ static void *holder(void *unused)
     await_turn();
     pthread_mutex_lock(&buffer_lock);
     sem_post(&locked);
-    if (is("stuck"))
+    if (is("stuck") || is("deadlock"))
         pause();
     else if (is("mutex"))
         sleep_until(gv_now() + delay);
@@ -221,7 +222,7 @@ static void prepare(void)
     }
     if (is("inversion") || is("inherit"))
         launch(middle);
-    if (is("mutex") || is("inversion") || is("inherit") || is("stuck"))
+    if (is("mutex") || is("inversion") || is("inherit") || is("stuck") || is("deadlock"))
         launch(holder);
 }
 
@@ -238,6 +239,7 @@ int main(int argc, char **argv)
     printf("{");
     prepare();
     become("audio", AUDIO_PRIORITY);
+    bool marks = is("marked") || is("deadlock");
     uint64_t from = 0, worst_from = 0, worst_to = 0;
     for (uint64_t index = 0; index < CYCLES; index++) {
         uint64_t due = start + index * period;
@@ -250,10 +252,10 @@ int main(int argc, char **argv)
         if (is("slack"))
             prctl(PR_SET_TIMERSLACK, (unsigned long)(index == LATE_CYCLE ? delay : 1));
         sleep_until(due);
-        if (is("marked"))
+        if (marks)
             gavial_mark_begin("fill");
         cycle(index == LATE_CYCLE, fd);
-        if (is("marked"))
+        if (marks)
             gavial_mark_end("fill");
         uint64_t done = gv_now();
         if (index >= LATE_CYCLE && index < LATE_CYCLE + 10 && done - from > worst_to - worst_from) {

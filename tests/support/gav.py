@@ -3,7 +3,7 @@
 import struct
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -340,3 +340,15 @@ def samples(data: bytes) -> Iterator[dict[str, Any]]:
 
 def messages(data: bytes, name: str) -> list[Any]:
     return [frame.message() for frame in frames(data) if MESSAGES.get(frame.type) == name]
+
+
+def edited(data: bytes, name: str, edit: Callable[[Any], None]) -> bytes:
+    """A capture in which `edit` has changed each message of one type."""
+    pieces = [PREAMBLE]
+    for frame in frames(data):
+        if MESSAGES.get(frame.type) == name:
+            message = frame.message()
+            edit(message)
+            frame = Frame(frame.type, frame.sequence, message.SerializeToString())
+        pieces.append(frame.pack())
+    return b"".join(pieces)

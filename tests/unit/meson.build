@@ -1,4 +1,5 @@
 foreach name : [
+  'budget',
   'check',
   'codec',
   'common',
@@ -6,6 +7,7 @@ foreach name : [
   'drain',
   'migrate',
   'noise',
+  'old_kernels',
   'pmu',
   'print_format',
   'report',

@@ -261,12 +261,12 @@ static void events_that_vanished_unbalance_the_ledger(void **state)
     assert_int_equal(check->lost, 3);
 }
 
-static void truncation_is_told(void **state)
+static void truncation_fails(void **state)
 {
     struct bench *bench = open_with(state, 1);
     gv_builder_tick(&bench->made, 0, 1, 1, 1);
     gv_builder_round(&bench->made, 4);
-    expect(check_until(bench, 0), 0, GV_FINDING_TRUNCATED, false, 1, 0);
+    expect(check_until(bench, 0), 0, GV_FINDING_TRUNCATED, true, 1, 0);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -288,7 +288,7 @@ int main(void)
         TEST(loss_after_the_last_sample_is_known_from_the_ledger),
         TEST(loss_with_no_overflow_is_a_finding_too),
         TEST(events_that_vanished_unbalance_the_ledger),
-        TEST(truncation_is_told),
+        TEST(truncation_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -163,7 +163,7 @@ static void print_span(void *context, const struct gv_span *span)
 {
     gv_buffer_printf(context, "%s %c%d %d%c depth %u\n", span->name, span->has_begin ? '[' : '?',
                      (int)(span->from - GV_MADE_START), (int)(span->to - GV_MADE_START),
-                     span->has_end ? ']' : '?', span->depth);
+                     span->end == GV_SPAN_ENDED ? ']' : '?', span->depth);
 }
 
 static void spans_pair_by_thread_and_name_and_never_across_a_loss(void **state)

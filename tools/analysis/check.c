@@ -24,6 +24,8 @@ static bool has_side(const struct gv_check *check, struct gv_kept *side)
 static bool is_selected(const struct gv_check *check, struct gv_finding *finding)
 {
     const struct gv_selection *selection = check->selection;
+    if (finding->kind >= GV_FINDING_TRUNCATED)
+        return true;
     if (finding->from >= selection->to || finding->to < selection->from ||
         (finding->cpu != GV_NO_CPU && !gv_selection_has_cpu(selection, finding->cpu)))
         return false;
@@ -33,10 +35,18 @@ static bool is_selected(const struct gv_check *check, struct gv_finding *finding
            has_side(check, &finding->before) || has_side(check, &finding->after);
 }
 
+/* Samples that a ring had no room for lie in a gap, which is a finding of its own. */
+static bool is_shortfall(const struct gv_finding *finding)
+{
+    return (finding->kind == GV_FINDING_LOST || finding->kind == GV_FINDING_UNACCOUNTED) &&
+           finding->cpu != GV_NO_CPU && finding->amount > 0;
+}
+
 /* Takes the finding over, and returns whether it is selected. */
 static bool tell(struct gv_check *check, struct gv_finding *finding)
 {
     finding->from = finding->from ?: check->model->start_time;
+    finding->fails &= !(check->bears_shortfall && is_shortfall(finding));
     bool selected = is_selected(check, finding);
     struct gv_finding_count *count = &check->counts[finding->kind];
     if (selected && (finding->fails ? count->failing++ : count->passing++) < check->limit) {
@@ -280,9 +290,7 @@ static uint64_t review(struct gv_check *check, const struct gv_ledger_row *row)
     struct gv_finding finding = {GV_FINDING_UNACCOUNTED, .fails = true,
                                  .cpu = row->cpu,        .from = model->start_time,
                                  .to = model->end_time,  .type = row->type};
-    if (row->has_count)
-        finding.amount =
-            (int64_t)(account->counted - account->delivered - account->lost - account->dropped);
+    finding.amount = gv_ledger_row_shortfall(row);
     uint64_t audited = audited_loss(check, row);
     uint64_t missing = (uint64_t)GV_MAX(finding.amount, 0);
     if (finding.amount)
@@ -302,6 +310,22 @@ static uint64_t review(struct gv_check *check, const struct gv_ledger_row *row)
     return GV_MAX(missing, audited);
 }
 
+static void review_end(struct gv_check *check)
+{
+    const struct gv_model *model = check->model;
+    struct gv_finding finding = {.kind = GV_FINDING_TRUNCATED,
+                                 .fails = true,
+                                 .cpu = GV_NO_CPU,
+                                 .from = model->end_time,
+                                 .to = model->end_time,
+                                 .reason = gv_cut_short(model)};
+    if (finding.reason || check->selection->from > model->end_time)
+        tell_between(check, finding, &check->merged.last, NULL);
+    finding.kind = GV_FINDING_CONCATENATED;
+    if (model->next_capture)
+        tell(check, &finding);
+}
+
 int gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger,
                     struct gv_error *error)
 {
@@ -312,11 +336,7 @@ int gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger,
     for (size_t i = 0; i < model->board.accounts.count; i++)
         check->lost += review(check, &(struct gv_ledger_row){&model->types.items[i], GV_NO_CPU,
                                                              model->board.accounts.items[i]});
-    if (!model->end)
-        tell_between(check,
-                     (struct gv_finding){GV_FINDING_TRUNCATED, .cpu = GV_NO_CPU,
-                                         .from = model->end_time, .to = model->end_time},
-                     &check->merged.last, NULL);
+    review_end(check);
     return check->failed ? gv_fail_memory(error) : 0;
 }
 
@@ -325,7 +345,7 @@ bool gv_check_passed(const struct gv_check *check)
     for (size_t kind = 0; kind < GV_FINDING_KINDS; kind++)
         if (check->counts[kind].failing)
             return false;
-    return !check->lost;
+    return !check->lost || check->bears_shortfall;
 }
 
 uint64_t gv_check_out_of_order(const struct gv_check *check)

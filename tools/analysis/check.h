@@ -33,6 +33,9 @@ struct gv_check {
     const struct gv_selection *selection;
     uint64_t tolerance; /* the largest step back in time that passes */
     size_t limit;       /* of each kind, this many are kept that fail, and as many that pass */
+    /* Events that the kernel counted and never wrote, with no gap, are named and do not fail. It is
+     * for a caller that judges by itself what they could hide. */
+    bool bears_shortfall;
 
     bool from_zero;
     GV_VECTOR(bool) audited; /* by event type */
@@ -56,8 +59,8 @@ struct gv_check {
 
 /*
  * Call it before any sample enters `merge`, to which it listens until it is cleared; so it must
- * stay where it is. `from` is the time after which it will be given every event. `tolerance` and
- * `limit` may be changed afterwards.
+ * stay where it is. `from` is the time after which it will be given every event. `tolerance`,
+ * `limit` and `bears_shortfall` may be changed afterwards.
  */
 void gv_check_init(struct gv_check *check, struct gv_model *model, struct gv_merge *merge,
                    const struct gv_selection *selection, uint64_t from);

@@ -90,16 +90,16 @@ static void fit_latencies(struct gv_digest *digest, struct gv_digest_thread *thr
 static void take_wait(void *context, const struct gv_wait *wait)
 {
     struct gv_digest *digest = context;
-    if (wait->preempted || wait->to < digest->from || wait->to >= digest->selection->to ||
+    if (wait->preempted || wait->to <= digest->from ||
         !gv_selection_has_cpu(digest->selection, wait->cpu))
         return;
     struct gv_digest_thread *thread = thread_of(digest, wait->task, wait->to);
     if (!thread)
         return;
-    uint64_t offset = wait->to - digest->from;
+    uint64_t offset = wait->to - 1 - digest->from;
     fit_latencies(digest, thread, offset + 1);
-    digest->failed |= !gv_histogram_add(&thread->latencies[gv_block_at(offset, thread->mergers)],
-                                        wait->to - wait->from);
+    digest->failed |=
+        !gv_wait_add_to(wait, &thread->latencies[gv_block_at(offset, thread->mergers)]);
 }
 
 int gv_digest_init(struct gv_digest *digest, struct gv_model *model, struct gv_naming *naming,
@@ -112,6 +112,7 @@ int gv_digest_init(struct gv_digest *digest, struct gv_model *model, struct gv_n
     digest->states.take_slice = take_slice;
     digest->states.take_wait = take_wait;
     digest->states.context = digest;
+    digest->states.window_to = selection->to;
 
     digest->has_profile =
         gv_profile_init(&digest->profile, naming, selection, (struct gv_profile_options){event},
@@ -228,7 +229,7 @@ static void finish_threads(struct gv_digest *digest, uint64_t length)
 int gv_digest_finish(struct gv_digest *digest, struct gv_error *error)
 {
     digest->to = GV_MAX(GV_MIN(digest->selection->to, digest->model->end_time), digest->from);
-    if (!gv_states_flush(&digest->states, digest->to) || digest->failed)
+    if (!gv_states_finish(&digest->states, digest->to) || digest->failed)
         return gv_fail_memory(error);
     if ((digest->has_counters && gv_stat_finish(&digest->stat, error) < 0) ||
         (digest->has_profile && gv_profile_finish(&digest->profile, error) < 0))

@@ -66,6 +66,7 @@ const char *gv_finding_kind_name(enum gv_finding_kind kind)
         [GV_FINDING_MERGED_ORDER] = "merged_order",
         [GV_FINDING_BROKEN_CHAIN] = "broken_chain",
         [GV_FINDING_TRUNCATED] = "truncated",
+        [GV_FINDING_CONCATENATED] = "concatenated",
     };
     return names[kind];
 }

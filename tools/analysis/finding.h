@@ -27,7 +27,8 @@ enum gv_finding_kind {
     GV_FINDING_RING_ORDER,   /* time went backwards within a CPU's ring */
     GV_FINDING_MERGED_ORDER, /* an event came after later ones had been given out */
     GV_FINDING_BROKEN_CHAIN, /* a switch is not from the task that the last one was to */
-    GV_FINDING_TRUNCATED,    /* the capture has no end */
+    GV_FINDING_TRUNCATED,    /* the capture did not reach its planned end, or the selected time */
+    GV_FINDING_CONCATENATED, /* another capture follows it, and was not checked */
     GV_FINDING_KINDS,
 };
 
@@ -38,6 +39,7 @@ struct gv_finding {
     uint64_t from;
     uint64_t to;
     const struct gv_event_type *type; /* for LOST and UNACCOUNTED */
+    const char *reason;               /* for TRUNCATED */
     const struct gv_gap *gap;         /* for GAP and THROTTLED */
     /* LOST: how far the count ran ahead, in the event's own unit. UNACCOUNTED: how many events are
      * missing, or in excess if negative. An order: the step back, in nanoseconds. */

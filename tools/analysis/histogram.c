@@ -55,7 +55,16 @@ bool gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *fr
     into->count += from->count;
     into->sum += from->sum;
     into->max = GV_MAX(into->max, from->max);
+    into->unfinished += from->unfinished;
+    into->unfinished_max = GV_MAX(into->unfinished_max, from->unfinished_max);
     return true;
+}
+
+bool gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value)
+{
+    histogram->unfinished++;
+    histogram->unfinished_max = GV_MAX(histogram->unfinished_max, value);
+    return gv_histogram_add(histogram, value);
 }
 
 uint64_t gv_histogram_at_rank(const struct gv_histogram *histogram, uint64_t rank)

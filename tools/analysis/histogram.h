@@ -16,7 +16,9 @@ struct gv_histogram {
     uint64_t count;
     uint64_t sum;
     uint64_t max;
-    uint64_t *buckets; /* `size` of them, from number `first` on */
+    uint64_t unfinished; /* how many of `count` had not ended, and stand with their time so far */
+    uint64_t unfinished_max; /* the longest of those */
+    uint64_t *buckets;       /* `size` of them, from number `first` on */
     uint32_t first;
     uint32_t size;
 };
@@ -47,6 +49,15 @@ static inline bool gv_histogram_add(struct gv_histogram *histogram, uint64_t val
     histogram->sum += value;
     histogram->max = GV_MAX(histogram->max, value);
     return true;
+}
+
+/* Adds the time so far of something that has not ended. */
+bool gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value);
+
+/* Whether the maximum is a time so far, so that the true one may be larger. */
+static inline bool gv_histogram_max_is_unfinished(const struct gv_histogram *histogram)
+{
+    return histogram->unfinished && histogram->unfinished_max == histogram->max;
 }
 
 /* The value of a rank, where the least has rank 1; 0 if the histogram is empty. */

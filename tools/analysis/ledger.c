@@ -1,5 +1,6 @@
 #include "tools/analysis/ledger.h"
 
+#include "common/units.h"
 #include "tools/model/signals.h"
 
 static bool add_row(struct gv_ledger_view *view, struct gv_ledger_row *total,
@@ -13,7 +14,7 @@ static bool add_row(struct gv_ledger_view *view, struct gv_ledger_row *total,
     total->account.delivered += account->delivered;
     total->account.lost += account->lost;
     total->account.dropped += account->dropped;
-    if (row.has_count && account->counted != account->delivered + account->lost + account->dropped)
+    if (gv_ledger_row_shortfall(&row))
         view->balanced = false;
     return number == GV_NO_CPU || GV_PUSH(&view->rows, row);
 }
@@ -64,6 +65,41 @@ void gv_ledger_view_clear(struct gv_ledger_view *view)
     GV_RELEASE(&view->totals);
     GV_RELEASE(&view->rows);
     GV_RELEASE(&view->gaps);
+}
+
+static bool ended_before_duration(const struct gv_model *model)
+{
+    const Gv__Summary *summary = model->summary;
+    uint64_t duration = 0;
+    for (size_t i = 0; i < summary->n_options; i++)
+        if (!strcmp(summary->options[i]->name, "duration"))
+            gv_parse_time(summary->options[i]->value, &duration, &(struct gv_error){0});
+    return model->end_time - model->start_time < duration;
+}
+
+const char *gv_cut_short(const struct gv_model *model)
+{
+    const Gv__End *end = model->end;
+    if (!end)
+        return model->finished ? "its file or link ends early" : NULL;
+    switch (end->reason) {
+    case GV__END__REASON__ERROR:
+        return "it ended in an error";
+    case GV__END__REASON__OWNER_LEFT:
+        return "the client that started it left";
+    case GV__END__REASON__RECOVERED:
+        return "gaviald died";
+    case GV__END__REASON__SIGNAL:
+        return end->cut_short || ended_before_duration(model) ? "gaviald was told to stop" : NULL;
+    case GV__END__REASON__REQUESTED:
+        /* Only an exported part ends by request without the kernel's counts. */
+        return end->cut_short || (model->settled && ended_before_duration(model))
+                   ? "it was stopped before its --duration had passed"
+                   : NULL;
+    default:
+        /* A reader that joined has no duration of its own, so its Ctrl-C is a planned end too. */
+        return end->cut_short ? "it is an export of one that stopped early" : NULL;
+    }
 }
 
 struct gv_name gv_stop_reason(const struct gv_model *model)

@@ -25,6 +25,20 @@ int gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *mode
                         const struct gv_selection *selection, struct gv_error *error);
 void gv_ledger_view_clear(struct gv_ledger_view *view);
 
+/* The events that the kernel counted, and neither delivered nor reported lost; or their excess. */
+static inline int64_t gv_ledger_row_shortfall(const struct gv_ledger_row *row)
+{
+    const struct gv_account *account = &row->account;
+    return row->has_count
+               ? (int64_t)(account->counted - account->delivered - account->lost - account->dropped)
+               : 0;
+}
+
+/*
+ * Why a capture did not reach its planned end, as a clause such as "its file or link ends early".
+ * NULL if it did, and while it is still being read.
+ */
+const char *gv_cut_short(const struct gv_model *model);
 /* Why a capture stopped, as in "buffer_full"; "truncated" if it has no end. */
 struct gv_name gv_stop_reason(const struct gv_model *model);
 struct gv_name gv_gap_reason(const struct gv_gap *gap);

@@ -21,4 +21,5 @@ tools_sources += files(
   'stat_values.c',
   'states.c',
   'states_forget.c',
+  'warnings.c',
 )

@@ -70,11 +70,11 @@ static void take_wait(void *context, const struct gv_wait *wait)
 {
     struct gv_report *report = context;
     const struct gv_selection *selection = report->selection;
-    if (wait->preempted || wait->to < selection->from || wait->to >= selection->to ||
+    if (wait->preempted || wait->to < selection->from ||
         !gv_selection_has_cpu(selection, wait->cpu))
         return;
     struct gv_thread_row *thread = thread_row(report, wait->task);
-    report->failed |= !thread || !gv_histogram_add(&thread->latency, wait->to - wait->from);
+    report->failed |= !thread || !gv_wait_add_to(wait, &thread->latency);
 }
 
 void gv_report_init(struct gv_report *report, struct gv_model *model,
@@ -225,7 +225,7 @@ int gv_report_finish(struct gv_report *report, struct gv_error *error)
     const struct gv_model *model = report->states.slicer.model;
     report->to = GV_MAX(GV_MIN(report->selection->to, model->end_time), report->states.slicer.from);
     report->from = GV_MIN(GV_MAX(report->selection->from, report->states.slicer.from), report->to);
-    if (!gv_states_flush(&report->states, report->to) || report->failed ||
+    if (!gv_states_finish(&report->states, report->to) || report->failed ||
         !GV_EXTEND(&report->cpus, model->cpus.count))
         return gv_fail_memory(error);
     size_t kept = 0;

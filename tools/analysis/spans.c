@@ -1,7 +1,11 @@
 #include "tools/analysis/spans.h"
 
+#include "common/clock.h"
+
 /* Bounds what a program that never ends its spans can cost. */
 #define MAX_OPEN 4096
+/* A marker that missed its round comes later, so a dead thread's end is awaited this long. */
+#define LATE_MARKER GV_SECOND
 
 void gv_spans_clear(struct gv_spans *spans)
 {
@@ -11,21 +15,37 @@ void gv_spans_clear(struct gv_spans *spans)
     GV_RELEASE(&spans->breaks);
 }
 
-static void tell(struct gv_spans *spans, size_t index, uint64_t to, bool has_end)
+static bool died_before(const struct gv_span *span, uint64_t time)
+{
+    return !span->shared && span->task && span->task->exit && span->task->exit < time;
+}
+
+struct gv_span gv_span_so_far(const struct gv_span *open, uint64_t time)
+{
+    struct gv_span span = *open;
+    bool died = died_before(open, time);
+    span.end = died ? GV_SPAN_THREAD_DIED : GV_SPAN_STILL_OPEN;
+    span.to = GV_MAX(died ? span.task->exit : time, span.from);
+    return span;
+}
+
+static void tell(struct gv_spans *spans, size_t index, uint64_t to, enum gv_span_end end)
 {
     struct gv_open_span *open = &spans->open.items[index];
-    struct gv_span span = open->span;
+    struct gv_span span = gv_span_so_far(&open->span, to);
     memmove(open, open + 1, (--spans->open.count - index) * sizeof(*open));
-    span.to = GV_MAX(to, span.from);
-    span.has_end = has_end;
+    if (end == GV_SPAN_ENDED)
+        span.to = GV_MAX(to, span.from);
+    if (end != GV_SPAN_STILL_OPEN)
+        span.end = end;
     spans->take(spans->context, &span);
     free((char *)span.name);
 }
 
-static void tell_all(struct gv_spans *spans, uint64_t time)
+static void tell_all(struct gv_spans *spans, uint64_t time, enum gv_span_end end)
 {
     while (spans->open.count)
-        tell(spans, spans->open.count - 1, time, false);
+        tell(spans, spans->open.count - 1, time, end);
 }
 
 static bool pass_gaps(struct gv_spans *spans, uint64_t time)
@@ -38,7 +58,7 @@ static bool pass_gaps(struct gv_spans *spans, uint64_t time)
     size_t kept = 0;
     GV_EACH (from, &spans->breaks) {
         if (*from < time)
-            tell_all(spans, *from);
+            tell_all(spans, *from, GV_SPAN_END_LOST);
         else
             spans->breaks.items[kept++] = *from;
     }
@@ -58,8 +78,11 @@ static void end(struct gv_spans *spans, const struct gv_open_span *ending)
     for (size_t i = 0; i < count; i++) {
         size_t index = ending->span.shared ? i : count - 1 - i;
         const struct gv_open_span *open = &spans->open.items[index];
-        if (same_owner(open, ending) && !strcmp(open->span.name, ending->span.name)) {
-            tell(spans, index, ending->span.to, true);
+        /* A thread that was given a dead one's id does not end that one's spans. */
+        bool stale =
+            open->span.task != ending->span.task && died_before(&open->span, ending->span.to);
+        if (same_owner(open, ending) && !stale && !strcmp(open->span.name, ending->span.name)) {
+            tell(spans, index, ending->span.to, GV_SPAN_ENDED);
             return;
         }
     }
@@ -71,12 +94,25 @@ static void lose(struct gv_spans *spans, int32_t pid, uint64_t time)
 {
     for (size_t i = spans->open.count; i--;)
         if (!pid || spans->open.items[i].pid == pid || spans->open.items[i].span.shared)
-            tell(spans, i, time, false);
+            tell(spans, i, time, GV_SPAN_END_LOST);
+}
+
+static bool sweep(struct gv_spans *spans, uint64_t time)
+{
+    spans->next_sweep = time + LATE_MARKER;
+    if (!pass_gaps(spans, time))
+        return false;
+    for (size_t i = spans->open.count; i--;)
+        if (died_before(&spans->open.items[i].span, time - GV_MIN(time, LATE_MARKER)))
+            tell(spans, i, time, GV_SPAN_STILL_OPEN);
+    return true;
 }
 
 bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
 {
     struct gv_marker marker;
+    if (spans->open.count && event->time >= spans->next_sweep && !sweep(spans, event->time))
+        return false;
     if (!gv_event_marker(event, &marker) || marker.kind == GV_MARKER_INSTANT ||
         marker.kind == GV_MARKER_VALUE)
         return true;
@@ -92,7 +128,7 @@ bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
     bool begins = marker.kind == GV_MARKER_BEGIN || marker.kind == GV_MARKER_SHARED_BEGIN;
     struct gv_open_span next = {
         {name, event->task, marker.time, marker.time,
-         .shared = marker.kind >= GV_MARKER_SHARED_BEGIN, .has_begin = begins, .has_end = !begins},
+         .shared = marker.kind >= GV_MARKER_SHARED_BEGIN, .has_begin = begins},
         event->sample->pid,
         marker.thread,
     };
@@ -101,7 +137,7 @@ bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
         return true;
     }
     if (spans->open.count == MAX_OPEN)
-        tell(spans, 0, marker.time, false);
+        tell(spans, 0, marker.time, GV_SPAN_STILL_OPEN);
     GV_EACH (open, &spans->open)
         next.span.depth += same_owner(open, &next);
     if (!GV_PUSH(&spans->open, next))
@@ -113,5 +149,5 @@ bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
 void gv_spans_flush(struct gv_spans *spans, uint64_t time)
 {
     pass_gaps(spans, time);
-    tell_all(spans, time);
+    tell_all(spans, time, GV_SPAN_STILL_OPEN);
 }

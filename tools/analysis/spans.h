@@ -1,11 +1,20 @@
 /*
  * Pairs markers into spans. An end closes the innermost open span of its name on its thread; a
  * shared end closes the oldest shared span of its name. No span is paired across markers that were
- * lost, since its true end may be among them: it is told with that end missing.
+ * lost, since its true end may be among them: it is told with that end missing. A span that is open
+ * when its thread dies or the capture ends is told as unfinished, with its time so far.
  */
 #pragma once
 
 #include "tools/model/signals.h"
+
+/* What `to` is the time of. */
+enum gv_span_end {
+    GV_SPAN_ENDED,
+    GV_SPAN_END_LOST,    /* markers were lost there, and its end may be among them */
+    GV_SPAN_STILL_OPEN,  /* the capture ended, or too many other spans were open */
+    GV_SPAN_THREAD_DIED, /* never of a shared span, which another thread may end */
+};
 
 struct gv_span {
     const char *name;           /* not escaped; valid only while the span is being told */
@@ -15,8 +24,13 @@ struct gv_span {
     uint32_t depth; /* how many spans its thread had open around it */
     bool shared;
     bool has_begin; /* if not, `from` is `to` */
-    bool has_end;   /* if not, `to` is as far as it is known to have lasted */
+    enum gv_span_end end;
 };
+
+static inline bool gv_span_is_unfinished(const struct gv_span *span)
+{
+    return span->end == GV_SPAN_STILL_OPEN || span->end == GV_SPAN_THREAD_DIED;
+}
 
 struct gv_open_span {
     struct gv_span span; /* owns its name */
@@ -32,6 +46,7 @@ struct gv_spans {
 
     GV_VECTOR(struct gv_open_span) open; /* oldest first; past a limit, the oldest is told */
     size_t gaps_seen;
+    uint64_t next_sweep;        /* when to look again for the spans of dead threads */
     GV_VECTOR(uint64_t) breaks; /* the starts of gaps ahead that hide markers */
 };
 
@@ -45,5 +60,7 @@ void gv_spans_clear(struct gv_spans *spans);
 
 /* Takes any event. False when out of memory. */
 bool gv_spans_add(struct gv_spans *spans, const struct gv_event *event);
-/* Tells the spans that are still open at `time`, with no end. */
+/* An open span as it would be told if the capture ended at `time`. */
+struct gv_span gv_span_so_far(const struct gv_span *open, uint64_t time);
+/* Tells the spans that are still open at `time`, as unfinished. */
 void gv_spans_flush(struct gv_spans *spans, uint64_t time);

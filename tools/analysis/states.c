@@ -329,9 +329,17 @@ static GV_APART bool add_any(struct gv_states *states, const struct gv_event *ev
     return !states->failed;
 }
 
+static GV_APART void end_waits(struct gv_states *states, uint64_t time)
+{
+    gv_states_tell_unfinished(states, GV_MIN(time, states->window_to));
+    states->take_wait = NULL;
+}
+
 bool gv_states_add(struct gv_states *states, const struct gv_event *event)
 {
     struct gv_slice slice;
+    if (GV_UNLIKELY(event->time >= states->window_to) && states->take_wait)
+        end_waits(states, states->slicer.model->end_time);
     if (GV_UNLIKELY(states->gaps_seen < states->slicer.model->gaps.count) ||
         !gv_slicer_add_plain(&states->slicer, event, &slice))
         return add_any(states, event);
@@ -362,6 +370,42 @@ bool gv_states_flush(struct gv_states *states, uint64_t time)
             thread->woken = 0;
         }
     }
+    return !states->failed;
+}
+
+/* A thread that a sample or an epoch shows on a CPU is not waiting, though no switch said so. */
+static bool is_on_cpu(const struct gv_states *states, const struct gv_task *task)
+{
+    GV_EACH (cpu, &states->slicer.cpus)
+        if (gv_task_real(cpu->task) == task)
+            return true;
+    return false;
+}
+
+void gv_states_tell_unfinished(struct gv_states *states, uint64_t time)
+{
+    catch_up(states);
+    for (size_t i = 0; states->take_wait && !states->excluded && i < states->threads.count; i++) {
+        const struct gv_thread_states *thread = &states->threads.items[i];
+        struct gv_task *task = states->slicer.model->tasks.all.items[i];
+        if (thread->state != GV_THREAD_RUNNABLE || !thread->woken || thread->woken >= time ||
+            task->inner || (task->exit && task->exit < time) ||
+            next_blind_time(states, thread->woken).from < time || is_on_cpu(states, task))
+            continue;
+        states->take_wait(states->context, &(struct gv_wait){.task = task,
+                                                             .from = thread->woken,
+                                                             .to = time,
+                                                             .cpu = thread->cpu,
+                                                             .preempted = thread->preempted,
+                                                             .unfinished = true});
+    }
+}
+
+bool gv_states_finish(struct gv_states *states, uint64_t time)
+{
+    if (!gv_states_flush(states, time))
+        return false;
+    end_waits(states, time);
     return !states->failed;
 }
 

@@ -8,10 +8,12 @@
  * - A thread that is on no CPU when a gap begins may run unseen, so its state is unknown from
  *   there. Only a plain sleep is taken up again afterwards, and only if its end is seen.
  * - Whatever lies between two events that do not fit together is unknown.
- * - A wait is told only if both of its ends, and all between them, were seen.
+ * - A wait is told only if its start, and all that follows, were seen. One that is still under way
+ *   is told by gv_states_tell_unfinished.
  */
 #pragma once
 
+#include "tools/analysis/histogram.h"
 #include "tools/analysis/slices.h"
 
 enum gv_thread_state {
@@ -37,9 +39,17 @@ struct gv_wait {
     struct gv_task *task;
     uint64_t from;
     uint64_t to;
-    uint32_t cpu; /* the one that it got */
+    uint32_t cpu; /* the one that it got; if it is unfinished, its last one or GV_NO_CPU */
     bool preempted;
+    bool unfinished; /* the thread was still waiting at `to` */
 };
+
+/* Adds a wait's length to a histogram. False when out of memory. */
+static inline bool gv_wait_add_to(const struct gv_wait *wait, struct gv_histogram *histogram)
+{
+    return wait->unfinished ? gv_histogram_add_unfinished(histogram, wait->to - wait->from)
+                            : gv_histogram_add(histogram, wait->to - wait->from);
+}
 
 struct gv_thread_states {
     /* Of the time in the window, as far as it was told. */
@@ -61,8 +71,8 @@ struct gv_states {
     void (*take_interval)(void *context, const struct gv_interval *interval);
     void (*take_wait)(void *context, const struct gv_wait *wait);
     void *context;
-    uint64_t window_from; /* bounds the totals, and nothing else */
-    uint64_t window_to;
+    uint64_t window_from; /* bounds the totals */
+    uint64_t window_to;   /* the same; the waits that go on past it are told as unfinished there */
 
     bool has_wakeups;
     GV_VECTOR(struct gv_thread_states) threads; /* by a task's index */
@@ -86,6 +96,13 @@ void gv_states_clear(struct gv_states *states);
 bool gv_states_add(struct gv_states *states, const struct gv_event *event);
 /* Tells all time up to `time`, of CPUs and threads. More events may follow. */
 bool gv_states_flush(struct gv_states *states, uint64_t time);
+/*
+ * Gives `take_wait` each wait that is under way at `time`, as unfinished. No event later than
+ * `time` may have been added. The waits go on, and are told again when they end.
+ */
+void gv_states_tell_unfinished(struct gv_states *states, uint64_t time);
+/* After the last event: flushes, and tells the waits that are left as unfinished. */
+bool gv_states_finish(struct gv_states *states, uint64_t time);
 /* Makes a twin with the same callbacks, which can be flushed without changing the original. */
 bool gv_states_copy(struct gv_states *twin, const struct gv_states *states);
 

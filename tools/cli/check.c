@@ -66,7 +66,8 @@ static bool add_counts(struct gv_table *table, const struct gv_check *check)
         [GV_FINDING_RING_ORDER] = "Backwards in a ring",
         [GV_FINDING_MERGED_ORDER] = "Backwards when merged",
         [GV_FINDING_BROKEN_CHAIN] = "Broken switch chains",
-        [GV_FINDING_TRUNCATED] = "Truncation",
+        [GV_FINDING_TRUNCATED] = "Cut short",
+        [GV_FINDING_CONCATENATED] = "Unread captures",
     };
     uint64_t total = 0;
     for (size_t kind = 0; kind < GV_FINDING_KINDS; kind++) {
@@ -94,13 +95,39 @@ static int print_summary(const struct gv_check *check, struct gv_error *error)
     if (!audited)
         puts("No sample carries a count, so loss is known from the ledger alone; record with "
              "--audit to place it between samples.");
-    printf("%s: %s events checked, %s lost, %s out of order",
-           gv_check_passed(check) ? "Passed" : "Failed", gv_format_count(check->events).text,
+    return 0;
+}
+
+static void print_limits_verdict(const struct gv_budget *budget)
+{
+    size_t count = budget->limits.count, unjudged = 0;
+    GV_EACH (limit, &budget->limits)
+        unjudged += limit->doubt != NULL;
+    size_t exceeded = gv_budget_breaches(budget) - unjudged;
+    if (exceeded)
+        printf("%zu of %zu limits exceeded; ", exceeded, count);
+    if (unjudged)
+        printf("%zu of %zu limits cannot be judged; ", unjudged, count);
+    if (count && !exceeded && !unjudged)
+        printf("%zu of %zu limits hold; ", count, count);
+}
+
+/* The last line, and the only one that says "Passed" or "Failed". */
+static void print_verdict(const struct gv_check *check, const struct gv_budget *budget, bool passed)
+{
+    printf("%s: ", passed ? "Passed" : "Failed");
+    if (check->counts[GV_FINDING_TRUNCATED].failing)
+        printf("the capture is cut short; ");
+    else if (check->counts[GV_FINDING_CONCATENATED].failing)
+        printf("only the first of several captures was read; ");
+    else if (!gv_check_passed(check) && (budget->limits.count || !check->lost))
+        printf("the capture cannot be trusted; ");
+    print_limits_verdict(budget);
+    printf("%s events checked, %s lost, %s out of order", gv_format_count(check->events).text,
            gv_format_count(check->lost).text, gv_format_count(gv_check_out_of_order(check)).text);
     if (check->largest_step)
         printf(" (by up to %s)", gv_format_time(check->largest_step).text);
     puts(".");
-    return 0;
 }
 
 static int print_budget(const struct gv_budget *budget, struct gv_error *error)
@@ -117,9 +144,7 @@ static int print_budget(const struct gv_budget *budget, struct gv_error *error)
         if (limit->why && gv_print_delay(limit->why, false, error) < 0)
             return -1;
     }
-    size_t breaches = gv_budget_breaches(budget);
-    printf("\n%s: %zu of %zu limits hold.\n", breaches ? "Failed" : "Passed",
-           budget->limits.count - breaches, budget->limits.count);
+    putchar('\n');
     return 0;
 }
 
@@ -164,13 +189,14 @@ static int report(struct gv_reading *reading, struct gv_budget *budget, struct s
     gv_check_init(&check, model, &reading->source->merge, &reading->selection, model->start_time);
     check.tolerance = settings.tolerance;
     check.limit = settings.limit ?: reading->json ? FINDINGS_AS_JSON : FINDINGS_AS_TEXT;
+    check.bears_shortfall = settings.budget;
     size_t printed = 0;
     if (settings.budget &&
         gv_budget_begin(budget, model, &reading->selection, &reading->naming, error) < 0)
         return -1;
     if (read_all(reading, &check, budget, &printed, error) < 0 ||
-        (settings.budget && gv_budget_finish(budget, error) < 0) ||
         gv_reading_finish(reading, error) < 0 ||
+        (settings.budget && gv_budget_finish(budget, error) < 0) ||
         gv_check_finish(&check, &reading->ledger, error) < 0 ||
         print_findings(reading, &check, &printed, error) < 0)
         return -1;
@@ -180,6 +206,8 @@ static int report(struct gv_reading *reading, struct gv_budget *budget, struct s
     if (reading->json ? print_json(reading, &check, budget, passed, error) < 0
                       : print_summary(&check, error) < 0 || print_budget(budget, error) < 0)
         return -1;
+    if (!reading->json)
+        print_verdict(&check, budget, passed);
     return passed ? GV_EXIT_DONE : GV_EXIT_CHECK_FAILED;
 }
 

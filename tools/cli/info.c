@@ -45,7 +45,10 @@ static void print_start(const struct gv_model *model)
     gv_print_line("%-9s %s%s", "Start", gv_format_timestamp(model->start_time).text, date);
     gv_print_line("%-9s %s, %s (%s)", "Duration",
                   gv_format_time(model->end_time - model->start_time).text,
-                  model->end ? "complete" : "incomplete", gv_stop_reason(model).text);
+                  !model->end           ? "incomplete"
+                  : gv_cut_short(model) ? "cut short"
+                                        : "complete",
+                  gv_stop_reason(model).text);
 }
 
 static void print_request(const struct gv_model *model)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/log.h"
+#include "tools/analysis/warnings.h"
 #include "tools/cli/table.h"
 #include "tools/model/signals.h"
 
@@ -126,7 +127,12 @@ static void warn_of_selection(const struct gv_selection *selection, const struct
     }
 }
 
-static void warn_of_capture(const struct gv_source *source)
+static void log_warning(void *context, const char *cause, const char *cure)
+{
+    gv_log_problem(GV_LOG_WARNING, cause, cure);
+}
+
+static void warn_of_capture(const struct gv_source *source, const struct gv_ledger_view *ledger)
 {
     const struct gv_model *model = &source->model;
     if (*source->loader.first_damage.cause)
@@ -134,19 +140,7 @@ static void warn_of_capture(const struct gv_source *source)
                source->loader.first_damage.cause);
     if (!model->end && source->link && *source->link->trouble.cause)
         gv_log_problem(GV_LOG_WARNING, source->link->trouble.cause, source->link->trouble.cure);
-    if (!model->end)
-        gv_log(GV_LOG_WARNING, "%s is truncated: %s after %s, and this is everything up to there",
-               source->name, source->link ? "the link closed" : "it is cut short",
-               model->end_time > model->start_time
-                   ? gv_format_time(model->end_time - model->start_time).text
-                   : "its opening");
-    if (model->end && model->end->problem) {
-        gv_log(GV_LOG_WARNING, "the capture ended in an error");
-        gv_log_problem(GV_LOG_WARNING, model->end->problem->cause, model->end->problem->cure);
-    }
-    if (model->tasks_partial)
-        gv_log(GV_LOG_WARNING, "gaviald ran out of descriptors, or of room for tasks and mappings; "
-                               "some lack their process");
+    gv_capture_warnings(model, ledger, source->name, log_warning, NULL);
 }
 
 static void warn_of_ledger(const struct gv_ledger_view *ledger, const struct gv_model *model)
@@ -159,9 +153,6 @@ static void warn_of_ledger(const struct gv_ledger_view *ledger, const struct gv_
     GV_EACH (gap, &model->gaps)
         reasons |= gv_reason_bit((*gap)->reason);
     gv_warn_of_loss(GV_MAX(lost, ledger->ring_lost), reasons);
-    if (!ledger->balanced)
-        gv_log(GV_LOG_WARNING, "the ledger does not balance: the kernel counted events that it "
-                               "neither delivered nor reported lost");
 }
 
 int gv_reading_finish(struct gv_reading *reading, struct gv_error *error)
@@ -173,7 +164,7 @@ int gv_reading_finish(struct gv_reading *reading, struct gv_error *error)
         return gv_fail_problem(error, model->end->problem);
     if (gv_ledger_view_init(&reading->ledger, model, &reading->selection, error) < 0)
         return -1;
-    warn_of_capture(reading->source);
+    warn_of_capture(reading->source, &reading->ledger);
     warn_of_ledger(&reading->ledger, model);
     warn_of_selection(&reading->selection, model);
     return 0;

@@ -1,4 +1,5 @@
 #include "common/log.h"
+#include "tools/cli/histogram_text.h"
 #include "tools/cli/reading.h"
 #include "tools/cli/table.h"
 #include "tools/formats/results_json.h"
@@ -178,11 +179,12 @@ static int print_latency(const struct gv_report *report, size_t limit, struct gv
         gv_table_time(&table, gv_histogram_percentile(latency, 500));
         gv_table_time(&table, gv_histogram_percentile(latency, 990));
         gv_table_time(&table, gv_histogram_percentile(latency, 999));
-        gv_table_time(&table, latency->max);
+        gv_table_longest(&table, latency);
     }
     GV_RELEASE(&rows);
     if (print_rows(&table, "Wakeup latency", count, limit, error) < 0)
         return -1;
+    gv_print_unfinished(report->latency.unfinished);
     return print_histogram(&report->latency, error);
 }
 

@@ -1,6 +1,7 @@
 #include <strings.h>
 
 #include "tools/cli/delay_text.h"
+#include "tools/cli/histogram_text.h"
 #include "tools/cli/reading.h"
 #include "tools/cli/table.h"
 #include "tools/formats/results_json.h"
@@ -48,10 +49,11 @@ static int print_series(struct gv_question *question, struct gv_error *error)
         {"Of", true}, {"Period"}, {"Count"}, {"Usual"}, {"p99"}, {"Longest"}, {"Missed"}, {0}};
     GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
     GV_SORT(&question->series, by_trouble);
-    uint64_t unsure = 0;
+    uint64_t unsure = 0, unfinished = 0;
     for (size_t i = 0; i < GV_MIN(question->series.count, MOST_SERIES); i++) {
         const struct gv_delay_series *series = &question->series.items[i];
         unsure += series->unsure;
+        unfinished += series->lengths.unfinished;
         if (series->task)
             gv_table_cell(&table, "%s (%d)", gv_task_comm(series->task, UINT64_MAX),
                           series->task->tid);
@@ -61,7 +63,7 @@ static int print_series(struct gv_question *question, struct gv_error *error)
         gv_table_count(&table, series->lengths.count);
         gv_table_time(&table, gv_histogram_percentile(&series->lengths, 500));
         gv_table_time(&table, gv_histogram_percentile(&series->lengths, 990));
-        gv_table_time(&table, series->lengths.max);
+        gv_table_longest(&table, &series->lengths);
         gv_table_cell(&table, "%s", series->deadline ? gv_format_count(series->missed).text : "-");
     }
     if (!question->series.count)
@@ -69,6 +71,10 @@ static int print_series(struct gv_question *question, struct gv_error *error)
     gv_print_heading("Cycles and spans");
     if (gv_table_print(&table, error) < 0)
         return -1;
+    if (question->series.count > MOST_SERIES)
+        printf("and %s more; --json lists all\n",
+               gv_format_count(question->series.count - MOST_SERIES).text);
+    gv_print_unfinished(unfinished);
     if (unsure)
         printf("%s more are left out, since an end of each was not seen.\n",
                gv_format_count(unsure).text);

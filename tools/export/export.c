@@ -114,7 +114,14 @@ bool gv_export_next_gap(struct gv_export *export, uint64_t time, struct gv_gap *
             return true;
         }
     }
-    return false;
+    if (time < UINT64_MAX || export->end_told || !gv_cut_short(model))
+        return false;
+    export->end_told = true;
+    *gap = (struct gv_gap){.cpu = -1,
+                           .from = gv_export_to(export),
+                           .to = gv_export_to(export),
+                           .detail = "the capture is cut short before its planned end"};
+    return true;
 }
 
 void gv_gap_describe(const struct gv_gap *gap, struct gv_buffer *out)

@@ -20,6 +20,7 @@ struct gv_export {
     struct gv_buffer out;
     size_t gaps_seen;
     GV_VECTOR(const struct gv_gap *) gaps; /* seen, and not yet told */
+    bool end_told;
 };
 
 void gv_export_clear(struct gv_export *export);

@@ -8,6 +8,7 @@
 #include "protocol/codec.h"
 #include "protocol/encoder.h"
 #include "protocol/message.h"
+#include "tools/analysis/ledger.h"
 #include "tools/analysis/slices.h"
 #include "tools/export/gav_ledger.h"
 #include "tools/export/gav_samples.h"
@@ -278,14 +279,17 @@ static int put_end(struct writer *writer, struct gv_error *error)
     const Gv__Ledger *ledger = gv_tally_ledger(&writer->tally, time, true);
     if ((ledger ? put(writer, GV_FRAME_LEDGER, &ledger->base, error) : gv_fail_memory(error)) < 0)
         return -1;
-    /* What was cut short stays so, unless the part ends before the cut. */
+    /* What was cut short stays so, whichever part of it this is. */
+    const struct gv_model *model = writer->model;
+    if (!model->end)
+        return 0;
     Gv__End end = GV__END__INIT;
     end.reason = GV__END__REASON__REQUESTED;
-    bool early = time < writer->model->end_time;
-    if (!early && writer->model->end)
-        end = *writer->model->end;
+    if (time >= model->end_time || gv_cut_short(model))
+        end = *model->end;
     end.time = time;
-    return early || writer->model->end ? put(writer, GV_FRAME_END, &end.base, error) : 0;
+    end.cut_short = gv_cut_short(model) != NULL;
+    return put(writer, GV_FRAME_END, &end.base, error);
 }
 
 /* A switch that the kernel skipped shows only from both sides, and a part may hold just one. */

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "tools/analysis/ledger.h"
+
 #define COMMON_FIELDS                                                              \
     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"         \
     "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"         \
@@ -259,7 +261,7 @@ static void put_feature(const struct gv_perf_layout *layout, const struct gv_mod
     const char *texts[] = {
         [GV_PERF_FEATURE_HOSTNAME] = summary->hostname,
         [GV_PERF_FEATURE_OS_RELEASE] = summary->kernel,
-        [GV_PERF_FEATURE_VERSION] = ("gavial " GV_VERSION),
+        [GV_PERF_FEATURE_VERSION] = gv_cut_short(model) ? GV_PERF_CUT_SHORT : "gavial " GV_VERSION,
         [GV_PERF_FEATURE_ARCH] = summary->machine,
         [GV_PERF_FEATURE_CPU_MODEL] = cpu ? cpu->model : NULL,
     };

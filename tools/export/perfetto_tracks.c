@@ -137,9 +137,9 @@ static void take_span(void *context, const struct gv_span *told)
     struct gv_perfetto *trace = context;
     struct gv_span span = *told;
     span.name = join(trace, gv_perfetto_text(trace, told->name, strlen(told->name)),
-                     !span.has_begin ? " (no begin)"
-                     : !span.has_end ? " (no end)"
-                                     : "");
+                     !span.has_begin             ? " (no begin)"
+                     : span.end != GV_SPAN_ENDED ? " (no end)"
+                                                 : "");
     if (gv_selection_has_task(trace->export->selection, span.task))
         put_span(trace, span.shared ? NULL : owner(trace, span.task, false),
                  span.shared ? "Shared spans" : "Markers", &span);

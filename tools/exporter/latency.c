@@ -28,15 +28,27 @@ bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *bo
         const char *const labels[] = {"thread", *glob, NULL};
         histogram.sum = gv_series_find(table, GV_METRIC_LATENCY, "_sum", labels);
         histogram.count = gv_series_find(table, GV_METRIC_LATENCY, "_count", labels);
+        histogram.unfinished = gv_series_find(table, GV_METRIC_UNFINISHED_WAIT, "", labels);
         if (!GV_PUSH(&latencies->histograms, histogram))
             return false;
     }
     return true;
 }
 
-static void observe(const struct gv_board *board, const struct gv_latency_histogram *histogram,
-                    uint64_t latency)
+static void observe(const struct gv_latencies *latencies,
+                    const struct gv_latency_histogram *histogram, const struct gv_wait *wait)
 {
+    const struct gv_board *board = latencies->board;
+    uint64_t latency = wait->to - wait->from, last_bound = GV_LAST(&board->buckets);
+    if (wait->unfinished)
+        *histogram->unfinished = GV_MAX(*histogram->unfinished, (double)latency);
+    if (latencies->counted_to > wait->from + last_bound) {
+        *histogram->sum += (double)(wait->to - GV_MIN(latencies->counted_to, wait->to));
+        return;
+    }
+    /* Its bucket is not known yet. */
+    if (wait->unfinished && latency <= last_bound && !latencies->ended)
+        return;
     *histogram->sum += (double)latency;
     *histogram->count += 1;
     *histogram->buckets[board->buckets.count] += 1;
@@ -59,6 +71,17 @@ bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait
             match->globs |= (uint32_t)(fnmatch(board->threads.items[i], comm, 0) == 0) << i;
     }
     for (uint32_t left = match->globs; left; left &= left - 1)
-        observe(board, &latencies->histograms.items[__builtin_ctz(left)], wait->to - wait->from);
+        observe(latencies, &latencies->histograms.items[__builtin_ctz(left)], wait);
     return true;
+}
+
+void gv_latencies_update(struct gv_latencies *latencies, struct gv_states *states, uint64_t time)
+{
+    latencies->ended = states->slicer.model->finished;
+    if (!latencies->histograms.count || (time <= latencies->counted_to && !latencies->ended))
+        return;
+    GV_EACH (histogram, &latencies->histograms)
+        *histogram->unfinished = 0;
+    gv_states_tell_unfinished(states, time);
+    latencies->counted_to = time;
 }

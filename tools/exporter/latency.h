@@ -9,6 +9,7 @@ struct gv_latency_histogram {
     double *buckets[GV_MOST_BUCKETS + 1]; /* each counts all up to its bound; the last has none */
     double *sum;
     double *count;
+    double *unfinished; /* the longest wait that is under way */
 };
 
 struct gv_latency_match {
@@ -20,10 +21,18 @@ struct gv_latencies {
     const struct gv_board *board;
     GV_VECTOR(struct gv_latency_histogram) histograms; /* by glob */
     GV_VECTOR(struct gv_latency_match) matches; /* by a task's index: empty it when those change */
+    /* The waits that had outlasted every bucket by this time were counted then, up to it. */
+    uint64_t counted_to;
+    bool ended; /* the capture has, so every unfinished wait is counted */
 };
 
 /* These are false when out of memory. Clear it in any case. */
 bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
                        struct gv_series_table *table);
 bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait);
+/*
+ * Counts the waits that are under way at `time`, so that a thread that never gets its CPU shows. It
+ * makes `states` tell them, which must lead to gv_latencies_add.
+ */
+void gv_latencies_update(struct gv_latencies *latencies, struct gv_states *states, uint64_t time);
 void gv_latencies_clear(struct gv_latencies *latencies);

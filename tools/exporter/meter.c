@@ -156,6 +156,7 @@ int gv_meter_update(struct gv_meter *meter, struct gv_error *error)
         return -1;
     uint64_t seen = model->end ? model->end_time : source->loader.complete;
     uint64_t time = GV_MAX(GV_MIN(source->merge.released, seen), meter->states.slicer.from);
+    gv_latencies_update(&meter->latencies, &meter->states, time);
     if (meter->failed || !gv_slicer_flush(&meter->states.slicer, time) ||
         !gv_totals_update(&meter->totals, model))
         return gv_fail_memory(error);

@@ -79,8 +79,15 @@ void gv_finding_describe(const struct gv_finding *finding, struct gv_buffer *out
         gv_buffer_printf(out, "a switch is not from the task that was switched to %s earlier%s",
                          length.text, finding->fails ? ", as many before it were not" : "");
         break;
+    case GV_FINDING_CONCATENATED:
+        gv_buffer_printf(out, "another capture follows this one, and was not checked");
+        break;
     default:
-        gv_buffer_printf(out, "the capture is cut short, so its last counts are not known");
+        if (finding->reason)
+            gv_buffer_printf(out, "the capture is cut short before its planned end: %s",
+                             finding->reason);
+        else
+            gv_buffer_printf(out, "the capture ends before the selected time begins");
     }
 }
 

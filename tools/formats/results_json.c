@@ -37,9 +37,10 @@ json_t *gv_json_ledger(const struct gv_model *model, const struct gv_ledger_view
     }
     GV_EACH (gap, &ledger->gaps)
         gaps = gv_json_append(gaps, gv_json_gap(gap));
-    return json_pack("{s:b,s:b,s:b,s:o,s:o,s:o}", "complete", model->end != NULL, "balanced",
-                     ledger->balanced, "lost_derived", model->lost_derived, "ring_lost",
-                     U64(ledger->ring_lost), "events", events, "gaps", gaps);
+    return json_pack("{s:b,s:b,s:b,s:b,s:o,s:o,s:o}", "complete", model->end != NULL, "cut_short",
+                     gv_cut_short(model) != NULL, "balanced", ledger->balanced, "lost_derived",
+                     model->lost_derived, "ring_lost", U64(ledger->ring_lost), "events", events,
+                     "gaps", gaps);
 }
 
 static json_t *problem(const Gv__Problem *message)
@@ -210,9 +211,11 @@ json_t *gv_json_histogram(const struct gv_histogram *histogram)
         octaves =
             gv_json_append(octaves, json_pack("{s:o,s:o,s:o}", "from_ns", U64(octave.from), "to_ns",
                                               U64(octave.to), "count", U64(octave.count)));
-    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "count", U64(histogram->count), "total_ns",
-                     U64(histogram->sum), "p50_ns", U64(gv_histogram_percentile(histogram, 500)),
-                     "p99_ns", U64(gv_histogram_percentile(histogram, 990)), "p999_ns",
+    return json_pack("{s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "count", U64(histogram->count),
+                     "unfinished", U64(histogram->unfinished), "max_unfinished",
+                     gv_histogram_max_is_unfinished(histogram), "total_ns", U64(histogram->sum),
+                     "p50_ns", U64(gv_histogram_percentile(histogram, 500)), "p99_ns",
+                     U64(gv_histogram_percentile(histogram, 990)), "p999_ns",
                      U64(gv_histogram_percentile(histogram, 999)), "max_ns", U64(histogram->max),
                      "histogram", octaves);
 }

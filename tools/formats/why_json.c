@@ -123,15 +123,15 @@ json_t *gv_json_delay(const struct gv_delay *delay, struct gv_naming *naming, bo
     bool cycle = delay->kind == GV_DELAY_CYCLE;
     json_t *object = gv_json_merge(
         numbered(delay->task, delay->to),
-        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:o}", "kind",
+        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:b,s:o}", "kind",
                   gv_delay_kind_name(delay->kind), "from", U64(delay->from), "to", U64(delay->to),
                   "waited_ns", U64(gv_delay_length(delay)), "text", take_text(&text), "name",
                   text_or_null(delay->name), "priority", priority(delay->priority), "period_ns",
                   number_or_null(delay->period), "deadline_ns", number_or_null(delay->deadline),
                   "latency_ns", cycle ? U64(delay->latency) : json_null(), "usual_ns",
                   number_or_null(delay->usual_ns), "missed", gv_delay_missed(delay), "preempted",
-                  delay->preempted, "ongoing", delay->ongoing, "triggered", delay->triggered,
-                  "causes", causes));
+                  delay->preempted, "ongoing", delay->ongoing, "died", delay->died, "triggered",
+                  delay->triggered, "causes", causes));
     return with_legs ? gv_json_set(object, "legs", legs(delay)) : object;
 }
 
@@ -140,12 +140,13 @@ static json_t *series_json(const struct gv_delay_series *series)
     const struct gv_histogram *lengths = &series->lengths;
     return gv_json_merge(
         thread(series->task, UINT64_MAX),
-        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "kind",
+        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "kind",
                   gv_delay_kind_name(series->kind), "name", text_or_null(series->name), "period_ns",
                   number_or_null(series->period), "deadline_ns", number_or_null(series->deadline),
-                  "count", U64(lengths->count), "missed", U64(series->missed), "unsure",
-                  U64(series->unsure), "p50_ns", U64(gv_histogram_percentile(lengths, 500)),
-                  "p99_ns", U64(gv_histogram_percentile(lengths, 990)), "max_ns", U64(lengths->max),
+                  "count", U64(lengths->count), "unfinished", U64(lengths->unfinished), "missed",
+                  U64(series->missed), "unsure", U64(series->unsure), "p50_ns",
+                  U64(gv_histogram_percentile(lengths, 500)), "p99_ns",
+                  U64(gv_histogram_percentile(lengths, 990)), "max_ns", U64(lengths->max),
                   "max_latency_ns", number_or_null(series->latencies.max)));
 }
 
@@ -170,13 +171,13 @@ json_t *gv_json_budget(const struct gv_budget *budget, struct gv_naming *naming)
         gv_limit_describe(limit, &text);
         limits = gv_json_append(
             limits,
-            json_pack("{s:s,s:o,s:s,s:i,s:f,s:o,s:b,s:o,s:o}", "kind",
+            json_pack("{s:s,s:o,s:s,s:i,s:f,s:o,s:b,s:b,s:o,s:o}", "kind",
                       limit->subject->is_span ? "span" : "thread", "name",
                       gv_json_text(limit->subject->name), "limit", gv_limit_name(limit->kind),
                       "line", limit->line, "allowed", limit->allowed, "found",
-                      limit->doubt ? json_null() : json_real(limit->found), "passed",
-                      gv_limit_passed(limit), "text", take_text(&text), "why",
-                      limit->why ? gv_json_delay(limit->why, naming, false) : json_null()));
+                      limit->doubt ? json_null() : json_real(limit->found), "unfinished",
+                      limit->unfinished, "passed", gv_limit_passed(limit), "text", take_text(&text),
+                      "why", limit->why ? gv_json_delay(limit->why, naming, false) : json_null()));
     }
     return limits;
 }

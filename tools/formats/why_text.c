@@ -36,7 +36,10 @@ void gv_delay_describe(const struct gv_delay *delay, struct gv_buffer *out)
 {
     uint64_t length = gv_delay_length(delay);
     struct phrase thread = who(delay->task, delay->to);
-    if (delay->kind == GV_DELAY_WAIT)
+    if (delay->timed)
+        gv_buffer_printf(out, "%s waited %s to run after its timer was due", thread.text,
+                         TIME(length));
+    else if (delay->kind == GV_DELAY_WAIT)
         gv_buffer_printf(out, "%s waited %s for a CPU after %s", thread.text, TIME(length),
                          delay->preempted ? "it was preempted" : "a wakeup");
     else if (delay->kind == GV_DELAY_SPAN)
@@ -48,7 +51,10 @@ void gv_delay_describe(const struct gv_delay *delay, struct gv_buffer *out)
         gv_buffer_printf(out, " that usually takes %s", gv_format_rough_time(delay->usual_ns).text);
     if (gv_delay_missed(delay))
         gv_buffer_printf(out, ", and missed its deadline by %s", TIME(length - delay->deadline));
-    gv_buffer_printf(out, ".%s%s", delay->ongoing ? " It had not ended by then." : "",
+    gv_buffer_printf(out, ".%s%s",
+                     delay->died      ? " It was unfinished when the thread died."
+                     : delay->ongoing ? " It was still unfinished by then."
+                                      : "",
                      delay->triggered ? " This fired the trigger." : "");
 }
 

@@ -8,6 +8,7 @@
 #include "protocol/message.h"
 #include "protocol/window.h"
 #include "tools/model/firings.h"
+#include "tools/model/prev_state.h"
 
 /* Samples wait for their round, and at the start for the board's reading of /proc and of the
  * kernel's symbols; but no more than this of them, and no longer than this. */
@@ -81,6 +82,8 @@ static int take_damage(struct gv_loader *loader, uint64_t offset, struct gv_erro
 
 int gv_loader_damage(struct gv_loader *loader, uint64_t offset, struct gv_error *error)
 {
+    if (loader->model->end)
+        return 0;
     gv_fail(error, "a frame fails its checksum");
     return take_damage(loader, offset, error);
 }
@@ -118,6 +121,7 @@ static int take_samples(struct gv_loader *loader, const struct gv_frame *frame, 
         return -1;
     if (!gv_merge_add(loader->merge, batch))
         return gv_fail_memory(error);
+    gv_prev_state_correct(loader->model, loader->merge);
     if (batch->round_time) {
         loader->complete = GV_MAX(loader->complete, loader->round_time);
         loader->round_time = batch->round_time;
@@ -219,10 +223,26 @@ static int take_message(struct gv_loader *loader, const struct gv_frame *frame, 
     }
 }
 
+/* A capture that is cut short may be followed by the whole of itself, which is no other. */
+static bool begins_another_capture(struct gv_loader *loader, const struct gv_frame *frame)
+{
+    if (loader->model->end || frame->type != GV_FRAME_SUMMARY)
+        return loader->model->end;
+    gv_arena_reset(&loader->scratch);
+    const Gv__Summary *other =
+        gv_message_read(frame, &gv__summary__descriptor, &loader->scratch, &(struct gv_error){0});
+    return other && (other->start_time != loader->summary->start_time ||
+                     other->capture_id != loader->summary->capture_id);
+}
+
 int gv_loader_frame(struct gv_loader *loader, const struct gv_frame *frame, uint64_t offset,
                     struct gv_error *error)
 {
     struct gv_model *model = loader->model;
+    if (model->attrs && !model->next_capture && begins_another_capture(loader, frame))
+        model->next_capture = GV_MAX(offset - GV_PREAMBLE_SIZE, model->size);
+    if (model->next_capture)
+        return 0;
     model->size = offset + frame->whole.size;
     if (!model->attrs)
         return take_opening(loader, frame, error);
@@ -251,4 +271,5 @@ void gv_loader_finish(struct gv_loader *loader)
 {
     gv_model_close_gaps(loader->model, loader->model->end_time);
     loader->merge->released = UINT64_MAX;
+    loader->model->finished = true;
 }

@@ -39,7 +39,10 @@ void gv_loader_clear(struct gv_loader *loader);
  */
 void gv_loader_read_ahead(struct gv_loader *loader, int fd, uint64_t position,
                           const struct gv_reader *reader, uint64_t least_size);
-/* `offset` is where the frame begins. Fails only if the capture cannot be read on. */
+/*
+ * `offset` is where the frame begins. Fails only if the capture cannot be read on. Give it the
+ * frames after the end too, until the model has a `next_capture`.
+ */
 int gv_loader_frame(struct gv_loader *loader, const struct gv_frame *frame, uint64_t offset,
                     struct gv_error *error);
 /* Takes note of bytes that were no frame. */

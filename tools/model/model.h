@@ -77,6 +77,9 @@ struct gv_model {
     Gv__Cost cost;
     const Gv__End *end; /* only a complete capture has one */
     uint64_t size;      /* in bytes */
+    bool finished;      /* there is no more to read, with or without an end */
+    /* Where a second capture begins in the same file or pipe, or 0. That one is not read. */
+    uint64_t next_capture;
     struct gv_arena arena;
 };
 

@@ -7,6 +7,9 @@
 #include "common/file.h"
 #include "tools/client/snapshots.h"
 
+/* How long a pipe that stays open after a capture's end is watched for another capture. */
+#define NEXT_CAPTURE_MS 1000
+
 bool gv_source_is_target(const char *name)
 {
     static const char *const files[] = {"-", "*/*", "*.gav", "*.gav.*", "*.data", "*.data.*"};
@@ -56,6 +59,9 @@ static int feed_perf_data(struct gv_source *source, struct gv_error *error)
 static int feed(struct gv_source *source, int timeout_ms, struct gv_error *error)
 {
     struct gv_frame frame;
+    bool ended = source->model.end;
+    if (ended)
+        timeout_ms = NEXT_CAPTURE_MS;
     const struct gv_reader *reader =
         source->link ? &source->link->input.reader : &source->file.reader;
     enum gv_input_result result = source->link
@@ -72,7 +78,9 @@ static int feed(struct gv_source *source, int timeout_ms, struct gv_error *error
         (result == GV_INPUT_FRAME &&
          gv_loader_frame(&source->loader, &frame, reader->offset - frame.whole.size, error) < 0))
         return gv_context(error, "%s", source->name);
-    source->drained = result == GV_INPUT_END || source->model.end;
+    source->drained =
+        result == GV_INPUT_END || source->model.next_capture ||
+        (source->link ? source->model.end != NULL : ended && result == GV_INPUT_TIMEOUT);
     return 0;
 }
 

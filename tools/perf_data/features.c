@@ -223,6 +223,9 @@ int gv_perf_header_feature(struct gv_perf_header *header, uint64_t feature, stru
     case GV_PERF_FEATURE_OS_RELEASE:
         summary->kernel = keep(header, take_string(&body));
         break;
+    case GV_PERF_FEATURE_VERSION:
+        header->unfinished |= !strcmp(keep(header, take_string(&body)), GV_PERF_CUT_SHORT);
+        break;
     case GV_PERF_FEATURE_ARCH:
         summary->machine = keep(header, take_string(&body));
         break;

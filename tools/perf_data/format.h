@@ -3,6 +3,8 @@
 
 #include "protocol/perf_record.h"
 
+/* The version in a perf.data that gavial exported from a capture that was cut short. */
+#define GV_PERF_CUT_SHORT "gavial, from a capture that was cut short"
 #define GV_PERF_MAGIC "PERFILE2"
 #define GV_PERF_TRACING_MAGIC "\x17\x08\x44tracing"
 /* The kernel's mapping is called this, and then the symbol whose address is its offset. */

@@ -44,7 +44,7 @@ struct gv_perf_header {
     bool by_cgroup;
     bool has_groups;
     bool has_auxtrace;
-    bool unfinished; /* the sections after the data are missing */
+    bool unfinished; /* the sections after the data are missing, or say that it was cut short */
     uint64_t file_size;
     struct gv_arena arena;
     bool failed; /* out of memory */

@@ -2,12 +2,16 @@
 
 #include "common/clock.h"
 #include "common/units.h"
+#include "tools/analysis/ledger.h"
 #include "tools/analysis/spans.h"
+
+#define COULD_HIDE "events of it that the kernel did not write could hide a breach"
 
 void gv_budget_clear(struct gv_budget *budget)
 {
     gv_why_clear(&budget->why);
     gv_report_clear(&budget->report);
+    gv_latency_table_clear(&budget->latencies);
     GV_RELEASE(&budget->questions);
     GV_RELEASE(&budget->limits);
     gv_arena_clear(&budget->arena);
@@ -21,7 +25,7 @@ static struct gv_question ask(const struct gv_limit *limit)
         .kinds = subject->is_span                           ? GV_DELAY_SPAN
                  : limit->kind == GV_LIMIT_MISSED_DEADLINES ? GV_DELAY_CYCLE
                                                             : GV_DELAY_WAIT,
-        .wakeups_only = true,
+        .latencies = true,
         .span = subject->name,
         .period = subject->period,
         .deadline = subject->deadline,
@@ -46,6 +50,8 @@ int gv_budget_begin(struct gv_budget *budget, struct gv_model *model,
     gv_report_init(&budget->report, model, selection, model->start_time);
     gv_why_init(&budget->why, model, naming, model->start_time, budget->questions.items,
                 budget->questions.count);
+    budget->latencies.selection = selection;
+    budget->why.latencies = &budget->latencies;
     return 0;
 }
 
@@ -80,61 +86,147 @@ static bool lost_markers(const struct gv_model *model)
     return false;
 }
 
+/* How many events of the types whose names begin so the kernel counted, and never wrote. */
+static uint64_t shortfall_of(const struct gv_model *model, const char *prefix)
+{
+    uint64_t missing = 0;
+    GV_EACH (cpu, &model->cpus) {
+        for (size_t i = 0; i < cpu->accounts.count; i++) {
+            const struct gv_account *account = &cpu->accounts.items[i];
+            uint64_t hits = GV_MAX(account->counted, account->delivered + account->lost);
+            if (!strncmp(model->types.items[i].name, prefix, strlen(prefix)))
+                missing += hits - account->delivered;
+        }
+    }
+    return missing;
+}
+
 static double latency_of(const struct gv_limit *limit, const struct gv_histogram *times)
 {
     return (double)(limit->kind == GV_LIMIT_MAX_LATENCY ? times->max
                                                         : gv_histogram_percentile(times, 990));
 }
 
-/* Latency is that of the worst thread of the name, and the other limits are on all together. */
-static void measure_threads(const struct gv_budget *budget, struct gv_limit *limit)
+/* A limit on latency is held against the worst thread, or the worst name of a span. */
+static void take_worst(struct gv_limit *limit, const struct gv_histogram *times)
+{
+    double found = latency_of(limit, times);
+    if (found < limit->found)
+        return;
+    limit->found = found;
+    limit->unfinished = gv_histogram_max_is_unfinished(times) && found == (double)times->max;
+}
+
+static void doubt(struct gv_limit *limit, bool in_doubt, const char *reason)
+{
+    if (in_doubt && !limit->doubt)
+        limit->doubt = reason;
+}
+
+/* Points `row` at each thread that a limit is on. */
+#define EACH_THREAD(row, budget, limit)      \
+    GV_EACH (row, &(budget)->report.threads) \
+        if (gv_selection_has_task(&(limit)->subject->selection, (row)->task))
+
+static void doubt_threads(const struct gv_budget *budget, struct gv_limit *limit)
+{
+    bool any = false, hidden = false;
+    EACH_THREAD (row, budget, limit) {
+        any = true;
+        hidden |= lies_in_gap(budget, row->task);
+    }
+    doubt(limit, !any, "no thread of that name ran");
+    doubt(limit, hidden, "some of its time lies in a gap");
+    doubt(limit, limit->kind < GV_LIMIT_CPU_SHARE && !budget->report.states.has_wakeups,
+          "the capture has no wakeups; record with --wakeups or --preset latency");
+}
+
+static bool measure_latency(const struct gv_budget *budget, struct gv_limit *limit)
+{
+    bool lacks_timers = budget->why.lacks & GV_LACKS_TIMERS, woken = false;
+    bool missed_timers = shortfall_of(budget->why.model, "timer:hrtimer_");
+    EACH_THREAD (row, budget, limit) {
+        const struct gv_thread_latency *thread = &budget->latencies.threads.items[row->task->index];
+        GV_SCOPED(gv_histogram_clear) struct gv_histogram at_worst = {0};
+        if (!gv_histogram_merge(&at_worst, &thread->seen) ||
+            !gv_histogram_merge(&at_worst, &thread->hidden))
+            return false;
+        woken |= thread->seen.count > 0;
+        take_worst(limit, &thread->seen);
+        bool maybe_late = (double)gv_latency_of_undated_timer(thread) > limit->allowed;
+        doubt(limit, latency_of(limit, &at_worst) > limit->allowed || (maybe_late && missed_timers),
+              COULD_HIDE);
+        doubt(limit, maybe_late && lacks_timers,
+              "one of its sleeps is so long that its timer may have been late; record with "
+              "--preset latency");
+    }
+    doubt(limit, !woken, "it was never woken");
+    return true;
+}
+
+/* These limits are on all the threads together. */
+static void measure_usage(const struct gv_budget *budget, struct gv_limit *limit)
 {
     const struct gv_report *report = &budget->report;
-    double seconds = (double)GV_MAX(report->to - report->from, 1) / (double)GV_SECOND;
-    bool any = false, woken = false, hidden = false;
-    GV_EACH (row, &report->threads) {
-        if (!gv_selection_has_task(&limit->subject->selection, row->task))
-            continue;
-        any = true;
-        woken |= row->latency.count > 0;
-        hidden |= lies_in_gap(budget, row->task);
-        if (limit->kind == GV_LIMIT_CPU_SHARE)
-            limit->found += 100 * (double)row->usage.run_ns / (double)GV_SECOND / seconds;
-        else if (limit->kind == GV_LIMIT_SWITCH_RATE)
-            limit->found += (double)gv_usage_switches(&row->usage) / seconds;
-        else if (limit->kind != GV_LIMIT_MISSED_DEADLINES)
-            limit->found = GV_MAX(limit->found, latency_of(limit, &row->latency));
+    uint64_t run_ns = 0, unseen_run_ns = 0, switches = 0;
+    EACH_THREAD (row, budget, limit) {
+        run_ns += row->usage.run_ns;
+        switches += gv_usage_switches(&row->usage);
+        unseen_run_ns += budget->latencies.threads.items[row->task->index].unseen_run_ns;
     }
-    bool on_latency = limit->kind <= GV_LIMIT_MAX_LATENCY;
-    if (!any)
-        limit->doubt = "no thread of that name ran";
-    else if (hidden)
-        limit->doubt = "some of its time lies in a gap";
-    else if (limit->kind < GV_LIMIT_CPU_SHARE && !report->states.has_wakeups)
-        limit->doubt = "the capture has no wakeups; record with --wakeups or --preset latency";
-    else if (on_latency && !woken)
-        limit->doubt = "it was never woken";
+    /* A switch of the threads' own that is missing leaves some of their time unknown. */
+    uint64_t unseen_switches =
+        unseen_run_ns ? shortfall_of(budget->why.model, "sched:sched_switch") : 0;
+    bool share = limit->kind == GV_LIMIT_CPU_SHARE;
+    double unit = (share ? 100 : (double)GV_SECOND) / (double)GV_MAX(report->to - report->from, 1);
+    limit->found = unit * (double)(share ? run_ns : switches);
+    doubt(limit,
+          limit->found + unit * (double)(share ? unseen_run_ns : unseen_switches) > limit->allowed,
+          COULD_HIDE);
 }
 
 static void measure_series(const struct gv_budget *budget, struct gv_limit *limit,
                            const struct gv_question *question)
 {
     bool is_span = limit->subject->is_span;
-    uint64_t count = 0;
+    uint64_t finished = 0, maybe_missed = 0;
     GV_EACH (series, &question->series) {
-        count += series->lengths.count;
+        finished += series->lengths.count - series->lengths.unfinished;
+        maybe_missed += series->maybe_missed;
         if (limit->kind == GV_LIMIT_MISSED_DEADLINES)
             limit->found += (double)series->missed;
         else
-            limit->found = GV_MAX(limit->found, latency_of(limit, &series->lengths));
+            take_worst(limit, &series->lengths);
     }
-    if (limit->doubt)
-        return;
-    if (!count)
-        limit->doubt = is_span ? "no span of that name is whole in the capture"
-                               : "it has no steady cycle; give its period";
-    else if (is_span && (lies_in_gap(budget, NULL) || lost_markers(budget->why.model)))
-        limit->doubt = "markers are missing, in a gap or lost";
+    doubt(limit, !finished,
+          is_span ? "no span of that name is whole in the capture"
+                  : "it has no steady cycle; give its period");
+    doubt(limit, is_span && (lies_in_gap(budget, NULL) || lost_markers(budget->why.model)),
+          "markers are missing, in a gap or lost");
+    doubt(limit,
+          limit->kind == GV_LIMIT_MISSED_DEADLINES &&
+              limit->found + (double)maybe_missed > limit->allowed,
+          COULD_HIDE);
+}
+
+static bool judge(const struct gv_budget *budget, struct gv_limit *limit,
+                  const struct gv_question *question)
+{
+    if (!limit->subject->is_span)
+        doubt_threads(budget, limit);
+    if (question->kinds != GV_DELAY_WAIT)
+        measure_series(budget, limit, question);
+    else if (limit->kind >= GV_LIMIT_CPU_SHARE)
+        measure_usage(budget, limit);
+    else if (!measure_latency(budget, limit))
+        return false;
+    doubt(limit, gv_cut_short(budget->why.model), "the capture did not reach its planned end");
+    /* What was seen is breach enough, whatever else was not. */
+    if (limit->found > limit->allowed) {
+        limit->doubt = NULL;
+        limit->why = question->delays.count ? question->delays.items : NULL;
+    }
+    return true;
 }
 
 int gv_budget_finish(struct gv_budget *budget, struct gv_error *error)
@@ -142,23 +234,9 @@ int gv_budget_finish(struct gv_budget *budget, struct gv_error *error)
     if (gv_report_finish(&budget->report, error) < 0 ||
         gv_why_finish(&budget->why, budget->why.model->end_time, error) < 0)
         return -1;
-    for (size_t i = 0; i < budget->limits.count; i++) {
-        struct gv_limit *limit = &budget->limits.items[i];
-        const struct gv_question *question = &budget->questions.items[i];
-        const struct gv_delay *worst = question->delays.items;
-        if (!limit->subject->is_span)
-            measure_threads(budget, limit);
-        if (question->kinds != GV_DELAY_WAIT)
-            measure_series(budget, limit, question);
-        /* A thread that is still waiting at the end is in no histogram. */
-        if (limit->kind == GV_LIMIT_MAX_LATENCY && question->delays.count)
-            limit->found = GV_MAX(limit->found, (double)gv_delay_length(worst));
-        /* What was seen is breach enough, whatever else was not. */
-        if (limit->found > limit->allowed) {
-            limit->doubt = NULL;
-            limit->why = question->delays.count ? worst : NULL;
-        }
-    }
+    for (size_t i = 0; i < budget->limits.count; i++)
+        if (!judge(budget, &budget->limits.items[i], &budget->questions.items[i]))
+            return gv_fail_memory(error);
     return 0;
 }
 
@@ -190,7 +268,8 @@ void gv_limit_describe(const struct gv_limit *limit, struct gv_buffer *out)
     if (limit->doubt)
         gv_buffer_printf(out, "cannot be judged: %s", limit->doubt);
     else
-        gv_buffer_printf(out, "is %s, %s its limit of %s", spell(limit->kind, limit->found).text,
+        gv_buffer_printf(out, "is %s%s, %s its limit of %s", spell(limit->kind, limit->found).text,
+                         limit->unfinished ? " and unfinished" : "",
                          gv_limit_passed(limit) ? "within" : "over",
                          spell(limit->kind, limit->allowed).text);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/analysis/report.h"
+#include "tools/why/latency.h"
 #include "tools/why/why.h"
 
 enum gv_limit_kind {
@@ -30,6 +31,7 @@ struct gv_limit {
     double allowed; /* in nanoseconds, a count, per cent of a CPU, or a count in a second */
 
     double found;
+    bool unfinished;            /* `found` is the time so far of something that had not ended */
     const char *doubt;          /* why it cannot be judged, or NULL */
     const struct gv_delay *why; /* the worst delay behind a breach, or NULL */
 };
@@ -41,6 +43,7 @@ struct gv_budget {
 
     struct gv_report report;
     struct gv_why why;
+    struct gv_latency_table latencies;
     GV_VECTOR(struct gv_question) questions; /* one for each limit */
 };
 

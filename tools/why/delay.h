@@ -127,7 +127,9 @@ struct gv_delay {
     uint64_t to;
     const char *name;  /* of a span; not escaped */
     bool preempted;    /* a wait that no wakeup began */
-    bool ongoing;      /* its end is not in the capture */
+    bool timed;        /* a wait that runs from when its thread's timer was due */
+    bool ongoing;      /* it is unfinished, and `to` is as far as it got */
+    bool died;         /* unfinished, since its thread died */
     bool triggered;    /* it is what fired a snapshot's trigger */
     uint64_t period;   /* of a cycle */
     uint64_t deadline; /* or 0 */

@@ -388,8 +388,7 @@ static void explain_sleep(struct inquiry *inquiry, struct visit visit,
                           const struct gv_stretch *stretch)
 {
     static const struct gv_sleep unseen = {.wakeup.time = 1};
-    size_t count = GV_COUNT_UP_TO(&visit.thread->sleeps, from, stretch->from);
-    const struct gv_sleep *sleep = count ? &visit.thread->sleeps.items[count - 1] : &unseen;
+    const struct gv_sleep *sleep = gv_sleep_at(visit.thread, stretch->from) ?: &unseen;
     if (sleep->wakeup.time && sleep->wakeup.time < stretch->to)
         sleep = &unseen;
     const struct gv_wakeup *wakeup = &sleep->wakeup;

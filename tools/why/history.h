@@ -4,7 +4,8 @@
  *
  * - Every list is in order of time, and the stretches of one list do not overlap.
  * - After gv_history_flush, a thread's stretches cover its life from `since` to that time.
- * - Whatever is missing from a list was not seen. Nothing here is inferred.
+ * - Whatever is missing from a list was not seen. Only one thing is inferred: a sleep whose wakeup
+ *   is missing was ended by the thread's own timer, if that was due.
  */
 #pragma once
 
@@ -30,9 +31,11 @@ struct gv_wakeup {
     const char *interrupt;
     /* Of a timer whose start was seen: the earliest and the latest time that it was set for. */
     uint64_t due;
-    uint64_t latest;
+    uint64_t latest; /* never before it was set */
     bool absolute;
-    bool overdue; /* it was set for a time that had passed */
+    bool overdue;     /* it was set for a time that had passed */
+    bool unseen;      /* the event is missing, and `time` is when the thread was next seen */
+    bool maybe_timer; /* an interrupt that may have been a timer's, whose expiry was not seen */
 };
 
 /* One that a timer ended before the thread had left its CPU is empty. */
@@ -45,6 +48,7 @@ struct gv_sleep {
     bool mutex;
     bool inherits;
     bool uninterruptible;
+    bool before_capture; /* it began then, and `from` is the capture's start */
 };
 
 /* A number that holds from a time on. */
@@ -62,6 +66,11 @@ struct gv_tick {
     const struct gv_stack *stack;
 };
 
+struct gv_timer_kind {
+    uint64_t function;
+    uint64_t shift; /* from the timer's clock to the capture's */
+};
+
 struct gv_thread_history {
     GV_VECTOR(struct gv_stretch) stretches;
     GV_VECTOR(struct gv_sleep) sleeps;
@@ -69,11 +78,14 @@ struct gv_thread_history {
     struct gv_changes priorities;
     struct gv_changes migrations; /* the CPU that it was moved to */
     uint32_t only_cpu;            /* plus one; UINT32_MAX once it has run on two */
+    uint64_t signalled;           /* when a signal was last delivered to it, or 0 */
 
     /* The listener's own. */
     struct gv_sleep next;   /* what is known of the one to come */
     struct gv_wakeup early; /* that came while it was not asleep */
     uint64_t timer_place;
+    struct gv_timer_kind timer_kind; /* of the last timer that woke it */
+    struct gv_wakeup armed; /* by one of that kind, which it has set since its last wakeup */
 };
 
 /* On a CPU: who ran, an interrupt, or an idle state. */
@@ -104,6 +116,7 @@ struct gv_cpu_history {
     size_t depth;
     struct gv_turn idling;
     struct gv_wakeup expiring; /* the timer whose function runs, under the task in `task` */
+    struct gv_timer_kind expiring_kind;
 };
 
 struct gv_throttling {
@@ -127,6 +140,7 @@ struct gv_history {
     GV_VECTOR(struct gv_wait) waits; /* the searcher empties it */
     GV_VECTOR(struct gv_throttling) throttlings;
     size_t size; /* in bytes, roughly */
+    bool has_timers;
     bool failed;
 
     /* The listener's own. */
@@ -151,6 +165,14 @@ struct gv_cpu_history *gv_history_cpu(struct gv_history *history, uint32_t cpu);
 
 /* GV_NO_PRIORITY if it is not known. */
 int gv_history_priority(struct gv_history *history, const struct gv_task *task, uint64_t time);
+
+/* The last sleep that began by `time`, or NULL. */
+static inline const struct gv_sleep *gv_sleep_at(const struct gv_thread_history *thread,
+                                                 uint64_t time)
+{
+    size_t count = GV_COUNT_UP_TO(&thread->sleeps, from, time);
+    return count ? &thread->sleeps.items[count - 1] : NULL;
+}
 
 /* The last change up to `time`, or NULL. */
 static inline const struct gv_change *gv_change_at(const struct gv_changes *changes, uint64_t time)

@@ -15,7 +15,7 @@ enum {
     IN_SOFT_INTERRUPT = 0x10,
     TIMER_IS_RELATIVE = 1,
     LOCK_PI2 = 13, /* newer than some headers */
-    MOST_FIELDS = 4,
+    MOST_FIELDS = 5,
 };
 
 struct heard {
@@ -35,6 +35,7 @@ struct timer {
     uint64_t started;
     uint64_t soft;
     uint64_t hard;
+    uint64_t function;
     bool absolute;
 };
 
@@ -139,6 +140,16 @@ static void forget_timers(struct gv_history *history)
     gv_map_clear(&history->timers);
 }
 
+/* Says when a timer was due, by the capture's clock. */
+static void set_due(struct gv_wakeup *wakeup, const struct timer *timer, uint64_t shift)
+{
+    wakeup->due = timer->soft + shift;
+    wakeup->latest =
+        GV_MAX(wakeup->due + GV_MIN(timer->hard - timer->soft, GV_SECOND), timer->started);
+    wakeup->absolute = timer->absolute;
+    wakeup->overdue = wakeup->due < timer->started;
+}
+
 static void on_timer_start(const struct heard *heard)
 {
     struct gv_history *history = heard->history;
@@ -151,8 +162,14 @@ static void on_timer_start(const struct heard *heard)
         history->failed = true;
         return;
     }
-    *timer = (struct timer){heard->event->time, heard->values[1], heard->values[2],
-                            !(heard->values[3] & TIMER_IS_RELATIVE)};
+    *timer = (struct timer){.started = heard->event->time,
+                            .soft = heard->values[1],
+                            .hard = heard->values[2],
+                            .function = heard->values[4],
+                            .absolute = !(heard->values[3] & TIMER_IS_RELATIVE)};
+    struct gv_thread_history *thread = gv_history_thread(history, heard->event->task);
+    if (thread && timer->function && timer->function == thread->timer_kind.function)
+        set_due(&thread->armed, timer, thread->timer_kind.shift);
 }
 
 /* x86 has no tracepoint among ours for the interrupt that runs timers. */
@@ -175,10 +192,8 @@ static void on_timer_expiry(const struct heard *heard)
     uint64_t shift = same_clock ? 0 : event->time - now;
     if (timer->soft + shift > event->time)
         return;
-    expiring->due = timer->soft + shift;
-    expiring->latest = expiring->due + GV_MIN(timer->hard - timer->soft, GV_SECOND);
-    expiring->absolute = timer->absolute;
-    expiring->overdue = expiring->due < timer->started;
+    set_due(expiring, timer, shift);
+    heard->cpu->expiring_kind = (struct gv_timer_kind){.function = timer->function, .shift = shift};
 }
 
 static void on_timer_done(const struct heard *heard)
@@ -210,6 +225,13 @@ static void on_futex_done(const struct heard *heard)
     struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->task);
     if (thread)
         thread->next = (struct gv_sleep){0};
+}
+
+static void on_signal(const struct heard *heard)
+{
+    struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->task);
+    if (thread)
+        thread->signalled = heard->event->time;
 }
 
 static void end_idling(const struct heard *heard)
@@ -290,6 +312,11 @@ static void settle_early(struct gv_history *history, struct gv_thread_history *t
     }
 }
 
+static bool is_due(const struct gv_wakeup *timer, uint64_t time)
+{
+    return timer->due && timer->due <= time;
+}
+
 static void on_wakeup(const struct heard *heard)
 {
     struct gv_thread_history *thread = thread_in(heard, 0);
@@ -298,10 +325,16 @@ static void on_wakeup(const struct heard *heard)
     note_priority(heard, thread, 1);
     settle_early(heard->history, thread);
     struct gv_wakeup wakeup = describe_wakeup(heard, heard->values[2]);
+    wakeup.maybe_timer = wakeup.waker == GV_WAKER_IRQ &&
+                         (!heard->history->has_timers || is_due(&thread->armed, wakeup.time));
+    thread->armed.due = 0;
+    if (wakeup.due)
+        thread->timer_kind = heard->cpu->expiring_kind;
     /* It has been asleep since before the capture. */
     if (!thread->sleeps.count && !thread->only_cpu && thread->stretches.count)
-        GV_REMEMBER(heard->history, &thread->sleeps,
-                    (struct gv_sleep){thread->stretches.items[0].from});
+        GV_REMEMBER(
+            heard->history, &thread->sleeps,
+            (struct gv_sleep){.from = thread->stretches.items[0].from, .before_capture = true});
     struct gv_sleep *sleep = open_sleep(thread);
     *(sleep ? &sleep->wakeup : &thread->early) = wakeup;
     if (sleep && wakeup.waker == GV_WAKER_TIMER)
@@ -327,12 +360,26 @@ static uint64_t place_of(const struct gv_stack *stack, uint64_t futex)
     return place;
 }
 
+static void miss_wakeup(const struct heard *heard, struct gv_thread_history *thread,
+                        struct gv_sleep *sleep)
+{
+    const struct gv_event *event = heard->event;
+    if (is_due(&thread->armed, event->time)) {
+        sleep->wakeup = thread->armed;
+        sleep->wakeup.waker = GV_WAKER_TIMER;
+        sleep->wakeup.cpu = event->cpu;
+        thread->armed.due = 0;
+    }
+    sleep->wakeup.time = event->time;
+    sleep->wakeup.unseen = true;
+}
+
 static void fall_asleep(const struct heard *heard, struct gv_thread_history *thread)
 {
     const struct gv_event *event = heard->event;
     struct gv_sleep sleep = thread->next, *unended = open_sleep(thread);
     if (unended)
-        unended->wakeup.time = event->time;
+        miss_wakeup(heard, thread, unended);
     sleep.from = event->time;
     sleep.stack = stack_of(heard->history, event);
     sleep.place = place_of(sleep.stack, sleep.futex);
@@ -340,17 +387,18 @@ static void fall_asleep(const struct heard *heard, struct gv_thread_history *thr
     GV_REMEMBER(heard->history, &thread->sleeps, sleep);
 }
 
-static void resume(struct gv_thread_history *thread, uint64_t time)
+static void resume(const struct heard *heard, struct gv_thread_history *thread)
 {
     struct gv_sleep *sleep = open_sleep(thread);
     if (!sleep)
         return;
-    if (thread->early.time && sleep->from - thread->early.time < EARLY_WAKEUP) {
-        sleep->wakeup = thread->early;
-        thread->early.time = 0;
-        time = sleep->from;
+    if (!thread->early.time || sleep->from - thread->early.time >= EARLY_WAKEUP) {
+        miss_wakeup(heard, thread, sleep);
+        return;
     }
-    sleep->wakeup.time = time;
+    sleep->wakeup = thread->early;
+    sleep->wakeup.time = sleep->from;
+    thread->early.time = 0;
 }
 
 static void on_switch(const struct heard *heard)
@@ -369,7 +417,7 @@ static void on_switch(const struct heard *heard)
     thread = gv_history_thread(heard->history, event->next);
     note_priority(heard, thread, 1);
     if (thread)
-        resume(thread, event->time);
+        resume(heard, thread);
 }
 
 static void on_tick(const struct heard *heard)
@@ -451,13 +499,16 @@ static const struct {
     {"irq:irq_handler_exit", on_irq_exit},
     {"irq:softirq_entry", on_softirq_entry, {"vec"}},
     {"irq:softirq_exit", on_softirq_exit},
-    {"timer:hrtimer_start", on_timer_start, {"hrtimer", "softexpires", "expires", "mode"}},
+    {"timer:hrtimer_start",
+     on_timer_start,
+     {"hrtimer", "softexpires", "expires", "mode", "function"}},
     {"timer:hrtimer_expire_entry", on_timer_expiry, {"hrtimer", "now", "common_flags"}},
     {"timer:hrtimer_expire_exit", on_timer_done},
     {"syscalls:sys_enter_futex", on_futex, {"uaddr", "op", "val"}},
     {"syscalls:sys_enter_futex_time32", on_futex, {"uaddr", "op", "val"}},
     {"syscalls:sys_exit_futex", on_futex_done},
     {"syscalls:sys_exit_futex_time32", on_futex_done},
+    {"signal:signal_deliver", on_signal},
     {"power:cpu_idle", on_idle, {"state"}},
     {"power:cpu_frequency", on_frequency, {"state", "cpu_id"}},
 };
@@ -498,6 +549,12 @@ void gv_listener_init(struct gv_history *history)
 {
     GV_EACH (type, &history->model->types)
         history->failed |= !GV_PUSH(&history->types, describe_type(history->model, type));
+    bool starts = false, expiries = false;
+    GV_EACH (type, &history->types) {
+        starts |= type->take == on_timer_start;
+        expiries |= type->take == on_timer_expiry;
+    }
+    history->has_timers = starts && expiries;
 }
 
 void gv_listener_clear(struct gv_history *history)

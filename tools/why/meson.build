@@ -5,6 +5,7 @@ tools_sources += files(
   'delay.c',
   'explain.c',
   'history.c',
+  'latency.c',
   'listener.c',
   'pace.c',
   'why.c',

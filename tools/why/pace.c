@@ -5,6 +5,8 @@
 
 /* Threads that hand work back and forth faster than this are busy, and not periodic. */
 #define LEAST_PERIOD (50 * GV_MICROSECOND)
+/* A thread wakes whoever joins it within this time of its exit's record. */
+#define EXIT_TIME (5 * GV_MILLISECOND)
 
 enum {
     MOST_GROUPS = 32,
@@ -133,22 +135,58 @@ static bool is_rest(struct groups *groups, const struct group *pacing, const str
 
 /* A thread whose sleep is young may be resting. */
 static bool is_stuck(const struct gv_thread_history *thread, uint64_t from, uint64_t period,
-                     uint64_t now)
+                     uint64_t now, bool asleep)
 {
-    const struct gv_sleep *last = &GV_LAST(&thread->sleeps);
-    bool young = !last->wakeup.time && !last->place && now < last->from + 2 * period;
+    const struct gv_sleep *last = gv_sleep_at(thread, now);
+    bool young =
+        asleep && last && last->from > from && !last->place && now < last->from + 2 * period;
     return now > from + period && !young;
 }
 
-/* The cycle in which a thread exits is its first run, unless that is long: it may be tidying up. */
+/*
+ * When a thread that has exited was told to, or 0 if it left by itself. That is its last signal. In
+ * a capture without signals it shows in the last sleep, which another thread cut short. A sleep
+ * that ends with the exit of its waker is a join or a wait for a child, unless it was for a lock.
+ */
+static uint64_t time_of_kill(const struct gv_thread_history *thread, uint64_t from)
+{
+    if (thread->signalled > from)
+        return thread->signalled;
+    const struct gv_sleep *last = &GV_LAST(&thread->sleeps);
+    while (last > thread->sleeps.items && last->uninterruptible)
+        last--;
+    const struct gv_task *waker = last->wakeup.task;
+    if (last->from < from || !waker)
+        return 0;
+    bool joined = waker->exit && waker->exit < last->wakeup.time + EXIT_TIME && !last->mutex;
+    return joined ? 0 : last->wakeup.time;
+}
+
+/*
+ * A thread that was stuck when it was killed leaves its cycle unfinished. Any other's last cycle is
+ * its first run, unless that is long: it may be tidying up.
+ */
 static bool add_last_cycle(struct gv_pace *pace, const struct gv_thread_history *thread,
                            uint64_t from, uint64_t now)
 {
+    uint64_t killed = time_of_kill(thread, from);
+    if (is_stuck(thread, from, pace->period, killed, true))
+        return GV_PUSH(
+            &pace->cycles,
+            (struct gv_cycle){.from = from, .to = killed, .ongoing = true, .died = true});
     GV_EACH_WITHIN (stretch, &thread->stretches, from, now)
         if (stretch->state == GV_THREAD_RUNNING)
             return stretch->to - stretch->from > pace->period ||
                    GV_PUSH(&pace->cycles, (struct gv_cycle){from, stretch->to});
     return true;
+}
+
+/* Whether a rest ended as usual, for all that is known, but an event of that is missing. */
+static bool lacks_event(const struct gv_sleep *sleep)
+{
+    const struct gv_wakeup *wakeup = &sleep->wakeup;
+    return wakeup->unseen || wakeup->maybe_timer ||
+           (wakeup->waker == GV_WAKER_TIMER && !wakeup->due);
 }
 
 bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
@@ -162,17 +200,26 @@ bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
     if (!pacing)
         return true;
     pace->period = period ?: pacing->median;
-    uint64_t from = 0;
+    struct gv_cycle cycle = {0};
     GV_EACH (sleep, &thread->sleeps) {
         if (!is_rest(&groups, pacing, sleep))
             continue;
-        if (from && sleep->from > from &&
-            !GV_PUSH(&pace->cycles, (struct gv_cycle){from, sleep->from}))
+        cycle.to = sleep->from;
+        if (cycle.from && cycle.to > cycle.from && !GV_PUSH(&pace->cycles, cycle))
             return false;
-        from = sleep->wakeup.time && is_alike(sleep, pacing->like) ? due_of(sleep) : 0;
+        uint64_t expected = cycle.from ? GV_MAX(cycle.from + pace->period, sleep->from) : 0;
+        cycle.unsure = !is_alike(sleep, pacing->like) && lacks_event(sleep);
+        cycle.from = cycle.unsure                    ? GV_MIN(expected, sleep->wakeup.time)
+                     : is_alike(sleep, pacing->like) ? due_of(sleep)
+                                                     : 0;
+        cycle.from = sleep->wakeup.time ? cycle.from : 0;
     }
-    if (from && task->exit)
-        return add_last_cycle(pace, thread, from, now);
-    return !from || !is_stuck(thread, from, pace->period, now) ||
-           GV_PUSH(&pace->cycles, (struct gv_cycle){from, now, true});
+    if (!cycle.from)
+        return true;
+    if (task->exit && task->exit <= now)
+        return add_last_cycle(pace, thread, cycle.from, now);
+    bool asleep = !GV_LAST(&thread->sleeps).wakeup.time;
+    return !is_stuck(thread, cycle.from, pace->period, now, asleep) ||
+           GV_PUSH(&pace->cycles,
+                   (struct gv_cycle){.from = cycle.from, .to = now, .ongoing = true});
 }

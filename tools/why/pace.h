@@ -10,7 +10,9 @@
 struct gv_cycle {
     uint64_t from; /* when it was due */
     uint64_t to;
-    bool ongoing;
+    bool ongoing; /* it is unfinished at `to` */
+    bool died;    /* its thread was killed then */
+    bool unsure;  /* an event is missing, so `from` is reckoned from the cycle before */
 };
 
 /* All zeroes is a thread with no period. */
@@ -23,7 +25,8 @@ void gv_pace_clear(struct gv_pace *pace);
 
 /*
  * `period` is 0 to find it. With `insist`, a thread is given that period even if its sleeps do not
- * show it. An unfinished cycle is listed only if it is overdue at `now`. False when out of memory.
+ * show it. An unfinished cycle is listed only if it is overdue at `now`, or was when its thread was
+ * killed. False when out of memory.
  */
 bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
                   const struct gv_task *task, uint64_t period, bool insist, uint64_t now);

@@ -7,6 +7,7 @@
 #include "tools/analysis/spans.h"
 #include "tools/model/firings.h"
 #include "tools/why/explain.h"
+#include "tools/why/latency.h"
 #include "tools/why/pace.h"
 
 #define DEFAULT_BUDGET (64 * GV_MIB)
@@ -23,8 +24,11 @@ struct candidate {
     const char *name;
     uint32_t series; /* of a cycle or a span */
     uint8_t kind;
+    uint16_t question; /* if not 0, the only one that it is for, counted from 1 */
     bool preempted;
+    bool timed;
     bool ongoing;
+    bool died;
     bool unsure;
     bool triggered;
 };
@@ -38,32 +42,53 @@ struct gv_search {
     struct gv_pace pace;
     uint64_t now;
     uint64_t until; /* this search is for the delays that ended by then */
-    bool last;
 };
 
+/* Returns NULL once there are too many names. */
 static const char *keep_name(struct gv_search *search, const char *name)
 {
     GV_EACH (known, &search->span_names)
         if (!strcmp(*known, name))
             return *known;
     if (search->span_names.count == MOST_SPAN_NAMES)
-        return "(other spans)";
+        return NULL;
     const char *kept = gv_arena_string(&search->history.arena, name);
     search->history.failed |= !kept || !GV_PUSH(&search->span_names, kept);
     return kept ?: "";
 }
 
+static bool asks_about(const struct gv_question *question, const char *span)
+{
+    return (!question->kinds || question->kinds & GV_DELAY_SPAN) &&
+           (!question->span || !strcmp(question->span, span) ||
+            fnmatch(question->span, span, 0) == 0);
+}
+
 static void take_span(void *context, const struct gv_span *span)
 {
-    struct gv_search *search = context;
+    struct gv_why *why = context;
+    struct gv_search *search = why->search;
     if (!span->task)
         return;
-    bool ongoing = search->last && span->has_begin && !span->has_end && !span->task->exit;
-    GV_REMEMBER(&search->history, &search->spans,
-                (struct candidate){span->from, GV_MAX(span->to, span->from), span->task,
-                                   keep_name(search, span->name), .kind = GV_DELAY_SPAN,
-                                   .ongoing = ongoing,
-                                   .unsure = !span->has_begin || !(span->has_end || ongoing)});
+    struct candidate found = {
+        .from = span->from,
+        .to = span->to,
+        .task = span->task,
+        .name = keep_name(search, span->name),
+        .kind = GV_DELAY_SPAN,
+        .ongoing = gv_span_is_unfinished(span),
+        .died = span->end == GV_SPAN_THREAD_DIED,
+        .unsure = !span->has_begin || span->end == GV_SPAN_END_LOST,
+    };
+    if (found.name) {
+        GV_REMEMBER(&search->history, &search->spans, found);
+        return;
+    }
+    /* Its name is not kept, so the questions are matched against that now. */
+    found.name = "(other spans)";
+    for (found.question = 1; found.question <= why->question_count; found.question++)
+        if (asks_about(&why->questions[found.question - 1], span->name))
+            GV_REMEMBER(&search->history, &search->spans, found);
 }
 
 static bool names_threads(const struct gv_question *question)
@@ -112,12 +137,14 @@ static struct gv_delay_series *series_of(struct gv_why *why, struct gv_question 
 static void tally(struct gv_why *why, struct gv_delay_series *series, const struct candidate *found)
 {
     uint64_t length = found->to - found->from;
+    bool late = series->deadline && length > series->deadline;
     series->unsure += found->unsure;
+    *(found->unsure ? &series->maybe_missed : &series->missed) += late;
     if (found->unsure)
         return;
-    series->missed += series->deadline && length > series->deadline;
-    why->failed |=
-        !gv_histogram_add(&series->lengths, length) || !GV_PUSH(&why->search->candidates, *found);
+    bool added = found->ongoing ? gv_histogram_add_unfinished(&series->lengths, length)
+                                : gv_histogram_add(&series->lengths, length);
+    why->failed |= !added || !GV_PUSH(&why->search->candidates, *found);
 }
 
 /* Returns the time until the thread first ran, and notes whether a gap touches the cycle. */
@@ -149,8 +176,13 @@ static void find_cycles(struct gv_why *why, struct gv_question *question,
     if (!gv_selection_has_task(question->selection, task) || !find_pace(why, question, task))
         return;
     GV_EACH (cycle, &search->pace.cycles) {
-        struct candidate found = {cycle->from, cycle->to, task, .kind = GV_DELAY_CYCLE,
-                                  .ongoing = cycle->ongoing};
+        struct candidate found = {cycle->from,
+                                  cycle->to,
+                                  task,
+                                  .kind = GV_DELAY_CYCLE,
+                                  .ongoing = cycle->ongoing,
+                                  .died = cycle->died,
+                                  .unsure = cycle->unsure};
         if (cycle->to <= why->searched || !is_selected(why, question, &found))
             continue;
         struct gv_delay_series *series = series_of(why, question, &found);
@@ -168,9 +200,9 @@ static void find_spans(struct gv_why *why, struct gv_question *question)
 {
     GV_EACH (span, &why->search->spans) {
         struct candidate found = *span;
-        if ((question->span && strcmp(question->span, span->name) != 0 &&
-             fnmatch(question->span, span->name, 0) != 0) ||
-            !is_selected(why, question, &found))
+        bool asked = span->question ? &why->questions[span->question - 1] == question
+                                    : asks_about(question, span->name);
+        if (!asked || !is_selected(why, question, &found))
             continue;
         struct gv_delay_series *series = series_of(why, question, &found);
         if (series)
@@ -182,13 +214,15 @@ static void find_waits(struct gv_why *why, const struct gv_question *question)
 {
     struct gv_search *search = why->search;
     GV_EACH (wait, &search->history.waits) {
-        struct candidate found = {wait->from,
-                                  wait->to,
-                                  wait->task,
+        uint64_t from = question->latencies ? gv_latency_start(&search->history, wait) : wait->from;
+        struct candidate found = {.from = from,
+                                  .to = wait->to,
+                                  .task = wait->task,
                                   .kind = GV_DELAY_WAIT,
                                   .preempted = wait->preempted,
-                                  .ongoing = wait->cpu == GV_NO_CPU};
-        if (!(wait->preempted && question->wakeups_only) && is_selected(why, question, &found))
+                                  .timed = from != wait->from,
+                                  .ongoing = wait->unfinished};
+        if (from && is_selected(why, question, &found))
             why->failed |= !GV_PUSH(&search->candidates, found);
     }
 }
@@ -328,7 +362,9 @@ static struct gv_delay explain(struct gv_why *why, const struct gv_question *que
         .to = found->to,
         .name = found->name,
         .preempted = found->preempted,
+        .timed = found->timed,
         .ongoing = found->ongoing,
+        .died = found->died,
         .triggered = found->triggered,
         .period = series ? series->period : 0,
         .deadline = series ? series->deadline : 0,
@@ -428,32 +464,19 @@ static void search_up_to(struct gv_why *why, uint64_t until)
     why->failed |= history->naming && !gv_naming_settle(history->naming);
     for (size_t i = 0; i < why->question_count && !why->failed && !history->failed; i++)
         answer(why, &why->questions[i], (uint16_t)(i + 1));
+    why->failed |=
+        why->latencies && !gv_latency_table_update(why->latencies, history, why->searched, until);
     KEEP_LATER(&history->waits, until);
     KEEP_LATER(&search->spans, until);
     why->searched = until;
 }
 
-/* Threads that are still waiting at the end may never get their CPU. */
-static void add_unfinished_waits(struct gv_history *history)
-{
-    for (size_t i = 0; i < history->states.threads.count; i++) {
-        const struct gv_thread_states *thread = &history->states.threads.items[i];
-        struct gv_task *task = history->model->tasks.all.items[i];
-        if (thread->state == GV_THREAD_RUNNABLE && thread->woken && !task->exit &&
-            thread->woken < thread->since && thread->woken >= history->states.clear_from)
-            GV_REMEMBER(
-                history, &history->waits,
-                (struct gv_wait){task, thread->woken, thread->since, GV_NO_CPU, thread->preempted});
-    }
-}
-
-static unsigned find_lacks(const struct gv_model *model, const struct gv_states *states)
+static unsigned find_lacks(const struct gv_model *model, const struct gv_history *history)
 {
     static const struct {
         enum gv_lack lack;
         const char *event;
     } needs[] = {
-        {GV_LACKS_TIMERS, "timer:hrtimer_expire_entry"},
         {GV_LACKS_INTERRUPTS, "irq:softirq_entry"},
         {GV_LACKS_FUTEXES, "syscalls:sys_enter_futex"},
         {GV_LACKS_FUTEXES, "syscalls:sys_enter_futex_time32"},
@@ -468,8 +491,8 @@ static unsigned find_lacks(const struct gv_model *model, const struct gv_states 
             (type->drives_sampling ? GV_LACKS_SAMPLES : 0) |
             (type->role == GV_ROLE_SWITCH && gv_event_type_has_stacks(type) ? GV_LACKS_STACKS : 0);
     lacks |= (gv_model_has_switches(model) ? 0 : GV_LACKS_SWITCHES) |
-             (states->has_wakeups ? 0 : GV_LACKS_WAKEUPS);
-    return lacks & ~has;
+             (history->states.has_wakeups ? 0 : GV_LACKS_WAKEUPS);
+    return (lacks & ~has) | (history->has_timers ? 0 : GV_LACKS_TIMERS);
 }
 
 void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *naming,
@@ -481,8 +504,8 @@ void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *n
     if (why->failed)
         return;
     gv_history_init(&why->search->history, model, naming, from);
-    why->search->pairing = (struct gv_spans){model, take_span, why->search};
-    why->lacks = find_lacks(model, &why->search->history.states);
+    why->search->pairing = (struct gv_spans){model, take_span, why};
+    why->lacks = find_lacks(model, &why->search->history);
 }
 
 void gv_why_clear(struct gv_why *why)
@@ -532,10 +555,9 @@ int gv_why_finish(struct gv_why *why, uint64_t to, struct gv_error *error)
     if (why->failed)
         return gv_fail_memory(error);
     search->now = to;
-    search->last = true;
     gv_history_flush(&search->history, to);
     gv_spans_flush(&search->pairing, to);
-    add_unfinished_waits(&search->history);
+    gv_states_tell_unfinished(&search->history.states, to);
     search_up_to(why, UINT64_MAX);
     return why->failed || search->history.failed ? gv_fail_memory(error) : 0;
 }

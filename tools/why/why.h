@@ -18,7 +18,8 @@ struct gv_delay_series {
     uint64_t deadline; /* or 0 */
     uint64_t missed;
     uint64_t unsure; /* those left out, since a gap or a lost marker hides one of their ends */
-    struct gv_histogram lengths;
+    uint64_t maybe_missed;         /* those of `unsure` that may be past the deadline */
+    struct gv_histogram lengths;   /* with the unfinished ones */
     struct gv_histogram latencies; /* of cycles: from due to running */
 };
 
@@ -26,13 +27,13 @@ struct gv_delay_series {
 struct gv_question {
     const struct gv_selection *selection; /* whose delays, and which times they must touch */
     unsigned kinds;                       /* of gv_delay_kind, or 0 for all */
-    bool wakeups_only;                    /* of waits, leave out those after a preemption */
-    const char *span;                     /* a glob of spans' names, or NULL for all */
-    uint64_t period;                      /* or 0 to find each thread's */
-    uint64_t deadline;                    /* or 0: a cycle's is then its period */
-    size_t limit;                         /* how many delays to explain */
-    size_t limit_per_thread;              /* or 0 */
-    bool with_trigger;                    /* put first the delay that saved a snapshot */
+    bool latencies;          /* in place of waits, wakeup latencies as latency.h defines them */
+    const char *span;        /* a glob of spans' names, or NULL for all */
+    uint64_t period;         /* or 0 to find each thread's */
+    uint64_t deadline;       /* or 0: a cycle's is then its period */
+    size_t limit;            /* how many delays to explain */
+    size_t limit_per_thread; /* or 0 */
+    bool with_trigger;       /* put first the delay that saved a snapshot */
 
     /* Longest first. A wait that lies within another of the delays is not listed again. */
     GV_VECTOR(struct gv_delay) delays;
@@ -58,6 +59,7 @@ struct gv_why {
     size_t question_count;
     unsigned lacks;
     size_t budget; /* of the history, in bytes; it may be changed before the first event */
+    struct gv_latency_table *latencies; /* if it is set before the first event, it is filled */
 
     struct gv_search *search;
     uint64_t searched; /* the delays that ended by then have been seen */
@@ -65,8 +67,9 @@ struct gv_why {
 };
 
 /*
- * `from` is the time after which it will be given every event. `naming` is bound, or NULL for no
- * functions and stacks. The answers last until gv_why_clear, which clears the questions too.
+ * It must stay where it is. `from` is the time after which it will be given every event. `naming`
+ * is bound, or NULL for no functions and stacks. The answers last until gv_why_clear, which clears
+ * the questions too.
  */
 void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *naming,
                  uint64_t from, struct gv_question *questions, size_t question_count);

@@ -92,13 +92,22 @@ static void put(struct summary *summary, struct track *track, uint32_t row, uint
                        (gv_lane_size(lane) > LARGEST_LANE && !gv_lane_coarsen(lane));
 }
 
+static uint32_t span_name_id(struct summary *summary, const struct gv_span *span)
+{
+    char name[256];
+    snprintf(name, sizeof(name), "%s%s", span->name,
+             gv_span_is_unfinished(span)     ? " (unfinished)"
+             : span->end == GV_SPAN_END_LOST ? " (end lost)"
+                                             : "");
+    return name_id(summary, name, strlen(name));
+}
+
 static void take_span(void *context, const struct gv_span *span)
 {
     struct summary *summary = context;
     struct track *track = track_of(summary, span->task);
     if (track)
-        put(summary, track, row_of(track, span), span->from, span->to,
-            name_id(summary, span->name, strlen(span->name)));
+        put(summary, track, row_of(track, span), span->from, span->to, span_name_id(summary, span));
 }
 
 static bool add(struct gv_session *session, void *context, const struct gv_event *event)
@@ -159,15 +168,13 @@ static json_t *paint_row(struct gv_painting *painting, struct summary *summary,
         return NULL;
     gv_lane_paint(&track->rows[row], &raster, window.from, window.to);
     GV_EACH (open, &summary->spans.open) {
-        const struct gv_span *span = &open->span;
-        uint64_t to = painting->session->timeline.horizon;
-        if (span->task == track->task && row_of(track, span) == row)
-            gv_raster_add(&raster,
-                          &(struct gv_stretch){span->from,
-                                               to,
-                                               {to - span->from},
-                                               name_id(summary, span->name, strlen(span->name))},
-                          window.from, window.to);
+        struct gv_span span = gv_span_so_far(&open->span, painting->session->timeline.horizon);
+        if (span.task == track->task && row_of(track, &span) == row)
+            gv_raster_add(
+                &raster,
+                &(struct gv_stretch){
+                    span.from, span.to, {span.to - span.from}, span_name_id(summary, &span)},
+                window.from, window.to);
     }
     json_t *names = json_object();
     for (uint32_t x = 0; x < window.width; x++)

@@ -35,7 +35,7 @@ export const findingsPanel: Panel<{ passed: boolean; checked: number; findings: 
       showWithMargin({ from: Math.min(from, to) - start, to: Math.max(from, to) - start }, 1);
     const text = passed
       ? `Passed: no loss, throttling or real disorder among ${format.counted(checked, "event")}.`
-      : "Failed: events were lost, throttled or out of order.";
+      : `Failed: ${findings.find(({ fails }) => fails)?.text ?? "events were lost"}.`;
     return [h("div.toolbar", null, verdict(passed, text)), findings.length > 0 &&
       table<Finding>("Findings", [
         { title: "Start", value: (row) => row.from,

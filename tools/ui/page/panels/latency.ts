@@ -14,7 +14,7 @@ interface Octave {
 }
 
 type Figure = "p50_ns" | "p99_ns" | "p999_ns" | "max_ns";
-type Latency = Record<Figure | "count", number> & { histogram: Octave[] };
+type Latency = Record<Figure | "count", number> & { max_unfinished: boolean; histogram: Octave[] };
 type Thread = Owner & { tid: number | null; comm: string | null; latency: Latency };
 
 const FIGURES: [Figure, string][] =
@@ -48,7 +48,8 @@ function histogram(latency: Latency, axis: Octave[]): HTMLElement {
 
 function figure([key, title]: [Figure, string]): Column<Thread> {
   return { title, value: (row) => row.latency[key],
-    show: (row) => format.duration(row.latency[key], 1) };
+    show: (row) => (key === "max_ns" && row.latency.max_unfinished ? ">" : "") +
+      format.duration(row.latency[key], 1) };
 }
 
 export function lacksWakeups(): boolean {
@@ -81,7 +82,8 @@ export const latencyPanel: Panel<Answered & { latency: Latency | null; threads: 
         h("div.toolbar", null,
           h("b.name", null, thread ? format.name(thread.comm) : "All threads"),
           h("span.note.grow.name", null, `${format.counted(shown.count, "wakeup")}, ` +
-            `the longest after ${format.duration(shown.max_ns, 1)}`),
+            `the longest ${shown.max_unfinished ? "unfinished " : ""}after ` +
+            format.duration(shown.max_ns, 1)),
           thread && button("All threads", () => choose(null)), button("Why?", explain)),
         histogram(shown, latency.histogram)),
       h("div.grow", null, table<Thread>("Latency", [

@@ -1,0 +1,137 @@
+/* What a budget makes of waits that do not end, and of events that the kernel did not write. */
+#include "tests/support/unit.h"
+
+#include "tests/support/builder.h"
+#include "tools/model/source.h"
+#include "tools/why/budget.h"
+
+#define US 1000ULL
+#define MS 1000000ULL
+
+enum {
+    IDLE = 0,
+    AUDIO = 10,
+    OTHER = 20,
+    WAKING_ID = 302,
+};
+
+struct bench {
+    struct gv_builder made;
+    uint16_t waking;
+    struct gv_selection selection;
+    struct gv_source *source;
+    struct gv_budget budget;
+};
+
+static int set_up(void **state)
+{
+    struct bench *bench = *state = calloc(1, sizeof(*bench));
+    assert_non_null(bench);
+    gv_builder_init(&bench->made, 1, 8);
+    bench->waking = gv_builder_tracepoint(
+        &bench->made, "sched:sched_waking",
+        "name: sched_waking\nID: 302\nformat:\n"
+        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+        "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n\n"
+        "\tfield:u32 pid;\toffset:4;\tsize:4;\tsigned:0;\n\nprint fmt: \"\"\n");
+    gv_builder_open(&bench->made);
+    gv_builder_task(&bench->made, GV__TASK_RECORD__KIND__FOUND, 0, AUDIO, AUDIO, "audio");
+    gv_builder_task(&bench->made, GV__TASK_RECORD__KIND__FOUND, 0, OTHER, OTHER, "other");
+    gv_builder_switch(&bench->made, 0, 10 * US, AUDIO, GV_MADE_SLEEPING, OTHER);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct bench *bench = *state;
+    gv_budget_clear(&bench->budget);
+    gv_selection_clear(&bench->selection);
+    gv_source_free(bench->source);
+    gv_builder_clear(&bench->made);
+    free(bench);
+    return 0;
+}
+
+static void wake(struct bench *bench, uint64_t time)
+{
+    uint32_t raw[] = {WAKING_ID, AUDIO};
+    gv_builder_sample(&bench->made, &(struct gv_sample){.time = GV_MADE_START + time,
+                                                        .event = bench->waking,
+                                                        .raw = {(uint8_t *)raw, sizeof(raw)}});
+}
+
+static void run_audio(struct bench *bench, uint64_t time)
+{
+    gv_builder_switch(&bench->made, 0, time, OTHER, GV_MADE_PREEMPTED, AUDIO);
+    gv_builder_switch(&bench->made, 0, time + 100 * US, AUDIO, GV_MADE_SLEEPING, OTHER);
+}
+
+/* Ends the capture at 100 ms, and returns its limits as they were judged. */
+static const struct gv_limit *judge(struct bench *bench, const char *text)
+{
+    struct gv_error error;
+    char path[32];
+    int fd = gv_made_file(text, strlen(text));
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    assert_int_equal(gv_budget_read(&bench->budget, path, &error), 0);
+    close(fd);
+    gv_builder_end(&bench->made, 100 * MS);
+    bench->source = gv_open_bytes(bench->made.out.data, bench->made.out.size, &error);
+    assert_non_null(bench->source);
+    struct gv_model *model = &bench->source->model;
+    assert_int_equal(gv_selection_bind(&bench->selection, model, &error), 0);
+    assert_int_equal(gv_budget_begin(&bench->budget, model, &bench->selection, NULL, &error), 0);
+    for (struct gv_event event; gv_source_next(bench->source, &event, &error) > 0;)
+        gv_budget_add(&bench->budget, &event);
+    assert_int_equal(gv_budget_finish(&bench->budget, &error), 0);
+    return bench->budget.limits.items;
+}
+
+static void a_thread_that_never_gets_its_cpu_breaks_both_limits_on_latency(void **state)
+{
+    wake(*state, 1 * MS);
+    run_audio(*state, 1 * MS + 5 * US);
+    wake(*state, 40 * MS);
+    const struct gv_limit *limits =
+        judge(*state, "[thread audio]\nmax-latency = 1ms\np99-latency = 1ms\n");
+    assert_true(limits[0].found == 60 * MS && limits[0].unfinished && limits[0].why->ongoing);
+    assert_false(gv_limit_passed(&limits[0]) || gv_limit_passed(&limits[1]));
+}
+
+static void a_missing_wakeup_fails_only_the_limits_that_it_could_break(void **state)
+{
+    struct bench *bench = *state;
+    wake(bench, 1 * MS);
+    run_audio(bench, 1 * MS + 5 * US);
+    run_audio(bench, 11 * MS);
+    gv_builder_account(&bench->made, 0, bench->waking)->written++;
+    const struct gv_limit *limits = judge(bench, "[thread audio]\nmax-latency = 5ms\n"
+                                                 "cpu-share = 1%\nswitch-rate = 100\n"
+                                                 "[thread aud*]\nmax-latency = 15ms\n");
+    assert_non_null(limits[0].doubt);
+    for (size_t i = 1; i < 4; i++)
+        assert_true(gv_limit_passed(&limits[i]));
+}
+
+static void a_missing_switch_could_hide_a_run(void **state)
+{
+    struct bench *bench = *state;
+    wake(bench, 1 * MS);
+    gv_builder_switch(&bench->made, 0, 51 * MS, AUDIO, GV_MADE_SLEEPING, OTHER);
+    gv_builder_account(&bench->made, 0, GV_MADE_SWITCH)->written++;
+    const struct gv_limit *limits =
+        judge(bench, "[thread audio]\ncpu-share = 10%\n[thread aud*]\ncpu-share = 60%\n");
+    assert_non_null(limits[0].doubt);
+    assert_true(gv_limit_passed(&limits[1]));
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_thread_that_never_gets_its_cpu_breaks_both_limits_on_latency),
+        TEST(a_missing_wakeup_fails_only_the_limits_that_it_could_break),
+        TEST(a_missing_switch_could_hide_a_run),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
