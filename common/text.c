@@ -24,10 +24,20 @@ static size_t decode(const uint8_t *text, size_t length, uint32_t *point)
     return *point < smallest[size] || *point > 0x10ffff || surrogate ? 0 : size;
 }
 
-static bool steers_terminal(uint32_t point)
+/* Controls, line separators, and the characters that reorder text or show as nothing. */
+static bool is_hidden(uint32_t point)
 {
-    bool bidi = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    return point < 0x20 || (point >= 0x7f && point < 0xa0) || bidi;
+    static const uint32_t hidden[][2] = {
+        {0x00, 0x1f},       {0x7f, 0x9f},       {0xad, 0xad},       {0x34f, 0x34f},
+        {0x61c, 0x61c},     {0x115f, 0x1160},   {0x17b4, 0x17b5},   {0x180b, 0x180f},
+        {0x200b, 0x200f},   {0x2028, 0x202e},   {0x2060, 0x206f},   {0x3164, 0x3164},
+        {0xfeff, 0xfeff},   {0xffa0, 0xffa0},   {0xfff0, 0xfffb},   {0x13430, 0x1343f},
+        {0x1bca0, 0x1bca3}, {0x1d173, 0x1d17a}, {0xe0000, 0xe0fff},
+    };
+    for (size_t i = 0; i < GV_LENGTH(hidden) && point >= hidden[i][0]; i++)
+        if (point <= hidden[i][1])
+            return true;
+    return false;
 }
 
 char *gv_text_escape(char *out, size_t size, const char *text, size_t length, enum gv_text_use use)
@@ -37,7 +47,7 @@ char *gv_text_escape(char *out, size_t size, const char *text, size_t length, en
     for (size_t at = 0; at < length;) {
         uint32_t point;
         size_t step = decode((const uint8_t *)text + at, length - at, &point);
-        bool fit = step && !(use == GV_TEXT_TERMINAL && steers_terminal(point));
+        bool fit = step && !(use == GV_TEXT_TERMINAL && is_hidden(point));
         if (used + (fit ? step : 4) >= size)
             break;
         if (fit) {
@@ -50,6 +60,21 @@ char *gv_text_escape(char *out, size_t size, const char *text, size_t length, en
     }
     out[used] = '\0';
     return out;
+}
+
+char *gv_text_unescape(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at;) {
+        if (at[0] == '\\' && at[1] == 'x' && isxdigit((uint8_t)at[2]) && isxdigit((uint8_t)at[3])) {
+            *out++ = (char)strtoul((char[]){at[2], at[3], '\0'}, NULL, 16);
+            at += 4;
+        } else {
+            *out++ = *at++;
+        }
+    }
+    *out = '\0';
+    return text;
 }
 
 static size_t point_width(uint32_t point)

@@ -4,8 +4,10 @@
 #include "common/macros.h"
 
 enum gv_text_use {
-    GV_TEXT_TERMINAL, /* also escapes what a terminal would obey */
-    GV_TEXT_UTF8,     /* escapes only what is not UTF-8; JSON has its own way with the rest */
+    /* For people, on a terminal or a page: also escapes controls, bidi and invisible characters. */
+    GV_TEXT_TERMINAL,
+    /* For messages and JSON, which must keep the text as it is: escapes only what is not UTF-8. */
+    GV_TEXT_UTF8,
 };
 
 /*
@@ -13,6 +15,9 @@ enum gv_text_use {
  * valid UTF-8, cut to fit; four times the length plus one always suffices. Returns `out`.
  */
 char *gv_text_escape(char *out, size_t size, const char *text, size_t length, enum gv_text_use use);
+
+/* Turns each \xNN back into its byte, in place, for a name that a page hands back. */
+char *gv_text_unescape(char *text);
 
 /* The terminal columns that valid UTF-8 takes. */
 size_t gv_text_width(const char *text);

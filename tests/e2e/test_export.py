@@ -134,8 +134,8 @@ def test_other_tasks_keep_only_their_switches(capture, events, export):
     spin = "--pid", next(event["pid"] for event in events
                          if event["comm"] == "spin" and event["event"] == "cpu-clock")
     part = export(capture, "part.gav", *spin)
-    assert {event["comm"] for event in dump(part) if event["event"] == "cpu-clock"} <= \
-        {"spin", "workload", "nice", "sh"}
+    sampled = {event["comm"] for event in dump(part) if event["event"] == "cpu-clock"}
+    assert {"spin"} <= sampled <= {"spin", "workload", "nice", "sh"}
     assert usage(part, *spin)[0] == usage(capture, *spin)[0] != []
     assert "exported for some tasks" in gavial("info", part).stderr
 
@@ -298,7 +298,7 @@ def test_a_name_stays_text(tmp_path, export):
                                                    for i, name in enumerate(names)))
     assert [row["comm"] for row in rows_of(export(source, "names.csv"))] == \
         ["'=1+1,\"x\"", "' @cmd", r"a\x0ab\x1b\xff"]
-    assert Trace(export(source, "names.pftrace")).threads[7] == (7, "a\nb\x1b\\xff")
+    assert Trace(export(source, "names.pftrace")).threads[7] == (7, r"a\x0ab\x1b\xff")
 
 
 def test_profiles_have_every_sample(capture):

@@ -28,7 +28,7 @@ static int render_json(const struct flame *flame, const struct gv_call_tree *tre
         gv_json_merge(gv_json_call_tree(&profiling->profile, tree, 0),
                       gv_json_profile(&profiling->profile, &profiling->hints)),
         gv_json_ledger(&profiling->reading.source->model, &profiling->reading.ledger));
-    GV_AUTO(free) char *text = object ? json_dumps(object, JSON_COMPACT) : NULL;
+    GV_AUTO(free) char *text = object ? gv_json_dump(object, JSON_COMPACT) : NULL;
     if (text)
         gv_buffer_printf(out, "%s\n", text);
     return text && !out->failed ? 0 : gv_fail_memory(error);

@@ -51,7 +51,9 @@ void gv_print_heading(const char *heading)
     const char *no_color = getenv("NO_COLOR"), *terminal = getenv("TERM");
     bool bold = isatty(STDOUT_FILENO) && !(no_color && *no_color) && terminal &&
                 strcmp(terminal, "dumb") != 0;
-    printf(bold ? "\n\033[1m%s\033[0m\n" : "\n%s\n", heading);
+    char safe[1024];
+    printf(bold ? "\n\033[1m%s\033[0m\n" : "\n%s\n",
+           gv_text_escape(safe, sizeof(safe), heading, SIZE_MAX, GV_TEXT_TERMINAL));
 }
 
 void gv_table_clear(struct gv_table *table)

@@ -32,7 +32,12 @@ char *gv_perfetto_text(struct gv_perfetto *trace, const void *text, size_t size)
 {
     char *room = gv_arena_alloc(&trace->scratch, size * 4 + 1);
     gv_perfetto_need(trace, room);
-    return room && size ? gv_text_escape(room, size * 4 + 1, text, size, GV_TEXT_UTF8) : "";
+    return room && size ? gv_text_escape(room, size * 4 + 1, text, size, GV_TEXT_TERMINAL) : "";
+}
+
+char *gv_perfetto_string(struct gv_perfetto *trace, const char *text)
+{
+    return text ? gv_perfetto_text(trace, text, strlen(text)) : NULL;
 }
 
 static void clear(struct gv_perfetto *trace)
@@ -55,8 +60,8 @@ static void put_system(struct gv_perfetto *trace)
     const struct gv_model *model = trace->model;
     Pf__SystemInfo__Utsname names = PF__SYSTEM_INFO__UTSNAME__INIT;
     names.sysname = "Linux";
-    names.release = model->summary->kernel;
-    names.machine = model->summary->machine;
+    names.release = gv_perfetto_string(trace, model->summary->kernel);
+    names.machine = gv_perfetto_string(trace, model->summary->machine);
     Pf__SystemInfo system = PF__SYSTEM_INFO__INIT;
     system.utsname = &names;
     Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
@@ -189,7 +194,7 @@ static bool add_mapping(struct interning *interning, uint64_t id, const struct g
     mapping->n_path_string_ids = 1;
     return set_string(ADD(interning, build_ids, string), id, build_id) &&
            set_string(ADD(interning, mapping_paths, string), id,
-                      gv_binary_of(gv_perfetto_text(trace, path, strlen(path))));
+                      gv_binary_of(gv_perfetto_string(trace, path)));
 }
 
 /* Returns the frame's id, or 0. A NULL location is the cut. */
@@ -213,7 +218,7 @@ static uint64_t add_frame(struct interning *interning, const struct gv_location 
     frame->rel_pc = location ? location->offset : 0;
     if (is_new(interning, FUNCTION, frame->function_name_id) &&
         !set_string(ADD(interning, function_names, string), frame->function_name_id,
-                    gv_binary_of(gv_perfetto_text(interning->trace, name, strlen(name)))))
+                    gv_binary_of(gv_perfetto_string(interning->trace, name))))
         return 0;
     return !is_new(interning, MAPPING, frame->mapping_id) ||
                    add_mapping(interning, frame->mapping_id, location ? location->module : NULL)
@@ -247,7 +252,7 @@ static int put_stacks(struct gv_perfetto *trace, const struct gv_event_type *typ
     Pf__TracePacketDefaults__PerfSampleDefaults sampling =
         PF__TRACE_PACKET_DEFAULTS__PERF_SAMPLE_DEFAULTS__INIT;
     Pf__TracePacketDefaults defaults = PF__TRACE_PACKET_DEFAULTS__INIT;
-    timebase.name = (char *)type->name;
+    timebase.name = gv_perfetto_string(trace, type->name);
     sampling.timebase = &timebase;
     defaults.perf_sample_defaults = &sampling;
     Pf__TracePacket packet = sample_packet(type->index, STATE_CLEARED);

@@ -35,8 +35,10 @@ static inline void gv_perfetto_need(struct gv_perfetto *trace, bool condition)
 
 /* Appends a packet. One without a sequence gets the main one. */
 void gv_perfetto_put(struct gv_buffer *out, uint64_t time, Pf__TracePacket *packet);
-/* A board's bytes as UTF-8, in the scratch arena. */
+/* A board's bytes, escaped for display, in the scratch arena. */
 char *gv_perfetto_text(struct gv_perfetto *trace, const void *text, size_t size);
+/* The same for a string, which may be NULL. */
+char *gv_perfetto_string(struct gv_perfetto *trace, const char *text);
 
 /* Scheduling and tracepoints. */
 void gv_perfetto_sched_init(struct gv_perfetto *trace);

@@ -35,6 +35,7 @@ static struct track *find(struct gv_perfetto *trace, Pf__TrackDescriptor *descri
     track = gv_arena_copy(&trace->track_arena, &(struct track){uuid}, sizeof(*track));
     gv_perfetto_need(trace, track && gv_map_put(&trace->tracks, uuid, track));
     descriptor->uuid = uuid;
+    descriptor->name = gv_perfetto_string(trace, descriptor->name);
     descriptor->has_parent_uuid = parent != NULL;
     descriptor->parent_uuid = parts[0];
     Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
@@ -56,7 +57,7 @@ static struct track *counter(struct gv_perfetto *trace, const struct track *pare
 {
     Pf__TrackDescriptor descriptor = PF__TRACK_DESCRIPTOR__INIT;
     Pf__TrackDescriptor__Counter kind = PF__TRACK_DESCRIPTOR__COUNTER__INIT;
-    kind.unit_name = *unit ? (char *)unit : NULL;
+    kind.unit_name = *unit ? gv_perfetto_string(trace, unit) : NULL;
     descriptor.name = (char *)name;
     descriptor.counter = &kind;
     return find(trace, &descriptor, parent, 0);
@@ -84,7 +85,7 @@ static void put(struct gv_perfetto *trace, const struct track *track, uint64_t t
     Pf__TrackEvent event = PF__TRACK_EVENT__INIT;
     event.type = type;
     event.track_uuid = track ? track->uuid : 0;
-    event.name = (char *)name;
+    event.name = gv_perfetto_string(trace, name);
     event.has_double_counter_value = type == PF__TRACK_EVENT__TYPE__TYPE_COUNTER;
     event.double_counter_value = value;
     Pf__TracePacket packet = PF__TRACE_PACKET__INIT;

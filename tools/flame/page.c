@@ -15,8 +15,8 @@ enum {
 /* Takes the value over. In a script element, "</script" or "<!--" would end the data. */
 static void put_json(struct gv_buffer *out, json_t *value)
 {
-    GV_AUTO(free) char *text = value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    json_decref(value);
+    GV_AUTO(json_decref) json_t *shown = gv_json_for_page(value);
+    GV_AUTO(free) char *text = gv_json_dump(shown, JSON_COMPACT | JSON_ENCODE_ANY);
     out->failed |= !text;
     for (const char *at = text; at && *at; at++) {
         if (*at == '<')

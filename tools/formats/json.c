@@ -3,15 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/buffer.h"
 #include "common/text.h"
+
+static json_t *escaped(const char *text, size_t length, enum gv_text_use use)
+{
+    GV_AUTO(free) char *valid = malloc(length * 4 + 1);
+    return valid ? json_string(gv_text_escape(valid, length * 4 + 1, text, length, use)) : NULL;
+}
 
 json_t *gv_json_bytes(const void *text, size_t length)
 {
-    length = length ? strnlen(text, length) : 0;
-    GV_AUTO(free) char *valid = malloc(length * 4 + 1);
-    return valid ? json_string(gv_text_escape(valid, length * 4 + 1, length ? text : "", length,
-                                              GV_TEXT_UTF8))
-                 : NULL;
+    return escaped(length ? text : "", length ? strnlen(text, length) : 0, GV_TEXT_UTF8);
 }
 
 json_t *gv_json_text(const char *text)
@@ -78,10 +81,62 @@ json_t *gv_json_set(json_t *object, const char *key, json_t *value)
     return unless_failed(object, json_object_set_new(object, key, value));
 }
 
+static bool is_printable_ascii(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
+/* Returns a new reference, and leaves `value` as it is, since its parts may be shared. */
+static json_t *shown(json_t *value)
+{
+    if (json_is_string(value) && !is_printable_ascii(json_string_value(value)))
+        return escaped(json_string_value(value), json_string_length(value), GV_TEXT_TERMINAL);
+    if (json_is_array(value)) {
+        json_t *array = json_array();
+        for (size_t i = 0; i < json_array_size(value); i++)
+            array = gv_json_append(array, shown(json_array_get(value, i)));
+        return array;
+    }
+    if (!json_is_object(value))
+        return json_incref(value);
+    json_t *object = json_object();
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        const char *key = json_object_iter_key(at);
+        bool plain = is_printable_ascii(key);
+        GV_AUTO(json_decref)
+        json_t *safe = plain ? NULL : escaped(key, strlen(key), GV_TEXT_TERMINAL);
+        object = gv_json_set(object, plain ? key : json_string_value(safe),
+                             shown(json_object_iter_value(at)));
+    }
+    return object;
+}
+
+json_t *gv_json_for_page(json_t *value)
+{
+    json_t *safe = shown(value);
+    json_decref(value);
+    return safe;
+}
+
+char *gv_json_dump(const json_t *value, size_t flags)
+{
+    GV_AUTO(free) char *text = value ? json_dumps(value, flags | JSON_ENSURE_ASCII) : NULL;
+    /* DEL is the one control character that Jansson writes as it is. */
+    if (!text || !strchr(text, 0x7f))
+        return GV_TAKE(text);
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
+    for (char *rest = text; rest;) {
+        const char *part = strsep(&rest, "\x7f");
+        gv_buffer_printf(&out, "%s%s", part, rest ? "\\u007F" : "");
+    }
+    return out.failed ? NULL : strdup((const char *)out.data);
+}
+
 int gv_json_write(FILE *out, json_t *value, size_t flags, struct gv_error *error)
 {
-    /* In ASCII, so that a name's control characters cannot reach a terminal. */
-    GV_AUTO(free) char *text = value ? json_dumps(value, flags | JSON_ENSURE_ASCII) : NULL;
+    GV_AUTO(free) char *text = gv_json_dump(value, flags);
     json_decref(value);
     if (!text)
         return gv_fail_memory(error);

@@ -34,5 +34,16 @@ json_t *gv_json_append(json_t *array, json_t *item);
 json_t *gv_json_merge(json_t *object, json_t *more);
 json_t *gv_json_set(json_t *object, const char *key, json_t *value);
 
-/* Writes `value` and a newline, and takes it over. `flags` are jansson's. */
+/*
+ * Takes `value` over, and returns it with every string and key escaped as for a terminal. A page
+ * shows what its JSON holds, so bidi and invisible characters must not reach it as they are.
+ */
+json_t *gv_json_for_page(json_t *value);
+
+/*
+ * The text of `value`, to be freed, or NULL. It is printable ASCII, which is safe on a terminal and
+ * still gives a parser each name exactly. `flags` are jansson's.
+ */
+char *gv_json_dump(const json_t *value, size_t flags);
+/* Writes that text and a newline, and takes `value` over. */
 int gv_json_write(FILE *out, json_t *value, size_t flags, struct gv_error *error);

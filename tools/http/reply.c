@@ -42,16 +42,23 @@ static int append(const char *text, size_t size, void *buffer)
     return 0;
 }
 
-void gv_reply_json(struct evhttp_request *request, json_t *value, const struct gv_error *error)
+void gv_reply_exact_json(struct evhttp_request *request, json_t *value,
+                         const struct gv_error *error)
 {
     int status = value ? HTTP_OK : error->usage ? HTTP_BADREQUEST : HTTP_INTERNAL;
-    GV_AUTO(json_decref) json_t *body = value ?: gv_json_problem(error->cause, error->cure);
+    GV_AUTO(json_decref)
+    json_t *body = value ?: gv_json_for_page(gv_json_problem(error->cause, error->cure));
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     if (json_dump_callback(body, append, &text, JSON_COMPACT | JSON_REAL_PRECISION(15)) < 0 ||
         text.failed ||
         evbuffer_add(evhttp_request_get_output_buffer(request), text.data, text.size) < 0)
         status = HTTP_INTERNAL;
     gv_reply(request, status, "application/json");
+}
+
+void gv_reply_json(struct evhttp_request *request, json_t *value, const struct gv_error *error)
+{
+    gv_reply_exact_json(request, gv_json_for_page(value), error);
 }
 
 int gv_reply_file(struct evhttp_request *request, int fd, uint64_t size, const char *name,

@@ -131,6 +131,8 @@ static int post(struct gv_app *app, struct evhttp_request *request, const char *
     if (!strcmp(path, "state"))
         gv_app_send_state(app, request,
                           (uint64_t)json_integer_value(json_object_get(body, "seen")));
+    else if (!strcmp(path, "browse") || !strcmp(path, "places"))
+        gv_reply_exact_json(request, answer(app, path, body, error), error);
     else
         gv_reply_json(request, answer(app, path, body, error), error);
     return 0;

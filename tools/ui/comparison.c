@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "common/text.h"
 #include "tools/formats/diff_format.h"
 
 enum {
@@ -118,9 +119,9 @@ static int set_up(struct comparison *comparison, struct side *side, const char *
     if (!side->name)
         return gv_fail_memory(error);
     for (size_t i = 0; i < json_array_size(comms); i++) {
-        const char *comm =
+        char *comm =
             gv_arena_string(&comparison->arena, json_string_value(json_array_get(comms, i)) ?: "");
-        if (!comm || !GV_PUSH(&side->selection.comms, comm))
+        if (!comm || !GV_PUSH(&side->selection.comms, gv_text_unescape(comm)))
             return gv_fail_memory(error);
     }
     return gv_naming_borrow(&side->naming, places, error);
