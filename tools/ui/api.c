@@ -9,6 +9,7 @@
 #include "tools/ui/panels/panel.h"
 #include "tools/ui/places.h"
 #include "tools/ui/probe.h"
+#include "tools/ui/recent.h"
 #include "tools/ui/tracks/track.h"
 #include "tools/web/pages.h"
 
@@ -25,7 +26,11 @@ static json_t *open_source(struct gv_app *app, json_t *request, struct gv_error 
         .wake_fd = -1,
         .snapshot = json_string_value(json_object_get(request, "snapshot")),
     };
-    return gv_app_open(app, *source.name ? &source : NULL, NULL, error) < 0 ? NULL : json_object();
+    GV_AUTO(json_decref) json_t *to_delete = gv_recent_choose(json_object_get(request, "delete"));
+    if (gv_app_open(app, *source.name ? &source : NULL, NULL, error) < 0)
+        return NULL;
+    app->to_delete = GV_TAKE(to_delete);
+    return json_object();
 }
 
 static json_t *stop(struct gv_app *app, json_t *request, struct gv_error *error)
@@ -40,7 +45,7 @@ static json_t *places(struct gv_app *app, json_t *request, struct gv_error *erro
 {
     if (*gv_json_text_at(request, "forget"))
         gv_places_remember(gv_json_text_at(request, "forget"), NULL);
-    return json_pack("{s:o,s:o}", "boards", gv_places_boards(), "recent", gv_places_recent());
+    return json_pack("{s:o,s:o}", "boards", gv_places_boards(), "recent", gv_recent_list());
 }
 
 static json_t *keep_key(struct gv_app *app, json_t *request, struct gv_error *error)

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "tools/ui/api.h"
 #include "tools/ui/places.h"
+#include "tools/ui/recent.h"
 
 /* Requests wait for at most this long while a capture is read. */
 #define READING_TURN (10 * GV_MILLISECOND)
@@ -63,6 +64,10 @@ static void on_reading(evutil_socket_t fd, short what, void *context)
         gv_places_remember(session->name, app->board_options);
         json_decref(GV_TAKE(app->board_options));
     }
+    if (app->to_delete && session->open) {
+        gv_recent_delete(app->to_delete);
+        json_decref(GV_TAKE(app->to_delete));
+    }
     if (!more || gv_now() - app->last_told > PROGRESS_INTERVAL)
         gv_app_changed(app);
 }
@@ -100,6 +105,7 @@ void gv_app_clear(struct gv_app *app)
 {
     gv_session_free(GV_TAKE(app->session));
     json_decref(app->board_options);
+    json_decref(app->to_delete);
     gv_errands_clear(&app->errands);
     release_waiting(app);
     GV_RELEASE(&app->waiting);
@@ -139,6 +145,7 @@ int gv_app_open(struct gv_app *app, const struct gv_source_setup *source, const 
     }
     gv_session_free(app->session);
     json_decref(app->board_options);
+    json_decref(GV_TAKE(app->to_delete));
     app->session = session;
     app->board_options = session && session->from_board && !session->snapshot
                              ? list_options(&source->options->given)

@@ -23,6 +23,7 @@ struct gv_app {
     struct gv_session *session; /* or NULL */
     uint64_t sessions;          /* how many there have been */
     json_t *board_options;      /* to remember, once the session's board has answered */
+    json_t *to_delete;          /* recent captures that go once the session has one of its own */
 
     uint64_t version; /* of the state */
     uint64_t last_told;

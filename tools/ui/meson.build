@@ -18,6 +18,7 @@ tools_sources += files(
   'panels/wakeup.c',
   'places.c',
   'probe.c',
+  'recent.c',
   'server.c',
   'session.c',
   'summary/crowd.c',

@@ -9,16 +9,9 @@
 #include "tools/client/home.h"
 
 enum {
-    RECENT_CAPTURES = 8,
     MOST_BOARDS = 12,
     MOST_ENTRIES = 2000,
-    LONGEST_NAME = 40,
 };
-
-static struct gv_path captures_folder(void)
-{
-    return gv_home_path("XDG_CACHE_HOME", ".cache", "captures/");
-}
 
 static struct gv_path boards_file(void)
 {
@@ -116,37 +109,10 @@ json_t *gv_places_browse(const char *path, struct gv_error *error)
                      list_entries(real, &entries));
 }
 
-json_t *gv_places_recent(void)
+json_t *gv_places_list(const char *folder)
 {
     GV_SCOPED(clear_entries) struct entries entries = {0};
-    struct gv_path folder = captures_folder();
-    return read_folder(folder.text, &entries) ? list_entries(folder.text, &entries) : json_array();
-}
-
-char *gv_places_new_capture(const char *source)
-{
-    GV_SCOPED(clear_entries) struct entries entries = {0};
-    struct gv_path folder = captures_folder();
-    if (!gv_home_make_folders(folder) || !read_folder(folder.text, &entries))
-        return NULL;
-    for (size_t i = RECENT_CAPTURES; i < entries.list.count; i++)
-        unlink(join(folder.text, entries.list.items[i].name).text);
-
-    char name[LONGEST_NAME + 1], moment[32], *path = NULL;
-    snprintf(name, sizeof(name), "%s", strcmp(source, "-") != 0 ? basename(source) : "pipe");
-    for (char *letter = name; *letter; letter++)
-        if (!isalnum((unsigned char)*letter) && (*letter != '.' || letter == name))
-            *letter = '-';
-    struct tm now = {0};
-    /* Two captures may start within a second. */
-    for (time_t second = time(NULL); !path || access(path, F_OK) == 0; second++) {
-        free(path);
-        localtime_r(&second, &now);
-        strftime(moment, sizeof(moment), "%Y%m%d-%H%M%S", &now);
-        if (asprintf(&path, "%s%s-%s.gav", folder.text, name, moment) < 0)
-            return NULL;
-    }
-    return path;
+    return read_folder(folder, &entries) ? list_entries(folder, &entries) : json_array();
 }
 
 /* All but `left_out`, which may be NULL. */

@@ -7,7 +7,7 @@
 #include "tools/analysis/ledger.h"
 #include "tools/formats/firing_format.h"
 #include "tools/ui/panels/panel.h"
-#include "tools/ui/places.h"
+#include "tools/ui/recent.h"
 #include "tools/ui/tracks/track.h"
 
 static int open_file(struct gv_session *session, struct gv_error *error)
@@ -31,7 +31,7 @@ static int start_feed(struct gv_session *session, const struct gv_session_setup 
 static int open_feed(struct gv_session *session, const struct gv_session_setup *setup,
                      struct gv_errands *errands, struct gv_error *error)
 {
-    session->path = setup->output ? strdup(setup->output) : gv_places_new_capture(session->name);
+    session->path = setup->output ? strdup(setup->output) : gv_recent_new_path(session->name);
     if (!session->path)
         return gv_fail_errno(error, errno, "cannot make a place for the capture");
     GV_SCOPED(gv_close) int output = gv_file_create(session->path, error);
