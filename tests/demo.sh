@@ -32,6 +32,9 @@ echo "  (for two seconds: an audio thread, a number cruncher, and ping and pong 
 kill -INT "$recorder"
 wait "$recorder" || { cat "$log" >&2; exit 1; }
 
+# A capture is private to whoever made it, and under sudo that is root.
+[ -z "${SUDO_UID-}" ] || chown --no-dereference "$SUDO_UID:${SUDO_GID-}" "$capture"
+
 echo "\$ gavial report $capture"
 "$build/gavial" report "$capture" --limit "$rows"
 
