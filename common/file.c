@@ -1,6 +1,7 @@
 #include "common/file.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -75,21 +76,6 @@ int gv_file_write(int fd, const void *data, size_t size)
     return 0;
 }
 
-static int keep_old(const char *path, mode_t *mode, struct gv_error *error)
-{
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-        return 0;
-    *mode &= status.st_mode;
-    /* Behind a link such as /dev/stdout it is the file that is kept, and the link stays. */
-    GV_AUTO(free) char *real = realpath(path, NULL);
-    char old[PATH_MAX + 8];
-    snprintf(old, sizeof(old), "%s.old", real ? real : path);
-    if (rename(real ? real : path, old) < 0)
-        return gv_fail_errno(error, errno, "cannot keep %s as %s", path, old);
-    return 0;
-}
-
 void gv_file_guard_standard(void)
 {
     /* Open the wrong way, so that using one still fails. */
@@ -106,43 +92,12 @@ bool gv_file_is_stdout(const char *path)
                                   named.st_ino == standard.st_ino);
 }
 
-int gv_file_check_apart(const char *source, const char *output, struct gv_error *error)
+void gv_file_sync_name(const char *path)
 {
-    struct stat in, out;
-    if (!strcmp(output, "-") || stat(output, &out) < 0 ||
-        (strcmp(source, "-") ? stat(source, &in) : fstat(STDIN_FILENO, &in)) < 0 ||
-        !S_ISREG(in.st_mode) || in.st_dev != out.st_dev || in.st_ino != out.st_ino)
-        return 0;
-    gv_fail_usage(error, "%s is the source itself", output);
-    return gv_cure(error, "name another output");
-}
-
-struct folder {
-    char text[PATH_MAX];
-};
-
-static struct folder folder_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    struct folder folder;
-    snprintf(folder.text, sizeof(folder.text), "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
-    return folder;
-}
-
-int gv_file_check_creatable(const char *path, struct gv_error *error)
-{
-    if (!strcmp(path, "-")) {
-        if (!isatty(STDOUT_FILENO))
-            return 0;
-        gv_fail_usage(error, "standard output is a terminal, and the output is not text");
-        return gv_cure(error, "name a file, or pipe it into another command");
-    }
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return S_ISDIR(status.st_mode) ? gv_fail_errno(error, EISDIR, "cannot create %s", path) : 0;
-    if (faccessat(AT_FDCWD, folder_of(path).text, W_OK, AT_EACCESS) < 0 && errno != EACCES)
-        return gv_fail_errno(error, errno, "cannot create %s", path);
-    return 0;
+    GV_AUTO(free) char *real = realpath(strcmp(path, "-") ? path : "/dev/stdout", NULL);
+    GV_SCOPED(gv_close) int folder = real ? open(dirname(real), O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder >= 0)
+        fsync(folder);
 }
 
 struct gv_fd_path gv_fd_path(int fd)
@@ -152,56 +107,15 @@ struct gv_fd_path gv_fd_path(int fd)
     return path;
 }
 
-/* Not every file system can make one, and only /proc can name it. */
-static int open_unnamed(const char *path, mode_t mode)
+const char *gv_temporary_folder(void)
 {
-    if (lstat(path, &(struct stat){0}) == 0 || errno != ENOENT || !*path)
-        return -1;
-    GV_SCOPED(gv_close) int fd = open(folder_of(path).text, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
-    return fd >= 0 && access(gv_fd_path(fd).text, F_OK) == 0 ? gv_take_fd(&fd) : -1;
-}
-
-int gv_file_name(int fd, const char *path, struct gv_error *error)
-{
-    if (keep_old(path, &(mode_t){0}, error) < 0)
-        return -1;
-    unlink(path);
-    if (linkat(AT_FDCWD, gv_fd_path(fd).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
-        return gv_fail_errno(error, errno, "cannot create %s", path);
-    return 0;
-}
-
-int gv_file_create(const char *path, struct gv_error *error)
-{
-    return gv_file_create_unnamed(path, NULL, error);
-}
-
-int gv_file_create_unnamed(const char *path, bool *unnamed, struct gv_error *error)
-{
-    bool standard = !strcmp(path, "-");
-    mode_t mode = 0666;
-    if (gv_file_check_creatable(path, error) < 0 || (!standard && keep_old(path, &mode, error) < 0))
-        return -1;
-    int fd = unnamed && !standard ? open_unnamed(path, mode) : -1;
-    if (unnamed)
-        *unnamed = fd >= 0;
-    if (fd < 0)
-        fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
-                      : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, mode);
-    return fd < 0 ? gv_fail_errno(error, errno, "cannot create %s", path) : fd;
-}
-
-int gv_file_finish(int *fd, const char *path, struct gv_error *error)
-{
-    if (close(gv_take_fd(fd)) < 0 && errno != EINTR)
-        return gv_fail_errno(error, errno, "cannot write %s", path);
-    return 0;
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
 }
 
 int gv_file_temporary(struct gv_error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
+    const char *folder = gv_temporary_folder();
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/gavial-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
@@ -211,14 +125,4 @@ int gv_file_temporary(struct gv_error *error)
     }
     unlink(path);
     return fd;
-}
-
-int gv_file_save(const char *path, struct gv_bytes content, struct gv_error *error)
-{
-    GV_SCOPED(gv_close) int fd = gv_file_create(path, error);
-    if (fd < 0)
-        return -1;
-    int result = gv_file_write(fd, content.data, content.size);
-    return result < 0 ? gv_fail_errno(error, -result, "cannot write %s", path)
-                      : gv_file_finish(&fd, path, error);
 }

@@ -34,24 +34,12 @@ void gv_file_guard_standard(void);
 /* Writes everything, waiting if it must. Returns 0 or -errno. */
 int gv_file_write(int fd, const void *data, size_t size);
 
-/*
- * Opens a result for writing, and returns its descriptor. "-" is standard output, unless that
- * is a terminal. A file that is in the way is kept as PATH.old, and hands on its mode.
- */
-int gv_file_create(const char *path, struct gv_error *error);
-/* The same, but where it can it sets `*unnamed`, and nobody sees the file until gv_file_name. */
-int gv_file_create_unnamed(const char *path, bool *unnamed, struct gv_error *error);
-int gv_file_name(int fd, const char *path, struct gv_error *error);
 /* Whether writing there is writing to standard output, as with "-" or /dev/stdout. */
 bool gv_file_is_stdout(const char *path);
-/* Fails early, and changes nothing, where gv_file_create plainly would. */
-int gv_file_check_creatable(const char *path, struct gv_error *error);
-/* Refuses an output that is the file being read. Either may be "-". */
-int gv_file_check_apart(const char *source, const char *output, struct gv_error *error);
-/* Closes what gv_file_create opened; some file systems report a full disk only now. */
-int gv_file_finish(int *fd, const char *path, struct gv_error *error);
-/* Creates, writes and finishes, for a result that is whole in memory. */
-int gv_file_save(const char *path, struct gv_bytes content, struct gv_error *error);
+/* Forces a new file's name to the disk. Not every file system can sync a folder, nor needs to. */
+void gv_file_sync_name(const char *path);
 
-/* Returns the descriptor of a new file in $TMPDIR or /tmp. It has no name, so it never stays. */
+/* $TMPDIR, or else /tmp. */
+const char *gv_temporary_folder(void);
+/* Returns the descriptor of a new file in that folder. It has no name, so it never stays. */
 int gv_file_temporary(struct gv_error *error);

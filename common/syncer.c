@@ -1,10 +1,7 @@
 #include "common/syncer.h"
 
-#include <fcntl.h>
-#include <libgen.h>
-#include <string.h>
-
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/thread.h"
 
 #define STACK_SIZE (512 * GV_KIB)
@@ -22,21 +19,15 @@ struct gv_syncer {
     int failure;
 };
 
-/* A new file's name is in its folder. Not every file system can sync one, nor needs to. */
-static void sync_name(const char *path)
-{
-    GV_AUTO(free) char *real = realpath(strcmp(path, "-") ? path : "/dev/stdout", NULL);
-    GV_SCOPED(gv_close) int folder = real ? open(dirname(real), O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder >= 0)
-        fsync(folder);
-}
-
-/* Returns false once there is nothing more to sync. */
+/*
+ * Returns false once there is nothing more to sync. The deadline is on this process's own clock,
+ * which a time namespace may shift from gv_now's.
+ */
 static bool wait_for_turn(struct gv_syncer *syncer, uint64_t due)
 {
     struct timespec until = {(time_t)(due / GV_SECOND), (long)(due % GV_SECOND)};
     pthread_mutex_lock(&syncer->lock);
-    while (!syncer->closing && (!syncer->dirty || gv_now() < due)) {
+    while (!syncer->closing && (!syncer->dirty || gv_clock_read(CLOCK_MONOTONIC) < due)) {
         if (syncer->dirty)
             pthread_cond_timedwait(&syncer->changed, &syncer->lock, &until);
         else
@@ -51,10 +42,10 @@ static bool wait_for_turn(struct gv_syncer *syncer, uint64_t due)
 static void *run(void *context)
 {
     struct gv_syncer *syncer = context;
-    uint64_t due = gv_now() + syncer->interval;
-    sync_name(syncer->path);
+    uint64_t due = gv_clock_read(CLOCK_MONOTONIC) + syncer->interval;
+    gv_file_sync_name(syncer->path);
     while (wait_for_turn(syncer, due)) {
-        due = gv_now() + syncer->interval;
+        due = gv_clock_read(CLOCK_MONOTONIC) + syncer->interval;
         if (fdatasync(syncer->fd) < 0)
             __atomic_store_n(&syncer->failure, errno, __ATOMIC_RELAXED);
     }

@@ -9,29 +9,28 @@
 void gv_capture_file_clear(struct gv_capture_file *file)
 {
     gv_syncer_free(GV_TAKE(file->syncer));
-    if (file->open)
-        gv_close(&file->fd);
-    file->open = false;
+    gv_outfile_clear(&file->out);
     gv_outcome_clear(&file->outcome);
 }
 
-int gv_capture_file_tell(const struct gv_capture_file *file, struct gv_error *error)
+int gv_capture_file_tell(struct gv_capture_file *file, struct gv_error *error)
 {
-    struct gv_error first = *error;
+    struct gv_error first = *error, loss;
     const char *joint = *first.cure ? "; " : "";
     if (!file->readable)
         return gv_cure(error, "none of the capture had come yet%s%s", joint, first.cure);
-    return gv_cure(error, "%s holds the %s that came before, and can be read%s%s", file->path,
-                   gv_format_size(file->outcome.size).text, joint, first.cure);
+    if (gv_outfile_recover(&file->out, &loss) < 0)
+        return gv_cure(error, "%s%s%s", loss.cause, joint, first.cure);
+    return gv_cure(error, "%s holds the %s that came before, and can be read%s%s",
+                   gv_outfile_name(&file->out), gv_format_size(file->outcome.size).text, joint,
+                   first.cure);
 }
 
-static int put(const struct gv_capture_file *file, struct gv_bytes bytes, struct gv_error *error)
+static int put(struct gv_capture_file *file, struct gv_bytes bytes, struct gv_error *error)
 {
-    int result = gv_file_write(file->fd, bytes.data, bytes.size);
-    if (result == 0)
+    if (gv_outfile_write(&file->out, bytes, error) == 0)
         return 0;
-    gv_fail_errno(error, -result, "cannot write %s", file->path);
-    return file->readable && result != -EPIPE ? gv_capture_file_tell(file, error) : -1;
+    return file->readable && error->code != EPIPE ? gv_capture_file_tell(file, error) : -1;
 }
 
 int gv_capture_file_open(struct gv_capture_file *file, struct gv_error *error)
@@ -40,20 +39,20 @@ int gv_capture_file_open(struct gv_capture_file *file, struct gv_error *error)
     gv_preamble_write(&preamble);
     if (preamble.failed)
         return gv_fail_memory(error);
-    file->fd = gv_file_create_unnamed(file->path, &file->unnamed, error);
-    file->open = file->fd >= 0;
     file->outcome.size = preamble.size;
-    return file->open ? put(file, gv_buffer_bytes(&preamble), error) : -1;
+    return gv_outfile_open(&file->out, error) < 0 ? -1
+                                                  : put(file, gv_buffer_bytes(&preamble), error);
 }
 
 static int publish(struct gv_capture_file *file, struct gv_error *error)
 {
-    if (file->sync && fdatasync(file->fd) < 0)
-        return gv_fail_errno(error, errno, "cannot sync %s", file->path);
-    if (file->unnamed && gv_file_name(file->fd, file->path, error) < 0)
+    struct gv_outfile *out = &file->out;
+    if (file->sync && fdatasync(out->fd) < 0)
+        return gv_fail_errno(error, errno, "cannot sync %s", out->path);
+    if (gv_outfile_publish(out, error) < 0)
         return -1;
     file->readable = true;
-    if (file->sync && !(file->syncer = gv_syncer_new(file->fd, file->path, file->sync, error)))
+    if (file->sync && !(file->syncer = gv_syncer_new(out->fd, out->path, file->sync, error)))
         return -1;
     return 0;
 }
@@ -78,10 +77,16 @@ int gv_capture_file_write(struct gv_capture_file *file, struct gv_bytes frames,
 
 int gv_capture_file_finish(struct gv_capture_file *file, struct gv_error *error)
 {
+    if (!file->readable)
+        return gv_fail(error, "the capture ended before it began, so %s was not written",
+                       file->out.path);
     if (gv_syncer_finish(&file->syncer, error) < 0)
+        return gv_capture_file_tell(file, error);
+    if (gv_outfile_finish(&file->out, error) < 0)
         return -1;
-    file->open = false;
-    return gv_file_finish(&file->fd, file->path, error);
+    if (file->outcome.end)
+        gv_outcome_conclude(&file->outcome, gv_outfile_name(&file->out));
+    return 0;
 }
 
 int gv_set_sync(void *field, const char *value, struct gv_error *error)

@@ -3,40 +3,39 @@
  *
  * - Frames go straight to the kernel, so that killing the process loses none that was written.
  * - The file gets its name once it has the opening frames, so whatever has that name can be read.
- *   Only a file system without O_TMPFILE, and a file that was there already, show it earlier.
+ *   An earlier file becomes FILE.old only then.
+ * - However it ends, a capture that others removed or replaced is saved again; see outfile.h.
  * - With `sync`, the opening is on the disk before the name, and the rest follows at that interval.
  *
  * Every call can block.
  */
 #pragma once
 
+#include "common/outfile.h"
 #include "common/syncer.h"
 #include "protocol/options.h"
 #include "protocol/outcome.h"
 
-/* Set `path` and `sync`; the rest starts as zeroes. */
+/* Set `out.path` and `sync`; the rest starts as zeroes. */
 struct gv_capture_file {
-    const char *path;
+    struct gv_outfile out;
     uint64_t sync; /* or 0, which leaves it to the kernel */
 
     struct gv_outcome outcome;
-    bool open;
-    bool unnamed;
     bool readable; /* it has the opening frames */
-    int fd;
     struct gv_syncer *syncer;
 };
 
 void gv_capture_file_clear(struct gv_capture_file *file);
 
-/* Call it once the capture runs, so that a failed start leaves an earlier file alone. */
 int gv_capture_file_open(struct gv_capture_file *file, struct gv_error *error);
 /* `frames` are whole, and known to be good. */
 int gv_capture_file_write(struct gv_capture_file *file, struct gv_bytes frames,
                           struct gv_error *error);
+/* Closes the file, and logs what it holds. gv_outfile_check_name tells whether it has its name. */
 int gv_capture_file_finish(struct gv_capture_file *file, struct gv_error *error);
-/* Adds to the cure of an error how much was saved before it. Returns -1. */
-int gv_capture_file_tell(const struct gv_capture_file *file, struct gv_error *error);
+/* Adds to the cure of an error how much was saved before it, and where. Returns -1. */
+int gv_capture_file_tell(struct gv_capture_file *file, struct gv_error *error);
 
 /* The setter of --sync, whose field is a uint64_t. */
 int gv_set_sync(void *field, const char *value, struct gv_error *error);

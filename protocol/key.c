@@ -1,11 +1,11 @@
 #include "protocol/key.h"
 
 #include <ctype.h>
-#include <libgen.h>
 #include <limits.h>
 #include <sys/random.h>
 
 #include "common/file.h"
+#include "common/outfile.h"
 
 enum {
     DIGITS = 2 * GV_KEY_SIZE,
@@ -105,32 +105,13 @@ int gv_key_load(struct gv_key *key, const char *path, struct gv_error *error)
     return gv_fail_errno(error, code, "cannot read the key %s", path);
 }
 
-/* Returns 0 or -errno. */
-static int write_text(const struct gv_key *key, int fd)
-{
-    char text[DIGITS + 1] = {[DIGITS] = '\n'};
-    for (size_t i = 0; i < DIGITS; i++)
-        text[i] = hexadecimal[key->bytes[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
-    int result = gv_file_write(fd, text, sizeof(text));
-    explicit_bzero(text, sizeof(text));
-    return result == 0 && fsync(fd) < 0 ? -errno : result;
-}
-
 int gv_key_save(const struct gv_key *key, const char *path, struct gv_error *error)
 {
-    char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
-    GV_SCOPED(gv_close) int fd = mkostemp(draft, O_CLOEXEC);
-    int result = fd < 0 ? -errno : write_text(key, fd);
-    if (result == 0 && rename(draft, path) < 0)
-        result = -errno;
-    if (result < 0) {
-        if (fd >= 0)
-            unlink(draft);
-        return gv_fail_errno(error, -result, "cannot write the key %s", path);
-    }
-    GV_SCOPED(gv_close) int folder = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0)
-        fsync(folder);
-    return 0;
+    uint8_t text[DIGITS + 1] = {[DIGITS] = '\n'};
+    for (size_t i = 0; i < DIGITS; i++)
+        text[i] = (uint8_t)hexadecimal[key->bytes[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
+    struct gv_outfile file = {.path = path, .no_backup = true};
+    int result = gv_outfile_save(&file, (struct gv_bytes){text, sizeof(text)}, error);
+    explicit_bzero(text, sizeof(text));
+    return result;
 }

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "common/file.h"
-
 #include "daemon/system/service.h"
 
 static void give_up(struct gv_output *output)
@@ -19,12 +17,14 @@ static void on_capture(struct gv_consumer *consumer)
     if (phase == GV_PHASE_STARTING || output->writing)
         return;
     if (gv_consumer_read(consumer, &output->out, &output->error) < 0) {
+        output->capture_failed = true;
         give_up(output);
     } else if (output->out.size || (!output->begun && phase != GV_PHASE_FAILED)) {
         output->writing = true;
         gv_workers_submit(output->workers, &output->job);
     } else if (gv_capture_error(consumer->capture)) {
         output->error = *gv_capture_error(consumer->capture);
+        output->capture_failed = true;
         give_up(output);
     } else if (gv_consumer_finished(consumer)) {
         gv_consumer_detach(consumer);
@@ -35,7 +35,7 @@ static void run_write(struct gv_job *job)
 {
     struct gv_output *output = GV_CONTAINER(job, struct gv_output, job);
     struct gv_capture_file *file = &output->file;
-    output->failed = (!file->open && gv_capture_file_open(file, &output->error) < 0) ||
+    output->failed = (!file->out.open && gv_capture_file_open(file, &output->error) < 0) ||
                      gv_capture_file_write(file, gv_buffer_bytes(&output->out), &output->error) < 0;
     output->out.size = 0;
 }
@@ -60,20 +60,24 @@ int gv_output_init(struct gv_output *output, const char *path, uint64_t sync,
     *output = (struct gv_output){
         .consumer.notify = on_capture,
         .job = {run_write, on_written},
-        .file = {path, sync},
+        .file = {.out.path = path, .sync = sync},
     };
     struct stat status;
     bool is_fifo = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
     return is_fifo ? gv_capture_file_open(&output->file, error)
-                   : gv_file_check_creatable(path, error);
+                   : gv_outfile_check(&output->file.out, error);
 }
 
 int gv_output_finish(struct gv_output *output, struct gv_error *error)
 {
     struct gv_capture_file *file = &output->file;
-    int result = output->failed ? -1 : gv_capture_file_finish(file, &output->error);
-    if (result == 0 && file->outcome.end)
-        gv_outcome_conclude(&file->outcome, file->path);
+    int result = output->failed ? -1 : 0;
+    if (output->capture_failed && file->readable)
+        gv_capture_file_tell(file, &output->error);
+    if (!output->failed && file->out.open &&
+        (gv_capture_file_finish(file, &output->error) < 0 ||
+         gv_outfile_check_name(&file->out, &output->error) < 0))
+        result = -1;
     *error = output->error;
     gv_capture_file_clear(file);
     gv_buffer_clear(&output->out);

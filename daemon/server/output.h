@@ -11,6 +11,7 @@ struct gv_output {
     struct gv_job job;
     bool writing;
     bool begun;
+    bool capture_failed; /* the fault was not the file's */
     /* These are the worker's, while `writing`. */
     struct gv_capture_file file;
     struct gv_buffer out;

@@ -181,6 +181,7 @@ def test_pipes_and_perf_data(busy, tmp_path, form, piped):
 
 
 @pytest.mark.threads
+@pytest.mark.real_time(bears_ms=20)
 def test_a_live_capture_is_kept_and_its_panels_are_the_commands(daemon, gav):
     with Server() as server:
         assert server.call("probe", target=daemon.target)["checks"]
@@ -209,7 +210,7 @@ def test_a_live_capture_is_kept_and_its_panels_are_the_commands(daemon, gav):
                                     ("check", "check", "counts"),
                                     ("profile", "top", "total_samples")):
             assert server.panel(panel, 0, duration)[key] == gavial_json(
-                command, gav, status=None)[key]
+                command, gav, status=(0, 1))[key]
         series = next(one for one in capture["tracks"]["series"] if one["name"] == "page-faults")
         tracks = server.paint(0, duration, 4000, [f"series:{series['id']}", "markers:0"])["tracks"]
         plotted = sum((end - start) * high / 1e9

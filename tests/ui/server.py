@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from tests.support.programs import BUILD, GAVIAL, PATIENCE, Background
+from tests.support.programs import BUILD, GAVIAL, PATIENCE, TOP, Background
 
 # Makes captures of any size; see busy_capture.c.
 BUSY_CAPTURE = BUILD / "tests/ui/busy-capture"
@@ -80,3 +80,14 @@ class Server(Background):
 
 def unpack(layout: str, packed: str) -> list[tuple[Any, ...]]:
     return list(struct.iter_unpack(layout, base64.b64decode(packed + "=" * (-len(packed) % 4))))
+
+
+def fill_cache(server: Server, count: int) -> tuple[Path, list[str]]:
+    """Plants recent captures. Returns their folder, and their names from the newest on."""
+    folder = server.home / "gavial/captures"
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [f"board-202001{28 - age:02}-120000.gav" for age in range(count)]
+    for age, name in enumerate(names):
+        (folder / name).write_bytes((TOP / "tests/fixtures/format-1.gav").read_bytes())
+        os.utime(folder / name, (0, 1_580_212_800 - age * 86_400))
+    return folder, names

@@ -1,5 +1,6 @@
 #include "common/file.h"
 #include "common/log.h"
+#include "common/outfile.h"
 #include "tools/cli/diff_text.h"
 #include "tools/cli/profiling.h"
 #include "tools/flame/page.h"
@@ -92,10 +93,11 @@ static int check_paths(const struct comparison *comparison, struct gv_error *err
     if (gv_file_is_stdout(flame))
         return gv_fail_usage(error,
                              "--flame-graph takes a file, since the tables go to standard output");
-    if (gv_file_check_apart(names[GV_OLD], flame, error) < 0 ||
-        gv_file_check_apart(names[GV_NEW], flame, error) < 0)
+    const struct gv_outfile page = {.path = flame};
+    if (gv_outfile_check_source(&page, names[GV_OLD], error) < 0 ||
+        gv_outfile_check_source(&page, names[GV_NEW], error) < 0)
         return -1;
-    return gv_file_check_creatable(flame, error);
+    return gv_outfile_check(&page, error);
 }
 
 static int read_side(struct side *side, const char *event_name, struct gv_error *error)
@@ -142,7 +144,8 @@ static int write_flame(const struct comparison *comparison, struct gv_error *err
     if (subtitle.failed)
         return gv_fail_memory(error);
     if (gv_flame_diff_write(&out, diff, (const char *)subtitle.data, error) < 0 ||
-        gv_file_save(comparison->settings.flame, gv_buffer_bytes(&out), error) < 0)
+        gv_outfile_save(&(struct gv_outfile){.path = comparison->settings.flame},
+                        gv_buffer_bytes(&out), error) < 0)
         return -1;
     if (!diff->sides[GV_OLD]->profile.has_stacks && !diff->sides[GV_NEW]->profile.has_stacks)
         gv_log_problem(GV_LOG_WARNING, "the captures have no stacks, so the graph is flat",

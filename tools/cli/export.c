@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/outfile.h"
 #include "tools/cli/profiling.h"
 #include "tools/export/export.h"
 #include "tools/formats/results_json.h"
@@ -13,11 +14,12 @@ enum {
 struct request {
     struct gv_profiling profiling;
     const struct gv_export_format *format;
-    const char *output;
+    struct gv_outfile output;
 };
 
 static void request_clear(struct request *request)
 {
+    gv_outfile_clear(&request->output);
     gv_profiling_clear(&request->profiling);
 }
 
@@ -35,29 +37,23 @@ static void print_formats(void)
         printf("  %-9s %-9s %s\n", format->name, format->extension, format->summary);
 }
 
-/* Text may go to a terminal. */
-static bool is_shown(const struct request *request)
-{
-    return request->format->traits & GV_EXPORT_TEXT && !strcmp(request->output, "-");
-}
-
 static int check(struct request *request, const struct gv_reading *reading, struct gv_error *error)
 {
-    if (!request->output) {
+    if (!request->output.path) {
         gv_fail_usage(error, "no output is named");
         return gv_cure(error, "add -o FILE, or -o - for standard output");
     }
-    const char *extension = strrchr(request->output, '.');
+    const char *extension = strrchr(request->output.path, '.');
     for (const struct gv_export_format *format = gv_export_formats; format->name; format++)
         if (!request->format && extension && !strcasecmp(extension, format->extension))
             request->format = format;
     if (!request->format) {
-        gv_fail_usage(error, "the name %s does not tell the format", request->output);
+        gv_fail_usage(error, "the name %s does not tell the format", request->output.path);
         return gv_cure(error, "add --format; gavial export --help lists the formats");
     }
-    if (reading->json && !strcmp(request->output, "-"))
+    if (reading->json && gv_file_is_stdout(request->output.path))
         return gv_fail_usage(error, "--json and -o - would share standard output");
-    if (gv_file_check_apart(reading->args.operands.items[0], request->output, error) < 0)
+    if (gv_outfile_check_source(&request->output, reading->args.operands.items[0], error) < 0)
         return -1;
     const struct gv_profile_options *profile = &request->profiling.options;
     if ((profile->event || profile->off_cpu) && !(request->format->traits & GV_EXPORT_PROFILE)) {
@@ -65,7 +61,8 @@ static int check(struct request *request, const struct gv_reading *reading, stru
                       profile->off_cpu ? "off-cpu" : "event", request->format->name);
         return gv_cure(error, "gavial record chooses the events of a board");
     }
-    return is_shown(request) ? 0 : gv_file_check_creatable(request->output, error);
+    request->output.text = request->format->traits & GV_EXPORT_TEXT;
+    return gv_outfile_check(&request->output, error);
 }
 
 /* What is not named now stays so. */
@@ -92,13 +89,13 @@ static int tell(const struct gv_export *export, const struct request *request,
     if (reading->json)
         return gv_json_write(stdout,
                              json_pack("{s:s,s:o,s:o,s:o}", "format", request->format->name,
-                                       "output", gv_json_text(request->output), "events",
+                                       "output", gv_json_text(request->output.path), "events",
                                        gv_json_u64(export->events), "size",
                                        gv_json_u64(export->size)),
                              JSON_INDENT(2), error);
-    if (strcmp(request->output, "-") != 0)
+    if (strcmp(request->output.path, "-") != 0)
         gv_log(GV_LOG_INFO, "wrote %s to %s: %s events", gv_format_size(export->size).text,
-               request->output, gv_format_count(export->events).text);
+               request->output.path, gv_format_count(export->events).text);
     return 0;
 }
 
@@ -108,7 +105,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         {"format", 'f', "FORMAT", "one of those below (by the output's extension)", set_format,
          offsetof(struct request, format)},
         {"output", 'o', "FILE", "where to write, or - for standard output", gv_set_string,
-         offsetof(struct request, output)},
+         offsetof(struct request, output.path)},
         GV_PROFILING_OPTIONS,
         {0},
     };
@@ -124,25 +121,19 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
              : gv_reading_open(reading, error)) < 0)
         return -1;
 
-    bool standard = !strcmp(request.output, "-");
-    GV_SCOPED(gv_close)
-    int fd = is_shown(&request) ? -1 : gv_file_create(request.output, error);
-    if (fd < 0 && !is_shown(&request))
+    bool standard = !strcmp(request.output.path, "-");
+    if (gv_outfile_open(&request.output, error) < 0)
         return -1;
     GV_SCOPED(gv_export_clear)
     struct gv_export export = {
-        reading->source,
-        &reading->selection,
-        &reading->naming,
-        request.profiling.options,
-        .fd = fd < 0 ? STDOUT_FILENO : fd,
-        .output = standard ? "standard output" : request.output,
+        reading->source,         &reading->selection,
+        &reading->naming,        request.profiling.options,
+        .fd = request.output.fd, .output = standard ? "standard output" : request.output.path,
     };
     /* Whoever closed the pipe has what they wanted. */
     if (request.format->write(&export, error) < 0)
         return standard && error->code == EPIPE ? 0 : -1;
-    if ((fd >= 0 && gv_file_finish(&fd, request.output, error) < 0) ||
-        gv_reading_finish(reading, error) < 0)
+    if (gv_reading_finish(reading, error) < 0 || gv_outfile_finish(&request.output, error) < 0)
         return -1;
     return tell(&export, &request, reading, error);
 }

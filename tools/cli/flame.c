@@ -1,5 +1,5 @@
-#include "common/file.h"
 #include "common/log.h"
+#include "common/outfile.h"
 #include "tools/cli/profiling.h"
 #include "tools/flame/page.h"
 #include "tools/formats/profile_json.h"
@@ -70,8 +70,9 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return result;
     const char *path = flame.path ?: reading->json ? "-" : DEFAULT_PATH;
     bool printed = strcmp(path, "-") == 0;
-    if (!printed && (gv_file_check_apart(reading->args.operands.items[0], path, error) < 0 ||
-                     gv_file_check_creatable(path, error) < 0))
+    struct gv_outfile output = {.path = path, .text = true};
+    if (gv_outfile_check_source(&output, reading->args.operands.items[0], error) < 0 ||
+        gv_outfile_check(&output, error) < 0)
         return -1;
 
     GV_SCOPED(gv_call_tree_clear) struct gv_call_tree tree = {0};
@@ -92,7 +93,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return 0;
     }
 
-    if (gv_file_save(path, gv_buffer_bytes(&out), error) < 0)
+    if (gv_outfile_save(&output, gv_buffer_bytes(&out), error) < 0)
         return -1;
     gv_log(GV_LOG_INFO, "wrote %s, of %s samples", path,
            gv_format_count(profile->total.samples).text);

@@ -1,5 +1,6 @@
 #include "common/file.h"
 #include "common/log.h"
+#include "common/outfile.h"
 #include "tools/cli/migrate_text.h"
 #include "tools/cli/profiling.h"
 #include "tools/cli/stack_text.h"
@@ -80,11 +81,12 @@ static int open_source(struct run *run, struct gv_error *error)
 {
     struct gv_reading *reading = &run->profiling.reading;
     bool starts = gv_reading_starts_capture(reading);
-    if (run->flame_path && !strcmp(run->flame_path, "-"))
+    if (run->flame_path && gv_file_is_stdout(run->flame_path))
         return gv_fail_usage(error, "--flame-graph needs a file, since the result is printed");
+    const struct gv_outfile page = {.path = run->flame_path};
     if ((run->flame_path &&
-         (gv_file_check_apart(reading->args.operands.items[0], run->flame_path, error) < 0 ||
-          gv_file_check_creatable(run->flame_path, error) < 0)) ||
+         (gv_outfile_check_source(&page, reading->args.operands.items[0], error) < 0 ||
+          gv_outfile_check(&page, error) < 0)) ||
         (starts && ask_board(run, error) < 0) || gv_reading_open(reading, error) < 0 ||
         gv_migrate_init(&run->migrate, &reading->source->model, &reading->selection, run->interval,
                         error) < 0)
@@ -233,7 +235,8 @@ static int write_flame_graph(struct run *run, struct gv_error *error)
         gv_call_tree_make(&tree, &profiling->profile, true, error) < 0 ||
         gv_flame_graph_write(&page, &graph, error) < 0)
         return -1;
-    return gv_file_save(run->flame_path, gv_buffer_bytes(&page), error);
+    return gv_outfile_save(&(struct gv_outfile){.path = run->flame_path}, gv_buffer_bytes(&page),
+                           error);
 }
 
 static int finish(struct run *run, struct gv_error *error)

@@ -77,12 +77,12 @@ static int record(struct recording *recording, struct gv_error *error)
 {
     const char *target = recording->args.operands.items[0];
     struct gv_launch launch = {recording->args.command,
-                               .keep_off_output = gv_file_is_stdout(recording->file.path)};
+                               .keep_off_output = gv_file_is_stdout(recording->file.out.path)};
     int wake_fd = gv_catch_interrupts(error);
     if (wake_fd < 0 || gv_places_check(&recording->binaries.naming.places, error) < 0 ||
-        gv_file_check_creatable(recording->file.path, error) < 0 ||
-        gv_sync_check(recording->file.path, recording->file.sync, &recording->aim.options, error) <
-            0)
+        gv_outfile_check(&recording->file.out, error) < 0 ||
+        gv_sync_check(recording->file.out.path, recording->file.sync, &recording->aim.options,
+                      error) < 0)
         return -1;
     signal(SIGXFSZ, SIG_IGN);
     recording->link = gv_link_new(target, launch, wake_fd, error);
@@ -96,11 +96,10 @@ static int record(struct recording *recording, struct gv_error *error)
         gv_log(GV_LOG_INFO, "recording capture %u on %s", recording->link->capture_id, target);
     if (save_frames(recording, error) < 0)
         return -1;
-    gv_outcome_conclude(&recording->file.outcome, recording->file.path);
-    gv_binaries_fetch(&recording->binaries, recording->link, recording->file.path);
+    gv_binaries_fetch(&recording->binaries, recording->link, gv_outfile_name(&recording->file.out));
     const Gv__Problem *problem = recording->file.outcome.end->problem;
     if (!problem)
-        return 0;
+        return gv_outfile_check_name(&recording->file.out, error);
     gv_fail_problem(error, problem);
     return gv_context(error, "%s", target);
 }
@@ -128,7 +127,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 {
     static const struct gv_option options[] = {
         {"output", 'o', "FILE", "write here, or to - ; an earlier FILE becomes FILE.old",
-         gv_set_string, offsetof(struct recording, file.path)},
+         gv_set_string, offsetof(struct recording, file.out.path)},
         {"sync", 0, "TIME", "force the file to its disk this often, for a power cut", gv_set_sync,
          offsetof(struct recording, file.sync)},
         {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag,
@@ -151,9 +150,9 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return result;
     if (recording.quiet)
         gv_log_set_level(GV_LOG_WARNING);
-    if (!recording.file.path && recording.aim.options.flight && !recording.args.command)
+    if (!recording.file.out.path && recording.aim.options.flight && !recording.args.command)
         return leave_running(&recording, error);
-    if (!recording.file.path) {
+    if (!recording.file.out.path) {
         gv_fail_usage(error, "the output file is missing");
         return gv_cure(error, "add -o FILE, such as -o run.gav");
     }

@@ -1,8 +1,8 @@
 #include <time.h>
 
 #include "common/clock.h"
-#include "common/file.h"
 #include "common/log.h"
+#include "common/outfile.h"
 #include "common/units.h"
 #include "tools/cli/command.h"
 #include "tools/cli/table.h"
@@ -85,9 +85,10 @@ static int write_held(struct snapshot *snapshot, const Gv__SnapshotReply *held,
     const char *path = snapshot->path ?: held->name;
     if (!snapshot->path && (strchr(path, '/') || *path < '0' || *path > '9'))
         return gv_fail(error, "the board gave the snapshot a name that is none");
-    GV_SCOPED(gv_close) int fd = gv_file_create(path, error);
-    if (fd < 0 || gv_snapshot_copy(&snapshot->link, held, fd, error) < 0 ||
-        gv_file_finish(&fd, path, error) < 0)
+    GV_SCOPED(gv_outfile_clear) struct gv_outfile file = {.path = path};
+    if (gv_outfile_open(&file, error) < 0 ||
+        gv_snapshot_copy(&snapshot->link, held, file.fd, error) < 0 ||
+        gv_outfile_finish(&file, error) < 0)
         return -1;
     gv_log(GV_LOG_INFO, "wrote %s to %s", gv_format_size(held->size).text, path);
     gv_binaries_note_file(&snapshot->binaries, path);
@@ -134,7 +135,8 @@ static int check(const struct snapshot *snapshot, struct gv_error *error)
         gv_fail_usage(error, "the output file is missing");
         return gv_cure(error, "add -o FILE, or --save to keep the snapshot on the board");
     }
-    return snapshot->path ? gv_file_check_creatable(snapshot->path, error) : 0;
+    return snapshot->path ? gv_outfile_check(&(struct gv_outfile){.path = snapshot->path}, error)
+                          : 0;
 }
 
 #define FIELD(name) offsetof(struct snapshot, name)

@@ -97,11 +97,7 @@ static int serve(struct ui *ui, struct gv_error *error)
     snprintf(url, sizeof(url), "http://127.0.0.1:%u/%s/", app.server.port, app.server.ticket);
     if (!ui->no_browser)
         open_browser(url);
-    if (gv_app_run(&app, quit_fd, error) < 0)
-        return -1;
-    if (app.session && app.session->from_board && app.session->open)
-        gv_log(GV_LOG_INFO, "the capture is in %s", app.session->path);
-    return 0;
+    return gv_app_run(&app, quit_fd, error);
 }
 
 #define FIELD(name) offsetof(struct ui, name)

@@ -7,6 +7,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/outfile.h"
 #include "common/units.h"
 #include "protocol/message.h"
 #include "tools/client/home.h"
@@ -106,29 +107,22 @@ static int download(struct gv_fetcher *fetcher, const struct gv_file_identity *f
     return 0;
 }
 
-/* Under another name until it is whole and proves to be that build. */
+/* The file is published only once it is whole, and proves to be that build. */
 static int fetch(struct gv_fetcher *fetcher, const struct gv_file_identity *file,
                  struct gv_error *error)
 {
     struct gv_path place;
-    char *path = place.text, draft[PATH_MAX + 8];
-    if (!gv_cache_path(&file->build_id, path, sizeof(place.text)))
+    if (!gv_cache_path(&file->build_id, place.text, sizeof(place.text)))
         return gv_fail(error, "neither HOME nor XDG_CACHE_HOME is set, so there is no cache");
     gv_home_make_folders(place);
-    snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
-    GV_SCOPED(gv_close) int fd = mkostemp(draft, O_CLOEXEC);
-    fetcher->given_up = fd < 0;
-    if (fd < 0)
-        return gv_fail_errno(error, errno, "cannot create %s", path);
-    int result = download(fetcher, file, fd, error);
-    GV_AUTO(gv_elf_free) struct gv_elf *elf = result == 0 ? gv_elf_open(draft) : NULL;
-    if (result == 0 && (!elf || !gv_build_id_equal(&elf->build_id, &file->build_id)))
-        result = gv_fail(error, "what came is not that build");
-    if (result == 0 && rename(draft, path) < 0)
-        result = gv_fail_errno(error, errno, "cannot create %s", path);
-    if (result < 0)
-        unlink(draft);
-    return result;
+    GV_SCOPED(gv_outfile_clear) struct gv_outfile cached = {.path = place.text, .no_backup = true};
+    fetcher->given_up = gv_outfile_open(&cached, error) < 0;
+    if (fetcher->given_up || download(fetcher, file, cached.fd, error) < 0)
+        return -1;
+    GV_AUTO(gv_elf_free) struct gv_elf *elf = gv_elf_open(gv_fd_path(cached.fd).text);
+    if (!elf || !gv_build_id_equal(&elf->build_id, &file->build_id))
+        return gv_fail(error, "what came is not that build");
+    return gv_outfile_finish(&cached, error);
 }
 
 static void on_missing(void *context, const struct gv_file_identity *file)

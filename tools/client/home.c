@@ -19,10 +19,13 @@ struct gv_path gv_home_path(const char *variable, const char *usual, const char 
 bool gv_home_make_folders(struct gv_path path)
 {
     errno = ENOENT;
+    const char *last = strrchr(path.text, '/');
     for (char *slash = path.text; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (mkdir(path.text, 0700) < 0 && errno != EEXIST)
             return false;
+        if (slash == last)
+            chmod(path.text, 0700);
         *slash = '/';
     }
     return *path.text;

@@ -11,5 +11,8 @@ struct gv_path {
 
 /* $VARIABLE/gavial/NAME, or else ~/USUAL/gavial/NAME. Empty if the user has no home. */
 struct gv_path gv_home_path(const char *variable, const char *usual, const char *name);
-/* Makes the folders up to the last slash, for the user alone. False sets errno. */
+/*
+ * Makes the folders up to the last slash, for the user alone. The innermost is gavial's own, and is
+ * made private even if it was there before. False sets errno.
+ */
 bool gv_home_make_folders(struct gv_path path);

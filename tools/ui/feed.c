@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "common/file.h"
+#include "common/log.h"
 #include "tools/client/snapshots.h"
 #include "tools/export/export.h"
 #include "tools/model/binaries.h"
@@ -25,7 +26,8 @@ struct feed {
     atomic_bool lost;
     atomic_uint resumes;
     struct gv_launch launch;
-    int fd;
+    struct gv_outfile file; /* unused without a path */
+    int fd;                 /* of that file, or of a temporary one */
     uint64_t room;
     struct gv_feed_result result;
     struct gv_feed_result *destination;
@@ -38,19 +40,26 @@ static void feed_free(struct feed *feed)
     free(feed->snapshot);
     gv_binaries_clear(&feed->binaries);
     gv_options_clear(&feed->options);
-    gv_close(&feed->fd);
+    if (!feed->path)
+        gv_close(&feed->fd);
+    gv_outfile_clear(&feed->file);
     free(feed);
 }
 GV_DEFINE_AUTO(struct feed, feed_free)
 
 struct gv_source *gv_source_of_fd(int fd, struct gv_error *error)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    struct gv_source *source = gv_source_new(&(struct gv_source_setup){path, .wake_fd = -1}, error);
+    struct gv_fd_path path = gv_fd_path(fd);
+    struct gv_source *source =
+        gv_source_new(&(struct gv_source_setup){.name = path.text, .wake_fd = -1}, error);
     if (source)
         source->name = "the capture";
     return source;
+}
+
+static int publish(struct feed *feed, struct gv_error *error)
+{
+    return feed->path ? gv_outfile_publish(&feed->file, error) : 0;
 }
 
 static int store(struct feed *feed, int fd, struct gv_bytes bytes, struct gv_error *error)
@@ -85,10 +94,11 @@ static int copy_snapshot(struct feed *feed, struct gv_error *error)
 {
     GV_AUTO(gv_link_free)
     struct gv_link *link = gv_link_new(feed->name, feed->launch, feed->errand.wake_fd, error);
-    if (!link || gv_snapshot_get(&link, feed->snapshot, feed->fd, error) < 0)
+    if (!link || gv_snapshot_get(&link, feed->snapshot, feed->fd, error) < 0 ||
+        publish(feed, error) < 0)
         return -1;
-    gv_binaries_note_file(&feed->binaries, feed->path);
-    gv_binaries_fetch(&feed->binaries, link, feed->path);
+    gv_binaries_note_file(&feed->binaries, gv_fd_path(feed->fd).text);
+    gv_binaries_fetch(&feed->binaries, link, gv_fd_path(feed->fd).text);
     return 0;
 }
 
@@ -112,13 +122,15 @@ static int copy_board(struct feed *feed, struct gv_error *error)
         if (result == GV_INPUT_END || result == GV_INPUT_ERROR ||
             (result == GV_INPUT_FRAME && store(feed, feed->fd, frame.whole, error) < 0))
             return -1;
+        if (result == GV_INPUT_FRAME && frame.type == GV_FRAME_ATTRS && publish(feed, error) < 0)
+            return -1;
         if (result == GV_INPUT_FRAME)
             gv_binaries_note(&feed->binaries, &frame);
         if (result == GV_INPUT_TIMEOUT && feed->errand.abandoned)
             gv_errand_stop(&feed->errand);
     }
     if (!feed->errand.abandoned)
-        gv_binaries_fetch(&feed->binaries, link, feed->path);
+        gv_binaries_fetch(&feed->binaries, link, gv_fd_path(feed->fd).text);
     return 0;
 }
 
@@ -128,7 +140,9 @@ static int convert(struct feed *feed, int fd, struct gv_error *error)
     GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(fd, error);
     GV_SCOPED(gv_export_clear)
     struct gv_export export = {source, &everything, .fd = feed->fd, .output = "a temporary file"};
-    return source ? gv_export_format_find("gav", error)->write(&export, error) : -1;
+    if (!source || gv_export_format_find("gav", error)->write(&export, error) < 0)
+        return -1;
+    return publish(feed, error);
 }
 
 /* Returns how much came, 0 at the end or when it is told to stop, or -1. */
@@ -162,11 +176,32 @@ static int copy_file(struct feed *feed, struct gv_error *error)
     GV_SCOPED(gv_close) int whole = foreign ? gv_file_temporary(error) : -1;
     if (foreign && whole < 0)
         return -1;
-    for (; got > 0; got = receive(feed, fd, bytes, error))
+    for (uint64_t size = 0; got > 0; got = receive(feed, fd, bytes, error)) {
+        size += (uint64_t)got;
         if (store(feed, foreign ? whole : feed->fd, (struct gv_bytes){bytes, (size_t)got}, error) <
-            0)
+                0 ||
+            (!foreign && size > GV_PREAMBLE_SIZE && publish(feed, error) < 0))
             return -1;
+    }
     return got < 0 ? -1 : foreign ? convert(feed, whole, error) : 0;
+}
+
+/* What came before a failure is a capture too, so a published file is finished either way. */
+static void finish_file(struct feed *feed)
+{
+    struct gv_feed_result *result = &feed->result;
+    struct gv_error error;
+    if (gv_outfile_finish(&feed->file, &error) == 0 &&
+        gv_outfile_check_name(&feed->file, &error) == 0) {
+        gv_log(GV_LOG_INFO, "the capture is in %s", feed->path);
+        return;
+    }
+    if (feed->file.displaced)
+        snprintf(result->moved_to, sizeof(result->moved_to), "%s", feed->file.place);
+    gv_log_problem(GV_LOG_WARNING, error.cause, error.cure);
+    if (!result->failed)
+        result->error = error;
+    result->failed = true;
 }
 
 static void run(struct gv_errand *errand)
@@ -176,6 +211,8 @@ static void run(struct gv_errand *errand)
     feed->result.failed = (feed->snapshot                    ? copy_snapshot(feed, error)
                            : gv_source_is_target(feed->name) ? copy_board(feed, error)
                                                              : copy_file(feed, error)) < 0;
+    if (feed->file.published)
+        finish_file(feed);
     feed->result.ended = true;
 }
 
@@ -187,8 +224,23 @@ static void done(struct gv_errand *errand)
     feed_free(feed);
 }
 
+static int open_file(struct feed *feed, const char *path, struct gv_error *error)
+{
+    if (!path)
+        return feed->fd = gv_file_temporary(error);
+    feed->file.path = feed->path = strdup(path);
+    if (!feed->path)
+        return gv_fail_memory(error);
+    if (gv_outfile_is_stream(&feed->file)) {
+        gv_fail_usage(error, "the GUI reads its capture back, and %s is not a file on a disk",
+                      path);
+        return gv_cure(error, "name a file");
+    }
+    return gv_outfile_open(&feed->file, error) < 0 ? -1 : (feed->fd = feed->file.fd);
+}
+
 struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed_setup *setup,
-                                struct gv_feed_result *result, struct gv_error *error)
+                                struct gv_feed_result *result, int *fd, struct gv_error *error)
 {
     GV_AUTO(feed_free) struct feed *feed = malloc(sizeof(*feed));
     if (!feed) {
@@ -198,17 +250,23 @@ struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed
     *feed = (struct feed){
         .errand = {run, done},
         .name = strdup(setup->source->name),
-        .path = strdup(setup->path),
         .join = setup->source->join,
         .snapshot = setup->source->snapshot ? strdup(setup->source->snapshot) : NULL,
         .launch = setup->source->launch,
-        .fd = fcntl(setup->fd, F_DUPFD_CLOEXEC, 3),
+        .fd = -1,
         .room = setup->limit,
         .destination = result,
     };
     gv_options_init(&feed->options);
-    if (!feed->name || !feed->path || feed->fd < 0 || !feed->snapshot != !setup->source->snapshot) {
+    if (!feed->name || !feed->snapshot != !setup->source->snapshot) {
         gv_fail_errno(error, errno, "cannot prepare for the capture");
+        return NULL;
+    }
+    if (open_file(feed, setup->path, error) < 0)
+        return NULL;
+    *fd = open(gv_fd_path(feed->fd).text, O_RDONLY | O_CLOEXEC);
+    if (*fd < 0) {
+        gv_fail_errno(error, errno, "cannot read the capture back");
         return NULL;
     }
     if (gv_options_take(&feed->options, &setup->source->options->given, error) < 0 ||

@@ -1,11 +1,10 @@
 #include "tools/ui/places.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "common/file.h"
+#include "common/outfile.h"
 #include "tools/client/home.h"
 
 enum {
@@ -140,6 +139,10 @@ void gv_places_remember(const char *target, json_t *options)
     json_t *boards = add_boards(
         options ? json_pack("[{s:s,s:O}]", "target", target, "options", options) : json_array(),
         target);
-    if (boards && gv_home_make_folders(boards_file()))
-        json_dump_file(boards, boards_file().text, JSON_INDENT(2));
+    GV_AUTO(free) char *text = gv_json_dump(boards, JSON_INDENT(2));
+    struct gv_path path = boards_file();
+    if (text && gv_home_make_folders(path))
+        gv_outfile_save(&(struct gv_outfile){.path = path.text, .no_backup = true},
+                        (struct gv_bytes){(const uint8_t *)text, strlen(text)},
+                        &(struct gv_error){0});
 }

@@ -19,12 +19,13 @@ static int open_file(struct gv_session *session, struct gv_error *error)
     return session->path ? 0 : gv_fail_memory(error);
 }
 
+/* Without a `path`, the feed writes a temporary file. */
 static int start_feed(struct gv_session *session, const struct gv_session_setup *setup,
-                      struct gv_errands *errands, int output, struct gv_error *error)
+                      struct gv_errands *errands, const char *path, struct gv_error *error)
 {
-    struct gv_feed_setup feed = {&setup->source, output, session->path, setup->limit,
-                                 setup->places};
-    session->feed = gv_feed_start(errands, &feed, &session->feed_result, error);
+    struct gv_feed_setup feed = {
+        .source = &setup->source, .path = path, .limit = setup->limit, .places = setup->places};
+    session->feed = gv_feed_start(errands, &feed, &session->feed_result, &session->fd, error);
     return session->feed ? 0 : -1;
 }
 
@@ -34,14 +35,11 @@ static int open_feed(struct gv_session *session, const struct gv_session_setup *
     session->path = setup->output ? strdup(setup->output) : gv_recent_new_path(session->name);
     if (!session->path)
         return gv_fail_errno(error, errno, "cannot make a place for the capture");
-    GV_SCOPED(gv_close) int output = gv_file_create(session->path, error);
-    if (output < 0)
-        return -1;
-    session->fd = open(session->path, O_RDONLY | O_CLOEXEC);
-    if (session->fd < 0)
-        return gv_fail_errno(error, errno, "cannot read %s", session->path);
     session->fed = true;
-    return start_feed(session, setup, errands, output, error);
+    /* A saved snapshot stays on its board, so a look at it needs no place among the recent ones. */
+    const char *snapshot = setup->source.snapshot;
+    session->temporary = !setup->output && snapshot && strcasecmp(snapshot, "now") != 0;
+    return start_feed(session, setup, errands, session->temporary ? NULL : session->path, error);
 }
 
 /* A perf.data cannot be sought in, so it is turned into a capture. */
@@ -49,10 +47,7 @@ static int open_perf_data(struct gv_session *session, const struct gv_session_se
                           struct gv_errands *errands, struct gv_error *error)
 {
     session->path = strdup(session->name);
-    if (!session->path)
-        return gv_fail_memory(error);
-    session->fd = gv_file_temporary(error);
-    return session->fd < 0 ? -1 : start_feed(session, setup, errands, session->fd, error);
+    return session->path ? start_feed(session, setup, errands, NULL, error) : gv_fail_memory(error);
 }
 
 static int set_up(struct gv_session *session, const struct gv_session_setup *setup,
@@ -93,15 +88,6 @@ struct gv_session *gv_session_new(const struct gv_session_setup *setup, struct g
     return GV_TAKE(session);
 }
 
-/* A start that failed leaves no empty file behind. */
-static void drop_if_empty(struct gv_session *session)
-{
-    struct stat status;
-    if (session->fed && fstat(session->fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        status.st_nlink && status.st_size <= GV_PREAMBLE_SIZE)
-        unlink(session->path);
-}
-
 static void forget_names(struct gv_session *session)
 {
     GV_EACH (inquiry, &session->inquiries)
@@ -117,7 +103,6 @@ void gv_session_free(struct gv_session *session)
         return;
     if (session->feed && !session->feed_result.ended)
         gv_errand_abandon(session->feed);
-    drop_if_empty(session);
     forget_names(session);
     gv_tracks_clear(session);
     gv_timeline_clear(&session->timeline);
@@ -193,7 +178,13 @@ static int conclude(struct gv_session *session, struct gv_error *error)
     gv_loader_finish(&session->loader);
     /* Binaries that were missing may have been fetched by now. */
     forget_names(session);
-    drop_if_empty(session);
+    if (*session->feed_result.moved_to) {
+        char *moved = strdup(session->feed_result.moved_to);
+        if (!moved)
+            return gv_fail_memory(error);
+        free(session->path);
+        session->path = moved;
+    }
     if (!take_events(session))
         return gv_fail_memory(error);
     if (session->feed_result.failed) {
@@ -340,10 +331,10 @@ json_t *gv_session_describe(struct gv_session *session)
                                     ? gv_feed_link(session->feed)
                                     : (struct gv_link_state){0};
     return json_pack(
-        "{s:b,s:i,s:s,s:o,s:o,s:b,s:f,s:o,s:o}", "link_lost", link.lost, "resumes",
+        "{s:b,s:i,s:s,s:o,s:o,s:b,s:b,s:f,s:o,s:o}", "link_lost", link.lost, "resumes",
         (int)link.resumes, "phase", phase(session), "source", gv_json_text(session->name), "path",
-        gv_json_text(session->path), "from_board", session->from_board, "progress",
-        size ? (double)session->position / size : 0, "error",
+        gv_json_text(session->path), "temporary", session->temporary, "from_board",
+        session->from_board, "progress", size ? (double)session->position / size : 0, "error",
         session->failed ? gv_json_problem(session->error.cause, session->error.cure) : json_null(),
         "capture", session->open ? describe_capture(session) : json_null());
 }

@@ -21,6 +21,7 @@ struct gv_session {
     char *name;
     char *path; /* of the file */
     int fd;
+    bool temporary; /* no file has `path`, which only gives downloads their name */
     bool from_board;
     bool snapshot; /* of that board's flight recorder */
     bool fed;

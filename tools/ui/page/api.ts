@@ -35,6 +35,7 @@ export interface State {
   phase: "none" | "connecting" | "loading" | "live" | "stopping" | "ended" | "failed";
   source?: string;
   path?: string;
+  temporary?: boolean; // no file has that path
   from_board?: boolean;
   link_lost?: boolean;
   resumes?: number;

@@ -73,7 +73,7 @@ function about({ board, daemon, ...info }: Info): HTMLElement {
     ["Daemon", daemon.version && `${daemon.version}, using ` +
       `${format.percent(daemon.cpu_ns / (info.duration_ns || 1))} of a CPU`],
     ["Size", format.size(info.size)],
-    ["File", store.state.path],
+    ["File", !store.state.temporary && store.state.path],
   ]);
 }
 
