@@ -44,6 +44,7 @@ struct gv_moves {
     struct tep_handle *formats;
     struct source sources[SOURCES];
     struct gv_state_bits states;
+    Gv__StateEncoding encoding;
     bool ids_agree; /* those of side-band records with those of raw fields */
     GV_VECTOR(struct gv_move) queue;
     uint32_t order;
@@ -112,7 +113,9 @@ void gv_moves_sample(struct gv_moves *moves, int type, const struct gv_sample *s
     if (source == &moves->sources[SWITCH]) {
         struct gv_move out = {sample->time, .kind = GV_MOVE_OUT};
         if (identify(moves, source->outgoing, sample->raw, &out)) {
-            out.state = gv_task_state_of(&moves->states, number_of(source->more, sample->raw));
+            uint32_t flags = gv_state_flags(moves->encoding, number_of(source->more, sample->raw),
+                                            gv_comm_may_idle(out.comm));
+            out.state = gv_task_state_of(&moves->states, flags);
             push(moves, out);
         }
         move.kind = GV_MOVE_IN;
@@ -217,6 +220,7 @@ static int find_source(struct gv_moves *moves, const Gv__Attrs *attrs, size_t wh
         source->subject = fields_of(event, "next_pid", "next_comm");
         source->outgoing = fields_of(event, "prev_pid", "prev_comm");
         moves->states = gv_state_bits_of(format);
+        moves->encoding = gv_state_encoding_of(attrs->events[source->type]);
     }
     if (fits(source, source->subject.tid, 4) && fits(source, source->subject.comm, GV_COMM_SIZE) &&
         fits(source, source->outgoing.tid, 4) &&
