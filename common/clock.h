@@ -16,10 +16,15 @@ static inline uint64_t gv_clock_read(clockid_t clock)
     return (uint64_t)now.tv_sec * GV_SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* The clock of every time in a capture. */
+/* What a time namespace adds to this process's CLOCK_MONOTONIC. Only the daemon sets it. It is weak
+ * so that a program can use this header with nothing to link. */
+__attribute__((weak)) int64_t gv_monotonic_offset;
+
+/* In the daemon, the clock of every time in a capture: CLOCK_MONOTONIC as perf has it. An absolute
+ * deadline for a system call must come from gv_clock_read instead. */
 static inline uint64_t gv_now(void)
 {
-    return gv_clock_read(CLOCK_MONOTONIC);
+    return gv_clock_read(CLOCK_MONOTONIC) - (uint64_t)gv_monotonic_offset;
 }
 
 static inline struct timeval gv_timeval(uint64_t ns)

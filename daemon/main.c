@@ -2,6 +2,7 @@
 #include "common/log.h"
 #include "daemon/daemon.h"
 #include "daemon/perf/check.h"
+#include "daemon/system/time_namespace.h"
 #include "protocol/message.h"
 
 /* Returns the exit status. */
@@ -45,6 +46,7 @@ static int run(struct gv_settings *settings, struct gv_error *error)
 int main(int argc, char **argv)
 {
     gv_file_guard_standard();
+    gv_time_namespace_init();
     GV_SCOPED(gv_settings_clear) struct gv_settings settings;
     struct gv_error error;
     int result = gv_settings_parse(&settings, argv + (argc > 0), &error);

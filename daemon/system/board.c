@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "daemon/system/time_namespace.h"
 #include "daemon/system/topology.h"
 #include "protocol/message.h"
 
@@ -18,7 +19,8 @@ Gv__Clocks gv_board_clocks(void)
     /* Being preempted between the readings would look like a suspend. */
     for (int attempt = 0; attempt < 8; attempt++) {
         clocks.monotonic = gv_now();
-        clocks.boottime = gv_clock_read(CLOCK_BOOTTIME);
+        clocks.boottime =
+            gv_clock_read(CLOCK_BOOTTIME) - (uint64_t)gv_time_namespace_own().boottime;
         clocks.realtime = gv_clock_read(CLOCK_REALTIME);
         if (gv_now() - clocks.monotonic < 200 * GV_MICROSECOND)
             break;

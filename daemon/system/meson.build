@@ -7,6 +7,7 @@ daemon_sources += files(
   'mapped.c',
   'procfs.c',
   'service.c',
+  'time_namespace.c',
   'topology.c',
   'tracefs.c',
   'tuning.c',

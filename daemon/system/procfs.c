@@ -4,6 +4,7 @@
 #include "common/file.h"
 #include "daemon/system/board.h"
 #include "daemon/system/mapped.h"
+#include "daemon/system/time_namespace.h"
 #include "protocol/sample.h"
 #include "protocol/side_band.h"
 
@@ -23,7 +24,9 @@ struct scanner {
     struct gv_buffer file;
     struct gv_file_ids ids;
     uint64_t tick;
-    uint64_t suspended; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC */
+    /* How far start times are ahead of the capture's clock: by the time spent in suspend, and by
+     * the boottime offset of our time namespace. A negative start time wraps at 64 bits. */
+    uint64_t ahead;
     struct gv_buffer packed;
     bool partial;
     bool failed;
@@ -80,13 +83,13 @@ static bool read_task(struct scanner *scanner, pid_t pid, pid_t tid)
         return false;
 
     Gv__TaskRecord task = GV__TASK_RECORD__INIT;
-    uint64_t start = fields[STAT_START] * scanner->tick;
+    int64_t start = (int64_t)(fields[STAT_START] * scanner->tick - scanner->ahead);
     task.kind = GV__TASK_RECORD__KIND__FOUND;
     task.time = gv_now();
     task.pid = pid;
     task.tid = tid;
     task.parent_pid = (int32_t)fields[STAT_PARENT];
-    task.birth = start > scanner->suspended ? start - scanner->suspended : 0;
+    task.birth = start > 0 ? (uint64_t)start : 0;
     task.kernel = (fields[STAT_FLAGS] & KERNEL_THREAD_FLAG) != 0;
     task.comm = (ProtobufCBinaryData){comm_length(comm + 1, task.kernel), (uint8_t *)comm + 1};
     gv_side_band_add_task(&scanner->packed, &task);
@@ -153,7 +156,7 @@ static void read_process(struct scanner *scanner, pid_t pid)
         read_mappings(scanner, pid, user_task);
 }
 
-static bool shows_our_ids(void)
+bool gv_procfs_shows_our_ids(void)
 {
     char link[16] = "";
     return readlink("/proc/self", link, sizeof(link) - 1) > 0 && strtol(link, NULL, 10) == getpid();
@@ -165,9 +168,9 @@ int gv_scan_run(struct gv_scan *scan, struct gv_error *error)
     struct scanner scanner = {
         .scan = scan,
         .tick = GV_SECOND / (uint64_t)sysconf(_SC_CLK_TCK),
-        .suspended = clocks.boottime - clocks.monotonic,
+        .ahead = clocks.boottime - clocks.monotonic + (uint64_t)gv_time_namespace_own().boottime,
     };
-    GV_AUTO(closedir) DIR *processes = shows_our_ids() ? opendir("/proc") : NULL;
+    GV_AUTO(closedir) DIR *processes = gv_procfs_shows_our_ids() ? opendir("/proc") : NULL;
     note_failure(&scanner, processes ? 0 : errno);
     if (processes && scan->only)
         read_process(&scanner, scan->only);
@@ -189,7 +192,7 @@ void gv_scan_clear(struct gv_scan *scan)
 
 int gv_scan_check(struct gv_error *error)
 {
-    if (!shows_our_ids()) {
+    if (!gv_procfs_shows_our_ids()) {
         gv_fail(error, "/proc is missing or belongs to another PID namespace, so tasks that began "
                        "before the capture lack their process");
         return gv_cure(error, "mount it anew: mount -t proc proc /proc");

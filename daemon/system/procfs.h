@@ -17,5 +17,7 @@ struct gv_scan {
 int gv_scan_run(struct gv_scan *scan, struct gv_error *error);
 void gv_scan_clear(struct gv_scan *scan);
 
+/* Whether /proc is that of the daemon's PID namespace. */
+bool gv_procfs_shows_our_ids(void);
 /* Whether /proc shows all tasks, under the ids that perf gives us. */
 int gv_scan_check(struct gv_error *error);
