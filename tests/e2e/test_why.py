@@ -96,6 +96,19 @@ def test_an_inversion_has_three_threads_and_a_cure():
     assert cause["text"] in text and cause["cure"] in text
 
 
+def test_a_cgroups_quota_is_inferred():
+    delay = planted_delay(*planted("quota"))
+    cause = delay["causes"][0]
+    assert (cause["kind"], cause["inferred"], cause["name"]) == ("throttled", True, "/limited")
+    assert cause["ns"] > 0.8 * delay["waited_ns"]
+
+
+def test_a_slow_disk_is_told_by_the_stack_and_the_interrupt():
+    cause = planted_delay(*planted("disk"))["causes"][0]
+    assert (cause["kind"], cause["chain"][-1]["woken_by"]) == ("blocked", "softirq")
+    assert "ext4_sync_file" in [frame["name"] for frame in cause["chain"][0]["stack"]]
+
+
 def test_a_span_is_explained_too():
     path, told = planted("marked")
     delay, = gavial_json("why", path, "--span", "fi*", "--at", told["to"] - 5_000_000)["delays"]

@@ -18,12 +18,17 @@ LATENCY = "--preset latency"
 PROFILE = "--command-only -g -F 4999"
 KINDS = ("none", "hog", "pinned", "chain", "slow", "mutex", "inversion", "inherit", "compute",
          "marked")
+CGROUPS = "/sys/fs/cgroup"
 
 
 @dataclass(frozen=True)
 class Scene:
     options: str
     command: str
+
+
+def in_cgroup(name: str, command: str) -> str:
+    return f"echo $$ >{CGROUPS}/{name}/cgroup.procs; exec {command}"
 
 
 SCENES = {
@@ -35,6 +40,10 @@ SCENES = {
     **{f"{kind}-beside-a-spinner": Scene(
         LATENCY, f"workload spin 0.5 {CPU} >/dev/null & planted {kind} {CPU}; wait")
        for kind in ("mutex", "inherit")},
+    # Their periods are of 10 ms, since a quota is enforced only at the kernel's ticks.
+    "quota": Scene(f"{LATENCY} -F 97 --poll-rate 100ms",
+                   in_cgroup("limited", f"planted quota {CPU} 5")),
+    "disk": Scene(f"{LATENCY} -F 97", in_cgroup("slow-disk", f"planted disk {CPU} 5 /mnt/block")),
     # It tells the latency of each cycle, as cyclictest measured it.
     "cyclictest": Scene(
         LATENCY, "cyclictest -v -N -l 300 -i 2000 -p 40 -t 1 --default-system >/tmp/cycles; "
@@ -64,6 +73,13 @@ def put_programs(guest: Guest, folder: Path) -> None:
         guest.put(folder / name, f"{PLACE}/{name}")
 
 
+def make_cgroups(guest: Guest) -> None:
+    guest.run(f"""set -e; mount -t cgroup2 none {CGROUPS}; cd {CGROUPS}
+        echo +cpu +io >cgroup.subtree_control; mkdir limited slow-disk
+        echo 15000 62500 >limited/cpu.max
+        echo $(cat /sys/block/vda/dev) wiops=20 >slow-disk/io.max""")
+
+
 def record(guest: Guest, scene: Scene, programs: Path, capture: Path) -> str:
     """Returns what the scene's command printed."""
     # The two CPUs share one clock, so the daemon must be still while the scene plays. It has read
@@ -80,7 +96,8 @@ def record(guest: Guest, scene: Scene, programs: Path, capture: Path) -> str:
 
 def recapture(folder: Path, names: Iterable[str]) -> None:
     built("arm64")  # before the guest boots, since an idle one keeps a CPU of this machine busy
-    with Guest(Spec("arm64", packages=("rt-tests",), icount=True)) as guest:
+    with Guest(Spec("arm64", packages=("rt-tests",), icount=True)) as guest, guest.mounted_disk():
+        make_cgroups(guest)
         programs = guest.directory / "programs"
         put_programs(guest, programs)
         for name in names:
