@@ -51,7 +51,8 @@ def test_closed_standard_descriptors_spoil_nothing(recorder, gav):
 
 @RECORDERS
 def test_a_commands_output_stays_out_of_dev_stdout(recorder, gav):
-    done = run("sh", "-c", f"{recorder} -o /dev/stdout -- echo noise | cat >{gav}")
+    done = run("bash", "-o", "pipefail", "-c",
+               f"{recorder} -o /dev/stdout -- echo noise | cat >{gav}")
     assert "noise" in done.stderr and b"noise\n" not in gav.read_bytes()
     assert_balanced(gavial_json("info", gav))
 
@@ -79,8 +80,8 @@ def test_a_second_signal_ends_a_recorder_that_is_stuck(daemon, tmp_path):
         time.sleep(0.5)
         stuck.signal(signal.SIGTERM)
         time.sleep(0.5)
-        stuck.signal(signal.SIGTERM)
-        assert stuck.process.wait(30) != 0
+        assert stuck.process.poll() is None
+        stuck.finish(signal.SIGTERM, -signal.SIGALRM)
 
 
 def test_a_file_may_be_named_like_a_target_and_keeps_its_mode(tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.counters import OTHER_FAULTS, PAGES, TOUCHED, TOUCHER, Toucher, counters, value
+from tests.support.gav import messages
 from tests.support.programs import (FAULTY_GAVIALD, GAVIAL, SWITCH, WORKLOAD, Daemon, Recorder,
                                     account, dump, gavial, gavial_json, run)
 
@@ -79,7 +80,8 @@ def test_runtime_counts_nanoseconds_and_gives_one_sample_a_hit(gav):
 def test_stacks_are_for_the_timer_and_for_the_events_that_ask(gav):
     record(gav, "--command-only", "-g", "-e", f"{WRITE}/call-graph=fp/,syscalls:sys_exit_write",
            "--", *WRITER)
-    assert all(event["stack"] for event in events(gav, WRITE) + events(gav, "cpu-clock"))
+    writes, ticks = events(gav, WRITE), events(gav, "cpu-clock")
+    assert len(writes) == 300 and ticks and all(event["stack"] for event in writes + ticks)
     plain = events(gav, "syscalls:sys_exit_write")
     assert len(plain) == 300 and not any(len(event["stack"]) > 1 for event in plain)
 
@@ -124,6 +126,8 @@ def test_a_cpu_that_is_left_out_is_unknown_and_still_names_its_tasks(gav):
     assert {gap["cpu"] for gap in report["gaps"] if gap["reason"] == "excluded"} == set(
         range(1, len(report["cpus"])))
     assert {event["cpu"] for event in events(gav, SWITCH)} == {0}
+    assert b"toucher" in {task.comm for message in messages(gav.read_bytes(), "SideBand")
+                          for task in message.tasks}
 
 
 def test_a_reports_selection_is_the_scope_of_its_capture():
@@ -144,7 +148,8 @@ def test_what_the_board_lacks_is_named_and_the_rest_go_on(gav):
 def test_a_filtered_switch_tells_no_run_times(gav):
     done = record(gav, "-e", SWITCH, "--filter", "prev_state == 1", "--", "sleep", 0.02)
     assert "run times are unknown" in done.stderr and events(gav, SWITCH)
-    assert all(cpu["busy_ns"] == cpu["idle_ns"] == 0 for cpu in gavial_json("report", gav)["cpus"])
+    assert {(cpu["busy_ns"], cpu["idle_ns"]) for cpu in gavial_json("report", gav)["cpus"]} == {
+        (0, 0)}
 
 
 @pytest.mark.parametrize("options, status, words", [

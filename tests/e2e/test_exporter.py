@@ -54,7 +54,9 @@ def test_the_figures_agree_with_the_kernel_and_the_workload(daemon, tmp_path):
         assert metrics.total("context_switches_total") <= kernel_switches() - before
         metrics = settled(exporter)
     busy = metrics.total("cpu_seconds_total", cpu=str(CPUS[-1]), mode="busy")
-    assert busy > 0.9 * spun["cpu_ns"] / 1e9
+    # Where the kernel hides a switch, the slice after it is unknown.
+    unknown = metrics.total("cpu_seconds_total", cpu=str(CPUS[-1]), mode="unknown")
+    assert busy > 0 and busy + unknown > 0.9 * spun["cpu_ns"] / 1e9
     # On one CPU, each round puts at least one of the two to sleep.
     assert 1990 <= metrics.total(f"{LATENCY}_count") <= 4020
     buckets = [value for _, value in metrics.find(f"{LATENCY}_bucket", thread="po*")]
@@ -74,7 +76,7 @@ def test_a_replayed_capture_gives_the_figures_of_its_report(tmp_path):
     with Replay(CAPTURE.read_bytes()) as replay, \
             Exporter(tmp_path, board(replay, "threads = *")) as exporter:
         metrics = exporter.await_total(switches, "context_switches_total")
-    assert metrics.total("context_switches_total") == switches
+    assert metrics.total("context_switches_total") == switches > 0
     assert metrics.total(f"{LATENCY}_count") == report["latency"]["count"] > 400
     for cpu in report["cpus"]:
         busy = metrics.total("cpu_seconds_total", cpu=str(cpu["cpu"]), mode="busy")
@@ -174,6 +176,7 @@ def test_triggers_of_the_exporter_and_of_the_flight_recorder_are_counted(privile
 
 
 @pytest.mark.threads
+@pytest.mark.real_time(bears_ms=20)
 def test_pprof_reads_a_profile_with_names_from_the_url(daemon, tmp_path, monkeypatch):
     for name in "PPROF_TMPDIR", "XDG_CACHE_HOME":
         monkeypatch.setenv(name, str(tmp_path))
@@ -232,6 +235,7 @@ def test_memory_does_not_follow_the_tasks_that_come_and_go(daemon, tmp_path):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.real_time(bears_ms=4)
 def test_a_planted_latency_fires_the_shipped_alert_in_prometheus(daemon, tmp_path):
     def ask(path):
         return json.loads(get(f"http://{address}/api/v1/{path}")[1])["data"]

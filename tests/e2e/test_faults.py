@@ -7,7 +7,6 @@ import resource
 import signal
 import socket
 import struct
-import subprocess
 import termios
 import time
 
@@ -26,18 +25,19 @@ pytestmark = pytest.mark.usefixtures("privileged")
 SECOND = 10**9
 
 
-def assert_holds_all_but_the_end(path, ended):
+def readable_until(path):
+    """The end of a capture that was cut short, and that has no hole before it."""
     info = gavial_json("info", path)
-    assert not info["complete"] and info["to"] > ended - 2 * SECOND
+    assert not info["complete"]
     assert not [gap for gap in info["gaps"] if gap["reason"] in ("damaged", "dropped")]
     assert gavial_json("report", path)["to"] == info["to"]
+    return info["to"]
 
 
+@pytest.mark.real_time(bears_ms=500)
 @pytest.mark.parametrize("kills", [6, pytest.param(100, marks=pytest.mark.full)])
 def test_a_kill_at_a_random_moment_leaves_a_file_that_opens(kills, tmp_path):
-    seed = random.randrange(2**32)
-    print("seed", seed)
-    dice, opened = random.Random(seed), 0
+    dice = random.Random(kills)
     for number in range(kills):
         path = tmp_path / f"{number}.gav"
         victim = ("daemon", "client", "daemon with a file")[number % 3]
@@ -45,15 +45,15 @@ def test_a_kill_at_a_random_moment_leaves_a_file_that_opens(kills, tmp_path):
                 Background(*((GAVIALD,) if "file" in victim else
                              (GAVIAL, "record", daemon.target, "--grace", 0)),
                            "-o", path) as writer:
-            # As often amid the start as in the long run.
-            time.sleep(0.5 if number < 3 else 2 ** dice.uniform(-8, 2 if kills > 6 else 0))
+            # Half are killed amid the start, where there may be no file yet.
+            if number // 3 % 2 == 0:
+                wait_for(path.exists, "the opening")
+            time.sleep(2 ** dice.uniform(-8, 2 if kills > 6 else 0))
             ended = time.monotonic_ns()
             (daemon if victim == "daemon" else writer).finish(signal.SIGKILL, -signal.SIGKILL)
-            assert writer.process.wait(60) != 0
-        if path.exists():
-            assert_holds_all_but_the_end(path, ended)
-            opened += 1
-    assert opened >= kills // 2
+            writer.finish(status=3 if victim == "daemon" else -signal.SIGKILL)
+        if number // 3 % 2 == 0 or path.exists():
+            assert readable_until(path) > ended - 2 * SECOND
 
 
 @pytest.mark.parametrize("writer", [f"{GAVIAL} record local", GAVIALD], ids=["client", "daemon"])
@@ -61,15 +61,17 @@ def test_a_full_disk_keeps_what_fitted(writer, gav, tmp_path):
     (tmp_path / "disk").mkdir()
     script = f"""mount -t tmpfs -o size=256k small disk
         {writer} -o disk/run.gav; status=$?; cp disk/run.gav {gav}; exit $status"""
+    began = time.monotonic_ns()
     with Background(WORKLOAD, "demo", 600):
         said = run("unshare", "--mount", "sh", "-c", script, cwd=tmp_path, status=3).stderr
     assert "No space left" in said and "can be read" in said
     assert gav.stat().st_size == 256 << 10
     last = list(reader.frames(gav.read_bytes()))[-1]
     assert last.offset > 128 << 10 and account(gavial_json("info", gav))["delivered"] > 1000
-    assert_holds_all_but_the_end(gav, 0)
+    assert readable_until(gav) > began
 
 
+@pytest.mark.real_time(bears_ms=100)
 def test_sync_forces_the_file_out_at_its_interval(gav):
     counted = gavial_json("stat", "local", "-e", "syscalls:sys_enter_fdatasync", "--", GAVIALD,
                           "-o", gav, "-d", "1s", "--sync", "200ms", "--live-rate", "20ms")
@@ -84,6 +86,7 @@ def steady_load(seconds):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("seconds", [4, pytest.param(60, marks=pytest.mark.full)])
+@pytest.mark.real_time(bears_ms=20)
 def test_a_thousand_switches_a_second_fit_115_kbit(seconds, gav):
     with cabled() as (board, host), board.call(Daemon, listen=f"{BOARD}:0") as daemon, \
             steady_load(600) as load:
@@ -170,6 +173,6 @@ def test_a_file_past_a_limit_is_refused_under_a_memory_cap(name, gav):
 def test_a_client_that_sends_without_end_is_cut_off(daemon):
     host, port = daemon.target.split(":")
     with socket.create_connection((host, int(port)), timeout=60) as link, \
-            subprocess.Popen(["head", "-c", "50M", "/dev/urandom"], stdout=link) as flood:
-        flood.wait()
+            pytest.raises(ConnectionError):
+        link.sendall(random.Random(0).randbytes(1 << 20) * 50)
     assert gavial_json("info", daemon.target, "-d", "5ms")["complete"]

@@ -54,7 +54,8 @@ def test_the_second_reader_agrees_on_a_real_capture(privileged, gav, resolution)
     info = gavial_json("info", gav)
     assert info["epochs"] > 1 and info["resolution_ns"] == resolution
     assert_balanced(info)
-    assert gavial_json("check", gav, status=None)["out_of_order"] == 0
+    checked = gavial_json("check", gav, status=1 if info["gaps"] else 0)
+    assert checked["out_of_order"] == 0 and checked["checked"] > 4000
     data = gav.read_bytes()
     layout = reader.messages(data, "Attrs")[0].events[0].layout
 
@@ -102,7 +103,7 @@ def test_unknown_frames_and_fields_are_skipped(gav):
 @pytest.mark.parametrize("form", [[], ["--json"]], ids=["text", "json"])
 def test_a_boards_text_cannot_steer_a_terminal(command, form):
     output = gavial(command, FIXTURE, *form).stdout
-    assert "\x1b" not in output
+    assert output and "\x1b" not in output
     if command != "info":
         assert ("\\\\xff\\u001B[2J" if form else "café \\xff\\x1b[2J") in output
 

@@ -172,7 +172,7 @@ def test_a_client_is_held_to_the_configured_limits(tmp_path):
 @pytest.mark.parametrize("asked", [False, True])
 def test_arguments_are_recorded_only_if_asked_for_and_the_environment_never(gav, asked):
     with subprocess.Popen(["sh", "-c", "read line", "bystander-word"], stdin=subprocess.PIPE):
-        gavial("record", "local", "-o", gav, "-g", *["--command-line"] * asked, "--",
+        gavial("record", "local", "-o", gav, *["--command-line"] * asked, "--",
                "sh", "-c", "sleep 0.1", "argument-word", env={**os.environ, "A": "variable-word"})
     plain = messages_of(gav)
     assert (b"argument-word" in plain) == asked and b"sleep" in plain

@@ -3,12 +3,14 @@
 import re
 import sys
 
+import pytest
+
 from tests.support import perf
+from tests.support.captures import planted
 from tests.support.kernel import CPUS
-from tests.support.programs import SWITCH, WORKLOAD, gavial, gavial_json
+from tests.support.programs import SWITCH, WORKLOAD, dump, gavial, gavial_json
 
 STATES = ("running", "runnable", "sleeping", "uninterruptible", "unknown")
-PERIODIC = ("--", WORKLOAD, "periodic", 0.5, CPUS[0])
 # It shares a CPU with a child that spins, and at the end writes what the scheduler has charged it.
 CROWDED = """
 import os, sys, time
@@ -28,6 +30,7 @@ def named(report, comm):
     return next(row for row in report["threads"] if row["comm"] == comm)
 
 
+@pytest.mark.real_time(bears_ms=50)
 def test_a_thread_that_shares_its_cpu_is_runnable_meanwhile(privileged, gav, tmp_path):
     gavial("record", "local", "-o", gav, "--wakeups", "--", sys.executable, "-c", CROWDED, CPUS[0],
            tmp_path / "charged")
@@ -42,41 +45,35 @@ def test_a_thread_that_shares_its_cpu_is_runnable_meanwhile(privileged, gav, tmp
     assert row["unknown_ns"] < row["runnable_ns"]
 
 
-def test_latency_is_timehists_delay(privileged, tmp_path):
-    data = perf.record(tmp_path / "perf.data", "-a", "-e", SWITCH, "-e", "sched:sched_waking",
-                       "-m", "8M", *perf.QUICKLY, *PERIODIC)
-    tid = named(gavial_json("report", data), "periodic")["tid"]
+def test_latency_is_timehists_delay(tmp_path):
+    (path, told), data = planted("periodic"), tmp_path / "perf.data"
+    tid = told["tid"]
+    gavial("export", path, "-o", data)
     # By the time of the switch out, in microseconds: the delay before that slice.
     theirs = {int(seconds + us): int(delay.replace(".", "")) for seconds, us, delay in re.findall(
         rf"^ *(\d+)\.(\d+) \[\d+\] +periodic\[{tid}\] +\S+ +(\S+)",
         perf.read("sched", "timehist", "-i", data), re.MULTILINE)}
-    entered, compared = None, 0
-    for event in perf.dump(data):
-        if event["event"] != SWITCH:
-            continue
-        if event["fields"]["next_pid"] == tid:
-            entered = event["time"]
-        elif event["fields"]["prev_pid"] == tid and entered and compared < 50:
-            delay = theirs.get(event["time"] // 1000)
-            rows = gavial_json("report", data, "--pid", tid, "--from", entered, "--to",
-                               entered + 1) if delay else None
-            entered = None
-            if rows and rows["latency"]:
-                assert abs(rows["latency"]["max_ns"] - 1000 * delay) <= 1000
-                compared += 1
-    assert compared >= 20
+    switches = [event for event in dump(path, "--pid", tid, "--from", told["from"])
+                if event["event"] == SWITCH][1:101]
+    assert len(switches) == 100
+    for entered, left in zip(switches[::2], switches[1::2]):
+        assert entered["fields"]["next_pid"] == left["fields"]["prev_pid"] == tid
+        latency = gavial_json("report", path, "--pid", tid, "--from", entered["time"], "--to",
+                              entered["time"] + 1)["latency"]
+        assert latency["max_ns"] // 1000 == theirs[left["time"] // 1000] > 0
 
 
-def test_a_periodic_thread_has_a_latency_for_each_cycle(privileged, gav):
-    gavial("record", "local", "-o", gav, "--wakeups", *PERIODIC)
-    row = named(gavial_json("report", gav), "periodic")
+def test_a_periodic_thread_has_a_latency_for_each_cycle():
+    path, told = planted("periodic")
+    window = "--from", told["from"], "--to", told["to"]
+    row = named(gavial_json("report", path, *window), "periodic")
     latency = row["latency"]
-    assert 0.5 * row["voluntary"] < latency["count"] <= row["switches"]
+    assert latency["count"] == told["voluntary"] == 1000
     assert 0 < latency["p50_ns"] <= latency["p99_ns"] <= latency["p999_ns"] <= latency["max_ns"]
     assert sum(bar["count"] for bar in latency["histogram"]) == latency["count"]
     assert latency["total_ns"] <= row["runnable_ns"]
-    text = gavial("report", gav, "--comm", "periodic").stdout
-    assert re.search(rf"Wakeup latency\n.*\n *{row['tid']} +periodic +{latency['count']} ", text)
+    text = gavial("report", path, *window, "--comm", "periodic").stdout
+    assert re.search(rf"Wakeup latency\n.*\n *{row['tid']} +periodic +1,000 ", text)
 
 
 def test_without_wakeups_the_report_says_what_to_record(privileged, gav):

@@ -12,12 +12,16 @@ pytestmark = pytest.mark.unsanitized
 
 def commands():
     listing = gavial("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    return [line.split()[0] for line in listing.splitlines()]
+    found = [line.split()[0] for line in listing.splitlines()]
+    assert "record" in found
+    return found
 
 
 def options(*command):
     text = run(*command, "--help-all").stdout
-    return set(re.findall(r"^  (?:-., |    )(--\S+)", text, re.MULTILINE))
+    found = set(re.findall(r"^  (?:-., |    )(--\S+)", text, re.MULTILINE))
+    assert found or command == (GAVIAL,), text
+    return found
 
 
 def page(name):
@@ -54,6 +58,7 @@ def test_a_letter_means_one_option_everywhere():
         for letter, name in re.findall(r"^  -(.), (\S+)", run(*program, "--help-all").stdout,
                                        re.MULTILINE):
             meanings.setdefault(letter, set()).add(name)
+    assert meanings["o"] == {"--output"}
     assert {letter: names for letter, names in meanings.items() if len(names) > 1} == {}
 
 

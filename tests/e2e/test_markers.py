@@ -139,10 +139,11 @@ def test_racing_threads_give_whole_markers_in_order_and_the_rest_is_counted(gav)
     found = markers(gav)
     assert counted == 12000 == delivered + lost and len(found) == delivered >= SLOTS - 4
     assert all(m["fields"]["text"].split() == [str(m["fields"]["value"])] * 2 for m in found)
-    assert gavial_json("check", gav, status=None)["counts"]["merged_order"] == {
+    assert gavial_json("check", gav, status=1 if lost else 0)["counts"]["merged_order"] == {
         "failing": 0, "passing": 0}
 
 
+@pytest.mark.real_time(bears_ms=100)
 def test_a_filling_ring_is_read_between_rounds(gav):
     run(GAVIALD, "-o", gav, *QUIET, "--live-rate", 0, "--priority", 1, "--", MARKS, "paced 6000")
     assert totals(gavial_json("info", gav)) == (6000, 6000, 0)

@@ -137,6 +137,7 @@ def test_a_user_is_told_the_cure(nobody):
 
 
 @pytest.mark.skipif(PARANOID not in (1, 2), reason="kernel.perf_event_paranoid is not 1 or 2")
+@pytest.mark.real_time(bears_ms=50)
 def test_a_user_captures_their_own_command(nobody):
     folder, user = nobody
     gav = folder / "own.gav"

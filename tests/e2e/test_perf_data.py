@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -99,7 +100,7 @@ def test_the_machine_and_its_binaries_carry_over(privileged, data, gav):
     cpu = summary.cpus[CPUS[0]]
     assert cpu.core_cpus == run("cat", f"{folder}/topology/thread_siblings_list").stdout.strip()
     assert sorted(cache.cpus for cache in cpu.caches) == sorted(
-        run("sh", "-c", f"cat {folder}/cache/index*/shared_cpu_list", status=None).stdout.split())
+        path.read_text().strip() for path in Path(folder).glob("cache/index*/shared_cpu_list"))
 
     listed = {line.split()[1]: line.split()[0]
               for line in perf.read("buildid-list", "-i", data).splitlines() if " /" in line or
@@ -248,7 +249,7 @@ def test_a_recording_by_threads_is_named(privileged, data):
 def test_damage_never_crashes(data, tmp_path, monkeypatch, rounds):
     # libtraceevent leaks a few bytes of a format that it cannot parse.
     monkeypatch.setenv("ASAN_OPTIONS", "abort_on_error=1:detect_leaks=0")
-    chance = random.Random(rounds)
+    chance, statuses = random.Random(rounds), Counter()
     pipe = made.write(data, comm(5, b"five"), switch(0, 0, 0, 5), tick(1, 5, 5), ROUND,
                       made.lost(0, 9, 1), made.throttle(1, 20, True), switch(0, 30, 5, 0), ROUND,
                       made.lost_total(0, 2)).read_bytes()
@@ -260,9 +261,9 @@ def test_damage_never_crashes(data, tmp_path, monkeypatch, rounds):
             content[chance.randrange(-reach, min(reach, 1500))] = chance.choice([0, 1, 9, 128, 255])
         data.write_bytes(content)
         kind = chance.choice(["gav", "perf", "perfetto", "csv"])
-        done = gavial("export", data, "-f", kind, "-o", tmp_path / "out", status=None,
-                      errors="replace")
-        assert done.returncode in (0, 3), done.stderr
+        statuses[gavial("export", data, "-f", kind, "-o", tmp_path / "out", status=(0, 3),
+                        errors="replace").returncode] += 1
+    assert statuses[0] > rounds / 2, "most damage must reach past the opening"
 
 
 @pytest.mark.unsanitized

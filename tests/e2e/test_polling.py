@@ -20,6 +20,7 @@ def readings(path, name):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("live_rate", ["100ms", "0"])
+@pytest.mark.real_time(bears_ms=20)
 def test_memory_is_read_ten_times_a_second(gav, live_rate):
     run(GAVIALD, "-o", gav, "-d", "1s", "--live-rate", live_rate, "--priority", 1, *QUIET)
     found = readings(gav, "memory:available")
@@ -39,7 +40,7 @@ def test_a_file_of_the_configuration_is_followed_and_a_failed_read_is_no_zero(tm
         return [(e["fields"]["value"], e["fields"]["error"]) for e in readings(gav, "file:fan")]
 
     with Daemon("--config", config) as daemon, Recorder(daemon.target, gav, *QUIET) as recorder:
-        wait_for(lambda: gavial("info", gav, status=None).returncode == 0, "the opening")
+        wait_for(lambda: gavial("info", gav, status=(0, 3)).returncode == 0, "the opening")
         for text, expected in [(None, (None, "No such file or directory")),
                                ("\ufeff 1200.5\r\n", (1200.5, None)),
                                ("off\n", (None, "not a number")), ("0\n", (0, None))]:
@@ -54,6 +55,7 @@ def test_a_file_of_the_configuration_is_followed_and_a_failed_read_is_no_zero(tm
 
 
 @pytest.mark.threads
+@pytest.mark.real_time(bears_ms=50)
 def test_sensors_that_are_slow_or_never_answer_hold_up_nothing(tmp_path, gav):
     (tmp_path / "quick").write_text("1\n")
     for name in "dead", "slow":
@@ -79,14 +81,14 @@ def test_sensors_that_are_slow_or_never_answer_hold_up_nothing(tmp_path, gav):
     assert 7 in [event["fields"]["value"] for event in readings(gav, "file:slow")]
     assert {(e["fields"]["value"], e["fields"]["error"]) for e in readings(gav, "file:dead")} == {
         (None, "no answer yet")}
-    result = gavial_json("check", gav, status=None)
+    result = gavial_json("check", gav)
     assert result["complete"] and result["counts"]["merged_order"] == {"failing": 0, "passing": 0}
 
 
 def test_a_client_can_turn_polling_off_and_cannot_name_a_file(daemon):
     names = [e["name"] for e in gavial_json("info", daemon.target, "-d", "10ms", "--poll-rate", 0,
                                             *QUIET)["events"]]
-    assert not [name for name in names if name.startswith("memory")]
+    assert QUIET[-1] in names and not [name for name in names if name.startswith("memory")]
     assert "--poll-file" in gavial("info", daemon.target, "--poll-file", "/x", status=2).stderr
     assert "10ms" in gavial("info", daemon.target, "--poll-rate", "1ms", status=2).stderr
     assert "path from /" in run(GAVIALD, "--poll-file", "fan=relative", status=2).stderr

@@ -30,7 +30,7 @@ def capturing(daemon):
 
 
 def wait_until_received(path, moment):
-    wait_for(lambda: frames(path)[2:] and gavial_json("info", path, status=None)["to"] > moment,
+    wait_for(lambda: frames(path)[2:] and gavial_json("info", path)["to"] > moment,
              "the client to catch up", 120)
 
 
@@ -63,9 +63,7 @@ def assert_same_capture(received, written):
     pytest.param(8, 1, marks=pytest.mark.unsanitized),
     pytest.param(50, 50, marks=[pytest.mark.full, pytest.mark.unsanitized])])
 def test_cuts_at_random_bytes_leave_the_file_that_the_daemon_wrote(resets, silences, tmp_path):
-    seed = random.randrange(2**32)
-    print("seed", seed)
-    dice = random.Random(seed)
+    dice = random.Random(resets)
     kinds = dice.sample(["reset"] * resets + ["silence"] * silences, resets + silences)
     # As often within a greeting or a small frame as far into the stream.
     cuts = [Cut(how, int(2 ** dice.uniform(3, 15))) for how in kinds]
@@ -176,7 +174,7 @@ def test_an_abandoned_capture_ends_after_its_grace_time(daemon, gav):
 
 
 def test_a_client_that_quits_leaves_no_capture_waiting(daemon):
-    run("sh", "-c", f"{GAVIAL} dump {daemon.target} --grace 1h | head -1")
+    assert run("sh", "-c", f"{GAVIAL} dump {daemon.target} --grace 1h | head -1").stdout
     wait_for(lambda: not capturing(daemon), "the capture to end")
 
 

@@ -98,7 +98,7 @@ def test_ctrl_c_on_a_terminal_ends_with_a_complete_file(target, ssh, gav):
 
 def test_a_capture_goes_through_a_pipe_apart_from_its_commands_output():
     script = f"{GAVIAL} record local -o - -- echo noise | {GAVIAL} info -"
-    done = run("sh", "-c", script)
+    done = run("bash", "-o", "pipefail", "-c", script)
     assert "complete (command_exited)" in done.stdout
     assert "noise\n" in done.stderr
     assert gavial_json("info", "local", "--", "echo", "noise")["command"]["exit_status"] == 0
@@ -231,7 +231,7 @@ def test_sigterm_ends_a_capture_whole(daemon, gav):
 def test_killing_either_side_loses_nothing_that_was_received(daemon, gav, victim):
     with Recorder(daemon.target, gav, "--grace", 0) as recorder:
         measured = workload("pingpong", 1000)
-        wait_for(lambda: gavial_json("info", gav, status=None)["to"] > measured["to"] + 10**8
+        wait_for(lambda: gavial_json("info", gav)["to"] > measured["to"] + 10**8
                  if gav.stat().st_size > 4096 else False, "the workload's events")
         if victim == "daemon":
             daemon.finish(signal.SIGKILL, -signal.SIGKILL)
@@ -269,6 +269,7 @@ def test_a_bad_request_is_answered_and_harms_nothing(daemon, sent, answer):
     assert gavial_json("info", daemon.target, "-d", "5ms")["complete"]
 
 
+@pytest.mark.real_time(bears_ms=50)
 def test_a_real_time_hog_does_not_starve_the_drain(gav):
     cpu = CPUS[-1]
     with Daemon("--priority", 50, "--affinity", cpu) as daemon, \

@@ -10,7 +10,7 @@ import pytest
 from tests.run import read_junit
 from tests.support import stalls
 from tests.support.kernel import CPUS, workload
-from tests.support.programs import TOP, run
+from tests.support.programs import TOP, Background, Crash, run
 
 pytestmark = [pytest.mark.usefixtures("privileged"), pytest.mark.unsanitized]
 
@@ -69,6 +69,11 @@ def test_only_an_assertion_that_failed_in_a_long_stall_is_repeated(tmp_path):
         "test_bad_teardown": ("failed", 1, 0),
         "test_unmarked": ("failed", 1, 0)}
     assert "test_failing_once: repeated after a stall: CPU 1 stood still for 11.0 ms" in printed
+
+
+def test_a_crash_beside_a_test_fails_it(tmp_path):
+    with pytest.raises(Crash), Background("sh", "-c", "kill -ABRT $$", cwd=tmp_path) as crashing:
+        crashing.process.wait()
 
 
 def test_a_test_must_bear_the_stalls_that_never_cease(tmp_path):

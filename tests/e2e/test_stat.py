@@ -35,12 +35,14 @@ def test_a_command_agrees_with_perf_stat_and_getrusage():
         assert counter["time_enabled"] == counter["time_running"] > 0
 
 
+@pytest.mark.real_time(bears_ms=50)
 def test_intervals_and_cpus_add_up_to_the_totals():
     result = gavial_json("stat", "local", "-d", "600ms", "--interval", "200ms", "--per-cpu")
     assert 1 < len(result["intervals"]) <= 4
     for name in NINE:
         assert value(result, name) == sum(value(part, name) for part in result["intervals"])
         assert value(result, name) == sum(value(cpu, name) for cpu in result["cpus"])
+    assert len(result["cpus"]) >= len(os.sched_getaffinity(0))
     for cpu in result["cpus"]:
         assert value(cpu, "cpu-clock") == pytest.approx(result["to"] - result["from"], rel=0.2)
 
@@ -103,6 +105,7 @@ def test_a_cpu_that_fails_is_named():
         assert "CPU 0 was not counted" in gavial("stat", daemon.target, "-d", "50ms").stdout
 
 
+@pytest.mark.real_time(bears_ms=50)
 def test_a_thread_is_charged_its_cpu_time_interval_by_interval():
     done = gavial("stat", "local", "--json", "--per-thread", "-I", "100ms", "-e", "task-clock",
                   "--", WORKLOAD, "spin", 0.3, 1)
@@ -112,6 +115,7 @@ def test_a_thread_is_charged_its_cpu_time_interval_by_interval():
     assert len(parts) >= 2 and sum(parts) > 0.9 * own["cpu_ns"]
 
 
+@pytest.mark.real_time(bears_ms=100)
 def test_keys_pause_resume_and_reset(daemon, tmp_path):
     keyboard, terminal = pty.openpty()
     settings = termios.tcgetattr(terminal)

@@ -9,6 +9,7 @@ from collections import defaultdict
 
 import pytest
 
+from tests.support.captures import planted
 from tests.support.kernel import CPUS, steal_ns, with_tracefs, workload
 from tests.support.programs import (GAVIALD, SWITCH, WORKLOAD, Background, Recorder, account,
                                     assert_balanced, dump, gavial_json, run)
@@ -18,6 +19,18 @@ def own_row(path, measured):
     """A workload's line in the report, for the time between its two readings."""
     report = gavial_json("report", path, "--from", measured["from"], "--to", measured["to"])
     return next(row for row in report["threads"] if row["tid"] == measured["tid"])
+
+
+def hidden_ns(path, measured):
+    """The length of a workload's slices that no recorded switch leads into."""
+    running, hidden = {}, 0
+    for event in dump(path):
+        if event["event"] == SWITCH:
+            tid, since = running.get(event["cpu"], (measured["tid"], 0))
+            if event["fields"]["prev_pid"] == measured["tid"] != tid:
+                hidden += event["time"] - since
+            running[event["cpu"]] = event["fields"]["next_pid"], event["time"]
+    return hidden
 
 
 @pytest.mark.threads
@@ -33,7 +46,17 @@ def test_switches_are_those_that_getrusage_counts(daemon, gav, cpu):
     assert abs(row["voluntary"] - measured["voluntary"]) <= 2
 
 
-def test_run_time_is_the_threads_cpu_clock(daemon, gav):
+@pytest.mark.parametrize("name", ["spin", "periodic"])
+def test_run_time_and_switches_are_the_threads_own(name):
+    path, measured = planted(name)
+    row = own_row(path, measured)
+    assert row["run_ns"] == pytest.approx(measured["cpu_ns"], rel=0.02)
+    assert (row["voluntary"], row["involuntary"], row["unknown_ns"]) == (
+        measured["voluntary"], measured["involuntary"], 0)
+
+
+@pytest.mark.real_time(bears_ms=10)
+def test_on_this_kernel_run_time_is_the_threads_cpu_clock(daemon, gav):
     cpu = CPUS[-1]
     with Recorder(daemon.target, gav) as recorder:
         steal = steal_ns(cpu)
@@ -41,7 +64,9 @@ def test_run_time_is_the_threads_cpu_clock(daemon, gav):
         steal = steal_ns(cpu) - steal
         recorder.stop()
     row = own_row(gav, measured)
-    assert 0.98 * measured["cpu_ns"] <= row["run_ns"] <= 1.02 * measured["cpu_ns"] + steal
+    # Some kernels hide a switch now and then. The slice after it is unknown, and no other is.
+    unknown = hidden_ns(gav, measured)
+    assert 0.98 * measured["cpu_ns"] - unknown <= row["run_ns"] <= 1.02 * measured["cpu_ns"] + steal
     assert [place["cpu"] for place in row["cpus"]] == [cpu]
 
 
@@ -86,6 +111,7 @@ def test_perf_sees_the_same_switches_on_each_cpu(daemon, gav, tmp_path):
     assert ours == around([tuple(map(int, line)) for line in lines], tids)
 
 
+@pytest.mark.real_time(bears_ms=20)
 def test_a_periodic_thread_gets_its_share_of_samples(daemon, gav):
     with Recorder(daemon.target, gav) as recorder:
         measured = workload("periodic", 2, CPUS[-1])

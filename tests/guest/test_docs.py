@@ -47,6 +47,7 @@ def to_run(page):
 
 def test_each_command_is_of_a_kind_that_some_test_runs():
     assert all((TOP / path).exists() for path in ELSEWHERE.values())
+    assert to_run(TOP / "README.md")
     for page in PAGES:
         for line in to_run(page):
             assert re.match(r"gaviald? |printf |.*\| gavial ", line), f"{page.name}: {line}"

@@ -19,7 +19,7 @@ def test_with_sync_all_but_the_last_two_seconds_are_on_the_disk(tmp_path):
         cut = float(guest.output("cat /proc/uptime").split()[0])
         guest.qemu.close()
         # As the next boot would, this replays the journal.
-        assert run("/sbin/e2fsck", "-fy", guest.disk, status=None).returncode <= 1
+        run("/sbin/e2fsck", "-fy", guest.disk, status=(0, 1))
         run("/sbin/debugfs", "-R", f"dump run.gav {tmp_path}/run.gav", guest.disk)
     info = gavial_json("info", tmp_path / "run.gav")
     assert info["stop_reason"] == "truncated" and info["selected"] > 0

@@ -65,6 +65,7 @@ def test_shares_where_the_kernel_gives_no_build_ids(tmp_path, monkeypatch):
         check_shares(guest, tmp_path, monkeypatch)
 
 
+@pytest.mark.real_time(bears_ms=10)
 def test_blocked_time(x86, tmp_path, monkeypatch):  # noqa: F811
     """In a guest, since the stacks of switches are those of the whole machine."""
     program = compile_program(x86.spec.target, [PROGRAMS / "naps.c"], tmp_path / "naps",

@@ -198,5 +198,6 @@ def test_the_boot_is_captured_from_before_the_journal_and_udevd(tmp_path):
                             "-p ExecMainStartTimestampMonotonic").split()
     info = whole(capture)
     assert not info["notes"]
+    assert len(born) == 2
     assert all(info["from"] < int(microseconds) * 1000 for microseconds in born)
     assert {"systemd-journal", "systemd-udevd"} <= {event["comm"] for event in events(capture)}

@@ -28,6 +28,7 @@ os.environ.pop("GAVIAL_KEY_FILE", None)
 
 SWITCH = "sched:sched_switch"
 PATIENCE = 120
+FAULT_SIGNALS = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
 
 T = TypeVar("T")
 
@@ -92,7 +93,7 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) 
 
 
 class Background:
-    """A process beside the test. Leaving its `with` block kills it, if it still runs."""
+    """A process beside the test. Leaving its `with` block kills it, or fails if it has crashed."""
 
     def __init__(self, *command: object, **more: Any) -> None:
         self._log = tempfile.TemporaryFile("a+b")
@@ -106,8 +107,10 @@ class Background:
 
     def __exit__(self, *_: object) -> None:
         self.process.kill()
-        self.process.wait()
+        status, log = self.process.wait(), self.log
         self._log.close()
+        if -status in FAULT_SIGNALS:
+            raise Crash(f"{self.process.args!r} had ended with status {status}: {log}")
 
     @property
     def log(self) -> str:
