@@ -268,3 +268,11 @@ struct gv_source *gv_open_bytes(const void *data, size_t size, struct gv_error *
         source->name = "a made capture";
     return source;
 }
+
+bool gv_made_next(struct gv_source *source, struct gv_event *event)
+{
+    struct gv_error error;
+    int result = gv_source_next(source, event, &error);
+    GV_MUST(result >= 0);
+    return result > 0;
+}

@@ -79,7 +79,7 @@ static void analyse(struct result *result, const struct gv_builder *builder, boo
     assert_int_equal(gv_profile_init(&result->profile, &result->naming, &result->selection,
                                      (struct gv_profile_options){.off_cpu = off_cpu}, &error),
                      0);
-    for (struct gv_event event; gv_source_next(result->source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(result->source, &event);)
         gv_profile_add(&result->profile, &event);
     assert_int_equal(gv_profile_finish(&result->profile, &error), 0);
     model->types.items[GV_MADE_SWITCH].message = model->attrs->events[GV_MADE_SWITCH];

@@ -81,7 +81,7 @@ static const struct gv_limit *judge(struct bench *bench, const char *text)
     struct gv_model *model = &bench->source->model;
     assert_int_equal(gv_selection_bind(&bench->selection, model, &error), 0);
     assert_int_equal(gv_budget_begin(&bench->budget, model, &bench->selection, NULL, &error), 0);
-    for (struct gv_event event; gv_source_next(bench->source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(bench->source, &event);)
         gv_budget_add(&bench->budget, &event);
     assert_int_equal(gv_budget_finish(&bench->budget, &error), 0);
     return bench->budget.limits.items;

@@ -73,7 +73,7 @@ static const struct gv_check *check_until(struct bench *bench, uint64_t end)
     assert_non_null(source);
     assert_true(gv_selection_bind(&bench->selection, &source->model, &error) == 0);
     gv_check_init(&bench->check, &source->model, &source->merge, &bench->selection, GV_MADE_START);
-    for (struct gv_event event; gv_source_next(source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(source, &event);)
         gv_check_add(&bench->check, &event);
     assert_true(gv_ledger_view_init(&bench->ledger, &source->model, &bench->selection, &error) ==
                 0);

@@ -170,7 +170,7 @@ static size_t read_all(struct board *board)
     board->source = gv_open_bytes(board->stream.data, board->stream.size, &error);
     assert_non_null(board->source);
     size_t count = 0;
-    for (struct gv_event event; gv_source_next(board->source, &event, &error) > 0; count++)
+    for (struct gv_event event; gv_made_next(board->source, &event); count++)
         assert_int_equal(event.sample->ip, (event.time - GV_MADE_START) * 3);
     assert_string_equal(board->source->loader.first_damage.cause, "");
     return count;

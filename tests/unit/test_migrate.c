@@ -82,7 +82,7 @@ static const struct gv_migrate *count_until(struct bench *bench, uint64_t end)
     struct gv_source *source = open_source(bench, end);
     assert_true(gv_migrate_init(&bench->migrate, &source->model, &bench->selection, 100, &error) ==
                 0);
-    for (struct gv_event event; gv_source_next(source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(source, &event);)
         gv_migrate_add(&bench->migrate, &event, &(struct gv_migration){0});
     assert_true(gv_migrate_finish(&bench->migrate, &error) == 0);
     return &bench->migrate;

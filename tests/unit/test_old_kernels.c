@@ -70,7 +70,7 @@ static void finish(struct board *board)
     assert_non_null(board->source);
     assert_int_equal(gv_selection_bind(&board->everything, &board->source->model, &error), 0);
     gv_report_init(&board->report, &board->source->model, &board->everything, GV_MADE_START);
-    for (struct gv_event event; gv_source_next(board->source, &event, &error) > 0;) {
+    for (struct gv_event event; gv_made_next(board->source, &event);) {
         gv_report_add(&board->report, &event);
         if (event.type->format) {
             gv_event_type_print(event.type, event.sample->raw, &board->states);

@@ -69,8 +69,7 @@ static void report_until(struct bench *bench, uint64_t end)
     assert_true(gv_selection_bind(&bench->selection, &bench->source->model, &error) == 0);
     gv_report_init(&bench->report, &bench->source->model, &bench->selection, GV_MADE_START);
     uint64_t last = 0;
-    for (struct gv_event event; gv_source_next(bench->source, &event, &error) > 0;
-         last = event.time) {
+    for (struct gv_event event; gv_made_next(bench->source, &event); last = event.time) {
         assert_true(event.time >= last);
         gv_report_add(&bench->report, &event);
     }

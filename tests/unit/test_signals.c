@@ -209,7 +209,7 @@ static void spans_pair_by_thread_and_name_and_never_across_a_loss(void **state)
     assert_non_null(source);
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     GV_SCOPED(gv_spans_clear) struct gv_spans spans = {&source->model, print_span, &text};
-    for (struct gv_event event; gv_source_next(source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(source, &event);)
         assert_true(gv_spans_add(&spans, &event));
     gv_spans_flush(&spans, source->model.end_time);
     assert_string_equal((const char *)text.data, "a ?30 30] depth 0\n"

@@ -91,7 +91,7 @@ static struct gv_stat_value count(struct bench *bench, uint64_t end, struct gv_s
     assert_int_equal(gv_selection_bind(&bench->selection, model, &error), 0);
     assert_int_equal(gv_stat_init(&bench->stat, model, &bench->selection, options, &error), 0);
     gv_report_init(&bench->report, model, &bench->selection, model->start_time);
-    for (struct gv_event event; gv_source_next(bench->source, &event, &error) > 0;) {
+    for (struct gv_event event; gv_made_next(bench->source, &event);) {
         gv_stat_add(&bench->stat, &event);
         gv_report_add(&bench->report, &event);
     }

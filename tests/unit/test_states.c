@@ -95,7 +95,7 @@ static const struct gv_histogram *expect(struct board *board, struct times ms)
     assert_non_null(board->source);
     assert_int_equal(gv_selection_bind(&board->everything, &board->source->model, &error), 0);
     gv_report_init(&board->report, &board->source->model, &board->everything, GV_MADE_START);
-    for (struct gv_event event; gv_source_next(board->source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(board->source, &event);)
         gv_report_add(&board->report, &event);
     assert_int_equal(gv_report_finish(&board->report, &error), 0);
     const struct gv_thread_row *row = board->report.threads.items;

@@ -106,7 +106,7 @@ static const struct gv_cause *expect(struct board *board, uint64_t end, enum gv_
     board->question = (struct gv_question){&board->selection, .limit = 1};
     gv_why_init(&board->why, model, NULL, GV_MADE_START, &board->question, 1);
     board->why.budget = 256 << 10;
-    for (struct gv_event event; gv_source_next(board->source, &event, &error) > 0;)
+    for (struct gv_event event; gv_made_next(board->source, &event);)
         gv_why_add(&board->why, &event);
     assert_int_equal(gv_why_finish(&board->why, model->end_time, &error), 0);
     assert_int_equal(board->question.delays.count, 1);
