@@ -1,10 +1,11 @@
 """gavial diff, on a guest's captures of programs whose difference is known."""
 
+import re
 import shutil
 
 import pytest
 
-from tests.support.captures import capture
+from tests.support.captures import capture, planted
 from tests.support.programs import TOP, gavial, gavial_json
 from tests.symbols.profiles import SHARES
 
@@ -63,6 +64,18 @@ def test_threads_are_compared_by_name():
     verdicts = {row["figure"]: row["verdict"] for row in same["threads"]
                 if row["name"] == "periodic"}
     assert (verdicts["latency_p50"], verdicts["latency_max"]) == ("noise", "unjudged")
+
+
+def test_a_wait_that_never_ended_is_marked_and_not_passed_over(gav):
+    old, (whole, told) = capture("none"), planted("hog")
+    gavial("export", whole, "--to", told["from"] + 15_000_000, "-o", gav)
+    threads = gavial_json("diff", old, gav, "--comm", "audio")["threads"]
+    row, = (row for row in threads if (row["name"], row["figure"]) == ("audio", "latency_max"))
+    assert (row["old_unfinished"], row["new_unfinished"]) == (False, True)
+    assert row["old"] < 1e6 and 14.9e6 < row["new"] < 15e6
+    text = gavial("diff", old, gav, "--comm", "audio").stdout
+    assert re.search(r"^audio +[\d.]+ us +>14\.9\d+ ms ", text, re.MULTILINE)
+    assert re.search(r"\n\d+ more could not be judged\.\n$", text)
 
 
 @pytest.mark.parametrize("arguments, message", [

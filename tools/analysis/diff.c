@@ -116,6 +116,9 @@ static bool add_thread(struct gv_diff *diff, const char *name, bool latencies)
     for (enum gv_figure figure = 0; figure <= (latencies ? GV_FIGURE_MAX : GV_FIGURE_SWITCHES);
          figure++) {
         row.change = compare_figure(diff, figure, threads, comparisons);
+        for (size_t side = 0; side < GV_SIDES; side++)
+            row.unfinished[side] =
+                figure == GV_FIGURE_MAX && gv_histogram_max_is_unfinished(&threads[side]->latency);
         if (!GV_PUSH(&diff->rows[figure], row))
             return false;
     }

@@ -26,6 +26,7 @@ struct gv_diff_row {
     const char *name; /* not escaped */
     struct gv_change change;
     bool present[GV_SIDES];
+    bool unfinished[GV_SIDES]; /* a maximum whose wait had not ended */
 };
 
 /* Some of each capture's samples. */

@@ -14,13 +14,15 @@ static const struct section {
     [GV_FIGURE_P50] = {"Wakeup latency, p50", "Thread"},
     [GV_FIGURE_P99] = {"Wakeup latency, p99", "Thread"},
     [GV_FIGURE_P999] = {"Wakeup latency, p99.9", "Thread"},
-    [GV_FIGURE_MAX] = {"Wakeup latency, maximum (one wait, so never judged)", "Thread"},
+    [GV_FIGURE_MAX] = {"Wakeup latency, maximum (one wait, so never judged; > is unfinished)",
+                       "Thread"},
     [GV_FIGURE_COUNTER] = {"Counters per second", "Counter"},
     [GV_FIGURE_SELF] = {"Share of samples, in a function's own code", "Function"},
     [GV_FIGURE_TOTAL] = {"Share of samples, with all that a function calls", "Function"},
 };
 
-/* `sign` is "" for a figure itself; a difference of shares is in points, with no %. */
+/* `sign` is "" for a figure itself, or ">" for an unfinished wait. A difference of shares is in
+ * points, with no %. */
 static void add_figure(struct gv_table *table, enum gv_figure figure, const char *sign,
                        double value)
 {
@@ -46,7 +48,8 @@ static void add_row(struct gv_table *table, enum gv_figure figure, const struct 
     double growth = change->values[GV_NEW] - change->values[GV_OLD];
     gv_table_cell(table, "%s", row->name);
     for (size_t side = 0; side < GV_SIDES; side++)
-        add_figure(table, figure, "", row->present[side] ? change->values[side] : NAN);
+        add_figure(table, figure, row->unfinished[side] ? ">" : "",
+                   row->present[side] ? change->values[side] : NAN);
     add_figure(table, figure, growth < 0 ? "-" : "+", fabs(growth));
     if (figure == GV_FIGURE_MAX)
         return;
@@ -94,12 +97,13 @@ int gv_print_diff(const struct gv_diff *diff, const char *const names[GV_SIDES],
 {
     print_side("Old", diff->sides[GV_OLD], names[GV_OLD]);
     print_side("New", diff->sides[GV_NEW], names[GV_NEW]);
-    size_t judged = 0;
+    size_t judged = 0, figures = 0;
     for (enum gv_figure figure = 0; figure < GV_FIGURES; figure++) {
         if (print_section(diff, figure, limit, error) < 0)
             return -1;
         GV_EACH (row, &diff->rows[figure])
             judged += row->change.verdict != GV_VERDICT_UNJUDGED;
+        figures += diff->rows[figure].count;
     }
     if (!judged)
         puts("\nNothing could be judged: there is too little in what is selected.");
@@ -107,5 +111,7 @@ int gv_print_diff(const struct gv_diff *diff, const char *const names[GV_SIDES],
         printf("\n%s of %s figures %s by more than noise.\n",
                diff->differences ? gv_format_count(diff->differences).text : "None",
                gv_format_count(judged).text, diff->differences > 1 ? "differ" : "differs");
+    if (judged && judged < figures)
+        printf("%s more could not be judged.\n", gv_format_count(figures - judged).text);
     return 0;
 }

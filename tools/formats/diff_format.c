@@ -43,6 +43,10 @@ static json_t *rows_of(const struct gv_diff *diff, enum gv_figure first, enum gv
             const char *only = !row->present[GV_NEW] ? "old" : !row->present[GV_OLD] ? "new" : NULL;
             json_t *object = json_pack("{s:o,s:s,s:s?}", "name", gv_json_text(row->name), "figure",
                                        figures[figure], "only_in", only);
+            if (figure == GV_FIGURE_MAX)
+                object = gv_json_merge(object, json_pack("{s:b,s:b}", "old_unfinished",
+                                                         row->unfinished[GV_OLD], "new_unfinished",
+                                                         row->unfinished[GV_NEW]));
             list = gv_json_append(
                 list, gv_json_merge(object, change_of(&row->change, gv_figure_is_latency(figure))));
         }

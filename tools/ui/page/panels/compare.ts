@@ -14,6 +14,8 @@ interface Row extends Change {
   name: string;
   figure: string;
   only_in: "old" | "new" | null;
+  old_unfinished?: boolean;
+  new_unfinished?: boolean;
 }
 
 interface Side {
@@ -72,7 +74,8 @@ function verdict(row: Row): HTMLElement {
 
 function rowsTable(rows: Row[]): HTMLElement {
   const side = (title: string, key: "old" | "new") => ({ title, value: (row: Row) => row[key],
-    show: (row: Row) => spell(row, row.only_in && row.only_in !== key ? null : row[key]) });
+    show: (row: Row) => spell(row, row.only_in && row.only_in !== key ? null : row[key],
+      row[`${key}_unfinished`] ? ">" : "") });
   return table<Row>("Comparison", [
     { title: "Name", kind: "text", value: (row) => row.name },
     { title: "Figure", kind: "text", value: (row) => FIGURES[row.figure]?.[0] ?? row.figure },
