@@ -98,7 +98,7 @@ def test_a_part_gives_the_report_of_that_part(capture, events, export):
     assert plain(event for event in dump(part) if event["event"] != "counters") == \
         plain(event for event in dump(capture, *middle(events)) if event["event"] != "counters")
     (threads, cpus), (whole_threads, whole_cpus) = usage(part), usage(capture, *middle(events))
-    assert cpus == whole_cpus
+    assert cpus == whole_cpus and threads
     for thread, whole in zip(threads, whole_threads, strict=True):
         # A wait that began before the part is unknown in it.
         for key in whole.keys() - {*OFF_CPU, "latency"}:

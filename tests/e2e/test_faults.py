@@ -80,8 +80,8 @@ def test_sync_forces_the_file_out_at_its_interval(gav):
 
 
 def steady_load(seconds):
-    """Five hundred wakeups a second, and so a thousand switches."""
-    return Background(WORKLOAD, "periodic", seconds, CPUS[-1])
+    """Five hundred wakeups a second, and so a thousand switches, however busy the machine is."""
+    return Background("chrt", "--fifo", 1, WORKLOAD, "periodic", seconds, CPUS[-1])
 
 
 @pytest.mark.unsanitized

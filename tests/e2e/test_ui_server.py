@@ -64,7 +64,8 @@ def test_any_range_has_the_figures_of_the_command_line(busy):
             assert_same_report(server, busy, start, end, *between(start, end))
         assert assert_same_report(server, busy, 0, duration, "--pid", 1020, "--cpu", "2-3",
                                   pid="1020", cpu="2-3")["threads"]
-        assert server.panel("ledger", 0, duration).items() <= gavial_json("info", busy).items()
+        ledger = server.panel("ledger", 0, duration)
+        assert ledger["events"] and ledger.items() <= gavial_json("info", busy).items()
 
         start, end = 500_000_000, 501_500_000
         first, second = (server.panel("events", start, end, skip=skip) for skip in (0, 200))

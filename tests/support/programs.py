@@ -37,17 +37,17 @@ class Crash(Exception):
     """A signal ended a program. This is no AssertionError, so no stall ever excuses it."""
 
 
-def expect_status(found: int, status: int | tuple[int, ...] | None, told: str) -> None:
+def expect_status(found: int, status: int | tuple[int, ...], told: str) -> None:
     """`status` is the right exit status, or each of those that are right."""
     if found in (status if isinstance(status, tuple) else (status,)):
         return
     # A shell adds 128 to the number of the signal that ended its command.
     if found < 0 or 128 < found < 128 + signal.NSIG:
         raise Crash(f"status {found}: {told}")
-    assert status is None, f"status {found}, not {status}: {told}"
+    raise AssertionError(f"status {found}, not {status}: {told}")
 
 
-def run(*command: object, status: int | tuple[int, ...] | None = 0,
+def run(*command: object, status: int | tuple[int, ...] = 0,
         **more: Any) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end, which must have this exit status, or one of these."""
     if "input" not in more:
