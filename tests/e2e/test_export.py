@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support import captures
 from tests.support import gav as reader
 from tests.support import perf
 from tests.support import perf_data as made
@@ -138,6 +139,31 @@ def test_other_tasks_keep_only_their_switches(capture, events, export):
     assert {"spin"} <= sampled <= {"spin", "workload", "nice", "sh"}
     assert usage(part, *spin)[0] == usage(capture, *spin)[0] != []
     assert "exported for some tasks" in gavial("info", part).stderr
+
+
+def test_a_selection_keeps_no_stack_of_another_task(export):
+    source, planted = captures.planted("mutex")
+    holder = planted["holder"]
+
+    def stacked(path):
+        """How many events of each thread have a stack, which is more than their own address."""
+        return Counter(event["tid"] for event in dump(path) if len(event.get("stack") or []) > 1)
+
+    whole = stacked(source)
+    assert whole[holder] and whole[planted["audio"]]
+    for name in "part.gav", "part.data":
+        assert stacked(export(source, name, "--pid", holder)) == {holder: whole[holder]}
+    rows = rows_of(export(source, "part.csv", "--pid", holder))
+    assert {int(row["tid"]) for row in rows if ";" in row["stack"]} == {holder}
+    trace = Trace(export(source, "part.pftrace", "--pid", holder))
+    assert {tid for tid, stack in trace.samples if len(stack) > 1} == {holder}
+
+
+def test_a_perf_export_ends_where_its_truncated_source_does(gav, export):
+    whole = captures.capture("hog").read_bytes()
+    gav.write_bytes(whole[:len(whole) * 8 // 10])
+    ends = [gavial_json("report", source)["to"] for source in (gav, export(gav, "cut.data"))]
+    assert ends[0] == ends[1]
 
 
 def test_a_long_perf_data_becomes_epochs_that_a_second_reader_reads(tmp_path, export):

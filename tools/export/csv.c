@@ -213,7 +213,7 @@ int gv_export_csv(struct gv_export *export, struct gv_error *error)
     writer.out = &rows->out;
     gv_buffer_printf(&export->out, HEADING "\r\n");
     int result;
-    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;) {
+    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;) {
         writer.slice = (struct gv_slice){0};
         rows->out.failed |= !gv_slicer_add(&writer.slicer, &event);
         put_gaps(&writer, event.time);

@@ -81,6 +81,19 @@ bool gv_export_is_whole(const struct gv_export *export)
     return export->selection->from <= model->start_time && export->selection->to > model->end_time;
 }
 
+int gv_export_next(struct gv_export *export, struct gv_event *event, struct gv_error *error)
+{
+    int result = gv_source_next(export->source, event, error);
+    if (result <= 0 || !event->sample->extra ||
+        gv_selection_has_task(export->selection, event->task))
+        return result;
+    export->extra = (struct gv_sample_extra){.values = event->sample->extra->values};
+    export->sample = *event->sample;
+    export->sample.extra = &export->extra;
+    event->sample = &export->sample;
+    return result;
+}
+
 bool gv_export_keeps(const struct gv_export *export, const struct gv_event *event)
 {
     const struct gv_selection *selection = export->selection;

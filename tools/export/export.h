@@ -20,6 +20,8 @@ struct gv_export {
     struct gv_buffer out;
     size_t gaps_seen;
     GV_VECTOR(const struct gv_gap *) gaps; /* seen, and not yet told */
+    struct gv_sample sample;               /* the current one, if its stack was removed */
+    struct gv_sample_extra extra;
     bool end_told;
 };
 

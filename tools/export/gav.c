@@ -349,7 +349,7 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error)
     export->source->loader.tap = copy_frame;
     export->source->loader.tap_context = &writer;
     int result;
-    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;)
+    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;)
         if (take_event(&writer, &event, error) < 0)
             return -1;
     if (result < 0 || (!writer.sequence && put_opening(&writer, error) < 0) ||

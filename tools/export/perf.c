@@ -177,7 +177,9 @@ static void catch_up(struct writer *writer, uint64_t time)
     if (!writer->sorted)
         GV_SORT(&writer->waiting, latest_first);
     writer->sorted = true;
-    while (writer->waiting.count && GV_LAST(&writer->waiting).time <= time) {
+    /* The side band of a truncated capture runs ahead of its events, into time that nobody saw. */
+    uint64_t until = time < UINT64_MAX ? time : gv_export_to(writer->export);
+    while (writer->waiting.count && GV_LAST(&writer->waiting).time <= until) {
         struct gv_buffer *record = &writer->waiting.items[--writer->waiting.count].record;
         gv_buffer_append(out, record->data, record->size);
         out->failed |= record->failed;
@@ -323,7 +325,7 @@ static int put_records(struct writer *writer, struct gv_error *error)
     export->source->loader.tap_context = writer;
     put_scope(writer);
     int result;
-    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;) {
+    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;) {
         catch_up(writer, event.time);
         if (gv_export_keeps(export, &event)) {
             writer->time = GV_MAX(writer->time, event.time);

@@ -306,7 +306,7 @@ int gv_export_perfetto(struct gv_export *export, struct gv_error *error)
     gv_perfetto_tracks_init(&trace);
     put_system(&trace);
     int result;
-    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;) {
+    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;) {
         bool kept = gv_export_keeps(export, &event);
         export->events += kept;
         gv_arena_reset(&trace.scratch);

@@ -24,6 +24,9 @@ uint64_t gv_export_from(const struct gv_export *export);
 uint64_t gv_export_to(const struct gv_export *export);
 bool gv_export_is_whole(const struct gv_export *export);
 
+/* As gv_source_next, but an event of a task that is not selected has no stack and no registers. */
+int gv_export_next(struct gv_export *export, struct gv_event *event, struct gv_error *error);
+
 /* The scheduler's events stay whichever tasks are selected, or nobody's run time would hold. */
 bool gv_export_keeps(const struct gv_export *export, const struct gv_event *event);
 
