@@ -3,9 +3,11 @@ import { call, problemOf } from "../api";
 import { button, fill, h, icon, iconButton, notice, type Problem, watcher } from "../dom";
 import * as format from "../format";
 import { store } from "../store";
+import type { Entry } from "./files";
 import { type Flight, flightRecorder } from "./flight";
 import { keyForm, type Locked } from "./key";
 import { type Options, Settings } from "./settings";
+import { Surplus } from "./surplus";
 
 export interface Remembered {
   target: string;
@@ -46,6 +48,7 @@ export class Board {
   private readonly outcome = h("div");
   private readonly stateChanged = watcher();
   private boards: Remembered[] = [];
+  private recent: Entry[] = [];
   private turn = 0;
 
   readonly element = h("section.card", null, h("h2", null, "Watch a board"),
@@ -57,8 +60,9 @@ export class Board {
 
   constructor(private readonly forget: (target: string) => void) {}
 
-  showBoards(boards: Remembered[]): void {
+  showPlaces(boards: Remembered[], recent: Entry[]): void {
     this.boards = boards;
+    this.recent = recent;
     const item = (target: string, note: string, removable: boolean): HTMLElement =>
       h("div.pair", null, h("button.item", { type: "button",
         onclick: () => void this.connect(target) }, icon("board"), h("span.name", null, target),
@@ -70,10 +74,19 @@ export class Board {
     this.address.focus();
   }
 
+  /** The second click of a double click must not start a second capture in place of the first. */
+  private setBusy(busy: boolean): void {
+    this.status.inert = busy;
+  }
+
+  /** If the request is taken, the form stays busy until `draw` sees how the start ends. */
   private async open(request: object): Promise<void> {
+    if (this.status.inert && "source" in request) return;
+    this.setBusy(true);
     try {
       await call("open", request);
     } catch (failure) {
+      this.setBusy(false);
       fill(this.outcome, notice("error", problemOf(failure)));
     }
   }
@@ -81,8 +94,11 @@ export class Board {
   private offer(source: string, status: Status): void {
     const last = this.boards.find(({ target }) => target === source);
     const start = h("button.primary", null);
-    const settings = new Settings(source, last?.options, (flight) =>
-      fill(start, icon("play"), flight ? "Start the flight recorder" : "Start capture"));
+    const surplus = new Surplus(this.recent);
+    const settings = new Settings(source, last?.options, (flight) => {
+      fill(start, icon("play"), flight ? "Start the flight recorder" : "Start capture");
+      surplus.show(!flight);
+    });
     const steer = (ask: string, options?: Options): void => void this.steer(source, ask, options);
     fill(this.status, h("div.found", null,
       h("p.title", null, h("span.dot"), h("strong", null, status.hostname),
@@ -98,14 +114,16 @@ export class Board {
       h("form", { onsubmit: (event: Event) => {
         event.preventDefault();
         if (settings.flight) steer("fly", settings.options());
-        else void this.open({ source, options: settings.options() });
-      } }, settings.element, start)));
+        else void this.open({ source, options: settings.options(), delete: surplus.names() });
+      } }, settings.element, surplus.element, start)));
     start.focus();
   }
 
   /** A refusal leaves the form as it was filled. */
   private async steer(target: string, ask: string, options?: Options): Promise<void> {
+    if (this.status.inert) return;
     const turn = ++this.turn;
+    this.setBusy(true);
     fill(this.outcome, waiting(`Asking ${target}…`));
     try {
       const answer = await call<Status | Locked>("probe", { target, ask, options });
@@ -113,6 +131,7 @@ export class Board {
     } catch (failure) {
       if (turn === this.turn) fill(this.outcome, notice("error", problemOf(failure)));
     }
+    if (turn === this.turn) this.setBusy(false);
   }
 
   private show(target: string, answer: Status | Locked): void {
@@ -126,6 +145,7 @@ export class Board {
   async connect(target: string): Promise<void> {
     const turn = ++this.turn;
     this.address.value = target;
+    this.setBusy(false);
     fill(this.outcome);
     fill(this.status, waiting(`Reaching ${target}…`));
     try {
@@ -139,7 +159,8 @@ export class Board {
   /** How the start of a capture goes. */
   draw(): void {
     const { session, phase, source = "", error, capture } = store.state;
-    if (!this.stateChanged(session, phase)) return;
+    if (!this.stateChanged(session, phase, Boolean(capture))) return;
+    if (capture || phase === "failed" || phase === "none") this.setBusy(false);
     const cancel = button("Cancel", () => void this.open({}));
     fill(this.outcome, phase === "failed" && error && notice("error", error),
       !capture && phase !== "failed" && phase !== "none" &&

@@ -16,7 +16,7 @@ export class Connect {
 
   private async list(forget = ""): Promise<void> {
     const places = await call<{ boards: Remembered[]; recent: Entry[] }>("places", { forget });
-    this.board.showBoards(places.boards);
+    this.board.showPlaces(places.boards, places.recent);
     this.files.showRecent(places.recent);
     const { from_board, source, capture } = store.state;
     if (!forget && from_board && source && capture) await this.board.connect(source);

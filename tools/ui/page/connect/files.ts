@@ -9,9 +9,14 @@ export interface Entry {
   folder: boolean;
   size: number;
   time: number;
+  surplus?: boolean; // a recent capture that the next one is to replace
 }
 
 const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function sizeAndTime({ size, time }: Entry): string {
+  return `${format.size(size)} · ${when.format(time * 1000)}`;
+}
 
 export class Files {
   private readonly path = h("input.grow", { ariaLabel: "A file or a folder", spellcheck: false });
@@ -39,7 +44,7 @@ export class Files {
     return h("button.item", { type: "button", title: entry.path,
       onclick: () => void this.enter(entry.path) }, icon(entry.folder ? "folder" : "file"),
     h("span.name", null, entry.name), !entry.folder &&
-      h("span.note", null, `${format.size(entry.size)} · ${when.format(entry.time * 1000)}`));
+      h("span.note", null, sizeAndTime(entry)));
   }
 
   showRecent(entries: Entry[]): void {
