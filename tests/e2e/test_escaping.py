@@ -73,7 +73,7 @@ def test_the_gui_shows_the_escapes_and_still_finds_the_thread_and_the_file(sourc
 
 
 def test_messages_escape_every_control_and_format_character_that_unicode_knows():
-    """Of the format characters, only the signs that are drawn around Arabic or Kaithi numbers stay."""
+    """Of the format characters, only the signs drawn around Arabic or Kaithi numbers stay."""
     drawn = {*range(0x600, 0x606), 0x6dd, 0x70f, 0x890, 0x891, 0x8e2, 0x110bd, 0x110cd}
     hidden = [chr(point) for point in range(1, sys.maxunicode) if point not in drawn and
               unicodedata.category(chr(point)) in ("Cc", "Cf", "Zl", "Zp")]

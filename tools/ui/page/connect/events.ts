@@ -11,7 +11,7 @@ interface Offer {
 const SHOWN = 60;
 
 export class EventPicker {
-  readonly chosen: Set<string>;
+  private readonly chosen: Set<string>;
   private offers: Promise<Offer[]> | undefined;
   private readonly chips = h("div.chips");
   private readonly found = h("div.list.offers", { hidden: true });
@@ -31,6 +31,11 @@ export class EventPicker {
       event.preventDefault();
       this.add(this.search.value.trim());
     };
+  }
+
+  /** What is chosen, with what is typed but not yet entered, since the form shows that too. */
+  events(): string[] {
+    return [...new Set([...this.chosen, this.search.value.trim()])].filter(Boolean);
   }
 
   private add(name: string): void {

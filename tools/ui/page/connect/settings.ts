@@ -1,6 +1,6 @@
 // The form of capture options. Values go to the C side as typed, which parses them as a command
 // line's, and words the errors.
-import { h, segments } from "../dom";
+import { fill, h, segments } from "../dom";
 import { EventPicker } from "./events";
 
 export type Options = [name: string, value: string][];
@@ -13,22 +13,47 @@ function field(name: string, control: HTMLElement): HTMLElement {
     control);
 }
 
+/** A flag's value, as the command line takes it. */
+function isOn(value: string): boolean {
+  return /^(yes|true|on|1)$/.test(value);
+}
+
+/** The values of the form's controls that stand for these options. Later options win. */
+function valuesOf(options: Options): Map<string, string> {
+  const values = new Map<string, string>();
+  for (const [name, given] of options) {
+    const value = given.trim().toLowerCase();
+    if (name === "wakeups") {
+      if (values.get(name) !== "why") values.set(name, isOn(value) ? "yes" : "");
+    } else if (name === "preset") {
+      values.set("wakeups", "why");
+    } else if (name === "stacks") {
+      if (!isOn(value) || !values.get("call-graph"))
+        values.set("call-graph", isOn(value) ? "fp" : "");
+    } else if (name === "call-graph") {
+      values.set(name, /^(fp|dwarf)/.exec(value)?.[0] ?? "");
+    } else if (name === "one-shot" || name === "flight") {
+      if (isOn(value)) values.set("mode", name);
+    } else values.set(name, given);
+  }
+  return values;
+}
+
 export class Settings {
   readonly element: HTMLElement;
   private readonly picker: EventPicker;
   private readonly values: Map<string, string>;
   private readonly trigger: HTMLElement;
+  private readonly wakeups = h("div.field");
+  private readonly advice = h("p.note.advice", null,
+    "Without call stacks, Worst delays cannot show where in its code a thread waited.");
 
   /** `last` is what this board was last captured with. */
   constructor(target: string, last: Options | undefined,
     private readonly onMode: (flight: boolean) => void) {
     this.picker = new EventPicker(target,
       (last ?? []).filter(([name]) => name === "event").map(([, value]) => value));
-    this.values = new Map(last ?? [["wakeups", "yes"]]);
-    if (this.values.has("stacks") && !this.values.has("call-graph"))
-      this.values.set("call-graph", "fp");
-    if (this.values.has("one-shot")) this.values.set("mode", "one-shot");
-    if (this.values.get("preset") === "latency") this.values.set("wakeups", "why");
+    this.values = valuesOf(last ?? [["wakeups", "yes"]]);
     this.trigger = field("Save a snapshot when", this.text("trigger", "wait:audio:2ms"));
     this.element = h("div.settings", null,
       field("Duration", this.text("duration", "until stopped")),
@@ -36,25 +61,45 @@ export class Settings {
       field("Buffer on the board", this.text("buffer", "16M")),
       field("Mode", this.choice("mode", [["", "Stream"], ["one-shot", "One-shot"],
         ["flight", "Flight"]])),
-      field("Wakeups", this.choice("wakeups", [["", "Off"], ["yes", "On"], ["why", "For why"]])),
+      this.wakeups,
       field("Call stacks",
         this.choice("call-graph", [["", "Off"], ["fp", "FP"], ["dwarf", "DWARF"]])),
-      this.trigger, field("More events and counters", this.picker.element));
-    this.element.onclick = () => this.showMode();
-    this.showMode();
+      this.advice, this.trigger, field("More events and counters", this.picker.element));
+    fill(this.wakeups, h("span", null, "Wakeups"),
+      this.choice("wakeups", [["", "Off"], ["yes", "On"], ["why", "For why"]]));
+    this.element.onclick = this.element.oninput = () => this.refresh();
+    this.refresh();
   }
 
   get flight(): boolean {
     return this.values.get("mode") === "flight";
   }
 
-  private showMode(): void {
+  private get forWhy(): boolean {
+    return this.values.get("wakeups") === "why";
+  }
+
+  /** The timer rests in flight, unless the preset or the call stacks need it. */
+  private get usualFrequency(): string {
+    return this.flight && !this.forWhy && !this.values.get("call-graph") ? "0" : "997";
+  }
+
+  /** Makes each control show what the board will do, where one setting bears on another. */
+  private refresh(): void {
     const input = (name: string): HTMLInputElement =>
       this.element.querySelector(`[name=${name}]`) as HTMLInputElement;
     this.trigger.hidden = !this.flight;
     input("duration").disabled = this.flight;
-    input("frequency").placeholder =
-      this.flight && this.values.get("wakeups") !== "why" ? "0" : "997";
+    input("duration").value = this.flight ? "" : input("duration").value ||
+      (this.values.get("duration") ?? "");
+    input("frequency").placeholder = this.usualFrequency;
+
+    const needsWakeups = this.flight && /^\s*(wait|cycle)\s*:/i.test(input("trigger").value);
+    const [off, on] = this.wakeups.querySelectorAll("button");
+    if (off) off.disabled = needsWakeups;
+    if (needsWakeups && !this.values.get("wakeups")) on?.click();
+
+    this.advice.hidden = !this.forWhy || Boolean(this.values.get("call-graph"));
     this.onMode(this.flight);
   }
 
@@ -69,9 +114,14 @@ export class Settings {
   }
 
   options(): Options {
-    const shown = [this.flight ? "trigger" : "duration", "frequency", "buffer", "call-graph"];
+    const shown = [this.flight ? "trigger" : "duration", "frequency", "buffer"];
     const options = [...this.values].filter(([name, value]) => value && shown.includes(name));
-    for (const event of this.picker.chosen) options.push(["event", event]);
+    const stacks = this.values.get("call-graph") ?? "";
+    // The preset records stacks unless it is told not to, and they are taken with timer samples.
+    if (stacks || this.forWhy) options.push(["call-graph", stacks || "no"]);
+    if (stacks && this.flight && !this.values.get("frequency"))
+      options.push(["frequency", this.usualFrequency]);
+    for (const event of this.picker.events()) options.push(["event", event]);
     const [mode, wakeups] = [this.values.get("mode"), this.values.get("wakeups")];
     if (wakeups) options.push(wakeups === "why" ? ["preset", "latency"] : ["wakeups", "yes"]);
     return [...options, mode ? [mode, "yes"] : ["live-rate", LIVE_RATE]];
