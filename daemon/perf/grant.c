@@ -1,6 +1,7 @@
 /* Makes the events and the type, or the counter, for one wish. */
 #include "daemon/perf/generic.h"
 #include "daemon/perf/planner.h"
+#include "daemon/perf/state_trial.h"
 #include "daemon/system/board.h"
 #include "daemon/system/tracefs.h"
 #include "protocol/message.h"
@@ -116,6 +117,8 @@ static int sample_tracepoint(struct gv_planner *planner, const struct gv_event_s
         add_type(planner, plan->events.count - 1, GV__EVENT_TYPE__KIND__TRACEPOINT, error);
     if (!type || !gv_message_set_text(&type->format, format, &plan->arena))
         return gv_fail_memory(error);
+    if (!strcmp(spec->name, GV_SWITCH_NAME))
+        gv_try_state_encoding(&plan->abilities, event, type);
     if (!strcmp(spec->name, GV_SWITCH_NAME) && take_as_switches(planner, event, error) < 0)
         return -1;
     return gv_tracepoint_layout(event, &plan->arena, &type->layout, error);

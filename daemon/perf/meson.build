@@ -11,6 +11,7 @@ daemon_sources += files(
   'probe.c',
   'ring.c',
   'scope.c',
+  'state_trial.c',
   'syscall.c',
   'trigger_events.c',
   'wishes.c',
