@@ -148,6 +148,7 @@ static int add_latency(struct gv_planner *planner, struct gv_error *error)
         "syscalls:sys_exit_futex",
         "syscalls:sys_enter_futex_time32",
         "syscalls:sys_exit_futex_time32",
+        "signal:signal_deliver",
         "power:cpu_idle",
         "power:cpu_frequency",
     };

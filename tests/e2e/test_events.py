@@ -224,3 +224,9 @@ def test_an_event_is_opened_for_each_kind_of_core(two_kinds_of_core, gav):
     assert value(result["cpus"][1], "own") is None
     assert "no event big/nope/" in counters(result)["big/nope/"]["error"]
     assert "big/own/" in two_kinds_of_core("list", "local", "pmu").stdout
+
+
+def test_the_latency_preset_shows_the_signal_that_ends_a_thread(gav):
+    record(gav, "--preset", "latency", "--call-graph", "no", "--command-only", "--",
+           "sh", "-c", "kill -KILL $$")
+    assert [event["fields"]["sig"] for event in events(gav, "signal:signal_deliver")] == [9]
