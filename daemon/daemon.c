@@ -68,7 +68,10 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     if (again)
         alarm(PARTING_SECONDS);
     gv_listeners_clear(&daemon->listeners);
-    gv_registry_stop_all(&daemon->registry, GV__END__REASON__SIGNAL);
+    /* The daemon of a local target shares its client's terminal, and so gets the user's Ctrl-C. */
+    bool requested = number == SIGINT && daemon->settings->link_fd >= 0;
+    gv_registry_stop_all(&daemon->registry,
+                         requested ? GV__END__REASON__REQUESTED : GV__END__REASON__SIGNAL);
     gv_connections_close(&daemon->connections, again);
     event_add(daemon->parting_timer, &(struct timeval){.tv_sec = PARTING_SECONDS});
     exit_if_idle(daemon);

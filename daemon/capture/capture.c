@@ -110,6 +110,7 @@ void gv_capture_stop(struct gv_capture *capture, Gv__End__Reason reason)
         return;
     /* The next round does it, so that no caller finds the capture changed under it. */
     capture->end.reason = reason;
+    capture->end.cut_short = reason == GV__END__REASON__SIGNAL && capture->setup.for_client;
     if (capture->phase == GV_PHASE_RUNNING)
         event_active(capture->round_timer, EV_TIMEOUT, 0);
 }

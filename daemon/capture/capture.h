@@ -40,6 +40,7 @@ struct gv_capture_setup {
     const Gv__StartRequest *request;
     const struct gv_command_line *command; /* or NULL */
     const struct gv_polled_files *polled_files;
+    bool for_client; /* it was asked for over a link, and not by the daemon's own settings */
 };
 
 struct gv_capture;

@@ -56,9 +56,8 @@ static const char *list_ids(const struct gv_registry *registry, struct gv_buffer
     return ids->size ? (const char *)ids->data : "none";
 }
 
-int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *request,
-                      const struct gv_command_line *command, struct gv_consumer *owner,
-                      struct gv_error *error)
+static int start(struct gv_registry *registry, struct gv_capture_setup setup,
+                 struct gv_consumer *owner, struct gv_error *error)
 {
     size_t taken = 0;
     GV_EACH (capture, &registry->captures)
@@ -80,11 +79,11 @@ int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *requ
     }
     if (!GV_RESERVE(&registry->captures, registry->captures.count + 1))
         return gv_fail_memory(error);
-    struct gv_capture_setup setup = {
-        registry->last_id + 1,  registry->base, registry->workers,
-        registry->reaper,       request,        command,
-        registry->polled_files,
-    };
+    setup.id = registry->last_id + 1;
+    setup.base = registry->base;
+    setup.workers = registry->workers;
+    setup.reaper = registry->reaper;
+    setup.polled_files = registry->polled_files;
     struct gv_capture *capture = gv_capture_new(&setup, error);
     if (!capture)
         return -1;
@@ -92,6 +91,22 @@ int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *requ
     registry->captures.items[registry->captures.count++] = capture;
     gv_consumer_attach(owner, capture, true);
     return 0;
+}
+
+int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *request,
+                      const struct gv_command_line *command, struct gv_consumer *owner,
+                      struct gv_error *error)
+{
+    struct gv_capture_setup setup = {.request = request, .command = command};
+    return start(registry, setup, owner, error);
+}
+
+int gv_registry_start_for_client(struct gv_registry *registry, const Gv__StartRequest *request,
+                                 const struct gv_command_line *command, struct gv_consumer *owner,
+                                 struct gv_error *error)
+{
+    struct gv_capture_setup setup = {.request = request, .command = command, .for_client = true};
+    return start(registry, setup, owner, error);
 }
 
 int gv_registry_join(struct gv_registry *registry, uint32_t id, struct gv_consumer *consumer,

@@ -26,6 +26,10 @@ void gv_registry_clear(struct gv_registry *registry);
 int gv_registry_start(struct gv_registry *registry, const Gv__StartRequest *request,
                       const struct gv_command_line *command, struct gv_consumer *owner,
                       struct gv_error *error);
+/* The same for a client, for whom a signal to the daemon is no planned end. */
+int gv_registry_start_for_client(struct gv_registry *registry, const Gv__StartRequest *request,
+                                 const struct gv_command_line *command, struct gv_consumer *owner,
+                                 struct gv_error *error);
 int gv_registry_join(struct gv_registry *registry, uint32_t id, struct gv_consumer *consumer,
                      struct gv_error *error);
 void gv_registry_stop_all(struct gv_registry *registry, Gv__End__Reason reason);

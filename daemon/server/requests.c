@@ -103,8 +103,8 @@ static int start(struct gv_connection *connection, const Gv__StartRequest *reque
     gv_options_init(&options);
     if (gv_connection_admit(connection, request, &options, error) < 0)
         return -1;
-    return gv_registry_start(connection->connections->registry, &options.given,
-                             GV_TAKE(connection->command), &connection->consumer, error);
+    return gv_registry_start_for_client(connection->connections->registry, &options.given,
+                                        GV_TAKE(connection->command), &connection->consumer, error);
 }
 
 /* For a request that needs the link to itself. */

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from tests.support import gav as reader
 from tests.support.kernel import CPUS
 from tests.support.programs import (GAVIAL, GAVIALD, WORKLOAD, Background, assert_balanced, gavial,
                                     gavial_json, run, wait_for)
@@ -101,3 +102,4 @@ def test_a_signal_ends_an_output_whole(gav):
     info = gavial_json("info", gav)
     assert_balanced(info)
     assert info["stop_reason"] == "signal"
+    assert not reader.messages(gav.read_bytes(), "End")[0].cut_short

@@ -93,6 +93,7 @@ def test_ctrl_c_on_a_terminal_ends_with_a_complete_file(target, ssh, gav):
     assert os.waitpid(pid, 0)[1] == 0
     os.close(terminal)
     assert b"\r" in screen and b"Ctrl-C stops" in screen
+    assert not reader.messages(gav.read_bytes(), "End")[0].cut_short
     assert_balanced(gavial_json("info", gav))
 
 
@@ -225,6 +226,7 @@ def test_sigterm_ends_a_capture_whole(daemon, gav):
     info = gavial_json("info", gav)
     assert_balanced(info)
     assert info["stop_reason"] == "signal"
+    assert reader.messages(gav.read_bytes(), "End")[0].cut_short
 
 
 @pytest.mark.parametrize("victim", ["daemon", "client"])
