@@ -1,6 +1,7 @@
 #include "daemon/capture/capture.h"
 
 #include "common/clock.h"
+#include "daemon/capture/memory.h"
 #include "daemon/capture/private.h"
 #include "daemon/system/board.h"
 
@@ -287,6 +288,7 @@ static void run_prepare(struct gv_job *job)
         capture->signals =
             gv_signals_new(&capture->options, capture->setup.polled_files, capture->plan->attrs,
                            &capture->plan->arena, &capture->error);
+    capture->memory_available = gv_memory_available();
 }
 
 static void on_prepared(struct gv_job *job)
@@ -294,7 +296,7 @@ static void on_prepared(struct gv_job *job)
     struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
     struct gv_cpus_owner owner = {capture, on_opened, on_ring_filling, on_cpus_changed, on_settled};
     capture->job_running = false;
-    if (capture->signals)
+    if (capture->signals && gv_memory_fit(capture, capture->memory_available, &capture->error) == 0)
         capture->cpus = gv_cpus_new(capture->setup.base, capture->setup.workers, capture->plan,
                                     &capture->journal, owner, &capture->error);
     if (!capture->cpus)

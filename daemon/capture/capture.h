@@ -32,8 +32,11 @@ struct gv_consumer {
     LIST_ENTRY(gv_consumer) link;
 };
 
+struct gv_registry;
+
 struct gv_capture_setup {
     uint32_t id;
+    const struct gv_registry *registry;
     struct event_base *base;
     struct gv_workers *workers;
     struct event *reaper; /* made active whenever gv_capture_spent may have become true */

@@ -8,6 +8,7 @@ daemon_sources += files(
   'journal.c',
   'ledger.c',
   'log.c',
+  'memory.c',
   'registry.c',
   'rounds.c',
   'state.c',

@@ -17,6 +17,8 @@ struct gv_capture {
     struct gv_job job; /* makes the plan at the start, and frees it at the end */
     bool job_running;
     struct gv_plan *plan;
+    uint64_t memory_available; /* as the job found it */
+    uint64_t rings_size;       /* of all CPUs; 0 until the capture is fitted to the memory */
     Gv__Summary summary;
     struct gv_arena arena;
 

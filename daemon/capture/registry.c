@@ -80,6 +80,7 @@ static int start(struct gv_registry *registry, struct gv_capture_setup setup,
     if (!GV_RESERVE(&registry->captures, registry->captures.count + 1))
         return gv_fail_memory(error);
     setup.id = registry->last_id + 1;
+    setup.registry = registry;
     setup.base = registry->base;
     setup.workers = registry->workers;
     setup.reaper = registry->reaper;

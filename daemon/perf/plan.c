@@ -3,9 +3,7 @@
 #include <sys/resource.h>
 
 #include "common/clock.h"
-#include "common/units.h"
 #include "daemon/perf/planner.h"
-#include "daemon/system/board.h"
 #include "daemon/system/procfs.h"
 #include "daemon/system/topology.h"
 #include "daemon/system/tracefs.h"
@@ -14,7 +12,6 @@
 #define DEFAULT_RING_SIZE GV_MIB
 #define CHAINS_RING_SIZE (4 * GV_MIB)
 #define USER_STACKS_RING_SIZE (16 * GV_MIB)
-#define SMALLEST_DEFAULT_RING (64 * GV_KIB)
 
 static struct gv_planned dummy(const struct gv_planner *planner, const char *name, enum gv_use use)
 {
@@ -251,30 +248,22 @@ static size_t wanted_ring_size(const struct gv_plan *plan)
                                                                : DEFAULT_RING_SIZE;
 }
 
-static int choose_ring(struct gv_planner *planner, const struct gv_options *options,
-                       struct gv_error *error)
+/* The capture then fits the rings to the free memory. */
+static void choose_ring(struct gv_planner *planner, const struct gv_options *options)
 {
     struct gv_plan *plan = planner->plan;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE),
-           cpus = GV_MAX(gv_cpuset_count(&planner->online), 1);
-    uint64_t available = gv_board_memory("/proc/meminfo", "MemAvailable") ?: UINT64_MAX;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
     uint64_t chosen = options->ring_size ?: (uint64_t)options->ring_pages * page;
     plan->ring_chosen = chosen;
     if (chosen) {
         for (plan->ring_size = page; plan->ring_size < GV_MIN(chosen, 1024 * GV_MIB);)
             plan->ring_size *= 2;
-        if (plan->ring_size <= available / 2 / cpus)
-            return 0;
-        gv_fail(error, "%zu rings of %s would take over half of the board's free memory (%s)", cpus,
-                gv_format_size(plan->ring_size).text, gv_format_size(available).text);
-        return gv_cure(error, "lower --mmap-pages");
+        return;
     }
-    uint64_t share = GV_MAX(available / 16 / cpus, SMALLEST_DEFAULT_RING),
-             lockable = gv_probe_lockable(cpus);
+    uint64_t lockable = gv_probe_lockable(GV_MAX(gv_cpuset_count(&planner->online), 1));
     plan->ring_size = wanted_ring_size(plan);
-    while (plan->ring_size > page && (plan->ring_size > share || plan->ring_size + page > lockable))
+    while (plan->ring_size > page && plan->ring_size + page > lockable)
         plan->ring_size /= 2;
-    return 0;
 }
 
 static void clear_planner(struct gv_planner *planner)
@@ -308,7 +297,8 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
         gv_planner_add_triggers(&planner, &options->triggers, error) < 0)
         return -1;
     want_mappings(plan);
-    return choose_ring(&planner, options, error);
+    choose_ring(&planner, options);
+    return 0;
 }
 
 struct gv_plan *gv_plan_new(const struct gv_options *options, pid_t command, struct gv_error *error)

@@ -39,6 +39,7 @@ def test_a_command_that_outlasts_the_duration_is_ended(gav, trap, ended_by):
 
 def test_a_command_inherits_nothing_of_the_daemons(gav):
     script = ("nice; chrt -p $$ | cut -d: -f2; ulimit -n; ls /proc/self/fd; "
+              "cat /proc/self/oom_score_adj; "
               "grep -E 'Cpus_allowed_list|SigBlk|SigIgn' /proc/self/status")
     alone = run("sh", "-c", script).stdout
     assert run(GAVIALD, "-o", gav, "--priority", 5, "--affinity", CPUS[0], "--",

@@ -51,6 +51,36 @@ def sample_rate_limit(guest: Guest, hertz: int) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def cgroup(guest: Guest, name: str) -> Iterator[str]:
+    """A new cgroup's folder, in a guest without systemd. Its processes must end before it does."""
+    top = "/sys/fs/cgroup"
+    # Children get the perf_event controller only once the root has enabled some other.
+    guest.run(f"mount -t cgroup2 none {top} && echo +memory >{top}/cgroup.subtree_control && "
+              f"mkdir {top}/{name}")
+    try:
+        yield f"{top}/{name}"
+    finally:
+        guest.wait_for(f"rmdir {top}/{name}")
+        guest.run(f"umount {top}")
+
+
+@contextlib.contextmanager
+def memory_left(guest: Guest, mebibytes: int) -> Iterator[None]:
+    """Takes up the rest of the guest's memory for a while."""
+    def excess() -> int:
+        return int(guest.output("grep MemAvailable /proc/meminfo").split()[1]) - mebibytes * 1024
+
+    guest.run("mkdir -p /ballast && mount -t tmpfs -o size=100% ballast /ballast")
+    try:
+        for part in "ab":
+            guest.run(f"fallocate -l {max(excess() + 1024, 4)}K /ballast/{part}")
+        assert excess() <= 0
+        yield
+    finally:
+        guest.run("umount /ballast")
+
+
 def holdings(guest: Guest, pid: int) -> Counter[str]:
     """A process's descriptors by kind, and its rings."""
     links = guest.output(f"ls -l /proc/{pid}/fd 2>/dev/null | sed -n 's/.* -> //p'")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.guest.checks import check_counts, need, sleeper_of, sysctl
+from tests.guest.checks import check_counts, memory_left, need, sleeper_of, sysctl
 from tests.guest.client import events, recording, whole
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import armhf, x86  # noqa: F401
@@ -109,20 +109,10 @@ def test_across_a_suspend(x86, tmp_path):  # noqa: F811
 
 @pytest.mark.full
 def test_with_64_mib_free(armhf, tmp_path):  # noqa: F811
-    def available():
-        return int(armhf.output("grep MemAvailable /proc/meminfo").split()[1])
-
     program, workload = install(armhf), need(armhf, "workload")
-    armhf.run("mkdir -p /ballast && mount -t tmpfs -o size=100% ballast /ballast")
-    try:
-        for part in "ab":
-            armhf.run(f"fallocate -l {max(available() - 63 * 1024, 4)}K /ballast/{part}")
-        assert available() <= 64 * 1024
-        with serve(armhf, program) as daemon, armhf.spawn(f"{workload} load"), \
-                armhf.spawn("sh -c 'yes | cat | cat >/dev/null'"):
-            gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-d", "60s")
-    finally:
-        armhf.run("umount /ballast")
+    with memory_left(armhf, 64), serve(armhf, program) as daemon, \
+            armhf.spawn(f"{workload} load"), armhf.spawn("sh -c 'yes | cat | cat >/dev/null'"):
+        gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-d", "60s")
     info = whole(tmp_path / "a.gav")
     assert info["stop_reason"] == "duration" and not info["gaps"]
     assert account(info)["delivered"] > 6000

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.guest.checks import sample_rate_limit, sysctl
+from tests.guest.checks import cgroup, sample_rate_limit, sysctl
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import arm64, armhf, x86  # noqa: F401
 from tests.support.counters import OTHER_FAULTS, PAGES, TOUCHED, counters, value
@@ -91,16 +91,12 @@ def test_counts_and_the_ledger_go_on_across_hotplug(x86, gav):  # noqa: F811
 @pytest.mark.full
 def test_a_cgroup(x86, gav):  # noqa: F811
     """Where QEMU has a thread for each CPU, a kernel was seen not to switch cgroup events."""
-    group = "/sys/fs/cgroup/counted"
-    # Children get the perf_event controller only once the root has enabled some other.
-    with_toucher(x86).run("mount -t cgroup2 none /sys/fs/cgroup && "
-                          f"echo +pids >/sys/fs/cgroup/cgroup.subtree_control && mkdir {group}")
-    workload = f"-- sh -c '{TOUCH}; echo $$ >{group}/cgroup.procs; exec {TOUCH}'"
-    for options in "-G counted", f"-G {group} --read-at-switch":
-        capture(x86, gav, f"-e page-faults {options} {workload}")
-        assert 0 <= value(gavial_json("stat", gav)) - TOUCHED < OTHER_FAULTS
+    with cgroup(with_toucher(x86), "counted") as group:
+        workload = f"-- sh -c '{TOUCH}; echo $$ >{group}/cgroup.procs; exec {TOUCH}'"
+        for options in "-G counted", f"-G {group} --read-at-switch":
+            capture(x86, gav, f"-e page-faults {options} {workload}")
+            assert 0 <= value(gavial_json("stat", gav)) - TOUCHED < OTHER_FAULTS
     assert any(event["comm"] == "gaviald" for event in dump(gav) if event["event"] == SWITCH)
-    x86.run(f"rmdir {group} && umount /sys/fs/cgroup")
 
 
 def test_a_throttled_event_is_a_gap_for_itself_alone(x86, gav):  # noqa: F811

@@ -1,0 +1,77 @@
+"""A capture takes neither the application's memory nor its CPU, and leaves perf in peace."""
+
+import re
+
+from tests.guest.checks import cgroup, memory_left, need
+from tests.guest.client import events
+from tests.guest.daemon import install, serve
+from tests.guest.fixtures import x86  # noqa: F401
+from tests.support.programs import SWITCH, Recorder, gavial, gavial_json
+
+MIB = 1 << 20
+FILL_128M = ("--buffer", "128M", "--one-shot", "--call-graph", "dwarf,32768", "-F", 199)
+
+
+def killed(guest):
+    """The programs that the kernel has killed for their memory since the last call, in order."""
+    return re.findall(r"Killed process \d+ \((\w+)\)", guest.output("dmesg -c"))
+
+
+def within(group):
+    """A prefix for a command line, which runs it in a cgroup."""
+    return f"sh -c 'echo $$ >{group}/cgroup.procs; exec \"$@\"' sh"
+
+
+def fitted_buffer(info):
+    """In bytes, from a capture's notes."""
+    size, = (match[1] for note in info["notes"]
+             if (match := re.match(r"--buffer is ([\d.]+) MiB, not 128", note["cause"])))
+    return float(size) * MIB
+
+
+def test_a_buffer_is_fitted_to_the_free_memory(x86, tmp_path):  # noqa: F811
+    capture = tmp_path / "a.gav"
+    with serve(x86) as daemon, x86.spawn(need(x86, "noise")) as noise, memory_left(x86, 59):
+        killed(x86)
+        gavial("record", daemon.target, "-o", capture, "-p", noise.pid, "--no-fetch", *FILL_128M)
+        assert not killed(x86) and noise.running
+    info = gavial_json("info", capture)
+    assert info["stop_reason"] == "buffer_full"
+    assert 8 * MIB < capture.stat().st_size <= fitted_buffer(info) < 30 * MIB
+
+
+def test_captures_share_half_of_what_the_daemons_cgroup_allows(x86, tmp_path):  # noqa: F811
+    options = "--buffer", "128M", "-F", 0
+    with cgroup(x86, "small") as group:
+        x86.run(f"echo 64M >{group}/memory.max")
+        with serve(x86, f"{within(group)} {install(x86)}") as daemon:
+            refused = gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-m", "8M", status=3)
+            with Recorder(daemon.target, tmp_path / "a.gav", *options) as first, \
+                    Recorder(daemon.target, tmp_path / "b.gav", *options) as second:
+                buffers = [fitted_buffer(recorder.stop()) for recorder in (second, first)]
+    assert "free memory" in refused.stderr and "lower --mmap-pages" in refused.stderr
+    assert 16 * MIB < sum(buffers) < 32 * MIB
+
+
+def test_the_daemon_is_killed_before_a_larger_program(x86):  # noqa: F811
+    with cgroup(x86, "small") as group:
+        x86.run(f"echo 64M >{group}/memory.max")
+        with serve(x86, f"{within(group)} {install(x86)}"):
+            killed(x86)
+            x86.run(f"{within(group)} dd if=/dev/zero of=/dev/null bs=100M count=1", check=False)
+    assert killed(x86)[0] == "gaviald"
+
+
+def test_kallsyms_is_read_at_an_ordinary_priority(x86, tmp_path):  # noqa: F811
+    # On one CPU, so that the daemon's loop takes turns with the thread that reads.
+    x86.run(f"rm -f /tmp/a.gav*; {install(x86)} --affinity 1 -o /tmp/a.gav -g -F 199 -d 3s")
+    capture = x86.get("/tmp/a.gav", tmp_path / "a.gav")
+    daemon = gavial_json("info", capture)["daemon"]["pid"]
+    readers, priorities = set(), {}
+    for event in events(capture, "--pid", daemon):
+        if event["event"] != SWITCH:
+            if any(frame["name"].startswith("kallsyms_expand") for frame in event["stack"]):
+                readers.add(event["tid"])
+        elif (tid := event["fields"]["prev_pid"]) in readers | {daemon}:
+            priorities.setdefault(tid in readers, set()).add(event["fields"]["prev_prio"])
+    assert priorities == {True: {120}, False: {100}}
