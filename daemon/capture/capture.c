@@ -64,6 +64,8 @@ static void try_to_end(struct gv_capture *capture)
         (capture->command && !end->command))
         return;
 
+    if (capture->journal.round_time < end->time)
+        gv_journal_flush(&capture->journal, end->time);
     if (capture->options.flight)
         gv_capture_keep_window(capture);
     gv_ledger_write(&capture->ledger, true);
@@ -98,7 +100,7 @@ static void halt(struct gv_capture *capture)
     gv_signals_stop(capture->signals, capture->end.time);
     gv_names_flush(&capture->names, true);
     gv_capture_judge(capture, capture->end.time);
-    gv_journal_flush(&capture->journal, capture->end.time);
+    gv_capture_end_round(capture, capture->end.time, false);
     if (capture->command)
         gv_command_terminate(capture->command);
     gv_capture_notify(capture);

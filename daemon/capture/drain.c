@@ -55,6 +55,22 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     return true;
 }
 
+static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
+{
+    if (task->kind == GV__TASK_RECORD__KIND__EXIT) {
+        watch->exited_pid = task->pid;
+        watch->exited_tid = task->tid;
+    }
+    if (task->tid <= 0)
+        return; /* it is outside our PID namespace */
+    if (watch->plan->mappings && watch->journal->judge)
+        gv_judge_task(watch->journal->judge, task);
+    if (watch->plan->mappings)
+        gv_names_task(watch->journal->names, task);
+    else
+        gv_journal_task(watch->journal, task);
+}
+
 static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
 {
     struct gv_cursor *body = &record->body;
@@ -65,6 +81,9 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
         return false;
 
     sample.time = gv_round_down(&watch->ticker, sample.time);
+    /* We ask for no build ids, but the kernel leaves this flag set once another user has. */
+    if (record->type == PERF_RECORD_MMAP2)
+        record->misc &= ~GV_PERF_MISC_MMAP_BUILD_ID;
     Gv__TaskRecord task;
     Gv__Mapping mapping;
     if (record->type == PERF_RECORD_LOST) {
@@ -82,12 +101,7 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
             write_sample(watch, member->planned->type, &sample);
     } else if (gv_perf_read_task(record, &task)) {
         task.time = sample.time;
-        if (task.kind == GV__TASK_RECORD__KIND__EXIT) {
-            watch->exited_pid = task.pid;
-            watch->exited_tid = task.tid;
-        }
-        if (task.tid > 0) /* others are outside our PID namespace */
-            gv_journal_task(watch->journal, &task);
+        take_task(watch, &task);
     } else if (gv_perf_read_mapping(record, &mapping)) {
         mapping.time = sample.time;
         if (mapping.pid > 0)

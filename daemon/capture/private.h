@@ -56,6 +56,8 @@ void gv_capture_reap(const struct gv_capture *capture);
 void gv_capture_arm_round(struct gv_capture *capture);
 /* Drains everything into the log. With `count`, returns whether the ledger is settled for now. */
 bool gv_capture_gather(struct gv_capture *capture, bool count);
+/* Writes the samples so far: as the round of `time` with `insist`, or if readers can name them. */
+void gv_capture_end_round(struct gv_capture *capture, uint64_t time, bool insist);
 /* Only empties the rings into the encoder. False if a whole round is needed, or now due. */
 bool gv_capture_relieve(struct gv_capture *capture);
 /* A whole round: gathers, keeps the books, and tells the consumers. */

@@ -7,6 +7,8 @@
 #define FLIGHT_EPOCH_TIME (GV_SECOND * 3 / 4)
 #define EPOCH_SIZE (256 * GV_KIB)
 #define EPOCHS_IN_BUFFER 8
+/* How long readers are kept waiting for a mapping whose file is slow to read. */
+#define LONGEST_HOLD (3 * GV_SECOND)
 #define LEDGER_TIME GV_SECOND
 /* What a one-shot capture keeps free for its closing frames. */
 #define CLOSING_ROOM (4 * GV_KIB)
@@ -31,6 +33,20 @@ void gv_capture_arm_round(struct gv_capture *capture)
         event_add(capture->round_timer, &delay);
 }
 
+/*
+ * A round's time lets readers release the samples up to the round before. So it is held back while
+ * a worker has mappings that those samples need.
+ */
+void gv_capture_end_round(struct gv_capture *capture, uint64_t time, bool insist)
+{
+    struct gv_journal *journal = &capture->journal;
+    bool late = gv_names_oldest_pending(&capture->names) <= journal->round_time;
+    insist |= late && time - journal->round_time >= LONGEST_HOLD;
+    if (insist)
+        gv_names_release(&capture->names);
+    gv_journal_flush(journal, late && !insist ? 0 : time);
+}
+
 bool gv_capture_gather(struct gv_capture *capture, bool count)
 {
     gv_survey_clocks(&capture->survey);
@@ -41,7 +57,7 @@ bool gv_capture_gather(struct gv_capture *capture, bool count)
     gv_signals_drain(capture->signals);
     gv_names_flush(&capture->names, false);
     gv_capture_judge(capture, time);
-    gv_journal_flush(&capture->journal, time);
+    gv_capture_end_round(capture, time, count);
     return settled;
 }
 

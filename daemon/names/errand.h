@@ -10,6 +10,7 @@ struct gv_errand_owner {
     struct gv_journal *journal;
     void (*progressed)(void *context); /* a job has ended, and may have written frames */
     void *context;
+    bool ending; /* the capture waits for the jobs, to end */
 };
 
 struct gv_errand {
@@ -28,4 +29,12 @@ static inline void gv_errand_start(struct gv_errand *errand, struct gv_job job)
 static inline void gv_errand_report(const struct gv_errand *errand)
 {
     errand->owner->progressed(errand->owner->context);
+}
+
+/* For jobs that follow from a round's mappings: reporting starts a round, which would start
+ * another such job, as fast as the board runs programs. */
+static inline void gv_errand_report_if_awaited(const struct gv_errand *errand)
+{
+    if (errand->owner->ending)
+        gv_errand_report(errand);
 }

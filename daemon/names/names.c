@@ -43,6 +43,20 @@ static void watch_if_generated(struct gv_names *names, const Gv__Mapping *mappin
         gv_jit_maps_watch(&names->jit, mapping->pid);
 }
 
+uint64_t gv_names_oldest_pending(const struct gv_names *names)
+{
+    const uint64_t times[] = {names->identifier.waiting.since, names->identifier.working.since};
+    uint64_t oldest = UINT64_MAX;
+    for (size_t i = 0; i < GV_LENGTH(times); i++)
+        oldest = GV_MIN(oldest, times[i] ?: UINT64_MAX);
+    return oldest;
+}
+
+void gv_names_task(struct gv_names *names, const Gv__TaskRecord *task)
+{
+    gv_identifier_add_task(&names->identifier, task);
+}
+
 void gv_names_mapping(struct gv_names *names, const Gv__Mapping *mapping)
 {
     watch_if_generated(names, mapping);
@@ -69,10 +83,17 @@ void gv_names_chain(struct gv_names *names, struct gv_words chain)
         gv_kernel_names_hit(&names->kernel, gv_word(chain, i) - (i > 1));
 }
 
+void gv_names_release(struct gv_names *names)
+{
+    if (names->files)
+        gv_identifier_release(&names->identifier);
+}
+
 void gv_names_flush(struct gv_names *names, bool last)
 {
     if (!names->files)
         return;
+    names->owner.ending = last;
     gv_kernel_names_flush(&names->kernel, last);
     gv_identifier_flush(&names->identifier);
     gv_jit_maps_poll(&names->jit, last);

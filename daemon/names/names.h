@@ -21,8 +21,13 @@ int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner, struct 
 /* Only once it is not busy. */
 void gv_names_clear(struct gv_names *names);
 bool gv_names_busy(const struct gv_names *names);
+/* Returns the time of the oldest record that waits for a worker, or UINT64_MAX. */
+uint64_t gv_names_oldest_pending(const struct gv_names *names);
+/* Writes the task records that wait, though the mappings of their time are not ready. */
+void gv_names_release(struct gv_names *names);
 
-/* For each mapping from a ring. It is written to the journal. */
+/* For each task record and each mapping from a ring. They are written to the journal later. */
+void gv_names_task(struct gv_names *names, const Gv__TaskRecord *task);
 void gv_names_mapping(struct gv_names *names, const Gv__Mapping *mapping);
 /* For each packed SideBand message of a scan of /proc. */
 void gv_names_scanned(struct gv_names *names, struct gv_bytes packed);

@@ -50,14 +50,6 @@ static int check_lost_counts(const struct gv_plan *plan, struct gv_error *findin
     return gv_cure(finding, "Linux 6.0 counts it directly");
 }
 
-static int check_build_ids(const struct gv_plan *plan, struct gv_error *finding)
-{
-    if (plan->abilities.build_ids)
-        return pass(finding, "the kernel gives the build id of each mapped file");
-    gv_fail(finding, "the kernel does not give the build ids of mapped files");
-    return gv_cure(finding, "Linux 5.12 does");
-}
-
 static int check_frequency(const struct gv_plan *plan, struct gv_error *finding)
 {
     uint32_t most = gv_probe_max_frequency();
@@ -144,7 +136,6 @@ int gv_check_run(Gv__Status *status, struct gv_arena *arena, struct gv_error *er
         {"rings", check_rings, GV__CHECK__VERDICT__LIMITED},
         {"loss counts", check_lost_counts, GV__CHECK__VERDICT__LIMITED},
         {"tasks", check_tasks, GV__CHECK__VERDICT__LIMITED},
-        {"build ids", check_build_ids, GV__CHECK__VERDICT__LIMITED},
         {"kernel symbols", check_kernel_symbols, GV__CHECK__VERDICT__LIMITED},
         {"hotplug", check_hotplug, GV__CHECK__VERDICT__LIMITED},
         {"priority", check_priority, GV__CHECK__VERDICT__LIMITED},

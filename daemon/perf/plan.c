@@ -41,7 +41,7 @@ static void want_mappings(struct gv_plan *plan)
         plan->mappings |= !!(planned->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN));
     GV_EACH (planned, &plan->events)
         if (plan->mappings && planned->attr.task)
-            gv_probe_want_mappings(&plan->abilities, &planned->attr);
+            planned->attr.mmap = planned->attr.mmap2 = 1;
 }
 
 static int add_switch_records(struct gv_planner *planner, struct gv_error *error)

@@ -32,18 +32,6 @@ struct perf_event_attr gv_probe_attr(const struct gv_abilities *abilities, uint3
     };
 }
 
-void gv_probe_want_mappings(const struct gv_abilities *abilities, struct perf_event_attr *attr)
-{
-    /* By its place among the flags, since older headers have no name for it. */
-    enum {
-        BUILD_ID_FLAG = 34
-    };
-    uint8_t *flags = (uint8_t *)&attr->read_format + sizeof(attr->read_format);
-    attr->mmap = attr->mmap2 = 1;
-    if (abilities->build_ids)
-        flags[BUILD_ID_FLAG / 8] |= 1 << BUILD_ID_FLAG % 8;
-}
-
 static bool is_refusal(int code)
 {
     return code == EACCES || code == EPERM;
@@ -69,19 +57,15 @@ int gv_fail_perf_open(struct gv_error *error, int code, const char *what)
         paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoid);
 }
 
-/* Gives up the newer attributes, newest first, until the kernel takes it. Returns an errno. */
+/* Gives up the count of lost records if the kernel does not know it. Returns an errno. */
 static int try_open(struct gv_abilities *abilities, pid_t pid)
 {
-    abilities->lost_counts = abilities->build_ids = true;
-    for (;;) {
+    for (abilities->lost_counts = true;; abilities->lost_counts = false) {
         struct perf_event_attr attr =
             gv_probe_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-        gv_probe_want_mappings(abilities, &attr);
         GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, pid, abilities->cpu, -1);
-        if (fd != -EINVAL || !abilities->build_ids)
+        if (fd != -EINVAL || !abilities->lost_counts)
             return fd < 0 ? -fd : 0;
-        abilities->build_ids = abilities->lost_counts;
-        abilities->lost_counts = false;
     }
 }
 

@@ -9,7 +9,6 @@ struct gv_abilities {
     bool whole_board;      /* else only our own processes */
     bool kernel;           /* else samples of user code only */
     bool lost_counts;      /* PERF_FORMAT_LOST */
-    bool build_ids;        /* in mmap records */
     struct gv_error limit; /* why `whole_board` is false */
 };
 
@@ -19,8 +18,6 @@ int gv_probe(struct gv_abilities *abilities, struct gv_error *error);
 /* What all events of a capture have in common. */
 struct perf_event_attr gv_probe_attr(const struct gv_abilities *abilities, uint32_t type,
                                      uint64_t config);
-/* Makes an event report executable mappings, in the best form there is. */
-void gv_probe_want_mappings(const struct gv_abilities *abilities, struct perf_event_attr *attr);
 
 /* Explains the errno of a failed gv_perf_open. */
 int gv_fail_perf_open(struct gv_error *error, int code, const char *what);

@@ -1,15 +1,28 @@
 /* The files that a capture saw mapped. These, and no others, may be fetched. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/map.h"
+#include "common/vector.h"
 #include "daemon/system/build_id.h"
 #include "protocol/control.pb-c.h"
 
+/* One view of the file system, such as a container's, and a process that has it. */
+struct gv_root {
+    pid_t pid;
+    dev_t device;
+    ino_t inode;
+    ino_t mount_namespace;
+};
+
 /* Spares reading a file twice. Files change, so it is for one pass. All zeroes is empty. */
 struct gv_file_ids {
-    struct gv_map ids; /* by device and inode */
+    struct gv_map ids;               /* by device and inode */
+    GV_VECTOR(struct gv_root) roots; /* listed when a file is first out of reach */
+    bool has_roots;
     struct gv_arena arena;
 };
 

@@ -1,6 +1,8 @@
 """What the board sends for the sake of names, and what it lets a host fetch."""
 
 import socket
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -160,3 +162,17 @@ def test_only_what_was_mapped_is_served(daemon, tmp_path):
         ask(classes["Request"](start={"options": [{"name": "duration", "value": "50ms"}]}), "End")
         assert fetch(running).content == running.read_bytes()
         assert "saw no ELF file" in fetch(idle).problem.cause
+
+
+def test_a_child_that_is_forked_at_once_keeps_its_parents_mappings(daemon, gav):
+    """As a service that puts itself in the background. Its birth is long past in the snapshot."""
+    script = "exec 3<&0; (read line <&3) & echo $!"
+    with Recorder(daemon.target, gav, "--flight", "--before", "1ms", "-F", 1) as recorder, \
+            Background("sh", "-c", script, stdin=subprocess.PIPE) as parent, parent.process.stdin:
+        child = int(parent.wait_for_line(r"^(\d+)\n")[1])
+        time.sleep(3.5)
+        recorder.stop()
+    mappings = [mapping for message in format_reader.messages(gav.read_bytes(), "SideBand")
+                for mapping in message.mappings if mapping.pid == child]
+    assert any(b"/libc.so" in mapping.path and mapping.build_id for mapping in mappings)
+    assert any(mapping.path == b"[vdso]" for mapping in mappings)

@@ -81,8 +81,7 @@ def test_a_lean_daemon_links_nothing_optional(flavour, unwanted):
 def test_what_linux_4_9_lacks_is_done_without(x86, tmp_path):  # noqa: F811
     program = f"{preload(x86, 'linux_4_9')} {install(x86)}"
     checks = x86.output(f"{program} --check")
-    assert re.findall(r"^limited +(\w+ \w+)", checks, re.MULTILINE)[:2] == \
-        ["loss counts", "build ids"], checks
+    assert re.search(r"^limited +loss counts", checks, re.MULTILINE), checks
     with serve(x86, program) as daemon:
         idle = holdings(x86, daemon.process.pid)
         assert check_workload(x86, daemon.target, tmp_path / "a.gav")["lost_derived"]

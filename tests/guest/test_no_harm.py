@@ -2,11 +2,16 @@
 
 import re
 
+import pytest
+
 from tests.guest.checks import cgroup, memory_left, need
-from tests.guest.client import events
+from tests.guest.client import events, recording
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import x86  # noqa: F401
-from tests.support.programs import SWITCH, Recorder, gavial, gavial_json
+from tests.guest.machine import Guest
+from tests.guest.spec import Spec
+from tests.support import gav as reader
+from tests.support.programs import SWITCH, Recorder, gavial, gavial_json, run
 
 MIB = 1 << 20
 FILL_128M = ("--buffer", "128M", "--one-shot", "--call-graph", "dwarf,32768", "-F", 199)
@@ -75,3 +80,23 @@ def test_kallsyms_is_read_at_an_ordinary_priority(x86, tmp_path):  # noqa: F811
         elif (tid := event["fields"]["prev_pid"]) in readers | {daemon}:
             priorities.setdefault(tid in readers, set()).add(event["fields"]["prev_prio"])
     assert priorities == {True: {120}, False: {100}}
+
+
+@pytest.mark.full
+def test_perf_and_gavial_record_a_program_on_a_disk_side_by_side(tmp_path):
+    """Linux 6.1 passes one event's flag for build ids on to the next event's record, if it could
+    read the id, which it cannot from a file in memory."""
+    with Guest(Spec("x86", packages=("linux-perf",))) as guest, guest.mounted_disk() as disk:
+        guest.run(f"cp /usr/local/bin/{need(guest, 'workload')} {disk}")
+        with serve(guest) as daemon, recording(daemon.target, tmp_path / "a.gav") as capture:
+            for index, options in enumerate(("", "-a --buildid-mmap")):
+                guest.run(f"perf record -e cpu-clock -F 99 --no-bpf-event -N {options} "
+                          f"-o /tmp/{index}.data -- {disk}/workload count 10")
+        inode = int(guest.output(f"stat -c %i {disk}/workload"))
+        told = guest.output("perf script --show-mmap-events -i /tmp/0.data")
+        notes = run("readelf", "-n", guest.directory / "workload").stdout
+    assert re.search(rf"MMAP2 .* {inode} \d+\]: r-xp {disk}/workload", told), told
+    ours = [(mapping.inode, mapping.build_id.hex())
+            for message in reader.messages(capture.read_bytes(), "SideBand")
+            for mapping in message.mappings if mapping.path == f"{disk}/workload".encode()]
+    assert ours == [(inode, notes.split("Build ID:")[1].split()[0])] * 2

@@ -60,7 +60,7 @@ def test_shares_on_armhf(armhf, tmp_path, monkeypatch):  # noqa: F811
 
 
 @pytest.mark.full
-def test_shares_where_the_kernel_gives_no_build_ids(tmp_path, monkeypatch):
+def test_shares_on_linux_5_10(tmp_path, monkeypatch):
     with Guest(Spec("armhf", "5.10")) as guest:
         check_shares(guest, tmp_path, monkeypatch)
 

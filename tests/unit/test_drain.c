@@ -50,8 +50,8 @@ static int set_up(void **state)
                                         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME};
     struct perf_event_attr timer = side_band;
     timer.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID;
-    board->plan =
-        (struct gv_plan){.attrs = board->made.attrs, .pid = -1, .switch_type = GV_NO_TYPE};
+    board->plan = (struct gv_plan){
+        .attrs = board->made.attrs, .pid = -1, .switch_type = GV_NO_TYPE, .mappings = true};
     assert_true(
         GV_PUSH(&board->plan.events, (struct gv_planned){.attr = side_band, .type = GV_NO_TYPE}));
     assert_true(GV_PUSH(&board->plan.events,
@@ -144,6 +144,7 @@ static void end_round(struct board *board, uint64_t time)
 {
     gv_drain(&board->watch);
     assert_int_equal(board->control.data_tail, board->control.data_head);
+    gv_identifier_flush(&board->names.identifier);
     gv_journal_flush(&board->journal, AT(time));
     assert_false(board->journal.failed);
 }
