@@ -245,7 +245,8 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
         return -1;
     struct gv_errand_owner owner = {capture->setup.workers, &capture->journal, on_surveyed,
                                     capture};
-    if (capture->plan->mappings && gv_names_begin(&capture->names, owner, error) < 0)
+    if (capture->plan->mappings &&
+        gv_names_begin(&capture->names, owner, &capture->plan->scope, error) < 0)
         return -1;
     gv_cpus_begin(capture->cpus, summary.start_time);
     /* Only now that the events are on, so that no task slips between them and /proc. */

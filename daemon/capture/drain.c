@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "daemon/capture/counters.h"
+#include "daemon/capture/stacks.h"
 #include "daemon/flight/judge.h"
 #include "daemon/names/names.h"
 
@@ -35,10 +36,20 @@ static inline void write_sample(struct gv_watch *watch, int type, struct gv_samp
     gv_journal_sample(watch->journal, sample);
 }
 
+static inline bool has_scoped_addresses(const struct gv_planned *planned)
+{
+    return planned->reach != GV_REACH_CPU &&
+           planned->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN);
+}
+
 static inline bool take_sample(struct gv_watch *watch, const struct gv_member *member,
                                struct gv_perf_record *record)
 {
     const struct gv_planned *planned = member->planned;
+    if (GV_UNLIKELY(planned->use == GV_USE_STACKS)) {
+        gv_stacks_hold(watch, planned, record);
+        return true;
+    }
     struct gv_sample sample = {.cpu = watch->cpu, .period = planned->attr.sample_period};
     struct gv_sample_extra extra;
     if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
@@ -50,6 +61,9 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
         return planned->judged;
     if (GV_UNLIKELY(planned->use == GV_USE_SWITCH_READER))
         gv_counters_take_switch(watch, member, &sample, &extra);
+    if (planned->stack_event ? gv_stacks_attach(watch, planned, &sample, &extra)
+                             : has_scoped_addresses(planned))
+        gv_scoped_mappings_sampled(&watch->journal->names->scoped, sample.pid, sample.time);
     write_sample(watch, planned->type, &sample);
     note_running(watch, planned->type, sample.raw);
     return true;
@@ -69,6 +83,19 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
         gv_names_task(watch->journal->names, task);
     else
         gv_journal_task(watch->journal, task);
+}
+
+/* Under a cgroup a mapping has a CPU-wide record, and before it the scope's if it is within. */
+static void take_mapping(struct gv_watch *watch, const struct gv_planned *planned,
+                         const Gv__Mapping *mapping)
+{
+    struct gv_names *names = watch->journal->names;
+    bool is_recorded = !names->scoped.scope || planned->reach != GV_REACH_CPU;
+    if (is_recorded && mapping->pid > 0)
+        gv_names_mapping(names, mapping);
+    else if (mapping->pid != watch->scoped_mapper)
+        gv_scoped_mappings_forget(&names->scoped, mapping->pid);
+    watch->scoped_mapper = is_recorded ? mapping->pid : 0;
 }
 
 static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
@@ -91,6 +118,7 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
         uint64_t lost = gv_cursor_u64(body);
         watch->ring_lost += lost;
         watch->ring_lost_now += lost;
+        gv_stacks_drop(watch);
         gv_watch_lose(watch, sample.time);
     } else if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
         gv_watch_throttle(watch, member->planned, record->type == PERF_RECORD_THROTTLE,
@@ -101,11 +129,11 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
             write_sample(watch, member->planned->type, &sample);
     } else if (gv_perf_read_task(record, &task)) {
         task.time = sample.time;
-        take_task(watch, &task);
+        if (!member->planned->mappings_only)
+            take_task(watch, &task);
     } else if (gv_perf_read_mapping(record, &mapping)) {
         mapping.time = sample.time;
-        if (mapping.pid > 0)
-            gv_names_mapping(watch->journal->names, &mapping);
+        take_mapping(watch, member->planned, &mapping);
     }
     note_time(watch, sample.time);
     return !body->failed;

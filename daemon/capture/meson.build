@@ -11,6 +11,7 @@ daemon_sources += files(
   'memory.c',
   'registry.c',
   'rounds.c',
+  'stacks.c',
   'state.c',
   'survey.c',
   'watch.c',

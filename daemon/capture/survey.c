@@ -33,6 +33,7 @@ static void on_scanned(struct gv_job *job)
 
 void gv_survey_scan(struct gv_survey *survey)
 {
+    gv_names_scan(survey->journal->names);
     survey->scanning = true;
     survey->scan_job = (struct gv_job){run_scan, on_scanned};
     gv_workers_submit_bulk(survey->workers, &survey->scan_job);
@@ -124,7 +125,7 @@ void gv_survey_begin(struct gv_survey *survey, const struct gv_plan *plan,
     for (size_t i = 0; i < summary->n_cpus; i++)
         is_news(survey, summary->cpus[i]);
     survey->scan.only = GV_MAX(plan->pid, 0);
-    survey->scan.mappings = plan->mappings;
+    survey->scan.mappings = plan->mappings && !gv_scope_narrows(&plan->scope);
     gv_survey_scan(survey);
 }
 

@@ -17,9 +17,10 @@ int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *pl
         .exclusion = GV__GAP__INIT,
         .throttles = calloc(plan->events.count, sizeof(struct gv_throttle)),
         .tallies = calloc(plan->attrs->n_events + 1, sizeof(struct gv_tally)),
+        .held_stacks = calloc(plan->events.count, sizeof(struct gv_buffer)),
     };
     watch->absence.detail = watch->detail;
-    if (watch->tallies && watch->throttles && gv_counters_init(watch))
+    if (watch->tallies && watch->throttles && watch->held_stacks && gv_counters_init(watch))
         return 0;
     gv_watch_clear(watch);
     return gv_fail_memory(error);
@@ -30,6 +31,9 @@ void gv_watch_clear(struct gv_watch *watch)
     free(GV_TAKE(watch->tallies));
     free(GV_TAKE(watch->throttles));
     free(GV_TAKE(watch->counters));
+    for (size_t i = 0; watch->held_stacks && i < watch->plan->events.count; i++)
+        gv_buffer_clear(&watch->held_stacks[i]);
+    free(GV_TAKE(watch->held_stacks));
 }
 
 void gv_watch_open_gap(struct gv_watch *watch, Gv__Gap *gap, Gv__Gap__Reason reason, uint64_t time)

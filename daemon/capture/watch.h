@@ -47,6 +47,10 @@ struct gv_watch {
     struct gv_counters *counters; /* or NULL */
     int32_t exited_pid;           /* of the thread that is on its way out; else 0 */
     int32_t exited_tid;
+
+    struct gv_buffer *held_stacks; /* by place in the plan; see stacks.h */
+    /* Of the last mapping that was made within the scope, until its CPU-wide record has come. */
+    int32_t scoped_mapper;
 };
 
 int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,

@@ -6,4 +6,5 @@ daemon_sources += files(
   'kept.c',
   'kernel.c',
   'names.c',
+  'scoped_mappings.c',
 )

@@ -2,11 +2,20 @@
 
 #include "common/anonymous.h"
 
-int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner, struct gv_error *error)
+static void watch_if_generated(struct gv_names *names, const Gv__Mapping *mapping)
+{
+    if (!mapping->build_id.len &&
+        gv_path_is_anonymous((const char *)mapping->path.data, mapping->path.len))
+        gv_jit_maps_watch(&names->jit, mapping->pid);
+}
+
+int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner,
+                   const struct gv_scope *scope, struct gv_error *error)
 {
     names->owner = owner;
     names->kernel.errand.owner = names->identifier.errand.owner = names->jit.errand.owner =
-        &names->owner;
+        names->scoped.errand.owner = &names->owner;
+    names->scoped.scope = gv_scope_narrows(scope) ? scope : NULL;
     names->identifier.files = names->files = gv_mapped_files_new();
     if (!names->files)
         return gv_fail_memory(error);
@@ -27,25 +36,20 @@ void gv_names_clear(struct gv_names *names)
     gv_kernel_names_clear(&names->kernel);
     gv_identifier_clear(&names->identifier);
     gv_jit_maps_clear(&names->jit);
+    gv_scoped_mappings_clear(&names->scoped);
     gv_mapped_files_release(GV_TAKE(names->files));
 }
 
 bool gv_names_busy(const struct gv_names *names)
 {
     return names->kernel.errand.running || names->identifier.errand.running ||
-           names->jit.errand.running;
-}
-
-static void watch_if_generated(struct gv_names *names, const Gv__Mapping *mapping)
-{
-    if (!mapping->build_id.len &&
-        gv_path_is_anonymous((const char *)mapping->path.data, mapping->path.len))
-        gv_jit_maps_watch(&names->jit, mapping->pid);
+           names->jit.errand.running || names->scoped.errand.running;
 }
 
 uint64_t gv_names_oldest_pending(const struct gv_names *names)
 {
-    const uint64_t times[] = {names->identifier.waiting.since, names->identifier.working.since};
+    const uint64_t times[] = {names->identifier.waiting.since, names->identifier.working.since,
+                              names->scoped.waiting.since, names->scoped.working.since};
     uint64_t oldest = UINT64_MAX;
     for (size_t i = 0; i < GV_LENGTH(times); i++)
         oldest = GV_MIN(oldest, times[i] ?: UINT64_MAX);
@@ -54,6 +58,7 @@ uint64_t gv_names_oldest_pending(const struct gv_names *names)
 
 void gv_names_task(struct gv_names *names, const Gv__TaskRecord *task)
 {
+    gv_scoped_mappings_task(&names->scoped, task);
     gv_identifier_add_task(&names->identifier, task);
 }
 
@@ -61,6 +66,12 @@ void gv_names_mapping(struct gv_names *names, const Gv__Mapping *mapping)
 {
     watch_if_generated(names, mapping);
     gv_identifier_add(&names->identifier, mapping);
+}
+
+void gv_names_scan(struct gv_names *names)
+{
+    if (names->scoped.scope)
+        gv_scoped_mappings_restart(&names->scoped);
 }
 
 void gv_names_scanned(struct gv_names *names, struct gv_bytes packed)
@@ -95,6 +106,7 @@ void gv_names_flush(struct gv_names *names, bool last)
         return;
     names->owner.ending = last;
     gv_kernel_names_flush(&names->kernel, last);
+    gv_scoped_mappings_flush(&names->scoped);
     gv_identifier_flush(&names->identifier);
     gv_jit_maps_poll(&names->jit, last);
 }

@@ -6,6 +6,7 @@
 #include "daemon/names/identify.h"
 #include "daemon/names/jit.h"
 #include "daemon/names/kernel.h"
+#include "daemon/names/scoped_mappings.h"
 
 /* All zeroes is one that was not begun, for a capture with no addresses and no mappings. */
 struct gv_names {
@@ -13,11 +14,14 @@ struct gv_names {
     struct gv_kernel_names kernel;
     struct gv_identifier identifier;
     struct gv_jit_maps jit;
+    struct gv_scoped_mappings scoped;
     struct gv_mapped_files *files;
 };
 
-/* After the journal's first epoch, in a capture whose samples have addresses. */
-int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner, struct gv_error *error);
+/* After the journal's first epoch, in a capture whose samples have addresses. `scope` is in use
+ * whenever the names are busy. */
+int gv_names_begin(struct gv_names *names, struct gv_errand_owner owner,
+                   const struct gv_scope *scope, struct gv_error *error);
 /* Only once it is not busy. */
 void gv_names_clear(struct gv_names *names);
 bool gv_names_busy(const struct gv_names *names);
@@ -29,6 +33,8 @@ void gv_names_release(struct gv_names *names);
 /* For each task record and each mapping from a ring. They are written to the journal later. */
 void gv_names_task(struct gv_names *names, const Gv__TaskRecord *task);
 void gv_names_mapping(struct gv_names *names, const Gv__Mapping *mapping);
+/* When a scan of /proc begins. Under a scope it reads no mappings, and this reads the scope's. */
+void gv_names_scan(struct gv_names *names);
 /* For each packed SideBand message of a scan of /proc. */
 void gv_names_scanned(struct gv_names *names, struct gv_bytes packed);
 /* After each round's draining, and before its samples are written. */

@@ -149,11 +149,19 @@ static bool is_switched(const struct gv_member *member, enum gv_members which)
                                                                               : GV_OTHER_MEMBERS);
 }
 
-/* The side-band starts first and stops last, so that it covers every sample. */
-int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_error *error)
+/* The side-band and the stacks start first and stop last, so that they cover every sample. */
+static bool covers_samples(const struct gv_member *member)
+{
+    return member->planned->use == GV_USE_SIDE_BAND || member->planned->use == GV_USE_STACKS;
+}
+
+static int enable(struct gv_group *group, enum gv_members which, bool covering,
+                  struct gv_error *error)
 {
     for (size_t i = 0; i < group->count; i++) {
         struct gv_member *member = &group->members[i];
+        if (covers_samples(member) != covering)
+            continue;
         if (member->awaits_exec)
             member->awaits_exec = false;
         else if (is_switched(member, which) && ioctl(member->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
@@ -162,11 +170,23 @@ int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_err
     return 0;
 }
 
-void gv_group_disable(struct gv_group *group, enum gv_members which)
+int gv_group_enable(struct gv_group *group, enum gv_members which, struct gv_error *error)
+{
+    return enable(group, which, true, error) < 0 ? -1 : enable(group, which, false, error);
+}
+
+static void disable(struct gv_group *group, enum gv_members which, bool covering)
 {
     for (size_t i = group->count; i-- > 0;)
-        if (is_switched(&group->members[i], which))
+        if (covers_samples(&group->members[i]) == covering &&
+            is_switched(&group->members[i], which))
             ioctl(group->members[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void gv_group_disable(struct gv_group *group, enum gv_members which)
+{
+    disable(group, which, false);
+    disable(group, which, true);
 }
 
 /* The first with that id, since a counter that failed to open repeats the one before it. */

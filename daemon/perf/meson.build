@@ -1,6 +1,7 @@
 daemon_sources += files(
   'catalog.c',
   'check.c',
+  'confine.c',
   'generic.c',
   'grant.c',
   'group.c',

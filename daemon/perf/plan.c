@@ -35,15 +35,6 @@ static int add_side_band(struct gv_planner *planner, struct gv_error *error)
     return gv_planner_add(planner, planned, error);
 }
 
-static void want_mappings(struct gv_plan *plan)
-{
-    GV_EACH (planned, &plan->events)
-        plan->mappings |= !!(planned->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN));
-    GV_EACH (planned, &plan->events)
-        if (plan->mappings && planned->attr.task)
-            planned->attr.mmap = planned->attr.mmap2 = 1;
-}
-
 static int add_switch_records(struct gv_planner *planner, struct gv_error *error)
 {
     struct gv_planned planned = dummy(planner, "context-switch", GV_USE_SAMPLES);
@@ -294,9 +285,10 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
         options->frequency && (!options->events.period || gv_options_has(options, "frequency"));
     if (gv_planner_gather(&planner, error) < 0 || add_side_band(&planner, error) < 0 ||
         add_events(&planner, options->frequency, error) < 0 ||
-        gv_planner_add_triggers(&planner, &options->triggers, error) < 0)
+        gv_planner_add_triggers(&planner, &options->triggers, error) < 0 ||
+        gv_planner_confine_stacks(&planner, error) < 0 ||
+        gv_planner_add_mappings(&planner, error) < 0)
         return -1;
-    want_mappings(plan);
     choose_ring(&planner, options);
     return 0;
 }

@@ -12,6 +12,7 @@ enum {
 enum gv_use {
     GV_USE_SIDE_BAND, /* these go on through a pause, and on CPUs that are left out */
     GV_USE_SAMPLES,
+    GV_USE_STACKS, /* takes a CPU-wide tracepoint's stacks, within the scope */
     GV_USE_COUNTER,
     GV_USE_SWITCH_READER, /* leads the counters, and samples them all at each switch */
     GV_USE_STOPWATCH,     /* times the followed tasks on a CPU, to scale their counters by */
@@ -36,9 +37,15 @@ struct gv_planned {
     const char *cpus;   /* those of its PMU, or NULL for all */
     bool judged;        /* the triggers must see its samples, also if it has no type */
     uint64_t fires;     /* the set of triggers that each of them fires */
+    size_t stack_event; /* the GV_USE_STACKS event that has its stacks, or 0 */
+    /* The kernel gives a task's event also the hits that name the task, such as its wakeups, with
+     * the registers of whichever thread was running. Set on a GV_USE_STACKS event that may get
+     * such. */
+    bool serves_target;
+    bool mappings_only; /* its task records repeat those of another event */
 };
 
-/* It does not change once made, so workers may read it. */
+/* It does not change once its groups are being opened, so workers may read it. */
 struct gv_plan {
     GV_VECTOR(struct gv_planned) events; /* the first owns the ring */
     Gv__Attrs *attrs;

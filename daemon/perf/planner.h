@@ -65,9 +65,16 @@ int gv_planner_fail_unknown(const struct gv_planner *planner, const struct gv_ev
 
 /* trigger_events.c */
 
-/* After all other events. */
+/* After all the events that were asked for. */
 int gv_planner_add_triggers(struct gv_planner *planner, const struct gv_triggers *triggers,
                             struct gv_error *error);
+
+/* confine.c; both after the triggers' events */
+
+/* Under a scope, leaves no CPU-wide event with stacks. */
+int gv_planner_confine_stacks(struct gv_planner *planner, struct gv_error *error);
+/* Has the scope's mappings reported, if any sample has addresses. */
+int gv_planner_add_mappings(struct gv_planner *planner, struct gv_error *error);
 
 /* grant.c */
 

@@ -10,6 +10,8 @@ struct gv_tids {
 
 struct gv_scope {
     struct gv_tids roots; /* the processes that were named, or the command */
+    /* Each root's folder in /proc, or -1. Unlike its id, that never passes to another process. */
+    GV_VECTOR(int) folders;
     struct gv_tids older; /* the children that they had before, which are not followed */
     int cgroup;           /* a descriptor, or -1 */
 };
@@ -24,5 +26,13 @@ void gv_scope_clear(struct gv_scope *scope);
 
 /* Lists the threads of its processes, and of those that they have forked since. */
 int gv_scope_threads(const struct gv_scope *scope, struct gv_tids *threads, struct gv_error *error);
+/* Lists the processes that are in it now. False when out of memory. */
+bool gv_scope_processes(const struct gv_scope *scope, struct gv_tids *processes);
 /* Whether it had processes, and none is left. This does not block. */
 bool gv_scope_gone(const struct gv_scope *scope);
+
+/* Whether it is less than the whole board. */
+static inline bool gv_scope_narrows(const struct gv_scope *scope)
+{
+    return scope->roots.list.count || scope->cgroup >= 0;
+}
