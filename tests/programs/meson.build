@@ -3,7 +3,7 @@ executable(
   daemon_main,
   'faults.c',
   dependencies: daemon,
-  link_args: ['-Wl,--wrap=gv_perf_open'],
+  link_args: ['-Wl,--wrap=gv_perf_open,--wrap=gv_ring_peek'],
 )
 executable('make-fixture', 'make_fixture.c', dependencies: test_support)
 workload = executable('workload', 'workload.c', dependencies: [common, dependency('threads')])
