@@ -4,6 +4,7 @@
 
 #include "common/cpuset.h"
 #include "common/text.h"
+#include "common/typed.h"
 #include "common/units.h"
 
 enum {
@@ -82,33 +83,55 @@ int gv_args_set(const struct gv_option_group *groups, const char *name, const ch
     return match.option ? apply(match, value, error) : fail_unknown(groups, name, error);
 }
 
+static bool is_listed(const char *name, const char *list)
+{
+    for (size_t length; *list; list += length + (list[length] == ' ')) {
+        length = strcspn(list, " ");
+        if (length == strlen(name) && !strncmp(list, name, length))
+            return true;
+    }
+    return false;
+}
+
+/* A path or a title may hold any character. Any other value is read as it looks. */
+static int apply_typed(struct match match, char *value, struct gv_error *error)
+{
+    if (value && !is_listed(match.option->value ?: "", "FILE DIR PATH ADDR TEXT"))
+        gv_typed_clean_value(value);
+    return apply(match, value, error);
+}
+
 /* Takes the word after an option as its value, unless it is the "--" before a command. */
-static const char *take_value(char ***argv)
+static char *take_value(char ***argv)
 {
     return (*argv)[1] && strcmp((*argv)[1], "--") != 0 ? *++*argv : NULL;
 }
 
 static int parse_long(char ***argv, const struct gv_option_group *groups, struct gv_error *error)
 {
-    const char *word = **argv + 2, *equals = strchr(word, '=');
+    char *word = **argv + 2, *equals = strchr(word, '=');
     char name[64];
     snprintf(name, sizeof(name), "%.*s", (int)strcspn(word, "="), word);
     struct match match = find(groups, name, 0);
     if (!match.option)
         return fail_unknown(groups, name, error);
-    return apply(match, equals ? equals + 1 : match.option->value ? take_value(argv) : NULL, error);
+    return apply_typed(match,
+                       equals                ? equals + 1
+                       : match.option->value ? take_value(argv)
+                                             : NULL,
+                       error);
 }
 
 static int parse_letters(char ***argv, const struct gv_option_group *groups, struct gv_error *error)
 {
-    for (const char *at = **argv + 1; *at; at++) {
+    for (char *at = **argv + 1; *at; at++) {
         struct match match = find(groups, NULL, *at);
         if (!match.option) {
             gv_fail_usage(error, "unknown option -%c", *at);
             return gv_cure(error, "--help-all lists the options");
         }
         if (match.option->value)
-            return apply(match, at[1] ? at + 1 : take_value(argv), error);
+            return apply_typed(match, at[1] ? at + 1 : take_value(argv), error);
         if (apply(match, NULL, error) < 0)
             return -1;
     }
@@ -142,16 +165,6 @@ int gv_args_parse(struct gv_args *args, char **argv, const struct gv_option_grou
 void gv_args_clear(struct gv_args *args)
 {
     GV_RELEASE(&args->operands);
-}
-
-static bool is_listed(const char *name, const char *list)
-{
-    for (size_t length; *list; list += length + (list[length] == ' ')) {
-        length = strcspn(list, " ");
-        if (length == strlen(name) && !strncmp(list, name, length))
-            return true;
-    }
-    return false;
 }
 
 static void print_option(FILE *out, const struct gv_option *option)

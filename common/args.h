@@ -46,7 +46,8 @@ void gv_args_clear(struct gv_args *args);
 
 /*
  * Parses `argv`, which holds no program name and ends in NULL. Options and operands may be mixed.
- * Where two groups have an option, the first has it.
+ * Where two groups have an option, the first has it. Pasted values are cleaned in place, as
+ * common/typed.h describes, unless they are paths.
  */
 int gv_args_parse(struct gv_args *args, char **argv, const struct gv_option_group *groups,
                   struct gv_error *error);

@@ -7,18 +7,32 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "common/typed.h"
 
 #define MAX_SIZE (256 * GV_KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
 
 struct parser {
     struct gv_ini *ini;
     struct gv_error *error;
-    char *rest;  /* of the file */
-    bool bare;   /* it has a name and no value */
-    bool failed; /* in that line */
+    char *rest;        /* of the file */
+    const char *value; /* of the line; NULL if it is a bare name */
+    bool failed;       /* in that line */
 };
+
+/* Returns where a line's comment begins, or its end. Quotes and a heading's brackets hide one. */
+static char *find_comment(char *line)
+{
+    char *start = line + strspn(line, " \t"), *at = start;
+    for (; *at; at++) {
+        bool begins_word = at == start || isspace((unsigned char)at[-1]);
+        if (begins_word && (*at == '#' || *at == ';'))
+            break;
+        bool quote = (*at == '"' || *at == '\'') && (begins_word || strchr("=:", at[-1]));
+        if (quote || (at == start && *at == '['))
+            at = strchr(at + 1, quote ? *at : ']') ?: at;
+    }
+    return at;
+}
 
 static char *next_line(struct parser *parser)
 {
@@ -26,14 +40,8 @@ static char *next_line(struct parser *parser)
     parser->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     parser->ini->line++;
     *end = '\0';
-    for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));)
-        space[0] = space[1] = ' ';
-    for (char *hash = line; (hash = strchr(hash, '#')); hash++) {
-        if (hash == line || isspace((unsigned char)hash[-1])) {
-            *hash = '\0';
-            break;
-        }
-    }
+    gv_typed_clean(line);
+    *find_comment(line) = '\0';
     /* To inih an indented line would continue the one before. */
     return gv_text_trim(line);
 }
@@ -53,14 +61,25 @@ static int tell_heading(struct parser *parser, const char *line)
                 : gv_fail_memory(parser->error);
 }
 
+/* In another encoding, a glob would look right and match nothing. Comments may be in any. */
+static int check_encoding(const char *line, struct gv_error *error)
+{
+    size_t size = 4 * strlen(line) + 1;
+    GV_AUTO(free) char *escaped = malloc(size);
+    if (!escaped)
+        return gv_fail_memory(error);
+    if (!strcmp(gv_text_escape(escaped, size, line, SIZE_MAX, GV_TEXT_UTF8), line))
+        return 0;
+    gv_fail(error, "this line is not UTF-8: %s", escaped);
+    return gv_cure(error, "save the file as UTF-8");
+}
+
 static char *feed_inih(char *out, int size, void *context)
 {
     struct parser *parser = context;
     if (parser->failed || !*parser->rest)
         return NULL;
     const char *line = next_line(parser);
-    if (*line == ';')
-        line = "";
     /* "NAME" and "NAME VALUE" are as on a command line. inih would split "listen :9797" at the
      * colon. */
     int name_length = (int)strcspn(line, " \t=:");
@@ -68,9 +87,10 @@ static char *feed_inih(char *out, int size, void *context)
     bool separated =
         *next == '=' || *after == ':' || (*next == ':' && isblank((unsigned char)next[1]));
     const char *equals = separated || !*line || *line == '[' ? "" : "=";
-    parser->bare = !*after;
+    /* inih would end a quoted value at a semicolon. */
+    parser->value = *after ? next + separated : NULL;
     if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1) {
-        parser->failed = tell_heading(parser, line) < 0;
+        parser->failed = check_encoding(line, parser->error) < 0 || tell_heading(parser, line) < 0;
     } else {
         gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
         parser->failed = gv_cure(parser->error, "shorten it; a key that adds to a list may repeat");
@@ -86,24 +106,16 @@ char *gv_ini_fold(char *name)
     return name;
 }
 
-char *gv_ini_unquote(char *value)
-{
-    size_t length = strlen(value);
-    if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
-        return value;
-    value[length - 1] = '\0';
-    return value + 1;
-}
-
 static int on_entry(void *context, const char *section, const char *name, const char *value)
 {
     struct parser *parser = context;
     GV_AUTO(free) char *own_name = strdup(name);
-    GV_AUTO(free) char *own_value = strdup(value);
+    GV_AUTO(free) char *own_value = strdup(parser->value ?: "");
     if (own_name && own_value)
         parser->failed =
             parser->ini->entry(parser->ini->context, section, own_name,
-                               parser->bare ? NULL : gv_ini_unquote(own_value), parser->error) < 0;
+                               parser->value ? gv_typed_unquote(gv_text_trim(own_value)) : NULL,
+                               parser->error) < 0;
     else
         parser->failed = gv_fail_memory(parser->error);
     return !parser->failed;
@@ -116,8 +128,7 @@ static int parse(const char *path, char *text, size_t size, struct parser *parse
         gv_fail(error, "%s is not plain text", path);
         return gv_cure(error, "save it as UTF-8");
     }
-    bool marked = !strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK));
-    parser->rest = text + (marked ? strlen(BYTE_ORDER_MARK) : 0);
+    parser->rest = text;
     /* inih reads on past a line that it cannot parse, and then names the first such. */
     int line = ini_parse_stream(feed_inih, parser, on_entry, parser);
     if (line < 0)

@@ -1,4 +1,4 @@
-/* Files of NAME = VALUE lines, as people type and save them. */
+/* Files of NAME = VALUE lines, as people type, paste (see typed.h) and save them. */
 #pragma once
 
 #include "common/error.h"
@@ -20,4 +20,3 @@ int gv_ini_read(struct gv_ini *ini, const char *path, struct gv_error *error);
 
 /* Spells "--Live_Rate" as an option's name, "live-rate". */
 char *gv_ini_fold(char *name);
-char *gv_ini_unquote(char *value);

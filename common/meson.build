@@ -18,6 +18,7 @@ common_library = static_library(
     'syncer.c',
     'text.c',
     'thread.c',
+    'typed.c',
     'units.c',
     'vector.c',
   ),

@@ -6,6 +6,7 @@
 
 #include "common/file.h"
 #include "common/outfile.h"
+#include "common/typed.h"
 
 enum {
     DIGITS = 2 * GV_KEY_SIZE,
@@ -30,15 +31,11 @@ int gv_key_generate(struct gv_key *key, struct gv_error *error)
 /* The length of what an editor or a web page may have put at `at`, or 0. */
 static size_t padding(struct gv_bytes text, size_t at)
 {
-    static const char *const marks[] = {"\xef\xbb\xbf", "\xc2\xa0"};
-    for (size_t i = 0; i < GV_LENGTH(marks); i++) {
-        size_t length = strlen(marks[i]);
-        if (text.size - at >= length && !memcmp(text.data + at, marks[i], length))
-            return length;
-    }
+    char character[4] = "";
+    memcpy(character, text.data + at, GV_MIN(text.size - at, sizeof(character) - 1));
     /* With these three UTF-16 reads too, which is what PowerShell's > writes. */
     uint8_t byte = text.data[at];
-    return isspace(byte) || !byte || (at < 2 && byte >= 0xfe);
+    return gv_typed_blank(character) ?: isspace(byte) || !byte || (at < 2 && byte >= 0xfe);
 }
 
 int gv_key_parse(struct gv_key *key, struct gv_bytes text, struct gv_error *error)

@@ -1,6 +1,7 @@
 #include "protocol/options.h"
 
 #include "common/clock.h"
+#include "common/typed.h"
 #include "common/units.h"
 #include "protocol/message.h"
 #include "protocol/times.h"
@@ -240,7 +241,9 @@ int gv_options_set(struct gv_options *options, const char *name, const char *val
 {
     const struct gv_option_group groups[] = {gv_options_group(options), {0}};
     /* A setter may borrow its value. */
-    const char *kept = value ? gv_arena_string(&options->arena, value) : NULL;
+    char *kept = value ? gv_arena_string(&options->arena, value) : NULL;
+    if (kept)
+        gv_typed_clean_value(kept);
     return value && !kept ? gv_fail_memory(error) : gv_args_set(groups, name, kept, error);
 }
 

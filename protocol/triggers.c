@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "common/typed.h"
 #include "common/units.h"
 #include "protocol/sample.h"
 
@@ -53,7 +54,7 @@ static int parse_thread(struct gv_trigger *trigger, char *rest, struct gv_error 
         return -1;
     if (trigger->limit < GV_MICROSECOND || trigger->limit > 86400 * GV_SECOND)
         return gv_fail_usage(error, "its time is not from 1us to 1d");
-    char *name = gv_text_trim(rest);
+    char *name = gv_typed_unquote(gv_text_trim(rest));
     uint64_t tid = 0;
     if (!name[strspn(name, "0123456789")] && gv_parse_number(name, 1, INT32_MAX, &tid, error) < 0)
         return -1;
@@ -71,6 +72,7 @@ static int parse(struct gv_trigger *trigger, char *rest, struct gv_error *error)
     rest = rest ? gv_text_trim(rest) : kind + strlen(kind);
     if (!strcasecmp(kind, "marker")) {
         trigger->kind = GV__FIRING__KIND__MARKER;
+        rest = gv_typed_unquote(rest);
         trigger->subject = *rest ? rest : "*";
         return 0;
     }

@@ -101,7 +101,8 @@ def test_each_mistake_has_its_own_message(key, tmp_path):
 @pytest.mark.parametrize("spell", [
     lambda text: b"\xef\xbb\xbf" + text.upper().encode() + b"\r\n",
     lambda text: f" {text[:32]}\n {text[32:]} ".encode("utf-16"),
-], ids=["BOM, CRLF and case", "UTF-16 and spaces"])
+    lambda text: f"\u200b{text[:32]}\u00ad{text[32:]}\u202f\u00a0".encode(),
+], ids=["BOM, CRLF and case", "UTF-16 and spaces", "pasted"])
 def test_a_key_reads_however_it_was_saved(key, tmp_path, spell):
     (tmp_path / "copy").write_bytes(spell(key.read_text().strip()))
     gavial("key", "add", "Board", tmp_path / "copy")

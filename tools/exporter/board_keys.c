@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/ini_file.h"
 #include "common/text.h"
+#include "common/typed.h"
 #include "common/units.h"
 #include "protocol/key.h"
 #include "tools/exporter/series.h"
@@ -66,7 +67,7 @@ static int each_item(struct gv_board *board, const char *list,
         return gv_fail_memory(error);
     size_t count = 0;
     for (char *item; (item = strsep(&rest, ","));) {
-        item = gv_ini_unquote(gv_text_trim(item));
+        item = gv_typed_unquote(gv_text_trim(item));
         count += *item != '\0';
         if (*item && take(board, item, error) < 0)
             return -1;
@@ -157,7 +158,7 @@ static int set_label(void *field, const char *text, struct gv_error *error)
         gv_fail_usage(error, "'%s' looks like several labels", text);
         return gv_cure(error, "give each a line of its own, or put the value in quotes");
     }
-    label.value = value ? gv_ini_unquote(value) : "";
+    label.value = value ? gv_typed_unquote(value) : "";
     if (!*label.value) {
         gv_fail_usage(error, "'%s' has no value", text);
         return gv_cure(error, "write label = NAME=VALUE, as in label = rack=2");

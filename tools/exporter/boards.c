@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "common/ini_file.h"
+#include "common/typed.h"
 #include "tools/exporter/board_keys.h"
 
 enum {
@@ -67,7 +68,7 @@ static int on_heading(void *context, char *text, struct gv_error *error)
 {
     struct reading *reading = context;
     struct gv_boards *boards = reading->boards;
-    const char *name = gv_arena_string(&boards->arena, gv_ini_unquote(text));
+    const char *name = gv_arena_string(&boards->arena, gv_typed_unquote(text));
     if (name && check_name(boards, name, error) < 0)
         return -1;
     GV_AUTO(gv_board_free) struct gv_board *board = name ? gv_board_new(name) : NULL;

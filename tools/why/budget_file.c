@@ -4,6 +4,7 @@
 
 #include "common/ini_file.h"
 #include "common/text.h"
+#include "common/typed.h"
 #include "common/units.h"
 #include "tools/why/budget.h"
 
@@ -50,7 +51,7 @@ static int take_heading(void *context, char *text, struct gv_error *error)
         return -1;
     const char *kind = strsep(&text, " \t:");
     bool is_span = !strcasecmp(kind, "span");
-    char *name = text ? gv_ini_unquote(gv_text_trim(text)) : NULL;
+    char *name = text ? gv_typed_unquote(gv_text_trim(text)) : NULL;
     if ((!is_span && strcasecmp(kind, "thread") != 0) || !name || !*name) {
         gv_fail(error, "this heading names no thread and no span");
         return gv_cure(error, HEADINGS);
