@@ -47,6 +47,44 @@ static void test_a_newer_mapping_covers_an_older(void **state)
     assert_name(1, 25, 0x5010, "late.so+0x5010");
 }
 
+/* The newest that covers the address at that time, or else the first that will. */
+static uint64_t search_all(const struct gv_region *regions, size_t count, uint64_t time,
+                           uint64_t address)
+{
+    uint64_t before = 0, after = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (address < regions[i].start || address >= regions[i].end)
+            continue;
+        if (regions[i].time <= time)
+            before = GV_MAX(before, regions[i].time);
+        else
+            after = after ? GV_MIN(after, regions[i].time) : regions[i].time;
+    }
+    return before ?: after;
+}
+
+static void test_the_index_agrees_with_a_search_of_all_regions(void **state)
+{
+    GV_SCOPED(gv_spaces_clear) struct gv_spaces spaces = {0};
+    struct gv_region regions[500];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < GV_LENGTH(regions); i++) {
+        uint64_t start = gv_random_below(&seed, 50000);
+        regions[i] = (struct gv_region){
+            .time = 1 + i * 7 % GV_LENGTH(regions),
+            .start = start,
+            .end = start + gv_random_below(&seed, i % 50 ? 300 : 10000),
+        };
+        assert_true(gv_spaces_map(&spaces, 1, regions[i]));
+    }
+    for (int i = 0; i < 20000; i++) {
+        uint64_t time = gv_random_below(&seed, 600), address = gv_random_below(&seed, 60000);
+        const struct gv_region *found = gv_spaces_find(&spaces, 1, time, address);
+        assert_int_equal(found ? found->time : 0,
+                         search_all(regions, GV_LENGTH(regions), time, address));
+    }
+}
+
 static void test_fork_inherits_and_exec_forgets(void **state)
 {
     map(*state, 1, 10, 0x4000, 0x1000, "/no/shell");
@@ -148,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(test_a_newer_mapping_covers_an_older),
+        CASE(test_the_index_agrees_with_a_search_of_all_regions),
         CASE(test_fork_inherits_and_exec_forgets),
         CASE(test_kernel_symbols),
         CASE(test_jit_maps),

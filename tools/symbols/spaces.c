@@ -1,3 +1,9 @@
+/*
+ * A region is cut into blocks whose size is a power of two and whose start is a multiple of their
+ * size. An address lies in one block of each size, and every region that is listed in such a block
+ * covers the address. So a search looks into one block of each size, and bisects it by time: its
+ * cost does not follow the number of mappings that a process has made.
+ */
 #include "tools/symbols/spaces.h"
 
 #include <string.h>
@@ -18,24 +24,53 @@ struct change {
     uint64_t time;
 };
 
-struct process {
-    GV_VECTOR(struct gv_region) regions; /* by start */
-    GV_VECTOR(struct life) lives;        /* by time */
-    GV_VECTOR(struct change) changes;    /* the times of both */
+struct cover {
+    uint64_t time;
+    size_t region; /* its place among the process's regions */
 };
 
-/* Inserts after the items whose field is the same, and gives the index in `at`. */
-#define INSERT_SORTED(vector, field, item, at)                    \
+struct block {
+    GV_VECTOR(struct cover) covers; /* by time, and then by arrival */
+};
+
+/* The blocks of one size. */
+struct level {
+    unsigned shift;       /* the logarithm of that size */
+    struct gv_map blocks; /* by address >> shift */
+};
+
+struct process {
+    GV_VECTOR(struct gv_region) regions; /* by arrival */
+    GV_VECTOR(struct level) levels;      /* only those that have a block */
+    GV_VECTOR(struct life) lives;        /* by time */
+    GV_VECTOR(struct change) changes;    /* the times of regions and of lives */
+};
+
+/* Inserts after the items of the same time. Facts come nearly in order, so few items move. */
+#define INSERT_BY_TIME(vector, item, at)                          \
     (GV_RESERVE(vector, (vector)->count + 1) &&                   \
-     ((at) = GV_COUNT_UP_TO(vector, field, (item).field),         \
+     ((at) = GV_COUNT_UP_TO(vector, time, (item).time),           \
       memmove((vector)->items + (at) + 1, (vector)->items + (at), \
               ((vector)->count++ - (at)) * GV_ITEM_SIZE(vector)), \
       (vector)->items[at] = (item), true))
+
+static void clear_level(struct level *level)
+{
+    size_t position = 0;
+    for (struct block *block; (block = gv_map_next(&level->blocks, &position));) {
+        GV_RELEASE(&block->covers);
+        free(block);
+    }
+    gv_map_clear(&level->blocks);
+}
 
 void gv_spaces_clear(struct gv_spaces *spaces)
 {
     size_t position = 0;
     for (struct process *process; (process = gv_map_next(&spaces->processes, &position));) {
+        GV_EACH (level, &process->levels)
+            clear_level(level);
+        GV_RELEASE(&process->levels);
         GV_RELEASE(&process->regions);
         GV_RELEASE(&process->lives);
         GV_RELEASE(&process->changes);
@@ -44,16 +79,22 @@ void gv_spaces_clear(struct gv_spaces *spaces)
     gv_map_clear(&spaces->processes);
 }
 
+/* Returns the key's value, which is `size` zeroes if it is new, or NULL when out of memory. */
+static void *get_or_add(struct gv_map *map, uint64_t key, size_t size)
+{
+    void *value = gv_map_get(map, key);
+    if (value)
+        return value;
+    value = calloc(1, size);
+    if (value && gv_map_put(map, key, value))
+        return value;
+    free(value);
+    return NULL;
+}
+
 static struct process *process_of(struct gv_spaces *spaces, uint32_t pid)
 {
-    struct process *process = gv_map_get(&spaces->processes, pid);
-    if (process)
-        return process;
-    process = calloc(1, sizeof(*process));
-    if (process && gv_map_put(&spaces->processes, pid, process))
-        return process;
-    free(process);
-    return NULL;
+    return get_or_add(&spaces->processes, pid, sizeof(struct process));
 }
 
 static struct process *change_process(struct gv_spaces *spaces, uint32_t pid, uint64_t time)
@@ -61,19 +102,35 @@ static struct process *change_process(struct gv_spaces *spaces, uint32_t pid, ui
     struct process *process = process_of(spaces, pid);
     struct change change = {time};
     size_t at;
-    return process && INSERT_SORTED(&process->changes, time, change, at) ? process : NULL;
+    return process && INSERT_BY_TIME(&process->changes, change, at) ? process : NULL;
+}
+
+static struct level *level_of(struct process *process, unsigned shift)
+{
+    GV_EACH (level, &process->levels)
+        if (level->shift == shift)
+            return level;
+    return GV_PUSH(&process->levels, (struct level){.shift = shift}) ? &GV_LAST(&process->levels)
+                                                                     : NULL;
 }
 
 bool gv_spaces_map(struct gv_spaces *spaces, uint32_t pid, struct gv_region region)
 {
     struct process *process = change_process(spaces, pid, region.time);
-    size_t at;
-    if (!process || !INSERT_SORTED(&process->regions, start, region, at))
+    if (!process || !GV_PUSH(&process->regions, region))
         return false;
-    struct gv_region *regions = process->regions.items;
-    regions[at].reach = at ? GV_MAX(regions[at - 1].reach, region.end) : region.end;
-    for (at++; at < process->regions.count && regions[at].reach < region.end; at++)
-        regions[at].reach = region.end;
+    struct cover cover = {.time = region.time, .region = process->regions.count - 1};
+    for (uint64_t start = region.start; start < region.end;) {
+        uint64_t fits = (uint64_t)1 << (63 - __builtin_clzll(region.end - start));
+        unsigned shift = (unsigned)__builtin_ctzll(start | fits);
+        struct level *level = level_of(process, shift);
+        struct block *block =
+            level ? get_or_add(&level->blocks, start >> shift, sizeof(*block)) : NULL;
+        size_t at;
+        if (!block || !INSERT_BY_TIME(&block->covers, cover, at))
+            return false;
+        start += (uint64_t)1 << shift;
+    }
     return true;
 }
 
@@ -81,7 +138,7 @@ static bool begin_life(struct gv_spaces *spaces, uint32_t pid, struct life life)
 {
     struct process *process = change_process(spaces, pid, life.time);
     size_t at;
-    return process && INSERT_SORTED(&process->lives, time, life, at);
+    return process && INSERT_BY_TIME(&process->lives, life, at);
 }
 
 bool gv_spaces_fork(struct gv_spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent)
@@ -97,6 +154,40 @@ bool gv_spaces_exec(struct gv_spaces *spaces, uint64_t time, uint32_t pid)
     return begin_life(spaces, pid, (struct life){time});
 }
 
+/* Of two regions of one process and one time, the one that arrived later is the newer. */
+static bool is_newer(const struct gv_region *region, const struct gv_region *other)
+{
+    return region->time != other->time ? region->time > other->time : region > other;
+}
+
+/* The regions that cover an address and are nearest to a time, on either side. Each may be NULL. */
+struct neighbours {
+    const struct gv_region *before; /* or at that time */
+    const struct gv_region *after;
+};
+
+static struct neighbours find_neighbours(const struct process *process, uint64_t time,
+                                         uint64_t address)
+{
+    struct neighbours found = {0};
+    GV_EACH (level, &process->levels) {
+        const struct block *block = gv_map_get(&level->blocks, address >> level->shift);
+        if (!block)
+            continue;
+        size_t past = GV_COUNT_UP_TO(&block->covers, time, time);
+        const struct gv_region *regions = process->regions.items;
+        const struct cover *covers = block->covers.items;
+        const struct gv_region *before = past ? &regions[covers[past - 1].region] : NULL;
+        const struct gv_region *after =
+            past < block->covers.count ? &regions[covers[past].region] : NULL;
+        if (before && (!found.before || is_newer(before, found.before)))
+            found.before = before;
+        if (after && (!found.after || is_newer(found.after, after)))
+            found.after = after;
+    }
+    return found;
+}
+
 const struct gv_region *gv_spaces_find(const struct gv_spaces *spaces, uint32_t pid, uint64_t time,
                                        uint64_t address)
 {
@@ -108,19 +199,11 @@ const struct gv_region *gv_spaces_find(const struct gv_spaces *spaces, uint32_t 
         struct life life = lives ? process->lives.items[lives - 1] : (struct life){0};
         uint64_t death =
             lives < process->lives.count ? process->lives.items[lives].time : UINT64_MAX;
-        const struct gv_region *regions = process->regions.items, *newest = NULL;
-        size_t after = GV_COUNT_UP_TO(&process->regions, start, address);
-        for (; after > 0 && regions[after - 1].reach > address; after--) {
-            const struct gv_region *region = &regions[after - 1];
-            if (address >= region->end || region->time < life.time || region->time >= death)
-                continue;
-            if (region->time <= time && (!newest || region->time > newest->time))
-                newest = region;
-            else if (region->time > time && (!later || region->time < later->time))
-                later = region;
-        }
-        if (newest)
-            return newest;
+        struct neighbours found = find_neighbours(process, time, address);
+        if (found.before && found.before->time >= life.time)
+            return found.before;
+        if (found.after && found.after->time < death && (!later || found.after->time < later->time))
+            later = found.after;
         process = life.parent;
         time = life.time;
     }

@@ -14,7 +14,6 @@ struct gv_region {
     uint64_t end;
     uint64_t offset;
     struct gv_module *module;
-    uint64_t reach; /* the highest end of this region and all that start before it */
 };
 
 /* All zeroes is empty. */

@@ -74,11 +74,24 @@ static bool is_same(const struct gv_module *module, const struct gv_file_identit
     return own->device == file->device && own->inode == file->inode;
 }
 
+/* It covers all that is_same compares, since a JIT's many memfds share one path. */
+static uint64_t hash_module(enum gv_module_kind kind, const struct gv_file_identity *file,
+                            size_t length, uint32_t pid)
+{
+    uint64_t hash = XXH3_64bits_withSeed(file->path, length, pid);
+    if (kind != GV_MODULE_FILE)
+        return hash;
+    const uint64_t inode[] = {file->device, file->inode};
+    return file->build_id.size
+               ? XXH3_64bits_withSeed(file->build_id.bytes, file->build_id.size, hash)
+               : XXH3_64bits_withSeed(inode, sizeof(inode), hash);
+}
+
 struct gv_module *gv_symbols_intern_module(struct gv_symbols *symbols, enum gv_module_kind kind,
                                            const struct gv_file_identity *file, uint32_t pid)
 {
     size_t length = length_without_mark(file->path);
-    uint64_t hash = XXH3_64bits_withSeed(file->path, length, pid);
+    uint64_t hash = hash_module(kind, file, length, pid);
     struct gv_module *first = gv_map_get(&symbols->modules_by_hash, hash), *module = first;
     for (; module; module = module->next)
         if (module->kind == kind && module->pid == pid && is_same(module, file, length))
