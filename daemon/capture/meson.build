@@ -9,6 +9,7 @@ daemon_sources += files(
   'ledger.c',
   'log.c',
   'memory.c',
+  'mappings.c',
   'registry.c',
   'rounds.c',
   'stacks.c',

@@ -1,25 +1,20 @@
 #include "daemon/capture/state.h"
 
 #include "common/map.h"
+#include "daemon/capture/mappings.h"
 #include "daemon/names/kept.h"
 #include "protocol/sample.h"
 #include "protocol/side_band.h"
 
 #define MAX_SIZE (8 * GV_MIB)
-
-/* Shared by a process and those that it forked. */
-struct mapping {
-    size_t references;
-    size_t size;
-    Gv__Mapping message;
-    uint8_t text[]; /* its path and build id */
-};
+/* A process whose mappings take less than this is never made to give some up. */
+#define MODEST_SIZE (16 * GV_KIB)
 
 struct process {
     int32_t pid;
     int32_t parent;
     size_t threads;
-    GV_VECTOR(struct mapping *) mappings;
+    struct gv_mappings mappings;
 };
 
 struct task {
@@ -41,13 +36,41 @@ struct gv_state {
     uint64_t scan_time;
     uint64_t folds;
     size_t size;
+    bool all_modest; /* it is full, and no process can make room */
     bool partial;
 };
 
-/* Whatever does not fit is left out, and readers are told that something was. */
+static struct process *find_largest(const struct gv_state *state)
+{
+    struct process *largest = NULL;
+    size_t position = 0;
+    for (struct process *process; (process = gv_map_next(&state->processes, &position));)
+        if (!largest || process->mappings.size > largest->mappings.size)
+            largest = process;
+    return largest;
+}
+
+/*
+ * When the state is full, the process with the most mappings makes room. If every process is
+ * modest, it returns false: what does not fit is left out, and readers are told that something was.
+ */
+static bool make_room(struct gv_state *state)
+{
+    while (state->size > MAX_SIZE) {
+        struct process *largest = state->all_modest ? NULL : find_largest(state);
+        if (!largest || largest->mappings.size < MODEST_SIZE) {
+            state->partial = state->all_modest = true;
+            return false;
+        }
+        gv_mappings_shrink(&largest->mappings, largest->mappings.size / 2);
+    }
+    state->all_modest = false;
+    return true;
+}
+
 static void *allocate(struct gv_state *state, size_t size)
 {
-    void *memory = state->size + size <= MAX_SIZE ? calloc(1, size) : NULL;
+    void *memory = make_room(state) ? calloc(1, size) : NULL;
     state->size += memory ? size : 0;
     state->partial |= !memory;
     return memory;
@@ -59,53 +82,11 @@ static void release(struct gv_state *state, void *memory, size_t size)
     free(memory);
 }
 
-static void attach(struct gv_state *state, struct process *process, struct mapping *mapping)
-{
-    if (state->size < MAX_SIZE && GV_PUSH(&process->mappings, mapping)) {
-        mapping->references++;
-        state->size += sizeof(void *);
-    } else {
-        state->partial = true;
-    }
-}
-
-/* Drops the mappings that lie wholly within the range. */
-static void unmap(struct gv_state *state, struct process *process, uint64_t start, uint64_t end)
-{
-    size_t kept = 0;
-    GV_EACH (item, &process->mappings) {
-        struct mapping *mapping = *item;
-        if (mapping->message.start < start ||
-            mapping->message.start + mapping->message.length > end) {
-            process->mappings.items[kept++] = mapping;
-            continue;
-        }
-        state->size -= sizeof(void *);
-        if (--mapping->references == 0)
-            release(state, mapping, mapping->size);
-    }
-    process->mappings.count = kept;
-}
-
 static void take_mapping(struct gv_state *state, const Gv__Mapping *message)
 {
     struct process *process = gv_map_get(&state->processes, (uint32_t)message->pid);
-    size_t size = sizeof(struct mapping) + message->path.len + message->build_id.len;
-    struct mapping *mapping = process ? allocate(state, size) : NULL;
-    if (!mapping)
-        return;
-    mapping->size = size;
-    mapping->message = *message;
-    mapping->message.path.data = mapping->text;
-    mapping->message.build_id.data = mapping->text + message->path.len;
-    if (message->path.len)
-        memcpy(mapping->message.path.data, message->path.data, message->path.len);
-    if (message->build_id.len)
-        memcpy(mapping->message.build_id.data, message->build_id.data, message->build_id.len);
-    unmap(state, process, message->start, message->start + message->length);
-    attach(state, process, mapping);
-    if (!mapping->references)
-        release(state, mapping, size);
+    if (process && make_room(state) && !gv_mappings_add(&process->mappings, message))
+        state->partial = true;
 }
 
 static void leave_process(struct gv_state *state, struct process *process)
@@ -113,8 +94,7 @@ static void leave_process(struct gv_state *state, struct process *process)
     if (!process || --process->threads)
         return;
     gv_map_remove(&state->processes, (uint32_t)process->pid);
-    unmap(state, process, 0, UINT64_MAX);
-    GV_RELEASE(&process->mappings);
+    gv_mappings_clear(&process->mappings);
     release(state, process, sizeof(*process));
 }
 
@@ -128,7 +108,7 @@ static struct process *enter_process(struct gv_state *state, int32_t pid)
     process = allocate(state, sizeof(*process));
     if (!process)
         return NULL;
-    *process = (struct process){.pid = pid, .threads = 1};
+    *process = (struct process){.pid = pid, .threads = 1, .mappings.memory = &state->size};
     if (gv_map_put(&state->processes, (uint32_t)pid, process))
         return process;
     leave_process(state, process);
@@ -163,11 +143,9 @@ static void inherit(struct gv_state *state, struct task *task, const Gv__TaskRec
         return;
     memcpy(task->comm, parent->comm, sizeof(task->comm));
     task->kernel = parent->kernel;
-    if (parent->process == task->process)
-        return;
-    unmap(state, task->process, 0, UINT64_MAX);
-    GV_EACH (mapping, &parent->process->mappings)
-        attach(state, task->process, *mapping);
+    if (parent->process != task->process &&
+        !gv_mappings_inherit(&task->process->mappings, &parent->process->mappings))
+        state->partial = true;
 }
 
 static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
@@ -201,7 +179,7 @@ static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
         /* A thread that calls exec takes the id of its leader, which has just exited. */
         task->exit = 0;
         task->kernel = false;
-        unmap(state, task->process, 0, UINT64_MAX);
+        gv_mappings_clear(&task->process->mappings);
     }
 }
 
@@ -347,9 +325,11 @@ int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct g
             return -1;
     }
     position = 0;
+    bool partial = state->partial;
     for (const struct process *process; (process = gv_map_next(&state->processes, &position));) {
         const struct task *leader = gv_map_get(&state->tasks, (uint32_t)process->pid);
-        GV_EACH (mapping, &process->mappings) {
+        partial |= process->mappings.partial;
+        GV_EACH (mapping, &process->mappings.list) {
             Gv__Mapping message = (*mapping)->message;
             message.time = GV_MAX(message.time, leader ? leader->birth : 0);
             message.pid = process->pid;
@@ -359,7 +339,7 @@ int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct g
                 return -1;
         }
     }
-    gv_side_band_end_scan(&packed, state->scan_time, state->partial);
+    gv_side_band_end_scan(&packed, state->scan_time, partial);
     return flush(&packed, 0, out, error);
 }
 

@@ -5,6 +5,7 @@ foreach name : [
   'common',
   'damage',
   'drain',
+  'mappings',
   'migrate',
   'noise',
   'old_kernels',

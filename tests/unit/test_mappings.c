@@ -1,0 +1,110 @@
+/* What the daemon remembers of processes that map code without end. */
+#include "tests/support/unit.h"
+
+#include "daemon/capture/state.h"
+#include "protocol/side_band.h"
+
+enum {
+    PAGE = 4096,
+    LIBRARIES = 50,
+    REMAPS = 100000,
+    MOST_PROCESSES = 32,
+};
+
+static void map_pages(struct gv_state *state, int32_t pid, uint32_t count, uint32_t stride)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer packed = {0};
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer frames = {0};
+    struct gv_error error;
+    Gv__TaskRecord task = GV__TASK_RECORD__INIT;
+    task.kind = GV__TASK_RECORD__KIND__FORK;
+    task.time = 1;
+    task.pid = task.tid = pid;
+    gv_side_band_add_task(&packed, &task);
+    for (uint32_t i = 0; i < count; i++) {
+        Gv__Mapping mapping = GV__MAPPING__INIT;
+        mapping.time = 2 + i;
+        mapping.pid = pid;
+        mapping.start = PAGE + (uint64_t)i * stride;
+        mapping.length = PAGE;
+        mapping.offset = i;
+        mapping.path = (ProtobufCBinaryData){7, (uint8_t *)"/no/lib"};
+        gv_side_band_add_mapping(&packed, &mapping);
+        if (packed.size < GV_SIDE_BAND_FULL && i + 1 < count)
+            continue;
+        assert_int_equal(gv_message_write_packed(&frames, GV_FRAME_SIDE_BAND, 1,
+                                                 gv_buffer_bytes(&packed), &error),
+                         0);
+        packed.size = 0;
+    }
+    assert_int_equal(gv_state_fold(state, gv_buffer_bytes(&frames), &error), 0);
+}
+
+/* What a snapshot would say of one process. */
+struct told {
+    uint32_t count;
+    uint32_t oldest; /* how many of its first LIBRARIES */
+    uint64_t newest;
+};
+
+/* Fills in `told` by pid, and frees the state. Returns whether it was partial. */
+static bool tell(struct gv_state *state, struct told *told)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    struct gv_error error;
+    assert_int_equal(gv_state_write(state, &out, &error), 0);
+    gv_state_free(state);
+    bool partial = false;
+    struct gv_bytes frames = gv_buffer_bytes(&out);
+    for (struct gv_frame frame; gv_frame_take(&frames, &frame);) {
+        const Gv__SideBand *band =
+            gv_message_read(&frame, &gv__side_band__descriptor, &arena, &error);
+        assert_non_null(band);
+        partial |= band->partial;
+        for (size_t i = 0; i < band->n_mappings; i++) {
+            struct told *process = &told[band->mappings[i]->pid];
+            process->count++;
+            process->oldest += band->mappings[i]->offset < LIBRARIES;
+            process->newest = band->mappings[i]->offset;
+        }
+    }
+    return partial;
+}
+
+static void test_mapping_one_address_again_loses_nothing(void **unused)
+{
+    struct gv_state *state = gv_state_new();
+    struct told told[MOST_PROCESSES] = {0};
+    map_pages(state, 1, REMAPS, 0);
+    assert_false(tell(state, told));
+    assert_in_range(told[1].count, 1, 200);
+    assert_int_equal(told[1].newest, REMAPS - 1);
+}
+
+/* Enough of them fill the state, though none is past its own limit. */
+static void test_only_those_that_map_without_end_lose_mappings(void **unused)
+{
+    struct gv_state *state = gv_state_new();
+    struct told told[MOST_PROCESSES] = {0};
+    map_pages(state, 1, LIBRARIES, PAGE);
+    map_pages(state, 3, REMAPS, PAGE);
+    for (int32_t pid = 4; pid < MOST_PROCESSES; pid++)
+        map_pages(state, pid, 3000, PAGE);
+    map_pages(state, 2, LIBRARIES, PAGE);
+    assert_true(tell(state, told));
+    assert_int_equal(told[1].count, LIBRARIES);
+    assert_int_equal(told[2].count, LIBRARIES);
+    assert_in_range(told[3].count, LIBRARIES, REMAPS / 10);
+    assert_int_equal(told[3].oldest, LIBRARIES);
+    assert_int_equal(told[3].newest, REMAPS - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_mapping_one_address_again_loses_nothing),
+        cmocka_unit_test(test_only_those_that_map_without_end_lose_mappings),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
