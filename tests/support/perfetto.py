@@ -32,6 +32,7 @@ class Trace:
         self.threads: dict[int, tuple[int, str]] = {}  # process and name, by thread id
         self.ftrace: list[tuple[int, Any]] = []  # with the CPU
         self.samples: list[tuple[int, list[str]]] = []  # thread id, and stack from the outside
+        self.clocks: list[dict[int, int]] = []  # readings of one moment, by clock id
         self._tracks: dict[int, Any] = {}
         self._interned: dict[int, dict[tuple[str, int], Any]] = {}
         self._track_events: list[tuple[int, Any]] = []
@@ -70,6 +71,9 @@ class Trace:
                 interned[field.name, item.iid] = item
         for thread in packet.process_tree.threads:
             self.threads[thread.tid] = thread.tgid, thread.name
+        if packet.HasField("clock_snapshot"):
+            self.clocks.append({clock.clock_id: clock.timestamp
+                                for clock in packet.clock_snapshot.clocks})
         if packet.HasField("ftrace_events"):
             assert packet.ftrace_events.HasField("cpu")
             self.ftrace += [(packet.ftrace_events.cpu, item) for item in packet.ftrace_events.event]

@@ -4,6 +4,7 @@
 
 #include "protocol/events.h"
 #include "tools/analysis/stat.h"
+#include "tools/model/dates.h"
 
 struct gv_profile_task {
     struct gv_profile_thread *thread; /* under its latest name */
@@ -286,9 +287,7 @@ int gv_profile_finish(struct gv_profile *profile, struct gv_error *error)
     const struct gv_model *model = profile->naming->model;
     profile->from = GV_MAX(profile->selection->from, model->start_time);
     profile->to = GV_MAX(GV_MIN(profile->selection->to, model->end_time), profile->from);
-    if (model->clocks.count && GV_LAST(&model->clocks).realtime)
-        profile->wall_time =
-            GV_LAST(&model->clocks).realtime - GV_LAST(&model->clocks).monotonic + profile->from;
+    profile->wall_time = gv_model_realtime(model, profile->from);
     /* A thread that hangs is the one that must not be missing. */
     GV_EACH (state, &profile->tasks)
         profile->failed |= state->stack && !count_wait(profile, state, profile->to);

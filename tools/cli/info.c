@@ -5,6 +5,7 @@
 #include "tools/cli/table.h"
 #include "tools/formats/firing_format.h"
 #include "tools/formats/results_json.h"
+#include "tools/model/dates.h"
 
 enum {
     GAPS_SHOWN = 20,
@@ -38,9 +39,8 @@ static void print_start(const struct gv_model *model)
 {
     char date[64] = "";
     struct tm parts;
-    time_t seconds =
-        model->clocks.count ? (time_t)(model->clocks.items[0].realtime / GV_SECOND) : 0;
-    if (model->clocks.count && gmtime_r(&seconds, &parts))
+    uint64_t realtime = gv_model_realtime(model, model->start_time);
+    if (realtime && gmtime_r(&(time_t){(time_t)(realtime / GV_SECOND)}, &parts))
         strftime(date, sizeof(date), " (%F %T UTC by the board's clock)", &parts);
     gv_print_line("%-9s %s%s", "Start", gv_format_timestamp(model->start_time).text, date);
     gv_print_line("%-9s %s, %s (%s)", "Duration",

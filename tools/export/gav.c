@@ -73,7 +73,9 @@ static int copy_frame(void *context, const struct gv_frame *frame, struct gv_err
     uint8_t type = frame->type;
     bool remade = type == GV_FRAME_EPOCH || type == GV_FRAME_GAP || type == GV_FRAME_LEDGER ||
                   type == GV_FRAME_END || type <= GV_FRAME_ATTRS;
-    if (remade || type >= GV_FRAME_FIRST_CONTROL || (writer->passed && type < GV_FRAME_END))
+    /* A later setting of the wall clock dates the selected time too. */
+    bool too_late = writer->passed && type < GV_FRAME_END && type != GV_FRAME_CLOCKS;
+    if (remade || too_late || type >= GV_FRAME_FIRST_CONTROL)
         return 0;
     bool ahead = !writer->sequence || (type == GV_FRAME_NAMES && writer->recast.names);
     struct gv_buffer *out = !writer->sequence ? &writer->early
@@ -207,12 +209,13 @@ static int put_opening(struct writer *writer, struct gv_error *error)
 {
     struct gv_export *export = writer->export;
     Gv__Summary summary = *writer->model->summary;
-    /* Frames and ledgers are made anew, so only a snapshot's cause is left to tell. */
+    /* Frames and ledgers are made anew, so only a snapshot's cause and date are left to tell. */
     Gv__Window window = GV__WINDOW__INIT;
     if (summary.window) {
         window.first_sequence = 1;
         window.recording_since = summary.window->recording_since;
         window.cause = summary.window->cause;
+        window.cause_clocks = summary.window->cause_clocks;
         summary.window = &window;
     }
     uint64_t from = writer->round_time = writer->latest = gv_export_from(export);

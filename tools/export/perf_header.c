@@ -1,9 +1,11 @@
 #include "tools/export/perf_header.h"
 
 #include <stdio.h>
+#include <time.h>
 #include <xxhash.h>
 
 #include "tools/analysis/ledger.h"
+#include "tools/model/dates.h"
 
 #define COMMON_FIELDS                                                              \
     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"         \
@@ -252,6 +254,18 @@ static void put_names(const struct gv_perf_layout *layout, struct gv_buffer *out
     }
 }
 
+static void put_date(const struct gv_model *model, struct gv_buffer *out)
+{
+    const struct {
+        uint32_t version;
+        uint32_t clock;
+        uint64_t realtime;
+        uint64_t time;
+    } date = {1, CLOCK_MONOTONIC, gv_model_realtime(model, model->start_time), model->start_time};
+    if (date.realtime)
+        gv_buffer_append(out, &date, sizeof(date));
+}
+
 /* Appends nothing for a feature that the file does not have. */
 static void put_feature(const struct gv_perf_layout *layout, const struct gv_model *model,
                         const struct gv_mapping *kernel, unsigned feature, struct gv_buffer *out)
@@ -276,6 +290,8 @@ static void put_feature(const struct gv_perf_layout *layout, const struct gv_mod
         GV_PUT(out, uint32_t, (uint32_t)model->cpus.count);
     } else if (feature == GV_PERF_FEATURE_MEMORY) {
         GV_PUT(out, uint64_t, summary->memory / GV_KIB);
+    } else if (feature == GV_PERF_FEATURE_CLOCKS) {
+        put_date(model, out);
     } else if (feature == GV_PERF_FEATURE_EVENT_NAMES) {
         put_names(layout, out);
     }
@@ -285,7 +301,7 @@ void gv_perf_layout_end(struct gv_perf_layout *layout, const struct gv_model *mo
                         uint64_t offset, const struct gv_mapping *kernel, struct gv_buffer *out)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer bodies = {0};
-    struct gv_perf_section sections[GV_PERF_FEATURE_EVENT_NAMES + 1];
+    struct gv_perf_section sections[GV_PERF_FEATURE_CLOCKS + 1];
     size_t count = 0;
     layout->header.data.size = offset - layout->header.data.offset;
     for (unsigned feature = 0; feature < GV_LENGTH(sections); feature++) {

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "protocol/message.h"
 #include "protocol/perf_record.h"
+#include "tools/model/dates.h"
 
 enum {
     PACKET_FIELD = 1,
@@ -69,21 +70,27 @@ static void put_system(struct gv_perfetto *trace)
     packet.has_sequence_flags = true;
     packet.sequence_flags = STATE_CLEARED;
     gv_perfetto_put(&trace->export->out, gv_export_from(trace->export), &packet);
-    if (!model->clocks.count)
+}
+
+/* It comes last, since the wall clock may have been set at any time. */
+static void put_date(struct gv_perfetto *trace)
+{
+    uint64_t from = gv_export_from(trace->export), realtime = gv_model_realtime(trace->model, from);
+    if (!realtime)
         return;
 
     /* Perfetto's own clock stands for ours, so that a time is the same number in both. */
     Pf__ClockSnapshot__Clock own = PF__CLOCK_SNAPSHOT__CLOCK__INIT, wall = own;
     own.clock_id = BOOTTIME_CLOCK;
-    own.timestamp = model->clocks.items[0].monotonic;
+    own.timestamp = from;
     wall.clock_id = REALTIME_CLOCK;
-    wall.timestamp = model->clocks.items[0].realtime;
+    wall.timestamp = realtime;
     Pf__ClockSnapshot snapshot = PF__CLOCK_SNAPSHOT__INIT;
     snapshot.clocks = (Pf__ClockSnapshot__Clock *[]){&own, &wall};
     snapshot.n_clocks = 2;
-    pf__trace_packet__init(&packet);
+    Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
     packet.clock_snapshot = &snapshot;
-    gv_perfetto_put(&trace->export->out, gv_export_from(trace->export), &packet);
+    gv_perfetto_put(&trace->export->out, from, &packet);
 }
 
 static void put_task(struct gv_perfetto *trace, const struct gv_task *task)
@@ -281,6 +288,7 @@ static int finish(struct gv_perfetto *trace, struct gv_error *error)
     struct gv_export *export = trace->export;
     gv_perfetto_sched_finish(trace);
     gv_perfetto_tracks_finish(trace);
+    put_date(trace);
     GV_EACH (task, &trace->model->tasks.all)
         put_task(trace, *task);
     if (trace->samples.fd < 0)

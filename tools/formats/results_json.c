@@ -1,6 +1,7 @@
 #include "tools/formats/results_json.h"
 
 #include "tools/formats/signals_format.h"
+#include "tools/model/dates.h"
 
 #define U64 gv_json_u64
 #define TEXT gv_json_text
@@ -153,6 +154,8 @@ json_t *gv_json_info(const struct gv_model *model, const struct gv_ledger_view *
         U64(model->size), "epochs", U64(model->epochs.count), "options", options, "command",
         command(model), "notes", notes, "board", board(model), "daemon", daemon_cost(model),
         "clocks", clocks);
+    uint64_t realtime = gv_model_realtime(model, model->start_time);
+    info = gv_json_set(info, "realtime", realtime ? U64(realtime) : json_null());
     info = gv_json_set(info, "sensors", gv_json_sensors(model));
     info = gv_json_set(info, "resolution_ns", U64(GV_MAX(model->attrs->resolution, 1)));
     return gv_json_merge(info, gv_json_ledger(model, ledger));

@@ -1,6 +1,7 @@
 tools_sources += files(
   'ahead.c',
   'binaries.c',
+  'dates.c',
   'event.c',
   'expression.c',
   'expression_value.c',
