@@ -22,8 +22,9 @@ static void end_after(struct gv_capture *capture, const Gv__Firing *firing)
         event_add(capture->after_timer, &delay);
 }
 
-static void tell(struct gv_capture *capture, const Gv__Firing *firing)
+static void tell(void *context, const Gv__Firing *firing)
 {
+    struct gv_capture *capture = context;
     struct gv_consumer *consumer;
     LIST_FOREACH (consumer, &capture->consumers, link) {
         if (gv_consumer_takes_window(consumer))
@@ -36,10 +37,8 @@ static void tell(struct gv_capture *capture, const Gv__Firing *firing)
 void gv_capture_judge(struct gv_capture *capture, uint64_t time)
 {
     struct gv_journal *journal = &capture->journal;
-    const Gv__Firing *firing =
-        journal->judge ? gv_judge_round(journal->judge, journal, time) : NULL;
-    if (firing)
-        tell(capture, firing);
+    if (journal->judge)
+        gv_judge_round(journal->judge, journal, time, tell, capture);
 }
 
 void gv_capture_fire(struct gv_capture *capture, Gv__Firing__Kind kind, Gv__Firing *firing)
@@ -63,6 +62,29 @@ static size_t reach_back(const struct gv_log *log, uint64_t time, uint64_t befor
     return index;
 }
 
+void gv_capture_catch_up(struct gv_capture *capture)
+{
+    if (capture->phase == GV_PHASE_RUNNING)
+        gv_capture_gather(capture, false);
+}
+
+bool gv_capture_holds(const struct gv_capture *capture, uint64_t time)
+{
+    return capture->journal.log.epochs.items[0].time <= time;
+}
+
+uint64_t gv_capture_size_since(const struct gv_capture *capture, uint64_t time)
+{
+    const struct gv_log *log = &capture->journal.log;
+    uint64_t size = 0;
+    for (size_t index = log->epochs.count; index--;) {
+        size += log->epochs.items[index].frames.size;
+        if (log->epochs.items[index].time <= time)
+            break;
+    }
+    return size;
+}
+
 bool gv_capture_cut(struct gv_capture *capture, const Gv__Firing *cause, uint64_t before,
                     bool insist, struct gv_cut *cut)
 {
@@ -79,6 +101,7 @@ bool gv_capture_cut(struct gv_capture *capture, const Gv__Firing *cause, uint64_
     size_t index = reach_back(log, cause->from, before);
     cut->first = log->epochs.items[index].after + 1;
     cut->last = log->sequence;
+    cut->cause_first = log->epochs.items[reach_back(log, cause->to, 1)].after + 1;
     for (cut->size = 0; index < log->epochs.count; index++)
         cut->size += log->epochs.items[index].frames.size;
     return true;
@@ -109,5 +132,5 @@ int gv_consumer_open_window(struct gv_consumer *consumer, struct gv_buffer *out,
         return gv_fail(error, "the log has no epoch");
     consumer->cursor = (struct gv_log_cursor){.opened = true, .epoch = log->first_epoch};
     return gv_window_write_opening(gv_buffer_bytes(&log->opening), log->state, &first,
-                                   capture->cause, out, error);
+                                   (struct gv_window_label){.cause = capture->cause}, out, error);
 }

@@ -102,13 +102,6 @@ void gv_journal_mapping(struct gv_journal *journal, const Gv__Mapping *mapping)
     flush_side_band(journal, GV_SIDE_BAND_FULL);
 }
 
-void gv_journal_signal(struct gv_journal *journal, const struct gv_sample *sample)
-{
-    if (journal->judge)
-        gv_judge_signal(journal->judge, sample);
-    gv_journal_sample(journal, sample);
-}
-
 void gv_journal_flush_side_band(struct gv_journal *journal)
 {
     flush_side_band(journal, 1);

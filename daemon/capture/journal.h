@@ -14,7 +14,7 @@ struct gv_journal {
     struct gv_encoder *encoder;
     struct gv_buffer side_band; /* packed, and not yet in a frame */
     struct gv_names *names;     /* to be shown each sample and mapping */
-    struct gv_judge *judge;     /* or NULL; to be shown each marker, task record and gap */
+    struct gv_judge *judge;     /* or NULL; to be shown each task record and gap */
     uint64_t round_time;
     bool failed;
     struct gv_error error;
@@ -37,9 +37,6 @@ void gv_journal_mapping(struct gv_journal *journal, const Gv__Mapping *mapping);
 void gv_journal_flush_side_band(struct gv_journal *journal);
 /* Writes the samples so far. `round_time` is 0 if more of the round follows. */
 void gv_journal_flush(struct gv_journal *journal, uint64_t round_time);
-
-/* For a sample that no ring gave. */
-void gv_journal_signal(struct gv_journal *journal, const struct gv_sample *sample);
 
 static inline void gv_journal_sample(struct gv_journal *journal, const struct gv_sample *sample)
 {

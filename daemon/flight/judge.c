@@ -5,7 +5,9 @@
 #include "common/clock.h"
 #include "common/cursor.h"
 #include "common/log.h"
+#include "common/typed.h"
 #include "daemon/flight/moves.h"
+#include "daemon/flight/retention.h"
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
 #include "protocol/signals.h"
@@ -27,12 +29,11 @@ struct gv_judge {
     struct gv_threads threads;
     struct gv_moves *moves; /* or NULL */
     bool on_markers;
-    int marker_type;
     bool warned;
     uint64_t allowed_at;
-    GV_VECTOR(struct gv_held_firing) found; /* in this round */
-    bool any;
-    struct gv_held_firing earliest;
+    GV_VECTOR(struct gv_held_firing) found;    /* in this round */
+    GV_VECTOR(struct gv_held_firing) earliest; /* of each cause, in this round */
+    size_t user_causes;                        /* among those */
     Gv__TriggerStatus *statuses[GV_MAX_TRIGGERS];
     struct tally tallies[];
 };
@@ -56,6 +57,21 @@ Gv__Firing *gv_held_firing(struct gv_held_firing *held)
     return &held->message;
 }
 
+static void note_earliest(struct gv_judge *judge, const struct gv_held_firing *held)
+{
+    const Gv__Firing *firing = &held->message;
+    GV_EACH (known, &judge->earliest) {
+        if (known->message.index != firing->index || known->message.uid != firing->uid)
+            continue;
+        if (firing->time < known->message.time)
+            *known = *held;
+        return;
+    }
+    if (gv_firing_cause_of(firing).origin != GV_ORIGIN_USER ||
+        judge->user_causes++ < GV_MAX_USER_CAUSES)
+        GV_PUSH(&judge->earliest, *held);
+}
+
 static void fire(void *context, const Gv__Firing *bare)
 {
     struct gv_judge *judge = context;
@@ -63,16 +79,14 @@ static void fire(void *context, const Gv__Firing *bare)
     Gv__Firing firing = *bare;
     firing.trigger = tally->status.text;
     firing.count = ++tally->status.fired;
-    if (!judge->any || firing.time < judge->earliest.message.time)
-        gv_firing_hold(&judge->earliest, &firing);
-    judge->any = true;
     gv_firing_hold(&tally->last, &firing);
+    note_earliest(judge, &tally->last);
     tally->has_last = !tally->allowance || !GV_PUSH(&judge->found, tally->last);
     tally->allowance -= !tally->has_last;
 }
 
-static void fire_instant(struct gv_judge *judge, size_t index, int32_t tid, uint64_t time,
-                         struct gv_bytes text)
+static Gv__Firing instant(const struct gv_judge *judge, size_t index, int32_t tid, uint64_t time,
+                          struct gv_bytes text)
 {
     Gv__Firing firing = GV__FIRING__INIT;
     firing.kind = judge->triggers->list.items[index].kind;
@@ -80,7 +94,7 @@ static void fire_instant(struct gv_judge *judge, size_t index, int32_t tid, uint
     firing.time = firing.from = firing.to = time;
     firing.tid = tid;
     firing.text = (ProtobufCBinaryData){text.size, (uint8_t *)text.data};
-    fire(judge, &firing);
+    return firing;
 }
 
 void gv_judge_sample(struct gv_judge *judge, const struct gv_planned *planned,
@@ -90,17 +104,18 @@ void gv_judge_sample(struct gv_judge *judge, const struct gv_planned *planned,
         gv_moves_sample(judge->moves, planned->type, sample);
     for (uint64_t left = planned->fires; left; left &= left - 1) {
         bool has_tid = sample->raw.size >= COMMON_PID_AT + 4;
-        fire_instant(judge, (size_t)__builtin_ctzll(left),
-                     has_tid ? (int32_t)gv_load_u32(sample->raw.data + COMMON_PID_AT) : 0,
-                     sample->time,
-                     (struct gv_bytes){(const uint8_t *)planned->name, strlen(planned->name)});
+        Gv__Firing firing = instant(
+            judge, (size_t)__builtin_ctzll(left),
+            has_tid ? (int32_t)gv_load_u32(sample->raw.data + COMMON_PID_AT) : 0, sample->time,
+            (struct gv_bytes){(const uint8_t *)planned->name, strlen(planned->name)});
+        fire(judge, &firing);
     }
 }
 
-void gv_judge_signal(struct gv_judge *judge, const struct gv_sample *sample)
+void gv_judge_marker(struct gv_judge *judge, const struct gv_sample *sample, uint32_t uid)
 {
     struct gv_marker_record record;
-    if (!judge->on_markers || sample->event != judge->marker_type)
+    if (!judge->on_markers)
         return;
     memcpy(&record, sample->raw.data, sizeof(record));
     if (record.kind == GV_MARKER_END || record.kind == GV_MARKER_SHARED_END)
@@ -108,11 +123,16 @@ void gv_judge_signal(struct gv_judge *judge, const struct gv_sample *sample)
     struct gv_bytes text = {sample->raw.data + sizeof(record), sample->raw.size - sizeof(record)};
     char copy[GAVIAL_MARK_TEXT + 1] = "";
     memcpy(copy, text.data, GV_MIN(text.size, GAVIAL_MARK_TEXT));
+    gv_typed_clean(copy); /* as the glob was */
     for (size_t i = 0; i < judge->triggers->list.count; i++) {
         const struct gv_trigger *trigger = &judge->triggers->list.items[i];
-        if (trigger->kind == GV__FIRING__KIND__MARKER &&
-            (!strcmp(trigger->subject, copy) || !fnmatch(trigger->subject, copy, 0)))
-            fire_instant(judge, i, sample->tid, sample->time - record.late, text);
+        if (trigger->kind != GV__FIRING__KIND__MARKER ||
+            (strcmp(trigger->subject, copy) != 0 && fnmatch(trigger->subject, copy, 0) != 0))
+            continue;
+        Gv__Firing firing = instant(judge, i, sample->tid, sample->time - record.late, text);
+        firing.marker_owner_case = GV__FIRING__MARKER_OWNER_UID;
+        firing.uid = uid;
+        fire(judge, &firing);
     }
 }
 
@@ -133,7 +153,15 @@ static void write_firing(struct gv_journal *journal, struct gv_held_firing *held
     gv_journal_message(journal, GV_FRAME_FIRING, &gv_held_firing(held)->base);
 }
 
-const Gv__Firing *gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t time)
+static int by_time(const void *left, const void *right)
+{
+    const struct gv_held_firing *a = left, *b = right;
+    return GV_COMPARE(a->message.time, b->message.time)
+               ?: GV_COMPARE(a->message.index, b->message.index);
+}
+
+void gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t time,
+                    void (*tell)(void *context, const Gv__Firing *firing), void *context)
 {
     if (judge->moves)
         gv_moves_release(judge->moves, time);
@@ -154,9 +182,10 @@ const Gv__Firing *gv_judge_round(struct gv_judge *judge, struct gv_journal *jour
         tally->has_last = false;
         tally->allowance = renewed ? WRITTEN_IN_SECOND : tally->allowance;
     }
-    bool any = judge->any;
-    judge->any = false;
-    return any ? gv_held_firing(&judge->earliest) : NULL;
+    GV_SORT(&judge->earliest, by_time);
+    GV_EACH (held, &judge->earliest)
+        tell(context, gv_held_firing(held));
+    judge->earliest.count = judge->user_causes = 0;
 }
 
 void gv_judge_describe(const struct gv_judge *judge, Gv__CaptureStatus *status)
@@ -166,20 +195,18 @@ void gv_judge_describe(const struct gv_judge *judge, Gv__CaptureStatus *status)
     status->threads_left_out = judge->threads.left_out;
 }
 
-/* The type of their losses comes after it. */
-static int find_markers(const Gv__Attrs *attrs)
+static bool has_markers(const Gv__Attrs *attrs)
 {
     for (size_t i = 0; i < attrs->n_events; i++)
         if (attrs->events[i]->kind == GV__EVENT_TYPE__KIND__MARKER)
-            return (int)i;
-    return GV_NO_TYPE;
+            return true;
+    return false;
 }
 
 static int set_up(struct gv_judge *judge, const struct gv_triggers *triggers,
                   const struct gv_plan *plan, struct gv_error *error)
 {
     judge->triggers = triggers;
-    judge->marker_type = find_markers(plan->attrs);
     judge->threads = (struct gv_threads){triggers, fire, judge};
     for (size_t i = 0; i < triggers->list.count; i++) {
         const struct gv_trigger *trigger = &triggers->list.items[i];
@@ -187,7 +214,7 @@ static int set_up(struct gv_judge *judge, const struct gv_triggers *triggers,
         judge->tallies[i].status.text = (char *)trigger->text;
         judge->statuses[i] = &judge->tallies[i].status;
         judge->on_markers |= trigger->kind == GV__FIRING__KIND__MARKER;
-        if (judge->on_markers && judge->marker_type == GV_NO_TYPE) {
+        if (judge->on_markers && !has_markers(plan->attrs)) {
             gv_fail(error, "--trigger %s: this capture has no markers", trigger->text);
             return gv_cure(error, "leave out --no-markers, or end some of the board's captures");
         }
@@ -215,5 +242,6 @@ void gv_judge_free(struct gv_judge *judge)
         return;
     gv_moves_free(judge->moves);
     GV_RELEASE(&judge->found);
+    GV_RELEASE(&judge->earliest);
     free(judge);
 }

@@ -1,9 +1,12 @@
 daemon_sources += files(
+  'folder.c',
   'judge.c',
   'mirror.c',
   'moves.c',
   'recorder.c',
   'recovery.c',
+  'retention.c',
+  'schedule.c',
   'settings.c',
   'shelf.c',
   'taking.c',

@@ -51,13 +51,13 @@ static int begin_file(struct gv_mirror *mirror, const struct gv_frame *epoch,
     gv_close(&mirror->fd);
     if (rename(mirror->path, mirror->old_path) < 0 && errno != ENOENT)
         return gv_fail_errno(error, errno, "cannot keep %s as %s", mirror->path, mirror->old_path);
-    mirror->fd = open(mirror->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    mirror->fd = open(mirror->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (mirror->fd < 0)
         return gv_fail_errno(error, errno, "cannot create %s", mirror->path);
     mirror->size = 0;
     gv_preamble_write(&mirror->out);
     return gv_window_write_opening(gv_buffer_bytes(&mirror->past.opening), mirror->past.state,
-                                   epoch, NULL, &mirror->out, error);
+                                   epoch, (struct gv_window_label){0}, &mirror->out, error);
 }
 
 /* The next epoch begins a new file, which frees the room that the old one took. */

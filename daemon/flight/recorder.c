@@ -3,57 +3,69 @@
 #include "common/log.h"
 #include "common/units.h"
 #include "daemon/capture/flight.h"
+#include "daemon/flight/dates.h"
+#include "daemon/system/board.h"
 #include "daemon/system/service.h"
+#include "protocol/message.h"
 #include "protocol/outcome.h"
-
-static int allow(const struct gv_recorder *recorder, struct gv_lane_of_saves *lane,
-                 struct gv_error *error)
-{
-    uint64_t now = gv_now(), interval = recorder->settings->shelf.interval;
-    if (lane->taking || (lane->last && now - lane->last < interval)) {
-        gv_fail(error, "a snapshot was saved only %s ago", gv_format_time(now - lane->last).text);
-        return gv_cure(error, "wait, or lower gaviald's --snapshot-interval (%s)",
-                       gv_format_time(interval).text);
-    }
-    lane->last = now;
-    return 0;
-}
 
 int gv_recorder_allow_save(struct gv_recorder *recorder, struct gv_error *error)
 {
-    return allow(recorder, &recorder->by_hand, error);
+    uint64_t now = gv_now(), interval = recorder->settings->shelf.interval;
+    if (recorder->last_request && now - recorder->last_request < interval) {
+        gv_fail(error, "a snapshot was saved only %s ago",
+                gv_format_time(now - recorder->last_request).text);
+        return gv_cure(error, "wait, or lower gaviald's --snapshot-interval (%s)",
+                       gv_format_time(interval).text);
+    }
+    recorder->last_request = now;
+    return 0;
 }
 
-static void on_saved(void *context, struct gv_taken *taken, const struct gv_error *error)
+bool gv_recorder_describe_saves(const struct gv_recorder *recorder, Gv__SnapshotReply *reply,
+                                struct gv_arena *arena)
 {
-    ((struct gv_lane_of_saves *)context)->taking = NULL;
+    reply->pending = recorder->schedule ? gv_schedule_pending(recorder->schedule) : 0;
+    reply->unsaved = recorder->unsaved.count;
+    if (!reply->unsaved)
+        return true;
+    reply->last_unsaved = gv_message_new(&gv__problem__descriptor, arena);
+    return gv_problem_set(reply->last_unsaved, &recorder->unsaved.last, arena);
 }
 
-/* A trigger can fire all day, so that one is passed over in silence: the log has its firing. */
 static void on_fired(struct gv_consumer *consumer, const Gv__Firing *firing)
 {
-    struct gv_recorder *recorder = GV_CONTAINER(consumer, struct gv_recorder, consumer);
-    const struct gv_options *options = gv_capture_options(consumer->capture);
-    struct gv_lane_of_saves *lane = *firing->trigger ? &recorder->by_trigger : &recorder->by_hand;
-    struct gv_error error;
-    if (allow(recorder, lane, &error) == 0) {
-        struct gv_taking_setup setup = {
-            recorder->registry->base,
-            recorder->registry->workers,
-            consumer->capture,
-            firing,
-            options->before,
-            options->after,
-            &recorder->settings->shelf,
-            on_saved,
-            lane,
-        };
-        if ((lane->taking = gv_taking_new(&setup, &error)))
-            return;
-    } else if (*firing->trigger) {
+    gv_schedule_add(GV_CONTAINER(consumer, struct gv_recorder, consumer)->schedule, firing);
+}
+
+static void run_redating(struct gv_job *job)
+{
+    gv_shelf_redate(&GV_CONTAINER(job, struct gv_recorder, redating)->settings->shelf);
+}
+
+static void on_redated(struct gv_job *job)
+{
+    GV_CONTAINER(job, struct gv_recorder, redating)->is_redating = false;
+}
+
+/* After a reboot nothing would tell the right dates, so they are written as soon as they are known.
+ * The first call covers a step that came while no recorder ran. */
+static void follow_wall_clock(struct gv_recorder *recorder)
+{
+    Gv__Clocks now = gv_board_clocks(), dated = recorder->dated;
+    if (recorder->is_redating || (dated.monotonic && !gv_clocks_redate(&dated, &now)))
         return;
-    }
-    gv_log_problem(GV_LOG_WARNING, error.cause, error.cure);
+    recorder->dated = now;
+    recorder->is_redating = true;
+    recorder->redating = (struct gv_job){.run = run_redating, .done = on_redated};
+    gv_workers_submit_bulk(recorder->registry->workers, &recorder->redating);
+}
+
+static void leave_capture(struct gv_recorder *recorder)
+{
+    gv_schedule_finish(GV_TAKE(recorder->schedule));
+    gv_consumer_detach(&recorder->consumer);
+    recorder->running = recorder->standing = false;
 }
 
 static void on_capture(struct gv_consumer *consumer)
@@ -69,14 +81,16 @@ static void on_capture(struct gv_consumer *consumer)
         if (recorder->standing)
             gv_service_ready();
     }
+    follow_wall_clock(recorder);
+    if (phase == GV_PHASE_RUNNING)
+        gv_schedule_review(recorder->schedule);
     if (phase < GV_PHASE_ENDED)
         return;
     if (recorder->standing)
         recorder->ended(recorder->context, error);
     else if (error && recorder->running)
         gv_log_problem(GV_LOG_WARNING, error->cause, error->cure);
-    recorder->running = recorder->standing = false;
-    gv_consumer_detach(consumer);
+    leave_capture(recorder);
 }
 
 int gv_recorder_start(struct gv_recorder *recorder, const struct gv_options *options,
@@ -97,7 +111,20 @@ int gv_recorder_start(struct gv_recorder *recorder, const struct gv_options *opt
     if (options->triggers.list.count && gv_shelf_prepare(&recorder->settings->shelf, error) < 0)
         return -1;
     recorder->consumer = (struct gv_consumer){.notify = on_capture, .fired = on_fired};
-    return gv_registry_start(recorder->registry, &options->given, NULL, &recorder->consumer, error);
+    if (gv_registry_start(recorder->registry, &options->given, NULL, &recorder->consumer, error) <
+        0)
+        return -1;
+    const struct gv_schedule_setup setup = {
+        .base = recorder->registry->base,
+        .workers = recorder->registry->workers,
+        .capture = recorder->consumer.capture,
+        .shelf = &recorder->settings->shelf,
+        .unsaved = &recorder->unsaved,
+    };
+    recorder->schedule = gv_schedule_new(&setup, error);
+    if (!recorder->schedule)
+        leave_capture(recorder);
+    return recorder->schedule ? 0 : -1;
 }
 
 int gv_recorder_stand(struct gv_recorder *recorder, const struct gv_options *options,
@@ -123,8 +150,9 @@ int gv_recorder_stop(struct gv_recorder *recorder, struct gv_error *error)
         gv_fail(error, "the flight recorder is the daemon's own, and no client may stop it");
         return gv_cure(error, "stop gaviald on the board");
     }
-    gv_consumer_detach(&recorder->consumer);
-    recorder->running = false;
+    /* A trigger may have fired since the last round. */
+    gv_capture_catch_up(recorder->consumer.capture);
+    leave_capture(recorder);
     return 0;
 }
 

@@ -3,8 +3,8 @@
 
 #include "daemon/capture/registry.h"
 #include "daemon/flight/mirror.h"
+#include "daemon/flight/schedule.h"
 #include "daemon/flight/settings.h"
-#include "daemon/flight/taking.h"
 
 /* Set the first five fields, and leave the rest zeroes. */
 struct gv_recorder {
@@ -19,10 +19,12 @@ struct gv_recorder {
     bool standing; /* the settings started it, and no client may stop it */
     bool running;
     struct gv_mirror *mirror;
-    struct gv_lane_of_saves {
-        struct gv_taking *taking;
-        uint64_t last; /* when the last was caused, or 0 */
-    } by_trigger, by_hand;
+    struct gv_schedule *schedule; /* while its capture runs */
+    struct gv_unsaved unsaved;
+    uint64_t last_request; /* when a client last had one saved, or 0 */
+    Gv__Clocks dated;      /* the reading by which the saved snapshots were last dated */
+    struct gv_job redating;
+    bool is_redating;
     size_t held; /* snapshots that links hold in memory, or wait for */
 };
 
@@ -42,5 +44,8 @@ int gv_recorder_stop(struct gv_recorder *recorder, struct gv_error *error);
 struct gv_capture *gv_recorder_find(const struct gv_recorder *recorder, uint32_t id);
 /* Fails unless the shelf's rate allows one more that was asked for. Counts it. */
 int gv_recorder_allow_save(struct gv_recorder *recorder, struct gv_error *error);
+/* Adds what is still to be saved, and what could not be, to a list of snapshots. */
+bool gv_recorder_describe_saves(const struct gv_recorder *recorder, Gv__SnapshotReply *reply,
+                                struct gv_arena *arena);
 /* What SIGUSR1 does. */
 void gv_recorder_signal(struct gv_recorder *recorder);

@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "daemon/flight/dates.h"
 #include "daemon/flight/window.h"
 
 struct part {
@@ -19,6 +20,7 @@ struct wreck {
     struct part parts[2];
     uint64_t size; /* of the epochs of both */
     uint64_t end_time;
+    Gv__Clocks clocks; /* the last that were read */
     struct gv_window window;
     struct gv_draft draft;
     struct gv_buffer out;
@@ -67,14 +69,19 @@ static bool is_mirror(struct gv_bytes frames, struct gv_arena *arena)
 
 static void note_time(struct wreck *wreck, const struct gv_frame *frame, struct gv_arena *arena)
 {
-    if (frame->type != GV_FRAME_EPOCH && frame->type != GV_FRAME_LEDGER)
+    uint8_t type = frame->type;
+    if (type != GV_FRAME_EPOCH && type != GV_FRAME_LEDGER && type != GV_FRAME_CLOCKS)
         return;
     gv_arena_reset(arena);
     const void *message =
-        gv_message_read(frame, gv_frame_descriptor(frame->type), arena, &(struct gv_error){0});
-    if (message)
-        wreck->end_time = frame->type == GV_FRAME_EPOCH ? ((const Gv__Epoch *)message)->time
-                                                        : ((const Gv__Ledger *)message)->time;
+        gv_message_read(frame, gv_frame_descriptor(type), arena, &(struct gv_error){0});
+    const Gv__Epoch *epoch = type == GV_FRAME_EPOCH ? message : NULL;
+    const Gv__Ledger *ledger = type == GV_FRAME_LEDGER ? message : NULL;
+    const Gv__Clocks *clocks = epoch ? epoch->clocks : type == GV_FRAME_CLOCKS ? message : NULL;
+    if (epoch || ledger)
+        wreck->end_time = epoch ? epoch->time : ledger->time;
+    if (clocks)
+        wreck->clocks = *clocks;
 }
 
 static void survey(struct wreck *wreck, struct part *part)
@@ -99,9 +106,9 @@ static void survey(struct wreck *wreck, struct part *part)
 
 static int write_out(struct wreck *wreck, const struct gv_shelf *shelf, struct gv_error *error)
 {
-    int result = gv_file_write(wreck->draft.fd, wreck->out.data, wreck->out.size);
+    int result = gv_shelf_write(shelf, &wreck->draft, gv_buffer_bytes(&wreck->out), error);
     wreck->out.size = 0;
-    return result < 0 ? gv_fail_errno(error, -result, "cannot write to %s", shelf->folder) : 0;
+    return result;
 }
 
 static int copy(struct wreck *wreck, struct gv_bytes frames, const struct gv_shelf *shelf,
@@ -120,26 +127,37 @@ static int save(struct wreck *wreck, const struct gv_shelf *shelf, struct gv_err
     Gv__Firing cause = GV__FIRING__INIT;
     cause.kind = GV__FIRING__KIND__RECOVERY;
     cause.time = cause.from = cause.to = wreck->end_time;
-    wreck->window =
-        (struct gv_window){1, UINT64_MAX, &cause, wreck->size, shelf->space - GV_END_ROOM};
-    if (gv_shelf_begin(shelf, first->opening.size + wreck->size, &wreck->draft, error) < 0 ||
-        copy(wreck, first->opening, shelf, error) < 0 ||
+    struct gv_draft *draft = &wreck->draft;
+    const Gv__Clocks clocks = gv_clocks_at(&wreck->clocks, cause.time);
+    if (gv_shelf_begin(shelf, &cause, draft, error) < 0)
+        return -1;
+    wreck->window = (struct gv_window){
+        .first = 1,
+        .last = UINT64_MAX,
+        .cause_first = UINT64_MAX,
+        .label = {.cause = &cause, .cause_clocks = &clocks, .number = draft->number},
+        .size = wreck->size,
+        .space = draft->room - GV_MIN(draft->room, GV_END_ROOM),
+    };
+    if (copy(wreck, first->opening, shelf, error) < 0 ||
         copy(wreck, wreck->parts[0].epochs, shelf, error) < 0 ||
         copy(wreck, wreck->parts[1].epochs, shelf, error) < 0 ||
         gv_window_finish(&wreck->window, wreck->end_time, GV__END__REASON__RECOVERED, &wreck->out,
                          error) < 0 ||
-        write_out(wreck, shelf, error) < 0 ||
-        gv_shelf_keep(shelf, &wreck->draft, cause.kind, error) < 0)
-        return -1;
+        write_out(wreck, shelf, error) < 0 || gv_shelf_keep(shelf, draft, error) < 0)
+        return wreck->window.too_large ? gv_draft_fail_room(shelf, draft, error) : -1;
     gv_log(GV_LOG_INFO, "saved %s/%s: the history of a gaviald that died", shelf->folder,
-           wreck->draft.name);
+           draft->name.text);
     return 0;
 }
 
+/* The first file that was set aside stays, and each later one replaces the one before it. */
 static int set_aside(const struct part *part, const char *why, struct gv_error *error)
 {
     char aside[PATH_MAX + 32];
     snprintf(aside, sizeof(aside), "%s.unsaved", part->path);
+    if (lstat(aside, &(struct stat){0}) == 0)
+        snprintf(aside, sizeof(aside), "%s.unsaved.last", part->path);
     if (rename(part->path, aside) < 0)
         return gv_fail_errno(error, errno, "cannot keep %s as %s", part->path, aside);
     gv_log(GV_LOG_WARNING, "%s is kept as %s: %s", part->path, aside, why);

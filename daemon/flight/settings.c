@@ -30,10 +30,10 @@ static int set_space(void *field, const char *value, struct gv_error *error)
 static const struct gv_option table[] = {
     {"snapshots", 0, "DIR", "save snapshots here (/var/lib/gavial)", gv_set_string,
      FIELD(shelf.folder)},
-    {"max-snapshots", 0, "N", "keep the newest N of them (20)", set_most, FIELD(shelf.most)},
+    {"max-snapshots", 0, "N", "keep at most N of them (20)", set_most, FIELD(shelf.most)},
     {"snapshot-space", 0, "SIZE", "and no more than SIZE in all (128M)", set_space,
      FIELD(shelf.space)},
-    {"snapshot-interval", 0, "TIME", "save at most one in TIME (10s)", gv_set_time,
+    {"snapshot-interval", 0, "TIME", "save one of each cause in TIME (10s)", gv_set_time,
      FIELD(shelf.interval)},
     {"flight-log", 0, "FILE", "keep the history in FILE too, where it outlives the daemon",
      gv_set_string, FIELD(log)},

@@ -1,108 +1,78 @@
 #include "daemon/flight/shelf.h"
 
-#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "common/file.h"
-#include "common/vector.h"
+#include "common/units.h"
 #include "protocol/message.h"
 
-#define DRAFT_PREFIX ".draft-"
-/* A summary lies within this much of a file's start. */
-#define HEAD_SIZE (128 * GV_KIB)
+/* What a file may take on a disk beyond its size: its last block, and the file system's own. */
+#define DISK_OVERHEAD (16 * GV_KIB)
 
-struct entry {
-    uint64_t number;
-    uint64_t size;
-    char name[32];
-};
-
-/* The folder, locked against other threads and daemons, with what it holds. */
+/* The folder, with its snapshots as the rule of retention sees them. */
 struct visit {
-    DIR *folder;
-    GV_VECTOR(struct entry) entries; /* oldest first */
+    struct gv_folder folder;
+    struct gv_retention retention;
+    size_t count; /* of those that have not been evicted */
+    uint64_t size;
 };
 
 static void leave(struct visit *visit)
 {
-    if (visit->folder)
-        closedir(visit->folder);
-    GV_RELEASE(&visit->entries);
+    gv_folder_close(&visit->folder);
+    GV_RELEASE(&visit->retention.saved);
 }
 
-/* Returns 0 unless it is a snapshot's name. */
-static uint64_t number_of(const char *name)
+static int enter(struct visit *visit, const struct gv_shelf *shelf, const struct gv_draft *draft,
+                 struct gv_error *error)
 {
-    size_t digits = strspn(name, "0123456789");
-    if (digits < 6 || digits > 15 || name[digits] != '-')
-        return 0;
-    size_t letters = strspn(name + digits + 1, "abcdefghijklmnopqrstuvwxyz");
-    if (!letters || letters > 10 || strcmp(name + digits + 1 + letters, ".gav") != 0)
-        return 0;
-    return strtoull(name, NULL, 10);
-}
-
-static int open_within(int folder, const char *name)
-{
-    return openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-}
-
-/* A draft is locked for as long as its writer lives. */
-static void remove_if_abandoned(int folder, const char *name)
-{
-    GV_SCOPED(gv_close) int fd = open_within(folder, name);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-        unlinkat(folder, name, 0);
-}
-
-static int by_number(const void *left, const void *right)
-{
-    return GV_COMPARE(((const struct entry *)left)->number, ((const struct entry *)right)->number);
-}
-
-static int enter(struct visit *visit, const struct gv_shelf *shelf, struct gv_error *error)
-{
-    visit->folder = opendir(shelf->folder);
-    if (!visit->folder)
-        return gv_fail_errno(error, errno, "cannot open the folder %s", shelf->folder);
-    int folder = dirfd(visit->folder);
-    flock(folder, LOCK_EX);
-    for (const struct dirent *found; (found = readdir(visit->folder));) {
-        struct entry entry = {number_of(found->d_name)};
-        struct stat status;
-        if (!strncmp(found->d_name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)))
-            remove_if_abandoned(folder, found->d_name);
-        if (!entry.number || fstatat(folder, found->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-            !S_ISREG(status.st_mode))
-            continue;
-        entry.size = (uint64_t)status.st_size;
-        memcpy(entry.name, found->d_name, strlen(found->d_name));
-        if (!GV_PUSH(&visit->entries, entry))
+    if (gv_folder_open(&visit->folder, shelf->folder, error) < 0)
+        return -1;
+    visit->retention.fresh = (struct gv_retained){.cause = draft->cause, .size = draft->size};
+    visit->retention.has_evicted = draft->freed;
+    GV_EACH (file, &visit->folder.own) {
+        struct gv_retained saved = {
+            .cause = gv_firing_cause_of(file->cause), .size = file->size, .name = file->name.text};
+        if (!GV_PUSH(&visit->retention.saved, saved))
             return gv_fail_memory(error);
+        visit->count++;
+        visit->size += file->size;
     }
-    GV_SORT(&visit->entries, by_number);
     return 0;
 }
 
-/* Leaves at most `count` of them, and room for `size` bytes. */
-static void make_room(const struct visit *visit, const struct gv_shelf *shelf, size_t count,
-                      uint64_t size)
+/* Removes the snapshot that is to go next. Returns its size, or 0 if none may go. */
+static uint64_t evict(struct visit *visit, enum gv_shortage shortage)
 {
-    size_t left = visit->entries.count;
-    GV_EACH (entry, &visit->entries)
-        size += entry->size;
-    GV_EACH (entry, &visit->entries) {
-        if (left-- <= count && size <= shelf->space)
-            break;
-        unlinkat(dirfd(visit->folder), entry->name, 0);
-        size -= entry->size;
-    }
+    struct gv_retained *victim = gv_retention_victim(&visit->retention, shortage);
+    if (!victim ||
+        (unlinkat(dirfd(visit->folder.directory), victim->name, 0) < 0 && errno != ENOENT))
+        return 0;
+    victim->evicted = visit->retention.has_evicted = true;
+    visit->count--;
+    visit->size -= victim->size;
+    return victim->size;
+}
+
+/* A file system that reports no size, such as ramfs, has no limit. */
+static uint64_t disk_free(const struct gv_folder *folder)
+{
+    struct statvfs disk;
+    if (fstatvfs(dirfd(folder->directory), &disk) < 0 || !disk.f_blocks)
+        return INT64_MAX;
+    return (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
+static bool means_disk_full(int code)
+{
+    return code == ENOSPC || code == EDQUOT;
 }
 
 int gv_shelf_prepare(const struct gv_shelf *shelf, struct gv_error *error)
 {
     struct stat status;
-    if (mkdir(shelf->folder, 0750) < 0 && errno != EEXIST) {
+    if (mkdir(shelf->folder, 0700) < 0 && errno != EEXIST) {
         gv_fail_errno(error, errno, "cannot create the folder %s", shelf->folder);
         return gv_cure(error, "name another with gaviald's --snapshots");
     }
@@ -113,44 +83,95 @@ int gv_shelf_prepare(const struct gv_shelf *shelf, struct gv_error *error)
     return 0;
 }
 
-int gv_shelf_begin(const struct gv_shelf *shelf, uint64_t size, struct gv_draft *draft,
+int gv_draft_fail_room(const struct gv_shelf *shelf, const struct gv_draft *draft,
+                       struct gv_error *error)
+{
+    if (draft->disk_full) {
+        gv_fail(error, "the disk of %s is full, and older snapshots can make room for only %s",
+                shelf->folder, gv_format_size(draft->room).text);
+        return gv_cure(error, "free some space there, or name another folder with --snapshots");
+    }
+    gv_fail(error, "it does not fit in the %s that there is for it",
+            gv_format_size(draft->room).text);
+    return gv_cure(error, "raise gaviald's --snapshot-space");
+}
+
+int gv_shelf_begin(const struct gv_shelf *shelf, const Gv__Firing *cause, struct gv_draft *draft,
                    struct gv_error *error)
 {
     GV_SCOPED(leave) struct visit visit = {0};
-    if (gv_shelf_prepare(shelf, error) < 0 || enter(&visit, shelf, error) < 0)
+    draft->cause = gv_firing_cause_of(cause);
+    if (gv_shelf_prepare(shelf, error) < 0 || enter(&visit, shelf, draft, error) < 0)
         return -1;
-    /* The newest stays until its successor is whole, and keeps the count going. */
-    visit.entries.count -= visit.entries.count > 0;
-    uint64_t newest = visit.entries.items ? visit.entries.items[visit.entries.count].size : 0;
-    make_room(&visit, shelf, SIZE_MAX, size + newest);
-    snprintf(draft->path, sizeof(draft->path), "%s/" DRAFT_PREFIX "XXXXXX", shelf->folder);
-    draft->fd = mkostemp(draft->path, O_CLOEXEC);
-    if (draft->fd < 0) {
-        *draft->path = '\0';
-        return gv_fail_errno(error, errno, "cannot create a file in %s", shelf->folder);
+    if (visit.count >= shelf->most && !gv_retention_victim(&visit.retention, GV_SHORT_OF_PLACES)) {
+        gv_fail(error, "it may displace none of the %zu saved ones", visit.count);
+        return gv_cure(error, "raise gaviald's --max-snapshots");
     }
-    flock(draft->fd, LOCK_EX);
-    fchmod(draft->fd, 0640);
+    uint64_t disk = disk_free(&visit.folder) + visit.size;
+    disk -= GV_MIN(disk, DISK_OVERHEAD);
+    draft->disk_full = disk < shelf->space;
+    draft->room = gv_retention_room(&visit.retention, GV_MIN(disk, shelf->space));
+    draft->number = gv_folder_next_number(&visit.folder);
+    draft->name = gv_snapshot_name(draft->number, cause->kind);
+    draft->fd = gv_folder_create_draft(&visit.folder, draft->number);
+    int code = draft->fd < 0 ? errno : 0;
+    if (means_disk_full(code) && (draft->freed = evict(&visit, GV_SHORT_OF_PLACES))) {
+        draft->fd = gv_folder_create_draft(&visit.folder, draft->number);
+        code = errno;
+    }
+    if (draft->fd < 0)
+        return gv_fail_errno(error, code, "cannot create a file in %s", shelf->folder);
+    snprintf(draft->path, sizeof(draft->path), "%s/%s", shelf->folder,
+             gv_draft_name(draft->number).text);
     return 0;
 }
 
-int gv_shelf_keep(const struct gv_shelf *shelf, struct gv_draft *draft, Gv__Firing__Kind kind,
-                  struct gv_error *error)
+/* Once more has been freed than the draft needs, another program is taking the room, and would
+ * take that of every snapshot. */
+static bool free_some_disk(const struct gv_shelf *shelf, struct gv_draft *draft)
 {
     GV_SCOPED(leave) struct visit visit = {0};
-    struct stat status;
-    if (fsync(draft->fd) < 0 || fstat(draft->fd, &status) < 0)
+    if (draft->freed >= draft->size + DISK_OVERHEAD ||
+        enter(&visit, shelf, draft, &(struct gv_error){0}) < 0)
+        return false;
+    uint64_t freed = evict(&visit, GV_SHORT_OF_BYTES);
+    draft->freed += freed;
+    return freed;
+}
+
+int gv_shelf_write(const struct gv_shelf *shelf, struct gv_draft *draft, struct gv_bytes bytes,
+                   struct gv_error *error)
+{
+    off_t offset = (off_t)draft->size;
+    draft->size += bytes.size;
+    int result;
+    do
+        result = lseek(draft->fd, offset, SEEK_SET) < 0
+                     ? -errno
+                     : gv_file_write(draft->fd, bytes.data, bytes.size);
+    while (means_disk_full(-result) && free_some_disk(shelf, draft));
+    return result < 0 ? gv_fail_errno(error, -result, "cannot write to %s", shelf->folder) : 0;
+}
+
+int gv_shelf_keep(const struct gv_shelf *shelf, struct gv_draft *draft, struct gv_error *error)
+{
+    GV_SCOPED(leave) struct visit visit = {0};
+    if (fsync(draft->fd) < 0)
         return gv_fail_errno(error, errno, "cannot write to %s", shelf->folder);
-    if (enter(&visit, shelf, error) < 0)
+    if (enter(&visit, shelf, draft, error) < 0)
         return -1;
-    unsigned long long number = visit.entries.count ? GV_LAST(&visit.entries).number + 1 : 1;
-    snprintf(draft->name, sizeof(draft->name), "%06llu-%.10s.gav", number % 1000000000000000,
-             gv_enum_name(&gv__firing__kind__descriptor, (int)kind).text);
-    if (renameat(AT_FDCWD, draft->path, dirfd(visit.folder), draft->name) < 0)
-        return gv_fail_errno(error, errno, "cannot create %s/%s", shelf->folder, draft->name);
+    int at = dirfd(visit.folder.directory);
+    if (renameat(AT_FDCWD, draft->path, at, draft->name.text) < 0)
+        return gv_fail_errno(error, errno, "cannot create %s/%s", shelf->folder, draft->name.text);
     *draft->path = '\0';
-    make_room(&visit, shelf, shelf->most - 1, (uint64_t)status.st_size);
-    fsync(dirfd(visit.folder));
+    fsync(at);
+    while (visit.size + draft->size > shelf->space && evict(&visit, GV_SHORT_OF_BYTES))
+        continue;
+    while (visit.count >= shelf->most && evict(&visit, GV_SHORT_OF_PLACES))
+        continue;
+    /* The clock may have been stepped while the draft was being written. */
+    leave(&visit);
+    gv_shelf_redate(shelf);
     return 0;
 }
 
@@ -162,62 +183,71 @@ void gv_draft_clear(struct gv_draft *draft)
     gv_close(&draft->fd);
 }
 
-/* A file that cannot be read is listed all the same. */
-static void describe(int folder, Gv__SavedSnapshot *saved, uint8_t *head, struct gv_arena *arena)
+/* A folder that does not exist is opened as an empty one. */
+static int open_redated(struct gv_folder *folder, const struct gv_shelf *shelf,
+                        struct gv_error *error)
 {
-    GV_SCOPED(gv_arena_clear) struct gv_arena scratch = {0};
-    GV_SCOPED(gv_close) int fd = open_within(folder, saved->name);
-    ssize_t size = fd < 0 ? -1 : pread(fd, head, HEAD_SIZE, GV_PREAMBLE_SIZE);
-    struct gv_frame frame;
-    if (size <= 0 ||
-        gv_frame_parse((struct gv_bytes){head, (size_t)size}, HEAD_SIZE, &frame) != GV_FRAME_GOOD)
-        return;
-    const Gv__Summary *summary =
-        gv_message_read(&frame, &gv__summary__descriptor, &scratch, &(struct gv_error){0});
-    if (!summary || !summary->clocks || !summary->window || !summary->window->cause)
-        return;
-    saved->cause = gv_message_copy(&summary->window->cause->base, arena);
-    saved->realtime =
-        summary->clocks->realtime + (summary->window->cause->time - summary->clocks->monotonic);
+    if (gv_folder_open(folder, shelf->folder, error) < 0)
+        return error->code == ENOENT ? 0 : -1;
+    gv_folder_redate(folder);
+    return 0;
+}
+
+void gv_shelf_redate(const struct gv_shelf *shelf)
+{
+    GV_SCOPED(gv_folder_close) struct gv_folder folder = {0};
+    open_redated(&folder, shelf, &(struct gv_error){0});
+}
+
+static bool add_to_list(Gv__SnapshotReply *reply, const struct gv_snapshot_file *file,
+                        struct gv_arena *arena)
+{
+    Gv__SavedSnapshot *saved = GV_MESSAGE_ADD(reply, saved, &gv__saved_snapshot__descriptor, arena);
+    if (!saved || !gv_message_set_text(&saved->name, file->name.text, arena))
+        return false;
+    saved->size = file->size;
+    saved->realtime = file->clocks.realtime;
+    return !file->cause || (saved->cause = gv_message_copy(&file->cause->base, arena));
 }
 
 int gv_shelf_list(const struct gv_shelf *shelf, Gv__SnapshotReply *reply, struct gv_arena *arena,
                   struct gv_error *error)
 {
-    GV_SCOPED(leave) struct visit visit = {0};
-    GV_AUTO(free) uint8_t *head = malloc(HEAD_SIZE);
-    if (!head)
-        return gv_fail_memory(error);
-    if (enter(&visit, shelf, error) < 0)
-        return error->code == ENOENT ? 0 : -1;
-    GV_EACH (entry, &visit.entries) {
-        Gv__SavedSnapshot *saved =
-            GV_MESSAGE_ADD(reply, saved, &gv__saved_snapshot__descriptor, arena);
-        if (!saved || !gv_message_set_text(&saved->name, entry->name, arena))
-            return gv_fail_memory(error);
-        saved->size = entry->size;
-        describe(dirfd(visit.folder), saved, head, arena);
+    GV_SCOPED(gv_folder_close) struct gv_folder folder = {0};
+    if (open_redated(&folder, shelf, error) < 0)
+        return -1;
+    bool listed = true;
+    uint64_t largest = 0;
+    GV_EACH (file, &folder.unreadable)
+        listed = listed && add_to_list(reply, file, arena);
+    GV_EACH (file, &folder.own) {
+        listed = listed && add_to_list(reply, file, arena);
+        largest = GV_MAX(largest, file->size);
     }
-    return 0;
+    reply->disk_full = folder.directory && disk_free(&folder) < largest + DISK_OVERHEAD;
+    return listed ? 0 : gv_fail_memory(error);
 }
 
 /* The name only picks among those that were found, and is never a part of a path. */
 int gv_shelf_open(const struct gv_shelf *shelf, const char *name, struct gv_snapshot_name *found,
                   struct gv_error *error)
 {
-    GV_SCOPED(leave) struct visit visit = {0};
-    if (enter(&visit, shelf, error) < 0 && error->code != ENOENT)
+    GV_SCOPED(gv_folder_close) struct gv_folder folder = {0};
+    if (open_redated(&folder, shelf, error) < 0)
         return -1;
     uint64_t number = name[strspn(name, "0123456789")] ? 0 : strtoull(name, NULL, 10);
-    if (!strcmp(name, "last") && visit.entries.count)
-        number = GV_LAST(&visit.entries).number;
-    GV_EACH (entry, &visit.entries) {
-        if (entry->number != number && strcmp(entry->name, name) != 0)
-            continue;
-        memcpy(found->text, entry->name, sizeof(found->text));
-        int fd = open_within(dirfd(visit.folder), entry->name);
-        return fd < 0 ? gv_fail_errno(error, errno, "cannot open %s", entry->name) : fd;
+    if (!strcmp(name, "last") && folder.own.count)
+        number = GV_LAST(&folder.own).number;
+    const struct gv_snapshot_file *chosen = NULL;
+    GV_EACH (file, &folder.unreadable)
+        chosen = file->number == number || !strcmp(file->name.text, name) ? file : chosen;
+    GV_EACH (file, &folder.own)
+        chosen = file->number == number || !strcmp(file->name.text, name) ? file : chosen;
+    if (!chosen) {
+        gv_fail_usage(error, "the board has no snapshot '%.64s'", name);
+        return gv_cure(error, "gavial snapshot TARGET --list shows those that it has");
     }
-    gv_fail_usage(error, "the board has no snapshot '%.64s'", name);
-    return gv_cure(error, "gavial snapshot TARGET --list shows those that it has");
+    *found = chosen->name;
+    int fd = gv_folder_read(&folder, found->text);
+    return fd < 0 ? gv_fail_errno(error, errno, "cannot open %s", found->text) : fd;
 }

@@ -6,8 +6,10 @@
 #include "common/log.h"
 #include "common/units.h"
 #include "daemon/capture/flight.h"
+#include "daemon/flight/dates.h"
 #include "daemon/flight/judge.h"
 #include "daemon/flight/window.h"
+#include "daemon/system/board.h"
 #include "protocol/firing.h"
 
 #define PIECE GV_MIB
@@ -19,6 +21,7 @@ struct gv_taking {
     struct gv_taking_setup setup;
     struct gv_consumer consumer;
     struct gv_held_firing cause;
+    Gv__Clocks cause_clocks;
     struct event *timer;
     uint64_t due;
     bool is_cut;
@@ -51,14 +54,18 @@ static void destroy(struct gv_taking *taking)
 static void conclude(struct gv_taking *taking)
 {
     const struct gv_taking_setup *setup = &taking->setup;
-    struct gv_taken taken = {gv_take_fd(&taking->draft.fd), taking->draft.name, taking->size};
+    struct gv_taken taken = {
+        .fd = gv_take_fd(&taking->draft.fd), .name = taking->draft.name.text, .size = taking->size};
+    struct gv_firing_text cause = gv_firing_describe(taking->window.label.cause);
+    if (setup->shelf && taking->window.too_large)
+        gv_draft_fail_room(setup->shelf, &taking->draft, &taking->error);
     if (taking->result < 0)
-        gv_context(&taking->error, "no snapshot was saved");
+        gv_context(&taking->error, "no snapshot was saved when %.200s", cause.text);
     if (setup->shelf && taking->result < 0)
         gv_log_problem(GV_LOG_WARNING, taking->error.cause, taking->error.cure);
     else if (setup->shelf)
         gv_log(GV_LOG_INFO, "saved %s/%s (%s): %s", setup->shelf->folder, taken.name,
-               gv_format_size(taken.size).text, gv_firing_describe(taking->window.cause).text);
+               gv_format_size(taken.size).text, cause.text);
     if (setup->done)
         setup->done(setup->context, taking->result < 0 ? NULL : &taken,
                     taking->result < 0 ? &taking->error : NULL);
@@ -68,10 +75,17 @@ static void conclude(struct gv_taking *taking)
 
 static int create(struct gv_taking *taking, struct gv_error *error)
 {
-    if (taking->setup.shelf)
-        return gv_shelf_begin(taking->setup.shelf, taking->cut.size, &taking->draft, error);
-    taking->draft.fd = memfd_create("gavial-snapshot", MFD_CLOEXEC);
-    return taking->draft.fd < 0 ? gv_fail_errno(error, errno, "cannot hold it in memory") : 0;
+    struct gv_draft *draft = &taking->draft;
+    struct gv_window *window = &taking->window;
+    if (!taking->setup.shelf) {
+        draft->fd = memfd_create("gavial-snapshot", MFD_CLOEXEC);
+        return draft->fd < 0 ? gv_fail_errno(error, errno, "cannot hold it in memory") : 0;
+    }
+    if (gv_shelf_begin(taking->setup.shelf, window->label.cause, draft, error) < 0)
+        return -1;
+    window->label.number = draft->number;
+    window->space = draft->room - GV_MIN(draft->room, taking->cut.ledger.size + GV_END_ROOM);
+    return 0;
 }
 
 static int write_piece(struct gv_taking *taking, struct gv_error *error)
@@ -89,13 +103,13 @@ static int write_piece(struct gv_taking *taking, struct gv_error *error)
             return -1;
     }
     taking->size += out->size;
-    int result = gv_file_write(taking->draft.fd, out->data, out->size);
-    if (result < 0)
-        return gv_fail_errno(error, -result, "cannot write to %s",
-                             shelf ? shelf->folder : "memory");
-    return shelf && taking->last_piece
-               ? gv_shelf_keep(shelf, &taking->draft, taking->window.cause->kind, error)
-               : 0;
+    if (!shelf) {
+        int result = gv_file_write(taking->draft.fd, out->data, out->size);
+        return result < 0 ? gv_fail_errno(error, -result, "cannot hold it in memory") : 0;
+    }
+    if (gv_shelf_write(shelf, &taking->draft, gv_buffer_bytes(out), error) < 0)
+        return -1;
+    return taking->last_piece ? gv_shelf_keep(shelf, &taking->draft, error) : 0;
 }
 
 static void run_piece(struct gv_job *job)
@@ -116,7 +130,7 @@ static void pump(struct gv_taking *taking)
     if (more < 0)
         conclude(taking);
     else
-        gv_workers_submit(taking->setup.workers, &taking->job);
+        gv_workers_submit_bulk(taking->setup.workers, &taking->job);
 }
 
 static void on_piece(struct gv_job *job)
@@ -139,20 +153,26 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 {
     struct gv_taking *taking = context;
     struct gv_capture *capture = taking->consumer.capture;
-    const struct gv_shelf *shelf = taking->setup.shelf;
     if (gv_capture_phase(capture) == GV_PHASE_STOPPING)
         return; /* its end is near, and comes as news */
     const struct gv_cut *cut = &taking->cut;
     struct gv_window *window = &taking->window;
-    taking->is_cut = gv_capture_cut(capture, window->cause, taking->setup.before,
+    taking->is_cut = gv_capture_cut(capture, window->label.cause, taking->setup.before,
                                     gv_now() >= taking->due + NAMES_WAIT, &taking->cut);
     if (!taking->is_cut) {
         arm(taking, NAMES_LOOK);
         return;
     }
-    uint64_t space = shelf ? shelf->space : UINT64_MAX;
-    space -= GV_MIN(space, cut->ledger.size + GV_END_ROOM);
-    *window = (struct gv_window){cut->first, cut->last, window->cause, cut->size, space};
+    *window = (struct gv_window){
+        .first = cut->first,
+        .last = cut->last,
+        .cause_first = cut->cause_first,
+        .label = window->label,
+        .size = cut->size,
+        .space = UINT64_MAX,
+    };
+    const Gv__Clocks now = gv_board_clocks();
+    gv_clocks_redate(&taking->cause_clocks, &now);
     event_del(taking->timer);
     pump(taking);
 }
@@ -179,12 +199,19 @@ struct gv_taking *gv_taking_new(const struct gv_taking_setup *setup, struct gv_e
     taking->job = (struct gv_job){run_piece, on_piece};
     taking->draft.fd = -1;
     gv_firing_hold(&taking->cause, setup->cause);
-    taking->window.cause = gv_held_firing(&taking->cause);
+    taking->cause_clocks = gv_clocks_at(&setup->clocks, setup->cause->time);
+    taking->window.label = (struct gv_window_label){.cause = gv_held_firing(&taking->cause),
+                                                    .cause_clocks = &taking->cause_clocks};
     gv_consumer_attach(&taking->consumer, setup->capture, false);
     uint64_t now = gv_now();
     taking->due = GV_MAX(setup->cause->to + setup->after, now);
     arm(taking, taking->due - now);
     return taking;
+}
+
+bool gv_taking_is_cut(const struct gv_taking *taking)
+{
+    return taking->is_cut;
 }
 
 void gv_taking_abandon(struct gv_taking *taking)

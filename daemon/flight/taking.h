@@ -15,7 +15,8 @@ struct gv_taking_setup {
     struct gv_workers *workers;
     struct gv_capture *capture; /* which has begun to run */
     const Gv__Firing *cause;
-    uint64_t before; /* 0 for all */
+    Gv__Clocks clocks; /* read when the cause came */
+    uint64_t before;   /* 0 for all */
     uint64_t after;
     const struct gv_shelf *shelf; /* or NULL, to hold it in memory */
     /* Called once, from the loop, with one of the two. The taking is gone afterwards. */
@@ -26,5 +27,7 @@ struct gv_taking_setup {
 struct gv_taking;
 
 struct gv_taking *gv_taking_new(const struct gv_taking_setup *setup, struct gv_error *error);
+/* Whether its window has been chosen, so that it will not hold what happens from now on. */
+bool gv_taking_is_cut(const struct gv_taking *taking);
 /* `done` is not called after this. One that is for the shelf is still saved. */
 void gv_taking_abandon(struct gv_taking *taking);

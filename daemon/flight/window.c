@@ -19,7 +19,7 @@ static int update_cpus(Gv__Summary *summary, struct gv_bytes state, struct gv_ar
 }
 
 int gv_window_write_opening(struct gv_bytes opening, const struct gv_state *state,
-                            const struct gv_frame *first, const Gv__Firing *cause,
+                            const struct gv_frame *first, struct gv_window_label label,
                             struct gv_buffer *out, struct gv_error *error)
 {
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
@@ -40,7 +40,9 @@ int gv_window_write_opening(struct gv_bytes opening, const struct gv_state *stat
     window.before = epoch->ledger;
     window.recording_since =
         summary->window ? summary->window->recording_since : summary->start_time;
-    window.cause = (Gv__Firing *)cause;
+    window.cause = (Gv__Firing *)label.cause;
+    window.cause_clocks = (Gv__Clocks *)label.cause_clocks;
+    window.number = label.number;
     summary->window = &window;
     summary->start_time = epoch->time;
     summary->clocks = epoch->clocks;
@@ -95,7 +97,7 @@ static int begin(struct gv_window *window, const struct gv_frame *frame, struct 
     struct gv_past *past = &window->past;
     size_t size = out->size;
     gv_preamble_write(out);
-    if (gv_window_write_opening(gv_buffer_bytes(&past->opening), past->state, frame, window->cause,
+    if (gv_window_write_opening(gv_buffer_bytes(&past->opening), past->state, frame, window->label,
                                 out, error) < 0)
         return -1;
     if (out->size - size + window->size > window->space) {
@@ -105,6 +107,12 @@ static int begin(struct gv_window *window, const struct gv_frame *frame, struct 
     gv_past_clear(past);
     window->begun = true;
     return 0;
+}
+
+static int fail_too_large(struct gv_window *window, struct gv_error *error)
+{
+    window->too_large = true;
+    return gv_fail(error, "it is too large");
 }
 
 int gv_window_take(struct gv_window *window, struct gv_bytes frames, struct gv_buffer *out,
@@ -119,6 +127,9 @@ int gv_window_take(struct gv_window *window, struct gv_bytes frames, struct gv_b
             if (frame.type == GV_FRAME_EPOCH && window->size < window->space &&
                 begin(window, &frame, out, error) < 0)
                 return -1;
+            if (frame.type == GV_FRAME_EPOCH && !window->begun &&
+                frame.sequence >= window->cause_first)
+                return fail_too_large(window, error);
         }
         window->size -= frame.sequence ? GV_MIN(window->size, frame.whole.size) : 0;
         if (!window->begun)
@@ -132,12 +143,11 @@ int gv_window_take(struct gv_window *window, struct gv_bytes frames, struct gv_b
 int gv_window_finish(struct gv_window *window, uint64_t time, Gv__End__Reason reason,
                      struct gv_buffer *out, struct gv_error *error)
 {
+    if (!window->begun && !window->size)
+        return fail_too_large(window, error);
     if (!window->begun) {
-        bool overwritten = window->size;
-        gv_fail(error, overwritten ? "the history was overwritten before it could be saved"
-                                   : "not even its last second fits");
-        return gv_cure(error, overwritten ? "record with a larger --buffer"
-                                          : "raise gaviald's --snapshot-space");
+        gv_fail(error, "the history was overwritten before it could be saved");
+        return gv_cure(error, "record with a larger --buffer");
     }
     Gv__End end = GV__END__INIT;
     end.time = time;

@@ -6,6 +6,7 @@
 #include "daemon/capture/flight.h"
 #include "daemon/flight/recorder.h"
 #include "daemon/server/private.h"
+#include "daemon/system/board.h"
 
 /* Small enough that a slow link shows progress. */
 #define PART_SIZE (256 * GV_KIB)
@@ -128,6 +129,9 @@ static void on_job(struct gv_job *job)
         gv_desk_free(desk);
         return;
     }
+    if (desk->request->action == GV__SNAPSHOT_REQUEST__ACTION__LIST &&
+        !gv_recorder_describe_saves(desk->recorder, &desk->reply, &desk->arena))
+        desk->result = gv_fail_memory(&desk->error);
     Gv__CaptureStatus status;
     if (desk->request->action != GV__SNAPSHOT_REQUEST__ACTION__READ)
         describe(desk, gv_recorder_find(desk->recorder, 0), &status);
@@ -145,6 +149,8 @@ static void on_taken(void *context, struct gv_taken *taken, const struct gv_erro
         desk->reply.name = (char *)taken->name;
         desk->reply.size = taken->size;
     } else {
+        if (desk->request->save)
+            gv_unsaved_add(&desk->recorder->unsaved, error);
         let_go(desk);
     }
     answer(desk, error);
@@ -176,6 +182,7 @@ static int take(struct gv_desk *desk, struct gv_error *error)
         .workers = recorder->registry->workers,
         .capture = capture,
         .cause = &cause,
+        .clocks = gv_board_clocks(),
         .before = request->before_ns,
         .after = request->after_ns,
         .shelf = request->save ? &recorder->settings->shelf : NULL,
@@ -233,7 +240,7 @@ static int serve(struct gv_desk *desk, struct gv_error *error)
     case GV__SNAPSHOT_REQUEST__ACTION__OPEN:
     case GV__SNAPSHOT_REQUEST__ACTION__READ:
         desk->job_running = true;
-        gv_workers_submit(desk->recorder->registry->workers, &desk->job);
+        gv_workers_submit_bulk(desk->recorder->registry->workers, &desk->job);
         return 0;
     default:
         gv_fail(error, "this gaviald (" GV_VERSION ") does not know that request");

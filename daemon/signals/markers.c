@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "common/clock.h"
+#include "daemon/flight/judge.h"
 #include "daemon/signals/door.h"
 #include "daemon/signals/mark_ring.h"
 #include "protocol/gavial_mark.h"
@@ -38,24 +39,34 @@ struct gv_markers {
     struct event *wake;
 };
 
-static void write_marker(struct gv_markers *markers, uint16_t type, int32_t pid, int32_t tid,
-                         uint64_t time, struct gv_marker_record record, struct gv_bytes text)
+/* `ring` is the one that gave the marker, or NULL for the record of a loss. */
+static void write_marker(struct gv_markers *markers, const struct gv_mark_ring *ring, int32_t pid,
+                         int32_t tid, uint64_t time, struct gv_marker_record record,
+                         struct gv_bytes text)
 {
     uint8_t raw[sizeof(record) + GAVIAL_MARK_TEXT];
     uint64_t placed = GV_MAX(time, markers->outlet->floor);
     record.late = placed - time;
     memcpy(raw, &record, sizeof(record));
     memcpy(raw + sizeof(record), text.data, text.size);
-    gv_outlet_write(markers->outlet,
-                    (struct gv_sample){placed, .pid = pid, .tid = tid, .event = type,
-                                       .raw = {raw, sizeof(record) + text.size}});
+    const struct gv_sample sample = {
+        .time = placed,
+        .pid = pid,
+        .tid = tid,
+        .event = ring ? markers->type : markers->loss_type,
+        .raw = {raw, sizeof(record) + text.size},
+    };
+    struct gv_judge *judge = markers->outlet->journal->judge;
+    if (ring && judge)
+        gv_judge_marker(judge, &sample, ring->uid);
+    gv_outlet_write(markers->outlet, sample);
 }
 
 /* A `pid` of 0 is nobody in particular, and a `count` of 0 an unknown number. */
 static void write_loss(struct gv_markers *markers, pid_t pid, uint64_t count, uint64_t time)
 {
     markers->outlet->tallies[markers->type].lost += count;
-    write_marker(markers, markers->loss_type, pid, pid ?: -1, time,
+    write_marker(markers, NULL, pid, pid ?: -1, time,
                  (struct gv_marker_record){GV_MARKER_LOST, .value = (double)count},
                  (struct gv_bytes){(const uint8_t *)"", 0});
 }
@@ -80,7 +91,7 @@ static void take(void *context, struct gv_mark_ring *ring, const struct gavial_m
     bool known = slot->kind >= GV_MARKER_INSTANT && slot->kind <= GV_MARKER_SHARED_END;
     int32_t tid = ring->foreign || slot->tid <= 0 ? ring->pid : slot->tid;
     write_marker(
-        markers, markers->type, ring->pid, tid ?: -1, time,
+        markers, ring, ring->pid, tid ?: -1, time,
         (struct gv_marker_record){known ? slot->kind : GV_MARKER_INSTANT, slot->tid, 0,
                                   slot->value},
         (struct gv_bytes){(const uint8_t *)slot->text, GV_MIN(slot->length, GAVIAL_MARK_TEXT)});

@@ -17,5 +17,5 @@ static inline void gv_outlet_write(struct gv_outlet *outlet, struct gv_sample sa
 {
     sample.cpu = GV_NO_CPU;
     outlet->tallies[sample.event].written++;
-    gv_journal_signal(outlet->journal, &sample);
+    gv_journal_sample(outlet->journal, &sample);
 }

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.support.flight import Flight
 from tests.support.programs import GAVIALD, TOP, Daemon, gavial, gavial_json, run
 
 
@@ -24,6 +25,31 @@ def test_it_takes_what_the_flags_take_however_it_was_saved(tmp_path, text):
     info = gavial_json("info", tmp_path / "a b#1.gav")
     assert (info["mode"], info["stop_reason"]) == ("one_shot", "duration")
     assert info["options"][-1] == {"name": "frequency", "value": "101"}
+
+
+@pytest.mark.usefixtures("privileged")
+@pytest.mark.parametrize("pasted", [
+    "marker:late\u00a0frame*", "\u00a0marker:late\u202fframe*\u00a0",
+    "marker:late\u2009fra\u00adme*",
+    "\u200bmarker:\u2060late frame*\u200e", "\u201cmarker:late frame*\u201d",
+    "marker:\u2018late frame*\u2019",
+], ids=ascii)
+@pytest.mark.parametrize("place", ["file", "option"])
+def test_a_pasted_trigger_fires_as_it_looks(tmp_path, pasted, place):
+    options = ("--trigger", pasted) if place == "option" else (
+        "--config", write(tmp_path, f"trigger\u00a0=\u3000{pasted}\n"))
+    with Flight(tmp_path / "snapshots", *options) as flight:
+        for text in "late frame 1", "lateframe", "late  frame", "late\u00a0frame 2":
+            gavial("mark", text)
+        firings = flight.take(tmp_path / "now.gav")["firings"]
+    assert [firing["text"] for firing in firings if firing["kind"] == "marker"] == [
+        "late frame 1", "late\u00a0frame 2"]
+
+
+def test_quotes_keep_what_would_begin_a_comment(tmp_path):
+    path = tmp_path / "a #1 ;2.gav"
+    run(GAVIALD, "--config", write(tmp_path, f'output = "{path}" # mine\nduration = 10ms\n'))
+    assert path.exists()
 
 
 def test_the_command_line_has_the_last_word(tmp_path):
@@ -53,8 +79,9 @@ def test_a_mistake_is_named_with_its_line(tmp_path, line, said):
 
 
 @pytest.mark.parametrize("content, said", [
-    ("quiet = yes\n".encode("utf-16"), "save it as UTF-8"), (b"#\n" * 200_000, "too large")],
-    ids=["utf-16", "huge"])
+    ("quiet = yes\n".encode("utf-16"), "save it as UTF-8"), (b"#\n" * 200_000, "too large"),
+    ("# \xe9\ntrigger = marker:a\xa0b\n".encode("cp1252"), ":2: this line is not UTF-8")],
+    ids=["utf-16", "huge", "cp1252"])
 def test_what_is_no_configuration_is_refused(tmp_path, content, said):
     assert said in run(GAVIALD, "--config", write(tmp_path, content), status=2).stderr
 

@@ -1,6 +1,8 @@
 """The flight recorder: its history, its triggers and its snapshots."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -74,24 +76,25 @@ def test_a_signal_a_marker_and_a_filtered_tracepoint_each_save_one(shelf, tmp_pa
     with Flight(shelf, "--trigger", "marker:under*", "--live-rate", "20ms", "--trigger",
                 'event:sched:sched_process_exit:comm == "doomed"') as flight:
         gavial("mark", "overrun")
-        run(WORKLOAD, "name", "spared")
+        run(shutil.copy("/bin/true", tmp_path / "spared"))
+        asked = time.time_ns()
         flight.signal(signal.SIGUSR1)
         flight.await_snapshot(1)
+        saved_by = time.time_ns()
         gavial("mark", "underrun 7")
         flight.await_snapshot(2)
-        run(WORKLOAD, "name", "doomed")
+        run(shutil.copy("/bin/true", tmp_path / "doomed"))
         flight.await_snapshot(3)
         listed = flight.list()
         gavial("snapshot", flight.target, "--fetch", 2, cwd=tmp_path)
         last = gavial_json("info", flight.target, "--snapshot", "last")
         said = gavial("snapshot", flight.target, "--fetch", "../x", status=2).stderr
         text = gavial("snapshot", flight.target, "--list").stdout
-    # A sanitizer's leak check is one more task of that name.
-    assert [trigger["fired"] for trigger in listed["recorder"]["triggers"]] in ([1, 1], [1, 2])
+    assert [trigger["fired"] for trigger in listed["recorder"]["triggers"]] == [1, 1]
     assert [(saved["name"], saved["cause"]["text"]) for saved in listed["snapshots"]] == [
         ("000001-signal.gav", None), ("000002-marker.gav", "underrun 7"),
         ("000003-event.gav", "sched:sched_process_exit")]
-    assert abs(listed["snapshots"][0]["realtime"] - time.time_ns()) < 120 * SECOND
+    assert asked <= listed["snapshots"][0]["realtime"] <= saved_by
     assert (tmp_path / "000002-marker.gav").read_bytes() == flight.await_snapshot(2).read_bytes()
     assert last["cause"]["kind"] == "event" and "no snapshot '../x'" in said
     assert "underrun 7" in text
@@ -169,30 +172,6 @@ def test_another_daemon_of_the_board_reaches_the_recorder(shelf, gav, tmp_path):
     assert gavial_json("info", gav)["daemon"]["pid"] == recorder.pid
 
 
-def test_snapshots_are_limited_in_number_and_size(shelf):
-    with Flight(shelf, "--max-snapshots", 2, "--snapshot-space", "400K",
-                "--buffer", "1M") as flight:
-        shelf.mkdir()
-        (shelf / "notes.txt").write_text("mine")
-        for _ in range(3):
-            gavial("snapshot", flight.target, "--save")
-        assert sorted(path.name[:6] for path in shelf.iterdir()) == ["000002", "000003", "notes."]
-        wait_for(lambda: workload("pingpong", 30000, CPUS[-1]) and
-                 flight.list()["recorder"]["history_size"] > 600 << 10, "a long history")
-        gavial("snapshot", flight.target, "--save")
-    assert sum(path.stat().st_size for path in shelf.glob("*.gav")) <= 400 << 10
-    assert_balanced(gavial_json("info", shelf / "000004-request.gav"))
-
-
-def test_a_storm_of_firings_saves_one_snapshot(shelf):
-    with Flight(shelf, "--trigger", "event:sched:sched_switch", "--snapshot-interval", "1h",
-                "--live-rate", "20ms") as flight:
-        flight.await_snapshot()
-        wait_for(lambda: workload("pingpong", 5000, CPUS[-1]) and
-                 flight.list()["recorder"]["triggers"][0]["fired"] > 20000, "the storm")
-    assert len(list(shelf.iterdir())) == 1
-
-
 def test_a_saved_snapshot_is_fetched_over_a_link_that_drops(shelf, gav):
     with Flight(shelf) as flight:
         wait_for(lambda: workload("pingpong", 30000, CPUS[-1]) and
@@ -203,11 +182,16 @@ def test_a_saved_snapshot_is_fetched_over_a_link_that_drops(shelf, gav):
     assert link.made == 2 and gav.read_bytes() == flight.await_snapshot().read_bytes()
 
 
+def logged_until(log):
+    """The file is missing for a moment each time that a new one begins."""
+    return json.loads(gavial("info", "--json", log, status=None).stdout or '{"to": 0}')["to"]
+
+
 @pytest.mark.parametrize("folder", ["/dev/shm", None], ids=["tmpfs", "disk"])
 def test_the_history_survives_kill_9(shelf, tmp_path, folder):
     with tempfile.TemporaryDirectory(dir=folder or tmp_path) as place, \
             Background(WORKLOAD, "name", "old one", stdin=subprocess.PIPE) as old:
-        options = "--flight-log", f"{place}/log.gav", "--buffer", "128K"
+        options = "--flight-log", f"{place}/log.gav", "--buffer", "128K", "--live-rate", "20ms"
         old.wait_for_line("named")
         with Flight(shelf, *options) as flight:
             assert "another gaviald" in run(GAVIALD, "--flight", "--listen", f"unix:{place}/s",
@@ -217,7 +201,8 @@ def test_the_history_survives_kill_9(shelf, tmp_path, folder):
             measured = workload("pingpong", 300)
             old.process.stdin.close()
             old.finish()
-            time.sleep(2)
+            ended = time.monotonic_ns()
+            wait_for(lambda: logged_until(f"{place}/log.gav") > ended, "the log to catch up")
             flight.finish(signal.SIGKILL, -signal.SIGKILL)
         with Flight(shelf, *options) as flight:
             assert [saved["cause"]["kind"] for saved in flight.list()["snapshots"]] == ["recovery"]

@@ -32,5 +32,11 @@ class Flight(Daemon):
         gavial("snapshot", self.target, "-o", path, *options)
         return gavial_json("info", path)
 
+    def settle(self) -> Any:
+        """Waits until every firing so far is saved or given up, and returns the list."""
+        gavial("snapshot", self.target, "-o", self.folder.with_name("settled.gav"), "--no-fetch")
+        wait_for(lambda: not self.list()["pending"], "the snapshots to be saved")
+        return self.list()
+
     def await_snapshot(self, number: int = 1) -> Path:
         return wait_for(lambda: next(self.folder.glob(f"{number:06}-*.gav"), None), "a snapshot")

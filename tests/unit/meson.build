@@ -12,6 +12,7 @@ foreach name : [
   'pmu',
   'print_format',
   'report',
+  'retention',
   'signals',
   'stat',
   'states',

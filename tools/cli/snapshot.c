@@ -52,11 +52,29 @@ static void print_recorder(const Gv__CaptureStatus *recorder)
         gv_log(GV_LOG_WARNING, "its triggers match more threads than it can watch");
 }
 
+static void print_saves(const Gv__SnapshotReply *reply)
+{
+    if (reply->pending)
+        printf("%u snapshot%s still to be saved.\n", reply->pending,
+               reply->pending == 1 ? " is" : "s are");
+    if (reply->disk_full)
+        gv_print_line("The disk of %s is full, so older snapshots make room for new ones.",
+                      reply->folder);
+    if (!reply->last_unsaved)
+        return;
+    gv_print_line("%s snapshot%s could not be saved. The last time, %s.",
+                  gv_format_count(reply->unsaved).text, reply->unsaved == 1 ? "" : "s",
+                  reply->last_unsaved->cause);
+    if (*reply->last_unsaved->cure)
+        gv_print_line("  %s", reply->last_unsaved->cure);
+}
+
 static int print_list(const Gv__SnapshotReply *reply, struct gv_error *error)
 {
     static const struct gv_table_column columns[] = {
         {"Name", true}, {"Time", true}, {"Size"}, {"Cause", true}, {0}};
     print_recorder(reply->recorder);
+    print_saves(reply);
     if (!reply->n_saved) {
         gv_print_line("There are no snapshots in %s.", reply->folder);
         return 0;

@@ -14,14 +14,16 @@ json_t *gv_json_firing(const Gv__Firing *firing)
 {
     if (!firing)
         return json_null();
-    return json_pack(
-        "{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:o,s:o,s:o,s:o}", "kind",
-        gv_enum_name(&gv__firing__kind__descriptor, (int)firing->kind).text, "trigger",
-        *firing->trigger ? TEXT(firing->trigger) : json_null(), "count", U64(firing->count), "time",
-        U64(firing->time), "tid", firing->tid > 0 ? json_integer(firing->tid) : json_null(), "comm",
-        bytes_or_null(firing->comm), "from", U64(firing->from), "to", U64(firing->to), "ongoing",
-        firing->ongoing, "limit_ns", U64(firing->limit_ns), "period_ns", U64(firing->period_ns),
-        "text", bytes_or_null(firing->text), "description", TEXT(gv_firing_describe(firing).text));
+    return json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o}", "kind",
+                     gv_enum_name(&gv__firing__kind__descriptor, (int)firing->kind).text, "trigger",
+                     *firing->trigger ? TEXT(firing->trigger) : json_null(), "count",
+                     U64(firing->count), "time", U64(firing->time), "tid",
+                     firing->tid > 0 ? json_integer(firing->tid) : json_null(), "comm",
+                     bytes_or_null(firing->comm), "from", U64(firing->from), "to", U64(firing->to),
+                     "ongoing", firing->ongoing, "limit_ns", U64(firing->limit_ns), "period_ns",
+                     U64(firing->period_ns), "text", bytes_or_null(firing->text), "uid",
+                     firing->marker_owner_case ? U64(firing->uid) : json_null(), "description",
+                     TEXT(gv_firing_describe(firing).text));
 }
 
 json_t *gv_json_firings(const struct gv_model *model)
@@ -58,6 +60,12 @@ json_t *gv_json_snapshots(const Gv__SnapshotReply *reply)
                                              U64(saved->size), "realtime", U64(saved->realtime),
                                              "cause", gv_json_firing(saved->cause)));
     }
-    return json_pack("{s:o,s:o,s:o}", "recorder", recorder(reply->recorder), "folder",
-                     *reply->folder ? TEXT(reply->folder) : json_null(), "snapshots", snapshots);
+    const Gv__Problem *problem = reply->last_unsaved;
+    return json_pack(
+        "{s:o,s:o,s:o,s:b,s:o,s:o,s:o}", "recorder", recorder(reply->recorder), "folder",
+        *reply->folder ? TEXT(reply->folder) : json_null(), "snapshots", snapshots, "disk_full",
+        reply->disk_full, "pending", U64(reply->pending), "unsaved", U64(reply->unsaved),
+        "last_unsaved",
+        problem ? json_pack("{s:o,s:o}", "cause", TEXT(problem->cause), "cure", TEXT(problem->cure))
+                : json_null());
 }

@@ -14,10 +14,14 @@ export interface Flight {
   recorder: { history_ns: number; history_size: number;
     triggers: { trigger: string; fired: number }[] } | null;
   snapshots: Saved[];
+  disk_full: boolean;
+  pending: number;
+  unsaved: number;
+  last_unsaved: { cause: string } | null;
 }
 
 export function flightRecorder(
-  { recorder, snapshots }: Flight,
+  { recorder, snapshots, ...saves }: Flight,
   steer: (ask: string) => void,
   open: (snapshot: string) => void,
 ): Child[] {
@@ -39,6 +43,13 @@ export function flightRecorder(
       h("div.line", null, button("Look now", () => open("now")),
         button("Save a snapshot", () => steer("save")), button("Refresh", () => steer("status")),
         button("Turn off", () => steer("land")))),
+    saves.pending > 0 &&
+      h("p.note", null, `${format.counted(saves.pending, "snapshot")} still to be saved`),
+    saves.disk_full &&
+      h("p.note", null, "The board's disk is full, so older snapshots make room for new ones"),
+    saves.last_unsaved && h("p.note", null,
+      `${format.counted(saves.unsaved, "snapshot")} could not be saved. The last time, ` +
+      saves.last_unsaved.cause),
     snapshots.length > 0 && h("h3", null, "Snapshots"),
     snapshots.length > 0 &&
       h("div.list", { ariaLabel: "Snapshots" }, ...[...snapshots].reverse().map(item)),
