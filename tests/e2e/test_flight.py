@@ -102,6 +102,7 @@ def test_a_signal_a_marker_and_a_filtered_tracepoint_each_save_one(shelf, tmp_pa
         assert_balanced(gavial_json("info", saved))
 
 
+@pytest.mark.real_time(bears_ms=4)
 @pytest.mark.parametrize("kind, fired, spared", [("hog", "wait", None),
                                                  ("compute", "cycle", "wait"),
                                                  ("mutex", "cycle", "wait")])
@@ -184,7 +185,7 @@ def test_a_saved_snapshot_is_fetched_over_a_link_that_drops(shelf, gav):
 
 def logged_until(log):
     """The file is missing for a moment each time that a new one begins."""
-    return json.loads(gavial("info", "--json", log, status=None).stdout or '{"to": 0}')["to"]
+    return json.loads(gavial("info", "--json", log, status=(0, 3)).stdout or '{"to": 0}')["to"]
 
 
 @pytest.mark.parametrize("folder", ["/dev/shm", None], ids=["tmpfs", "disk"])

@@ -138,7 +138,7 @@ def test_restarts_replace_only_recoveries(shelf, tmp_path):
     for start in range(5):
         with Flight(shelf, "--max-snapshots", 3, "--flight-log", log, *QUIET) as flight:
             save(flight, 0 if start else 2)
-            wait_for(lambda: gavial("info", log, status=None).returncode == 0, "the log")
+            wait_for(lambda: gavial("info", log, status=(0, 3)).returncode == 0, "the log")
             flight.finish(signal.SIGKILL, -signal.SIGKILL)
     assert names(shelf) == ["000001-request.gav", "000002-request.gav", "000006-recovery.gav"]
 
