@@ -128,6 +128,15 @@ def test_the_stacks_of_migrations(tmp_path):
     assert "set_task_cpu" in text and "set_task_cpu" in page.read_text()
 
 
+@pytest.mark.usefixtures("two_cpus")
+def test_a_mover_outside_the_scope_is_given_no_stack(tmp_path):
+    # A running thread that changes its own affinity is moved by a migration thread.
+    done = gavial("migrate", "local", "-g", "--detail", "--flame-graph", tmp_path / "moves.html",
+                  "--command-only", "--filter", 'comm ~ "hop*"', "--", *HOP)
+    assert f"leave out {HOPS} of {HOPS} migrations" in done.stderr
+    assert "[unknown]" not in done.stdout and "most common stack" not in done.stdout
+
+
 def test_a_file_without_migrations_says_how_to_record_them(gav):
     run(GAVIALD, "-o", gav, "-d", "10ms", "-F", 0)
     assert "record with --wakeups" in gavial("migrate", gav, status=3).stderr

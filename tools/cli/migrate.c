@@ -31,6 +31,7 @@ struct run {
     struct gv_migrate migrate;
     struct gv_filter filter;
     struct gv_selection span; /* for the stacks, which are the movers' and not the moved tasks' */
+    uint64_t without_stack;   /* the migrations whose mover was outside the scope */
     uint64_t printed_to;
     json_t *details;
 };
@@ -126,6 +127,12 @@ static void print_intervals(struct run *run, uint64_t time)
     }
 }
 
+static bool has_stack(const struct gv_event *event)
+{
+    const struct gv_sample_extra *extra = event->sample->extra;
+    return extra && (extra->stack.count || extra->user_stack.size);
+}
+
 static int show_detail(struct run *run, const struct gv_event *event,
                        const struct gv_migration *migration, struct gv_error *error)
 {
@@ -137,8 +144,10 @@ static int show_detail(struct run *run, const struct gv_event *event,
         return run->details ? 0 : gv_fail_memory(error);
     }
     gv_print_migration(migration, event->task);
-    const struct gv_stack *stack = run->stacks ? gv_naming_stack(naming, event) : NULL;
-    return run->stacks && (!stack || !gv_print_stack(naming, stack)) ? gv_fail_memory(error) : 0;
+    if (!run->stacks || !has_stack(event))
+        return 0;
+    const struct gv_stack *stack = gv_naming_stack(naming, event);
+    return stack && gv_print_stack(naming, stack) ? 0 : gv_fail_memory(error);
 }
 
 static int take(struct run *run, const struct gv_event *event, struct gv_error *error)
@@ -149,8 +158,10 @@ static int take(struct run *run, const struct gv_event *event, struct gv_error *
     print_intervals(run, GV_MIN(event->time, run->migrate.model->end_time - 1));
     if (!gv_migrate_add(&run->migrate, event, &migration))
         return 0;
-    if (wants_stacks(run))
+    if (wants_stacks(run) && has_stack(event))
         gv_profile_add(&run->profiling.profile, event);
+    else if (wants_stacks(run))
+        run->without_stack++;
     /* Where it is not known whether one crossed, it may have. */
     return run->detail && migration.sharing.llc != GV_YES
                ? show_detail(run, event, &migration, error)
@@ -250,6 +261,13 @@ static int finish(struct run *run, struct gv_error *error)
                            (run->stacks && print_stacks(run, error) < 0)))
         return -1;
     fflush(stdout);
+    if (run->without_stack)
+        gv_log(
+            GV_LOG_WARNING,
+            "the stacks leave out %s of %s migrations, which threads outside the capture's scope "
+            "made",
+            gv_format_count(run->without_stack).text,
+            gv_format_count(run->migrate.counts.total).text);
     if (gv_reading_finish(reading, error) < 0 ||
         (run->flame_path && write_flame_graph(run, error) < 0))
         return -1;
