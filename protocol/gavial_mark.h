@@ -94,11 +94,13 @@ struct gavial_mark_ring {
     uint32_t slots;
     int32_t pid;
     int32_t fd;
-    uint32_t readers; /* whoever sends the ring adds one for the receiver */
-    uint32_t owed;    /* a bit for each door that was full */
-    uint32_t head;    /* the next marker's number */
-    uint32_t inode;   /* of the memfd */
-    uint32_t unused[24];
+    uint32_t readers;     /* whoever sends the ring adds one for the receiver */
+    uint32_t owed;        /* a bit for each door that was full */
+    uint32_t head;        /* the next marker's number */
+    uint32_t inode;       /* of the memfd */
+    int64_t clock_offset; /* what the process's time namespace adds to the times in the slots */
+    uint32_t knows_clock; /* if 0, the daemon has to find that offset out */
+    uint32_t unused[21];
 };
 
 /* Weak, so that all files of a program share them. */
@@ -208,6 +210,27 @@ static inline void gavial_mark_forget(void)
         munmap(ring, gavial_mark_size(ring->slots));
 }
 
+/* The process may be gone before a daemon can look at its time namespace. */
+static inline void gavial_mark_note_clock(struct gavial_mark_ring *ring)
+{
+    struct stat own, children;
+    /* The offsets are those for children, which differ after unshare(2). */
+    if (stat("/proc/self/ns/time", &own) < 0 ||
+        stat("/proc/self/ns/time_for_children", &children) < 0 || own.st_ino != children.st_ino)
+        return;
+    int fd = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    char text[64] = "";
+    long long seconds, nanoseconds;
+    if (read(fd, text, sizeof(text) - 1) > 0 &&
+        sscanf(text, "%*s %lld %lld", &seconds, &nanoseconds) == 2) {
+        ring->clock_offset = seconds * 1000000000 + nanoseconds;
+        ring->knows_clock = 1;
+    }
+    close(fd);
+}
+
 static inline struct gavial_mark_ring *gavial_mark_create(void)
 {
     /* These need _GNU_SOURCE by name: MFD_CLOEXEC and MFD_ALLOW_SEALING; F_ADD_SEALS; and the
@@ -235,6 +258,7 @@ static inline struct gavial_mark_ring *gavial_mark_create(void)
     ring->fd = fd;
     ring->inode = (uint32_t)file.st_ino;
     ring->readers = 1; /* other threads write until it is known that nobody listens */
+    gavial_mark_note_clock(ring);
     return ring;
 }
 

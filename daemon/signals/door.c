@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "common/file.h"
+#include "daemon/signals/ring_search.h"
 #include "protocol/gavial_mark.h"
 
 enum {
@@ -26,6 +27,7 @@ struct gv_door {
     struct gv_workers *workers;
     struct event *event;
     struct event *retry;
+    struct gv_ring_search *search;
     struct caller callers[MAX_CALLERS]; /* oldest first */
     size_t caller_count;
 };
@@ -143,6 +145,7 @@ static void admit(struct gv_door *door, int link)
 
 void gv_door_empty(struct gv_door *door)
 {
+    gv_ring_search_poll(door->search);
     hear_callers(door);
     /* Even an accept that finds nobody makes a socket, and this comes in every round. */
     if (poll(&(struct pollfd){door->fd, POLLIN}, 1, 0) == 0)
@@ -177,51 +180,8 @@ bool gv_door_listen(struct gv_door *door, struct event_base *base, struct gv_wor
     door->workers = workers;
     door->event = event_new(base, door->fd, EV_READ | EV_PERSIST, on_knock, door);
     door->retry = evtimer_new(base, on_knock, door);
-    return door->event && door->retry && event_add(door->event, NULL) == 0;
-}
-
-/* Opens a process's descriptor, if it is a ring of our channel. Returns it, or -errno. */
-static int open_ring(pid_t pid, long fd)
-{
-    char path[64], name[64], wanted[96], found[96] = "";
-    snprintf(path, sizeof(path), "/proc/%d/fd/%ld", pid, fd);
-    /* Opening some files has effects, so it is pinned first, and then looked at. */
-    GV_SCOPED(gv_close) int pinned = open(path, O_PATH | O_CLOEXEC);
-    if (pinned < 0)
-        return -errno;
-    gavial_mark_name(name);
-    snprintf(wanted, sizeof(wanted), "/memfd:%s (deleted)", name);
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", pinned);
-    if (readlink(path, found, sizeof(found) - 1) < 0 || strcmp(found, wanted) != 0)
-        return -ENOENT;
-    int ring = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    return ring < 0 ? -errno : ring;
-}
-
-static void find_rings(const struct gv_door *door, struct gv_error *note)
-{
-    GV_AUTO(fclose) FILE *locks = fopen("/proc/locks", "re");
-    if (!locks) {
-        gv_fail_errno(note, errno,
-                      "programs that made their first marker before the capture are not heard: "
-                      "cannot read /proc/locks");
-        gv_cure(note, "build the kernel with CONFIG_FILE_LOCKING");
-        return;
-    }
-    for (char line[256]; fgets(line, sizeof(line), locks);) {
-        pid_t pid;
-        long long byte;
-        if (sscanf(line, "%*d: POSIX ADVISORY READ %d %*s %lld", &pid, &byte) != 2 ||
-            byte < GAVIAL_MARK_LOCK || byte > INT32_MAX)
-            continue;
-        GV_SCOPED(gv_close) int ring = open_ring(pid, (long)(byte - GAVIAL_MARK_LOCK));
-        if (ring >= 0) {
-            door->owner.offer(door->owner.context, ring, pid, false);
-        } else if (ring != -ENOENT && ring != -ESRCH) {
-            gv_fail_errno(note, -ring, "the markers of process %d are not heard", pid);
-            gv_cure(note, "run gaviald as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
-        }
-    }
+    door->search = gv_ring_search_new(door->owner, workers);
+    return door->event && door->retry && door->search && event_add(door->event, NULL) == 0;
 }
 
 static int open_door(struct gv_door *door, struct gv_error *note)
@@ -251,7 +211,7 @@ struct gv_door *gv_door_new(struct gv_door_owner owner, struct gv_error *note)
         return NULL;
     }
     door->owner = owner;
-    find_rings(door, note);
+    gv_ring_search_all(owner, note);
     return door;
 }
 
@@ -263,6 +223,7 @@ void gv_door_free(struct gv_door *door)
         dismiss(door, 0);
     gv_event_free(door->event);
     gv_event_free(door->retry);
+    gv_ring_search_free(door->search);
     if (door->fd >= 0) {
         shutdown(door->fd, SHUT_RDWR);
         close_later(door, door->fd);

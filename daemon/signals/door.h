@@ -19,6 +19,7 @@ struct gv_door;
 struct gv_door *gv_door_new(struct gv_door_owner owner, struct gv_error *note);
 /* From here on it belongs to the loop, and offers rings as they are sent. */
 bool gv_door_listen(struct gv_door *door, struct event_base *base, struct gv_workers *workers);
-/* Offers every ring that has been sent so far. */
+/* Offers every ring that has been sent so far. Now and then it also starts a search for rings that
+ * cannot be sent, which are offered later. */
 void gv_door_empty(struct gv_door *door);
 void gv_door_free(struct gv_door *door);

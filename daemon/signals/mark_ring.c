@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "common/clock.h"
 #include "protocol/gavial_mark.h"
 
 enum {
@@ -53,6 +54,7 @@ bool gv_mark_ring_open(struct gv_mark_ring *ring, int fd, pid_t pid, bool sent)
         .pid = pid,
         .foreign = shared->pid != pid,
         .uid = file.st_uid,
+        .clock = gv_mark_clock_of(shared, pid, sent),
     };
     if (!sent) {
         ring->next = head_of(ring);
@@ -87,7 +89,20 @@ static bool copy_slot(const struct gv_mark_ring *ring, uint32_t number,
         return false;
     memcpy(copy, slot, sizeof(*copy));
     GAVIAL_MARK_FENCE(__ATOMIC_ACQUIRE);
+    copy->time -= ring->clock.offset;
     return __atomic_load_n(&slot->stamp, __ATOMIC_RELAXED) == GAVIAL_MARK_STAMP(number);
+}
+
+bool gv_mark_ring_find_clock(struct gv_mark_ring *ring, uint64_t since, uint64_t until)
+{
+    uint32_t head = head_of(ring), recent = GV_MIN(head - ring->next, GV_MAX_AWAITED);
+    /* Only the newest is sure to be no older than the ring's handing over. */
+    for (uint32_t back = 1; !ring->clock.known && back <= recent; back++) {
+        struct gavial_mark_slot slot;
+        if (copy_slot(ring, head - back, &slot))
+            ring->clock = gv_mark_clock_estimate(slot.time, since, until ?: gv_now());
+    }
+    return ring->clock.known;
 }
 
 void gv_mark_ring_read(struct gv_mark_ring *ring, uint32_t most, bool last,

@@ -33,6 +33,7 @@ struct gv_markers {
     uint64_t start_time;
     uint64_t end_time;
     uint64_t now;
+    uint64_t drained_at; /* all markers and rings that came before this have been taken */
     uint64_t swept_at;
     uint64_t busy_at;
     struct event *watch; /* looks between rounds for a ring that is filling */
@@ -118,7 +119,8 @@ static void read_rings(struct gv_markers *markers, bool sweep)
                     (sweep && ring->pid > 0 && kill(ring->pid, 0) < 0 && errno == ESRCH);
         if (gv_mark_ring_waiting(ring) > ring->slots / 8)
             markers->busy_at = markers->now;
-        gv_mark_ring_read(ring, most, last, take, markers);
+        if (gv_mark_ring_find_clock(ring, markers->drained_at, markers->end_time) || last)
+            gv_mark_ring_read(ring, most, last, take, markers);
         tell_loss(markers, ring, markers->end_time ?: markers->now);
         if (last)
             close_ring(markers, ring);
@@ -178,6 +180,9 @@ static void on_offer(void *context, int fd, pid_t pid, bool sent)
         return;
     }
     markers->mapped += gavial_mark_size(ring.slots);
+    /* It was found by a search, and nobody knows how many markers it has made until now. */
+    if (!sent && markers->outlet)
+        write_loss(markers, pid, 0, markers->now);
     /* A program that has just begun may be in a hurry. */
     if (markers->watch) {
         markers->busy_at = markers->now = gv_now();
@@ -194,10 +199,12 @@ void gv_markers_drain(struct gv_markers *markers, uint64_t end_time)
 {
     if (!markers->door)
         return;
+    uint64_t began = gv_now();
     /* A ring that was sent before this round's time has markers that belong in it. */
     gv_door_empty(markers->door);
     markers->end_time = end_time;
-    read_rings(markers, gv_now() - markers->swept_at >= GV_SECOND);
+    read_rings(markers, began - markers->swept_at >= GV_SECOND);
+    markers->drained_at = began;
     if (markers->overrun)
         write_loss(markers, 0, 0, end_time ?: markers->now);
     markers->overrun = false;
@@ -235,6 +242,7 @@ static Gv__EventType *add_type(Gv__Attrs *attrs, struct gv_arena *arena, char *n
 static bool set_up(struct gv_markers *markers, Gv__Attrs *attrs, struct gv_arena *arena)
 {
     struct gv_error note = {0};
+    markers->drained_at = gv_now();
     markers->door = gv_door_new((struct gv_door_owner){markers, on_offer, on_overrun}, &note);
     /* Whoever may capture only their own command expects no more of its markers. */
     if (*note.cause && !(markers->door && attrs->command_only)) {

@@ -197,6 +197,20 @@ def test_a_program_in_another_pid_namespace_is_known_by_its_outer_id(gav):
     assert marker["comm"] == "marks" and marker["pid"] == marker["tid"] > 1
 
 
+def test_a_program_that_starts_in_another_network_namespace_is_found(daemon, gav):
+    with (Recorder(daemon.target, gav, *QUIET) as recorder, Marker() as near,
+          Marker("unshare", "--net", MARKS) as far):
+        assert near.listening and not far.listening
+        wait_for(lambda: far.ask("count 0") == "1", "the search")
+        assert far.ask("count 3") == "1"
+        recorder.stop()
+    assert [(event["event"], event["pid"]) for event in dump(gav)
+            if event["event"].startswith("marker")] == [
+        ("marker:lost", far.pid), *[("marker", far.pid)] * 3]
+    assert values(gav) == [0, 1, 2]
+    assert "some markers were lost" in gavial("check", gav, status=1).stdout
+
+
 def test_markers_can_be_left_out(gav):
     assert run(GAVIALD, "-o", gav, *QUIET, "--no-markers", "--", MARKS, "count 1").stdout == "0\n"
     assert not markers(gav)

@@ -6,6 +6,7 @@ foreach name : [
   'damage',
   'drain',
   'mappings',
+  'mark_clock',
   'migrate',
   'noise',
   'old_kernels',
