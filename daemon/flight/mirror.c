@@ -5,10 +5,15 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "daemon/flight/recovery.h"
 #include "daemon/flight/window.h"
+
+#define PIECE (256 * GV_KIB)
+/* A little less than a usual round, so that each is synced. */
+#define SYNC_INTERVAL (900 * GV_MILLISECOND)
 
 struct gv_mirror {
     const char *path;
@@ -28,6 +33,7 @@ struct gv_mirror {
     struct gv_buffer out;
     int fd; /* -1 until the next epoch, if a write has failed */
     uint64_t size;
+    uint64_t synced_at;
     bool failed;
     struct gv_error error;
 };
@@ -43,10 +49,19 @@ static int flush(struct gv_mirror *mirror, struct gv_error *error)
     return result < 0 ? gv_fail_errno(error, -result, "cannot write %s", mirror->path) : 0;
 }
 
+/* The kernel would wait half a minute, and a reset would lose what led up to it. */
+static int sync_file(struct gv_mirror *mirror, struct gv_error *error)
+{
+    mirror->synced_at = gv_now();
+    if (mirror->fd >= 0 && !mirror->in_memory && fsync(mirror->fd) < 0)
+        return gv_fail_errno(error, errno, "cannot write %s", mirror->path);
+    return 0;
+}
+
 static int begin_file(struct gv_mirror *mirror, const struct gv_frame *epoch,
                       struct gv_error *error)
 {
-    if (flush(mirror, error) < 0)
+    if (flush(mirror, error) < 0 || sync_file(mirror, error) < 0)
         return -1;
     gv_close(&mirror->fd);
     if (rename(mirror->path, mirror->old_path) < 0 && errno != ENOENT)
@@ -81,7 +96,8 @@ static void run_write(struct gv_job *job)
         gv_buffer_append(&mirror->out, frame.whole.data, frame.whole.size);
         mirror->size += frame.whole.size;
     }
-    if (flush(mirror, &mirror->error) < 0)
+    if (flush(mirror, &mirror->error) < 0 ||
+        (gv_now() - mirror->synced_at >= SYNC_INTERVAL && sync_file(mirror, &mirror->error) < 0))
         stumble(mirror);
     mirror->in.size = 0;
 }
@@ -95,10 +111,20 @@ static void warn(struct gv_mirror *mirror)
     gv_log_problem(GV_LOG_WARNING, mirror->error.cause, mirror->error.cure);
 }
 
+static bool read_piece(struct gv_mirror *mirror)
+{
+    while (mirror->in.size < PIECE &&
+           gv_consumer_read(&mirror->consumer, &mirror->in, &(struct gv_error){0}) > 0)
+        continue;
+    return mirror->in.size;
+}
+
 static void on_capture(struct gv_consumer *consumer)
 {
     struct gv_mirror *mirror = GV_CONTAINER(consumer, struct gv_mirror, consumer);
-    while (!mirror->writing && gv_consumer_read(consumer, &mirror->in, &(struct gv_error){0}) > 0) {
+    while (!mirror->writing && read_piece(mirror)) {
+        /* The buffer is fitted to the board's memory as the capture starts. */
+        mirror->limit = gv_capture_options(consumer->capture)->buffer;
         mirror->writing = !mirror->in_memory;
         if (mirror->writing)
             gv_workers_submit(mirror->workers, &mirror->job);
@@ -127,7 +153,6 @@ static void on_written(struct gv_job *job)
 
 void gv_mirror_attach(struct gv_mirror *mirror, struct gv_capture *capture)
 {
-    mirror->limit = gv_capture_options(capture)->buffer;
     gv_consumer_attach(&mirror->consumer, capture, false);
 }
 

@@ -24,3 +24,16 @@ def test_with_sync_all_but_the_last_two_seconds_are_on_the_disk(tmp_path):
     info = gavial_json("info", tmp_path / "run.gav")
     assert info["stop_reason"] == "truncated" and info["selected"] > 0
     assert info["to"] > (cut - 2) * 1e9
+
+
+@pytest.mark.full
+def test_a_flight_log_on_the_disk_holds_the_last_seconds_before_the_cut(tmp_path):
+    with Guest(usual("x86")) as guest, guest.mounted_disk() as folder:
+        guest.run(f"{install(guest)} --flight --flight-log {folder}/log.gav >/dev/null 2>&1 &")
+        guest.wait_for(f"test -s {folder}/log.gav")
+        cut = float(guest.output("sleep 4; cat /proc/uptime").split()[0])
+        guest.qemu.close()
+        run("/sbin/e2fsck", "-fy", guest.disk, status=(0, 1))
+        run("/sbin/debugfs", "-R", f"dump log.gav {tmp_path}/log.gav", guest.disk)
+    # A round takes a second, and its sync follows it.
+    assert gavial_json("info", tmp_path / "log.gav")["to"] > (cut - 2.5) * 1e9
