@@ -1,5 +1,7 @@
 """Keys, resuming and the flight recorder, in the page."""
 
+import pytest
+
 from tests.support.flight import plant
 from tests.support.network import Cutter
 from tests.support.programs import GAVIALD, Daemon, gavial_json, run
@@ -45,6 +47,7 @@ def test_a_link_that_drops_is_shown_and_resumed(browser, daemon):
     assert info["complete"] and not [gap for gap in info["gaps"] if gap["reason"] == "dropped"]
 
 
+@pytest.mark.real_time(bears_ms=4)
 def test_the_flight_recorder_is_started_and_its_snapshot_opened(browser, privileged, tmp_path):
     with Daemon("--snapshots", tmp_path) as daemon, Server() as server:
         connect(browser, server, daemon.target)
