@@ -166,8 +166,7 @@ void gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t
     if (judge->moves)
         gv_moves_release(judge->moves, time);
     if (judge->threads.left_out && !judge->warned)
-        gv_log(GV_LOG_WARNING, "triggers match more than %d threads, and watch only that many",
-               GV_MAX_WATCHED);
+        gv_log(GV_LOG_WARNING, "there is no memory to watch every thread that triggers match");
     judge->warned = judge->threads.left_out;
 
     GV_EACH (held, &judge->found)
@@ -241,6 +240,7 @@ void gv_judge_free(struct gv_judge *judge)
     if (!judge)
         return;
     gv_moves_free(judge->moves);
+    gv_threads_clear(&judge->threads);
     GV_RELEASE(&judge->found);
     GV_RELEASE(&judge->earliest);
     free(judge);

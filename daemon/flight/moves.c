@@ -127,7 +127,7 @@ void gv_moves_sample(struct gv_moves *moves, int type, const struct gv_sample *s
         push(moves, move);
 }
 
-/* Neither exiting nor what a thread does under another name is a part of its cycle. */
+/* A thread's cycle ends at its exit, and when it takes another name. */
 void gv_moves_task(struct gv_moves *moves, const Gv__TaskRecord *record)
 {
     if (record->kind != GV__TASK_RECORD__KIND__FORK && moves->ids_agree && record->tid > 0 &&

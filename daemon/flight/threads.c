@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/median.h"
+#include "common/vector.h"
 
 /* Of its last 16 sleeps, interrupts must have ended this many for a thread to be paced by them. */
 #define PACED 4
@@ -11,7 +12,7 @@
 #define LEAST_INTERVALS 8
 /* A wakeup that overtakes its thread's switch does so by less than this. */
 #define OVERTAKING GV_MILLISECOND
-/* A thread that has slept this long gives its place to one that has none. */
+/* A thread that has not been seen for this long after a gap may have ended in it. */
 #define DORMANT (10 * GV_SECOND)
 
 /*
@@ -108,6 +109,7 @@ static void begin_cycle(struct gv_threads *threads, struct gv_watched *thread, u
         thread->intervals[thread->cycles++ % GV_INTERVALS_KEPT] = time - thread->cycle;
     rearm(threads, thread, GV__FIRING__KIND__CYCLE);
     thread->cycle = time;
+    thread->resumed = 0;
 }
 
 static void take_wakeup(struct gv_threads *threads, struct gv_watched *thread,
@@ -124,6 +126,8 @@ static void take_wakeup(struct gv_threads *threads, struct gv_watched *thread,
         thread->wakers = (uint16_t)(thread->wakers << 1 | move->by_interrupt);
         if (move->by_interrupt || __builtin_popcount(thread->wakers) < PACED)
             begin_cycle(threads, thread, move->time);
+        else
+            thread->resumed = move->time;
     }
     begin_wait(threads, thread, move->time);
 }
@@ -159,37 +163,48 @@ static void take_switch_out(struct gv_threads *threads, struct gv_watched *threa
     thread->since = move->time;
 }
 
-static struct gv_watched *find(struct gv_threads *threads, int32_t tid)
+/* The last wakeup by a task may have been the kill, so the thread is judged as it slept then. */
+static void take_end(struct gv_threads *threads, struct gv_watched *thread, uint64_t time)
 {
-    for (size_t i = 0; i < GV_MAX_WATCHED; i++)
-        if (threads->watched[i].tid == tid)
-            return &threads->watched[i];
-    return NULL;
+    judge(threads, thread,
+          (struct stretch){
+              .kind = GV__FIRING__KIND__CYCLE,
+              .from = thread->cycle,
+              .to = thread->resumed ?: time,
+              .ongoing = true,
+              .asleep = thread->resumed || thread->standing == GV_WATCHED_ASLEEP,
+          });
+    free(gv_map_remove(&threads->watched, (uint32_t)thread->tid));
 }
 
 static struct gv_watched *admit(struct gv_threads *threads, const struct gv_move *move)
 {
-    struct gv_watched *place = find(threads, 0);
-    for (size_t i = 0; !place && i < GV_MAX_WATCHED; i++) {
-        struct gv_watched *other = &threads->watched[i];
-        bool idle = other->standing == GV_WATCHED_ASLEEP || other->standing == GV_WATCHED_UNKNOWN;
-        uint64_t dormant = other->since + DORMANT;
-        if (idle && dormant < move->time && dormant + 3 * period_of(other) < move->time)
-            place = other;
+    struct gv_watched *thread = malloc(sizeof(*thread));
+    if (!thread || !gv_map_put(&threads->watched, (uint32_t)move->tid, thread)) {
+        free(thread);
+        threads->left_out = true;
+        return NULL;
     }
-    if (place)
-        *place = (struct gv_watched){move->tid, .since = move->time};
-    threads->left_out |= !place;
-    return place;
+    *thread = (struct gv_watched){.tid = move->tid, .since = move->time};
+    return thread;
+}
+
+void gv_threads_clear(struct gv_threads *threads)
+{
+    size_t position = 0;
+    for (struct gv_watched *thread; (thread = gv_map_next(&threads->watched, &position));)
+        free(thread);
+    gv_map_clear(&threads->watched);
 }
 
 static void forget(struct gv_threads *threads, const struct gv_move *move)
 {
     threads->blind += move->kind == GV_MOVE_BLIND;
     threads->blind -= move->kind == GV_MOVE_SIGHT && threads->blind;
-    for (size_t i = 0; i < GV_MAX_WATCHED; i++) {
-        threads->watched[i].standing = GV_WATCHED_UNKNOWN;
-        threads->watched[i].cycle = threads->watched[i].woken_running = 0;
+    size_t position = 0;
+    for (struct gv_watched *thread; (thread = gv_map_next(&threads->watched, &position));) {
+        thread->standing = GV_WATCHED_UNKNOWN;
+        thread->cycle = thread->woken_running = 0;
     }
 }
 
@@ -199,10 +214,10 @@ void gv_threads_take(struct gv_threads *threads, const struct gv_move *move)
         forget(threads, move);
         return;
     }
-    struct gv_watched *thread = find(threads, move->tid);
+    struct gv_watched *thread = gv_map_get(&threads->watched, (uint32_t)move->tid);
     if (move->kind == GV_MOVE_GONE || (move->kind == GV_MOVE_OUT && move->state == GV_STATE_DEAD)) {
         if (thread)
-            *thread = (struct gv_watched){0};
+            take_end(threads, thread, move->time);
         return;
     }
     if (threads->blind || (!thread && !(thread = admit(threads, move))))
@@ -223,10 +238,17 @@ void gv_threads_take(struct gv_threads *threads, const struct gv_move *move)
 
 void gv_threads_review(struct gv_threads *threads, uint64_t time)
 {
-    for (size_t i = 0; i < GV_MAX_WATCHED; i++) {
-        struct gv_watched *thread = &threads->watched[i];
+    GV_VECTOR(uint32_t) gone = {0};
+    size_t position = 0;
+    for (struct gv_watched *thread; (thread = gv_map_next(&threads->watched, &position));) {
         if (thread->standing == GV_WATCHED_WAITING)
             judge_wait(threads, thread, time, true);
         judge_cycle(threads, thread, time, true);
+        if (thread->standing == GV_WATCHED_UNKNOWN &&
+            thread->since + DORMANT + 3 * period_of(thread) < time)
+            GV_PUSH(&gone, (uint32_t)thread->tid);
     }
+    GV_EACH (tid, &gone)
+        free(gv_map_remove(&threads->watched, *tid));
+    GV_RELEASE(&gone);
 }

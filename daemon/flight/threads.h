@@ -5,16 +5,17 @@
  * A wait lasts from a wakeup or a preemption until the thread runs. A cycle lasts from a wakeup
  * until the thread sleeps again. Two kinds of sleep lie within a cycle: an uninterruptible one, and
  * one that a task ends, in a thread that interrupts usually wake. A thread with a steady period
- * that sleeps through the whole of its next one is taken to be stuck in its cycle.
+ * that sleeps through the whole of its next one is taken to be stuck in its cycle. A cycle that
+ * is unfinished when its thread ends counts with its time so far.
  */
 #pragma once
 
+#include "common/map.h"
 #include "protocol/sample.h"
 #include "protocol/task_state.h"
 #include "protocol/triggers.h"
 
 enum {
-    GV_MAX_WATCHED = 64,
     GV_INTERVALS_KEPT = 16,
 };
 
@@ -42,7 +43,7 @@ struct gv_move {
 };
 
 struct gv_watched {
-    int32_t tid; /* 0 in a free place */
+    int32_t tid;
     char comm[GV_COMM_SIZE];
     uint64_t triggers;
     uint64_t fired; /* for the wait and the cycle that are under way */
@@ -56,8 +57,9 @@ struct gv_watched {
     uint64_t since;
     uint64_t woken_running; /* when it was last woken before it had left its CPU */
     bool woken_by_interrupt;
-    uint64_t cycle;  /* when its latest began, or 0 */
-    uint16_t wakers; /* a bit for each of its last sleeps: an interrupt ended it */
+    uint64_t cycle;   /* when its latest began, or 0 */
+    uint64_t resumed; /* when a task last ended a sleep within that cycle, or 0 */
+    uint16_t wakers;  /* a bit for each of its last sleeps: an interrupt ended it */
     uint64_t intervals[GV_INTERVALS_KEPT];
     size_t cycles;
 };
@@ -69,11 +71,12 @@ struct gv_threads {
     void (*fire)(void *context, const Gv__Firing *firing);
     void *context;
 
-    struct gv_watched watched[GV_MAX_WATCHED];
+    struct gv_map watched; /* by tid */
     size_t blind;
-    bool left_out; /* some thread found no place */
+    bool left_out; /* memory ran out for some thread */
 };
 
+void gv_threads_clear(struct gv_threads *threads);
 void gv_threads_take(struct gv_threads *threads, const struct gv_move *move);
 /* Once every move up to `time` is taken: fires for the threads that are still stuck. */
 void gv_threads_review(struct gv_threads *threads, uint64_t time);

@@ -1,4 +1,4 @@
-/* Which sleeping threads a cycle trigger takes to be stuck. */
+/* Which threads a cycle trigger takes to be stuck. */
 #include "tests/support/unit.h"
 
 #include "common/clock.h"
@@ -38,6 +38,7 @@ static uint64_t stuck_after(const uint64_t *intervals_us)
         work(&threads, time);
     }
     gv_threads_review(&threads, time + GV_SECOND);
+    gv_threads_clear(&threads);
     gv_triggers_clear(&triggers);
     return period_us;
 }
@@ -71,6 +72,95 @@ static void a_thread_that_has_lost_its_period_is_only_asleep(void **state)
                      0);
 }
 
+struct watch {
+    struct gv_triggers triggers;
+    struct gv_threads threads;
+    size_t firings;
+    uint64_t length_ms; /* of the last */
+};
+
+static void note_length(void *context, const Gv__Firing *firing)
+{
+    struct watch *watch = context;
+    assert_true(firing->ongoing);
+    watch->firings++;
+    watch->length_ms = (firing->to - firing->from) / GV_MILLISECOND;
+}
+
+static int begin_watch(void **state)
+{
+    static struct watch watch;
+    watch = (struct watch){.threads = {&watch.triggers, note_length, &watch}};
+    *state = &watch;
+    return gv_set_trigger(&watch.triggers, "cycle:audio:100ms", &(struct gv_error){0});
+}
+
+static int end_watch(void **state)
+{
+    struct watch *watch = *state;
+    gv_threads_clear(&watch->threads);
+    gv_triggers_clear(&watch->triggers);
+    return 0;
+}
+
+static void move(struct watch *watch, int32_t tid, uint8_t kind, uint64_t time_ms)
+{
+    gv_threads_take(&watch->threads,
+                    &(struct gv_move){
+                        .time = time_ms * GV_MILLISECOND, .triggers = 1, .tid = tid, .kind = kind});
+}
+
+/* No review comes between its last cycle, at 10 s, and its end. */
+static void kill_asleep(struct watch *watch, uint64_t period_ms, uint64_t after_ms)
+{
+    for (uint64_t left = 10; left--;)
+        work(&watch->threads, (10000 - left * period_ms) * GV_MILLISECOND);
+    move(watch, AUDIO, GV_MOVE_WOKEN, 10000 + after_ms);
+    move(watch, AUDIO, GV_MOVE_IN, 10000 + after_ms);
+    move(watch, AUDIO, GV_MOVE_GONE, 10500 + after_ms);
+}
+
+static void a_deadlock_that_ends_in_a_kill_fires(void **state)
+{
+    struct watch *watch = *state;
+    kill_asleep(watch, 2, 300);
+    assert_int_equal(watch->firings, 1);
+    assert_int_equal(watch->length_ms, 300);
+}
+
+static void a_kill_between_two_cycles_does_not(void **state)
+{
+    struct watch *watch = *state;
+    kill_asleep(watch, 1000, 300);
+    assert_int_equal(watch->firings, 0);
+}
+
+static void each_of_many_threads_that_spin_until_their_end_fires(void **state)
+{
+    struct watch *watch = *state;
+    for (int32_t tid = 1; tid <= 1000; tid++) {
+        move(watch, tid, GV_MOVE_WOKEN, 1000);
+        move(watch, tid, GV_MOVE_IN, 1000);
+    }
+    for (int32_t tid = 1; tid <= 1000; tid++)
+        move(watch, tid, GV_MOVE_GONE, 1250);
+    assert_int_equal(watch->firings, 1000);
+    assert_int_equal(watch->length_ms, 250);
+    assert_int_equal(watch->threads.watched.count, 0);
+}
+
+static void a_thread_that_ended_in_a_gap_is_forgotten(void **state)
+{
+    struct watch *watch = *state;
+    move(watch, AUDIO, GV_MOVE_WOKEN, 1000);
+    move(watch, 0, GV_MOVE_FORGET, 1001);
+    gv_threads_review(&watch->threads, 20 * GV_SECOND);
+    assert_int_equal(watch->firings, 0);
+    assert_int_equal(watch->threads.watched.count, 0);
+}
+
+#define WATCHING(test) cmocka_unit_test_setup_teardown(test, begin_watch, end_watch)
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +168,10 @@ int main(void)
         cmocka_unit_test(late_wakeups_do_not_hide_it),
         cmocka_unit_test(nor_do_two_stalls_just_before_the_end),
         cmocka_unit_test(a_thread_that_has_lost_its_period_is_only_asleep),
+        WATCHING(a_deadlock_that_ends_in_a_kill_fires),
+        WATCHING(a_kill_between_two_cycles_does_not),
+        WATCHING(each_of_many_threads_that_spin_until_their_end_fires),
+        WATCHING(a_thread_that_ended_in_a_gap_is_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
