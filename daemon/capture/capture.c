@@ -198,6 +198,15 @@ static void on_surveyed(void *context)
         on_wake(capture);
 }
 
+static void on_delivered(void *context)
+{
+    struct gv_capture *capture = context;
+    if (capture->phase == GV_PHASE_STOPPING)
+        try_to_end(capture);
+    else
+        gv_capture_notify(capture);
+}
+
 static void on_duration(evutil_socket_t fd, short what, void *context)
 {
     gv_capture_stop(context, GV__END__REASON__DURATION);
@@ -243,8 +252,13 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
     if (gv_signals_begin(capture->signals, capture->setup.base, capture->setup.workers,
                          &capture->journal, capture->round_timer, error) < 0)
         return -1;
-    struct gv_errand_owner owner = {capture->setup.workers, &capture->journal, on_surveyed,
-                                    capture};
+    struct gv_errand_owner owner = {
+        .workers = capture->setup.workers,
+        .journal = &capture->journal,
+        .progressed = on_surveyed,
+        .delivered = on_delivered,
+        .context = capture,
+    };
     if (capture->plan->mappings &&
         gv_names_begin(&capture->names, owner, &capture->plan->scope, error) < 0)
         return -1;

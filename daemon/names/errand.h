@@ -9,8 +9,8 @@ struct gv_errand_owner {
     struct gv_workers *workers;
     struct gv_journal *journal;
     void (*progressed)(void *context); /* a job has ended, and may have written frames */
+    void (*delivered)(void *context);  /* the same, but it starts no round */
     void *context;
-    bool ending; /* the capture waits for the jobs, to end */
 };
 
 struct gv_errand {
@@ -33,8 +33,7 @@ static inline void gv_errand_report(const struct gv_errand *errand)
 
 /* For jobs that follow from a round's mappings: reporting starts a round, which would start
  * another such job, as fast as the board runs programs. */
-static inline void gv_errand_report_if_awaited(const struct gv_errand *errand)
+static inline void gv_errand_deliver(const struct gv_errand *errand)
 {
-    if (errand->owner->ending)
-        gv_errand_report(errand);
+    errand->owner->delivered(errand->owner->context);
 }

@@ -94,7 +94,7 @@ static void on_identified(struct gv_job *job)
     batch_clear(&identifier->working);
     identifier->errand.running = false;
     gv_identifier_flush(identifier);
-    gv_errand_report_if_awaited(&identifier->errand);
+    gv_errand_deliver(&identifier->errand);
 }
 
 void gv_identifier_flush(struct gv_identifier *identifier)

@@ -104,7 +104,6 @@ void gv_names_flush(struct gv_names *names, bool last)
 {
     if (!names->files)
         return;
-    names->owner.ending = last;
     gv_kernel_names_flush(&names->kernel, last);
     gv_scoped_mappings_flush(&names->scoped);
     gv_identifier_flush(&names->identifier);

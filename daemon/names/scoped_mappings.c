@@ -147,7 +147,7 @@ static void on_read(struct gv_job *job)
     clear_work(scoped);
     scoped->errand.running = false;
     gv_scoped_mappings_flush(scoped);
-    gv_errand_report_if_awaited(&scoped->errand);
+    gv_errand_deliver(&scoped->errand);
 }
 
 void gv_scoped_mappings_flush(struct gv_scoped_mappings *scoped)
