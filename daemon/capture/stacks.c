@@ -42,7 +42,7 @@ static bool take_held(struct gv_watch *watch, size_t index, const struct gv_samp
     struct gv_sample scoped = {0};
     held->size = 0;
     return gv_perf_read_sample(&record, &watch->plan->events.items[index].attr, &scoped, extra) &&
-           scoped.raw.size == sample->raw.size &&
+           scoped.raw.size && scoped.raw.size == sample->raw.size &&
            memcmp(scoped.raw.data, sample->raw.data, scoped.raw.size) == 0;
 }
 
@@ -57,7 +57,7 @@ bool gv_stacks_attach(struct gv_watch *watch, const struct gv_planned *planned,
         .registers = {.data = &no_registers, .count = copies},
     };
     sample->extra = extra;
-    struct gv_sample_extra held;
+    struct gv_sample_extra held = {0};
     if (!take_held(watch, planned->stack_event, sample, &held))
         return false;
 
