@@ -50,7 +50,7 @@ def test_captures_share_half_of_what_the_daemons_cgroup_allows(x86, tmp_path):  
     with cgroup(x86, "small") as group:
         x86.run(f"echo 64M >{group}/memory.max")
         with serve(x86, f"{within(group)} {install(x86)}") as daemon:
-            refused = gavial("record", daemon.target, "-o", tmp_path / "a.gav", "-m", "8M", status=3)
+            refused = gavial("info", daemon.target, "-d", "10ms", "-m", "8M", status=3)
             with Recorder(daemon.target, tmp_path / "a.gav", *options) as first, \
                     Recorder(daemon.target, tmp_path / "b.gav", *options) as second:
                 buffers = [fitted_buffer(recorder.stop()) for recorder in (second, first)]

@@ -9,6 +9,8 @@ from tests.guest.checks import HERE, cgroup
 from tests.guest.client import events
 from tests.guest.daemon import install
 from tests.guest.fixtures import x86  # noqa: F401
+from tests.guest.machine import Guest
+from tests.guest.spec import Spec
 from tests.support import gav as reader
 from tests.support.programs import SWITCH, gavial, gavial_json
 from tests.symbols.profiles import own_caches
@@ -26,16 +28,15 @@ def secret_of(name):
     return f"the secret of {name}"
 
 
-@pytest.fixture
-def partners(x86):  # noqa: F811
-    """The guest, with the programs `inside` and `outside`, which wake each other."""
+def add_partners(guest):
+    """Installs the programs `inside` and `outside`, which wake each other."""
     for name in "inside", "outside":
-        if not (x86.directory / name).exists():
-            program = compile_program(x86.spec.target, [HERE / "partner.c"], x86.directory / name,
+        if not (guest.directory / name).exists():
+            program = compile_program(guest.spec.target, [HERE / "partner.c"],
+                                      guest.directory / name,
                                       [f'-DSECRET="{secret_of(name)}"', "-g"])
-            x86.put(program, f"/usr/local/bin/{name}")
-    x86.run("rm -f /tmp/there /tmp/back; mkfifo /tmp/there /tmp/back")
-    return x86
+            guest.put(program, f"/usr/local/bin/{name}")
+    guest.run("rm -f /tmp/there /tmp/back; mkfifo /tmp/there /tmp/back")
 
 
 @contextlib.contextmanager
@@ -62,11 +63,10 @@ def has_addresses(sample):
                 *sample.get("registers", ())))
 
 
-@pytest.mark.parametrize("kind", ["process", "command", "cgroup", "cgroup joined later"])
-def test_nothing_of_another_process_is_taken(partners, kind, tmp_path, monkeypatch):
-    guest, capture = partners, tmp_path / "a.gav"
-    target = f"ssh://guest{install(guest)}"
-    for name, value in {**own_caches(tmp_path), "PATH": guest.environment["PATH"]}.items():
+def check_scope(guest, kind, folder, monkeypatch):
+    add_partners(guest)
+    capture, target = folder / "a.gav", f"ssh://guest{install(guest)}"
+    for name, value in {**own_caches(folder), "PATH": guest.environment["PATH"]}.items():
         monkeypatch.setenv(name, value)
     with guest.spawn(f"{OUTSIDE} {FOREVER}") as outside, scope_of(guest, kind) as scope:
         gavial("record", target, "-o", capture, *OPTIONS, *scope)
@@ -80,11 +80,11 @@ def test_nothing_of_another_process_is_taken(partners, kind, tmp_path, monkeypat
     assert secret_of("inside").encode() in copies and secret_of("outside").encode() not in copies
     assert {mapping.pid for message in reader.messages(data, "SideBand")
             for mapping in message.mappings} == {inside}
-    fetched = [path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    fetched = [path.read_bytes() for path in (folder / "cache").rglob("*") if path.is_file()]
     assert (guest.directory / "inside").read_bytes() in fetched
     assert (guest.directory / "outside").read_bytes() not in fetched
 
-    # The scheduler's events are still those of the whole board, and none in the scope lacks its stack.
+    # The scheduler's events are of the whole board, and none in the scope lacks its stack.
     for name in SWITCH, WAKING:
         hits = [sample for sample in samples if sample["event"] == name]
         assert any(sample["pid"] == outside.pid for sample in hits)
@@ -92,3 +92,17 @@ def test_nothing_of_another_process_is_taken(partners, kind, tmp_path, monkeypat
         assert own.count("s") > 10 and "-" not in own.strip("-"), own
     assert any("main" in [frame["name"] for frame in event["stack"]]
                for event in events(capture, "--pid", inside) if event["event"] == WAKING)
+
+
+@pytest.mark.parametrize("kind", ["process", "command", "cgroup", "cgroup joined later"])
+def test_nothing_of_another_process_is_taken(x86, kind, tmp_path, monkeypatch):  # noqa: F811
+    check_scope(x86, kind, tmp_path, monkeypatch)
+
+
+@pytest.mark.full
+def test_scopes_on_linux_6_12(tmp_path, monkeypatch):
+    """Stacks rely on the order in which the kernel serves a tracepoint's events."""
+    with Guest(Spec("x86", "6.12")) as guest:
+        for kind in "process", "cgroup joined later":
+            (tmp_path / kind).mkdir()
+            check_scope(guest, kind, tmp_path / kind, monkeypatch)
