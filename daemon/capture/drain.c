@@ -75,13 +75,7 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
         watch->exited_pid = task->pid;
         watch->exited_tid = task->tid;
     }
-    if (task->tid <= 0)
-        return; /* it is outside our PID namespace */
-    if (watch->plan->mappings && watch->journal->judge)
-        gv_judge_task(watch->journal->judge, task);
-    if (watch->plan->mappings)
-        gv_names_task(watch->journal->names, task);
-    else
+    if (task->tid > 0) /* others are outside our PID namespace */
         gv_journal_task(watch->journal, task);
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/capture/journal.h"
 
 #include "daemon/flight/judge.h"
+#include "daemon/names/names.h"
 
 int gv_journal_init(struct gv_journal *journal, const Gv__Summary *summary, const Gv__Attrs *attrs,
                     struct gv_error *error)
@@ -92,6 +93,10 @@ void gv_journal_task(struct gv_journal *journal, const Gv__TaskRecord *task)
 {
     if (journal->judge)
         gv_judge_task(journal->judge, task);
+    if (journal->names && journal->names->files) {
+        gv_names_task(journal->names, task); /* it waits for the mappings of its round */
+        return;
+    }
     gv_side_band_add_task(&journal->side_band, task);
     flush_side_band(journal, GV_SIDE_BAND_FULL);
 }
