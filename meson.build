@@ -27,6 +27,11 @@ add_project_arguments(
   ),
   language: 'c',
 )
+# A board's daemon is kept small: it leaves out what only the tools call in common/ and protocol/.
+if not get_option('tools')
+  add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
+  add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+endif
 root = include_directories('.')
 sysconfdir = get_option('prefix') / get_option('sysconfdir')
 

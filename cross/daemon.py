@@ -25,8 +25,7 @@ def _write_cross_file(target: Target, flavour: str, path: Path) -> None:
     if flavour == "static":
         root = musl_sysroot(target)
         compile_flags, link_flags = musl_flags(root)
-        compile_flags += ["-ffunction-sections", "-fdata-sections"]
-        link_flags += ["-static", "-Wl,--gc-sections"]
+        link_flags.append("-static")
     text = f"""
 [binaries]
 pkgconfig = 'pkg-config'
