@@ -24,6 +24,12 @@ static void close_holes(struct gv_mappings *mappings)
         if (*mapping)
             mappings->list.items[kept++] = *mapping;
     mappings->list.count = kept;
+    /* `memory` counts only the places that are in use, so the others are given back. */
+    void *items = kept ? realloc(mappings->list.items, kept * sizeof(void *)) : NULL;
+    if (items) {
+        mappings->list.items = items;
+        mappings->list.capacity = kept;
+    }
 }
 
 void gv_mappings_clear(struct gv_mappings *mappings)
@@ -48,13 +54,13 @@ static int by_nesting(const void *left, const void *right)
                                              ?: GV_COMPARE(b->index, a->index);
 }
 
-/* Removes the mappings that lie wholly within a newer one. Without memory it removes none. */
-static void drop_hidden(struct gv_mappings *mappings)
+bool *gv_mappings_find_hidden(const struct gv_mappings *mappings)
 {
     size_t count = mappings->list.count;
     GV_AUTO(free) struct range *ranges = count ? calloc(count, sizeof(*ranges)) : NULL;
-    if (!ranges)
-        return;
+    bool *hidden = ranges ? calloc(count, sizeof(*hidden)) : NULL;
+    if (!hidden)
+        return NULL;
     for (size_t i = 0; i < count; i++) {
         const Gv__Mapping *message = &mappings->list.items[i]->message;
         ranges[i] = (struct range){
@@ -67,10 +73,19 @@ static void drop_hidden(struct gv_mappings *mappings)
         while (depth && ranges[depth - 1].end < ranges[i].end)
             depth--;
         if (depth && ranges[depth - 1].index > ranges[i].index)
-            drop(mappings, ranges[i].index);
+            hidden[ranges[i].index] = true;
         else
             ranges[depth++] = ranges[i];
     }
+    return hidden;
+}
+
+static void drop_hidden(struct gv_mappings *mappings)
+{
+    GV_AUTO(free) bool *hidden = gv_mappings_find_hidden(mappings);
+    for (size_t i = 0; hidden && i < mappings->list.count; i++)
+        if (hidden[i])
+            drop(mappings, i);
     close_holes(mappings);
 }
 

@@ -34,6 +34,12 @@ bool gv_mappings_add(struct gv_mappings *mappings, const Gv__Mapping *message);
 bool gv_mappings_inherit(struct gv_mappings *child, const struct gv_mappings *parent);
 
 /*
+ * Returns a flag for each mapping of the list, which is set if the mapping lies wholly within a
+ * newer one. The caller frees the flags. Returns NULL for an empty list, and when out of memory.
+ */
+bool *gv_mappings_find_hidden(const struct gv_mappings *mappings);
+
+/*
  * Drops mappings until they take at most `size` bytes. The oldest stay, since they are the program
  * and its libraries, and so do the newest, which are the likeliest to be still mapped.
  */

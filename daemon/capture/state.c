@@ -1,5 +1,7 @@
 #include "daemon/capture/state.h"
 
+#include <sys/queue.h>
+
 #include "common/map.h"
 #include "daemon/capture/mappings.h"
 #include "daemon/names/kept.h"
@@ -9,12 +11,15 @@
 #define MAX_SIZE (8 * GV_MIB)
 /* A process whose mappings take less than this is never made to give some up. */
 #define MODEST_SIZE (16 * GV_KIB)
+/* Larger processes are listed by size. Each class begins at twice the size of the one before. */
+#define SIZE_CLASSES 8
 
 struct process {
     int32_t pid;
     int32_t parent;
     size_t threads;
     struct gv_mappings mappings;
+    LIST_ENTRY(process) link; /* in its size class; `le_prev` is NULL while it is modest */
 };
 
 struct task {
@@ -36,36 +41,46 @@ struct gv_state {
     uint64_t scan_time;
     uint64_t folds;
     size_t size;
-    bool all_modest; /* it is full, and no process can make room */
+    LIST_HEAD(, process) size_classes[SIZE_CLASSES];
     bool partial;
 };
 
-static struct process *find_largest(const struct gv_state *state)
+/* Call it after each change to a process's mappings. */
+static void classify(struct gv_state *state, struct process *process)
 {
-    struct process *largest = NULL;
-    size_t position = 0;
-    for (struct process *process; (process = gv_map_next(&state->processes, &position));)
-        if (!largest || process->mappings.size > largest->mappings.size)
-            largest = process;
-    return largest;
+    if (process->link.le_prev)
+        LIST_REMOVE(process, link);
+    process->link.le_prev = NULL;
+    size_t size_class = 0, size = process->mappings.size;
+    while (size_class + 1 < SIZE_CLASSES && size >= 2 * MODEST_SIZE << size_class)
+        size_class++;
+    if (size >= MODEST_SIZE)
+        LIST_INSERT_HEAD(&state->size_classes[size_class], process, link);
+}
+
+static void clear_mappings(struct gv_state *state, struct process *process)
+{
+    gv_mappings_clear(&process->mappings);
+    classify(state, process);
 }
 
 /*
- * When the state is full, the process with the most mappings makes room. If every process is
+ * When the state is full, a process of the largest size class makes room. If every process is
  * modest, it returns false: what does not fit is left out, and readers are told that something was.
  */
 static bool make_room(struct gv_state *state)
 {
-    while (state->size > MAX_SIZE) {
-        struct process *largest = state->all_modest ? NULL : find_largest(state);
-        if (!largest || largest->mappings.size < MODEST_SIZE) {
-            state->partial = state->all_modest = true;
-            return false;
+    for (size_t classes = SIZE_CLASSES; state->size > MAX_SIZE && classes;) {
+        struct process *process = LIST_FIRST(&state->size_classes[classes - 1]);
+        if (process) {
+            gv_mappings_shrink(&process->mappings, process->mappings.size / 2);
+            classify(state, process);
+        } else {
+            classes--;
         }
-        gv_mappings_shrink(&largest->mappings, largest->mappings.size / 2);
     }
-    state->all_modest = false;
-    return true;
+    state->partial |= state->size > MAX_SIZE;
+    return state->size <= MAX_SIZE;
 }
 
 static void *allocate(struct gv_state *state, size_t size)
@@ -85,8 +100,10 @@ static void release(struct gv_state *state, void *memory, size_t size)
 static void take_mapping(struct gv_state *state, const Gv__Mapping *message)
 {
     struct process *process = gv_map_get(&state->processes, (uint32_t)message->pid);
-    if (process && make_room(state) && !gv_mappings_add(&process->mappings, message))
-        state->partial = true;
+    if (!process || !make_room(state))
+        return;
+    state->partial |= !gv_mappings_add(&process->mappings, message);
+    classify(state, process);
 }
 
 static void leave_process(struct gv_state *state, struct process *process)
@@ -94,7 +111,7 @@ static void leave_process(struct gv_state *state, struct process *process)
     if (!process || --process->threads)
         return;
     gv_map_remove(&state->processes, (uint32_t)process->pid);
-    gv_mappings_clear(&process->mappings);
+    clear_mappings(state, process);
     release(state, process, sizeof(*process));
 }
 
@@ -146,6 +163,7 @@ static void inherit(struct gv_state *state, struct task *task, const Gv__TaskRec
     if (parent->process != task->process &&
         !gv_mappings_inherit(&task->process->mappings, &parent->process->mappings))
         state->partial = true;
+    classify(state, task->process);
 }
 
 static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
@@ -179,7 +197,7 @@ static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
         /* A thread that calls exec takes the id of its leader, which has just exited. */
         task->exit = 0;
         task->kernel = false;
-        gv_mappings_clear(&task->process->mappings);
+        clear_mappings(state, task->process);
     }
 }
 
@@ -329,7 +347,10 @@ int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct g
     for (const struct process *process; (process = gv_map_next(&state->processes, &position));) {
         const struct task *leader = gv_map_get(&state->tasks, (uint32_t)process->pid);
         partial |= process->mappings.partial;
+        GV_AUTO(free) bool *hidden = gv_mappings_find_hidden(&process->mappings);
         GV_EACH (mapping, &process->mappings.list) {
+            if (hidden && hidden[mapping - process->mappings.list.items])
+                continue;
             Gv__Mapping message = (*mapping)->message;
             message.time = GV_MAX(message.time, leader ? leader->birth : 0);
             message.pid = process->pid;

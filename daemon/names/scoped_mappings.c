@@ -13,6 +13,7 @@ enum {
 static void sightings_clear(struct gv_sightings *sightings)
 {
     GV_RELEASE(&sightings->list);
+    gv_map_clear(&sightings->pids);
     *sightings = (struct gv_sightings){0};
 }
 
@@ -50,12 +51,10 @@ void gv_scoped_mappings_restart(struct gv_scoped_mappings *scoped)
 void gv_scoped_mappings_sampled(struct gv_scoped_mappings *scoped, pid_t pid, uint64_t time)
 {
     struct gv_sightings *waiting = &scoped->waiting;
-    if (pid <= 0 || gv_scoped_mappings_knows(scoped, pid))
+    if (pid <= 0 || gv_scoped_mappings_knows(scoped, pid) || waiting->list.count >= MOST_WAITING ||
+        gv_map_get(&waiting->pids, (uint32_t)pid))
         return;
-    GV_EACH (sighting, &waiting->list)
-        if (sighting->pid == pid)
-            return;
-    if (waiting->list.count < MOST_WAITING &&
+    if (gv_map_put(&waiting->pids, (uint32_t)pid, scoped) &&
         GV_PUSH(&waiting->list, (struct gv_sighting){.pid = pid, .time = time}))
         waiting->since = GV_MIN(waiting->since ?: time, time);
 }
@@ -162,7 +161,7 @@ void gv_scoped_mappings_flush(struct gv_scoped_mappings *scoped)
             waiting->list.items[kept++] = *sighting;
     waiting->list.count = kept;
     if (!kept && !waiting->all) {
-        waiting->since = 0;
+        sightings_clear(waiting);
         return;
     }
     scoped->working = *waiting;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/map.h"
 #include "daemon/names/errand.h"
 #include "daemon/perf/scope.h"
 
@@ -18,6 +19,7 @@ struct gv_sighting {
 
 struct gv_sightings {
     GV_VECTOR(struct gv_sighting) list;
+    struct gv_map pids; /* the set of those that were added to the list */
     uint64_t since; /* the earliest time that they are needed for; 0 if there is nothing to read */
     bool all;       /* every process of the scope is to be added */
 };

@@ -1,6 +1,8 @@
 /* From a made ring, through the journal and its log, to what a reader of the log is told. */
 #include "tests/support/unit.h"
 
+#include <time.h>
+
 #include "daemon/capture/drain.h"
 #include "daemon/names/names.h"
 #include "tests/support/builder.h"
@@ -291,13 +293,18 @@ static void a_late_reader_is_told_of_what_still_lives(void **state)
 static void the_state_is_bounded_and_says_so(void **state)
 {
     struct board *board = *state;
+    clock_t start = clock(), third = 0;
     for (int32_t pid = 1; pid <= 150000; pid++) {
         put_fork(board, PERF_RECORD_FORK, (uint64_t)pid, pid, 0);
         if (pid % 50 == 0)
             gv_drain(&board->watch);
         if (pid % 10000 == 0)
             end_epoch(board, (uint64_t)pid, 0);
+        if (pid == 50000) /* it is not full yet */
+            third = clock() - start;
     }
+    /* The CPU time is linear. A search of the full state for each fork would take 100 times it. */
+    assert_true(clock() - start < 30 * third);
     read_all(board);
     assert_true(board->source->model.tasks_partial);
     assert_in_range(board->source->model.tasks.all.count, 50000, 149999);

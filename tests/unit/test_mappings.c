@@ -78,7 +78,7 @@ static void test_mapping_one_address_again_loses_nothing(void **unused)
     struct told told[MOST_PROCESSES] = {0};
     map_pages(state, 1, REMAPS, 0);
     assert_false(tell(state, told));
-    assert_in_range(told[1].count, 1, 200);
+    assert_int_equal(told[1].count, 1);
     assert_int_equal(told[1].newest, REMAPS - 1);
 }
 
