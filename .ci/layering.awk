@@ -18,8 +18,8 @@ function top_of(folder) {
 BEGIN {
     stack("daemon/system daemon/perf daemon/capture,daemon/names,daemon/signals,daemon/flight " \
           "daemon/server daemon")
-    stack("tools/symbols,tools/web tools/client tools/model,tools/perf_data tools/analysis " \
-          "tools/why tools/formats tools/export,tools/flame,tools/http tools/ui tools/exporter " \
+    stack("tools/symbols,tools/web tools/client tools/model tools/import tools/perf_data " \
+          "tools/engine tools/analysis tools/why tools/formats tools/export,tools/flame,tools/http tools/ui tools/exporter " \
           "tools/cli")
 }
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/memory.h"
+
 struct gv_arena_chunk {
     struct gv_arena_chunk *older;
     size_t size;
@@ -37,10 +39,10 @@ void gv_arena_reset(struct gv_arena *arena)
 bool gv_arena_grow(struct gv_arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 2)
-        return false;
+        return gv_memory_checked(NULL);
     size_t usual = GV_MIN(arena->size + 4 * GV_KIB, GV_MIB);
     size = GV_MAX((size + 8) & ~(size_t)7, usual);
-    struct gv_arena_chunk *chunk = malloc(sizeof(*chunk) + size);
+    struct gv_arena_chunk *chunk = gv_memory_checked(malloc(sizeof(*chunk) + size));
     if (!chunk)
         return false;
     chunk->older = arena->chunks;

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/memory.h"
+
 void gv_buffer_clear(struct gv_buffer *buffer)
 {
     free(buffer->data);
@@ -15,6 +17,7 @@ bool gv_buffer_grow(struct gv_buffer *buffer, size_t more)
     size_t capacity = GV_MAX(buffer->capacity * 2, buffer->size + more + 64);
     if (more < SIZE_MAX / 4 && buffer->capacity < SIZE_MAX / 4)
         data = realloc(buffer->data, capacity);
+    data = gv_memory_checked(data);
     if (!data) {
         buffer->failed = true;
         return false;

@@ -1,5 +1,7 @@
 #include "common/map.h"
 
+#include "common/memory.h"
+
 void gv_map_clear(struct gv_map *map)
 {
     free(map->slots);
@@ -9,7 +11,7 @@ void gv_map_clear(struct gv_map *map)
 static bool grow(struct gv_map *map)
 {
     struct gv_map grown = {.capacity = GV_MAX(map->capacity * 2, 16), .count = map->count};
-    grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+    grown.slots = gv_memory_checked(calloc(grown.capacity, sizeof(*grown.slots)));
     if (!grown.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)

@@ -14,6 +14,7 @@ common_library = static_library(
     'log.c',
     'map.c',
     'median.c',
+    'memory.c',
     'outfile.c',
     'syncer.c',
     'text.c',

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
+#include "common/memory.h"
+
 bool gv_vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
     size_t grown = GV_MAX(needed, *capacity * 2);
-    if (grown > SIZE_MAX / 2 / item_size)
-        return false;
     void *memory;
     memcpy(&memory, items, sizeof(memory));
-    memory = realloc(memory, grown * item_size);
+    memory = gv_memory_checked(reallocarray(memory, grown, item_size));
     if (!memory)
         return false;
     memcpy(items, &memory, sizeof(memory));

@@ -9,7 +9,7 @@
 #include "daemon/capture/drain.h"
 #include "daemon/names/names.h"
 #include "protocol/perf_record.h"
-#include "tools/model/source.h"
+#include "tools/engine/query.h"
 
 #define RING_SIZE (32 * GV_MIB)
 #define EPOCH_SIZE (256 * GV_KIB)
@@ -189,11 +189,11 @@ int main(int argc, char **argv)
                                      &replay.error) == 0);
     replay.journal.names = &replay.names;
     begin_epoch(&replay, source->model.start_time);
-    source->merge.arrived = on_batch;
-    source->merge.context = &replay;
-    int result;
-    for (struct gv_event event; (result = gv_source_next(source, &event, &replay.error)) > 0;)
-        continue;
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, source, &gv_everything);
+    gv_query_subscribe(&query, &(struct gv_handlers){.batch = on_batch}, &replay);
+    source->threads = 0;
+    int result = gv_query_run(&query, &replay.error);
     require(&replay, result == 0 && !replay.journal.failed);
     printf("{\"events\": %" PRIu64 ", \"bytes\": %zu, \"ns\": %" PRIu64 "}\n", replay.events,
            gv_log_size(&replay.journal.log), replay.spent);

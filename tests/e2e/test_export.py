@@ -100,8 +100,10 @@ def test_a_part_gives_the_report_of_that_part(capture, events, export):
         plain(event for event in dump(capture, *middle(events)) if event["event"] != "counters")
     (threads, cpus), (whole_threads, whole_cpus) = usage(part), usage(capture, *middle(events))
     assert cpus == whole_cpus and threads
+    # A wait that began before the part is unknown in it, and so is a thread that did nothing else.
+    threads, whole_threads = ([row for row in rows if row["run_ns"] or row["switches"]]
+                              for rows in (threads, whole_threads))
     for thread, whole in zip(threads, whole_threads, strict=True):
-        # A wait that began before the part is unknown in it.
         for key in whole.keys() - {*OFF_CPU, "latency"}:
             assert thread[key] == whole[key], key
         assert sum(map(thread.get, OFF_CPU)) == sum(map(whole.get, OFF_CPU))

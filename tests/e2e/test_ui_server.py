@@ -29,22 +29,11 @@ def between(start, end):
     return "--from", f"+{start}ns", "--to", f"+{end}ns"
 
 
-def leave_out_mere_waiters(report):
-    """Where the chain of switches broke, a thread may have a latency and no run time."""
-    for thread in list(report["threads"]):
-        if thread["latency"] and not (thread["run_ns"] or thread["switches"] or thread["samples"]):
-            report["threads"].remove(thread)
-            next(row for row in reversed(report["processes"])
-                 if row["pid"] == thread["pid"])["threads"] -= 1
-    report["processes"] = [row for row in report["processes"] if row["threads"]]
-
-
 def assert_same_report(server, path, start, end, *selection, **more):
     panel = server.panel("report", start, end, **more)
     report = gavial_json("report", path, *selection)
     for thread in panel["threads"]:
         del thread["task"], thread["process"], thread["kernel"]
-    leave_out_mere_waiters(report)
     for thread in report["threads"]:
         for key in ("life_ns", "running_ns", "runnable_ns", "sleeping_ns", "uninterruptible_ns",
                     "unknown_ns", "latency"):
@@ -112,7 +101,9 @@ def test_a_damaged_and_cut_capture_reads_as_on_the_command_line(busy, gav):
     with Server(gav) as server:
         capture = server.until("ended")["capture"]
         assert [warning["cause"] for warning in capture["warnings"]] == [
-            "the capture is damaged", "the capture is cut short"]
+            "the capture is damaged", 
+        "the capture is truncated: it is cut short after 1.000 s, and this is everything up to "
+        "there"]
         assert_same_report(server, gav, 0, capture["duration"])
         gaps = server.paint(0, capture["duration"], 100, [])["gaps"]
         assert [gap["reason"] for gap in gaps] == ["damaged"]

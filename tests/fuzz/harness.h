@@ -17,8 +17,8 @@ struct gv_harness {
     void (*sow)(struct gv_seeds *seeds);
 };
 
-extern const struct gv_harness gv_fuzz_codec, gv_fuzz_formats, gv_fuzz_frames, gv_fuzz_markers,
-    gv_fuzz_options, gv_fuzz_perf_data, gv_fuzz_requests;
+extern const struct gv_harness gv_fuzz_codec, gv_fuzz_formats, gv_fuzz_frames, gv_fuzz_index,
+    gv_fuzz_markers, gv_fuzz_options, gv_fuzz_perf_data, gv_fuzz_requests;
 
 /* Also makes ready to run it. Aborts if there is none of that name. */
 const struct gv_harness *gv_harness_find(const char *name);
@@ -42,3 +42,5 @@ void gv_fuzz_unseal(struct gv_bytes capture, struct gv_buffer *pieces);
 void gv_fuzz_pack(struct gv_bytes plain, bool first, struct gv_buffer *out);
 /* Reads a capture or a perf.data through the analyses, and then through one export. */
 void gv_fuzz_read(struct gv_bytes file);
+/* Reports on a short time after each of the first few checkpoints of a source. */
+void gv_fuzz_query_ranges(struct gv_source *source);

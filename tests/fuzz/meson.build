@@ -17,6 +17,7 @@ plain_runs = {
   'codec': 3000,
   'formats': 5000,
   'frames': 500,
+  'index': 500,
   'markers': 1000,
   'options': 3000,
   'perf_data': 500,

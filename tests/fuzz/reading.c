@@ -1,7 +1,6 @@
 /* What the commands do with a file. */
 #include "common/file.h"
 #include "tests/fuzz/harness.h"
-#include "tools/analysis/spans.h"
 #include "tools/export/export.h"
 #include "tools/formats/check_format.h"
 #include "tools/formats/event_format.h"
@@ -15,46 +14,67 @@ static void take_span(void *context, const struct gv_span *span)
     json_decref(gv_json_text(span->name));
 }
 
+static void take_event(void *context, const struct gv_event *event)
+{
+    const struct gv_model *model = context;
+    GV_MUST(event->type >= model->types.items && event->type <= &GV_LAST(&model->types));
+    json_decref(gv_json_event(event));
+}
+
+void gv_fuzz_query_ranges(struct gv_source *source)
+{
+    enum {
+        MOST_RANGES = 8
+    };
+    const struct gv_index *index = &source->index;
+    for (size_t i = 1; i < GV_MIN(index->checkpoints.count, MOST_RANGES); i++) {
+        uint64_t from = GV_MIN(index->checkpoints.items[i].latest, UINT64_MAX - 2) + 1;
+        const struct gv_selection range = {.from = from, .to = from + 1};
+        GV_SCOPED(gv_query_clear) struct gv_query query;
+        GV_SCOPED(gv_report_clear) struct gv_report report;
+        gv_query_init(&query, source, &range);
+        gv_report_init(&report, &query);
+        GV_MUST(gv_query_run(&query, &(struct gv_error){0}) == 0);
+        gv_report_finish(&report);
+        json_decref(gv_json_report(&report));
+    }
+}
+
 static void analyse(struct gv_source *source, const struct gv_selection *all)
 {
     struct gv_error error;
     struct gv_model *model = &source->model;
+    GV_SCOPED(gv_query_clear) struct gv_query query;
     GV_SCOPED(gv_report_clear) struct gv_report report;
     GV_SCOPED(gv_check_clear) struct gv_check check;
     GV_SCOPED(gv_stat_clear) struct gv_stat stat;
     GV_SCOPED(gv_migrate_clear) struct gv_migrate migrate;
-    GV_SCOPED(gv_spans_clear) struct gv_spans spans = {model, take_span};
-    gv_report_init(&report, model, all, model->start_time);
-    gv_check_init(&check, model, &source->merge, all, model->start_time);
-    bool counts = gv_stat_init(&stat, model, all, (struct gv_stat_options){true}, &error) == 0;
-    bool migrates = gv_migrate_init(&migrate, model, all, 3600 * GV_SECOND, &error) == 0;
+    gv_query_init(&query, source, all);
+    gv_report_init(&report, &query);
+    gv_check_init(&check, &query);
+    bool counts = gv_stat_init(&stat, &query, (struct gv_stat_options){true}, &error) == 0;
+    bool migrates =
+        gv_migrate_init(&migrate, &query, (struct gv_migrate_options){.interval = 3600 * GV_SECOND},
+                        &error) == 0;
+    gv_query_subscribe(&query, &(struct gv_handlers){.event = take_event, .span = take_span},
+                       model);
 
-    struct gv_event event;
-    int result;
-    while ((result = gv_source_next(source, &event, &error)) > 0) {
-        GV_MUST(event.type >= model->types.items && event.type <= &GV_LAST(&model->types));
-        json_decref(gv_json_event(&event));
-        gv_report_add(&report, &event);
-        gv_check_add(&check, &event);
-        gv_spans_add(&spans, &event);
-        if (counts)
-            gv_stat_add(&stat, &event);
-        if (migrates)
-            gv_migrate_add(&migrate, &event, &(struct gv_migration){0});
-    }
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    if (result < 0 || gv_ledger_view_init(&ledger, model, all, &error) < 0)
+    if (gv_query_run(&query, &error) < 0 || gv_ledger_view_init(&ledger, model, all, &error) < 0)
         return;
-    gv_spans_flush(&spans, model->end_time);
     json_decref(gv_json_info(model, &ledger));
-    if (gv_report_finish(&report, &error) == 0)
-        json_decref(gv_json_report(&report));
-    if (gv_check_finish(&check, &ledger, &error) == 0)
-        json_decref(gv_json_check(&check, NULL));
-    if (counts && gv_stat_finish(&stat, &error) == 0)
+    gv_report_finish(&report);
+    json_decref(gv_json_report(&report));
+    gv_check_finish(&check, &ledger);
+    json_decref(gv_json_check(&check, NULL));
+    if (counts) {
+        gv_stat_finish(&stat);
         json_decref(gv_json_stat(&stat, GV_STAT_TOTAL, true));
+    }
     if (migrates)
-        gv_migrate_finish(&migrate, &error);
+        gv_migrate_finish(&migrate);
+    if (source->index.complete)
+        gv_fuzz_query_ranges(source);
 }
 
 static void explain(struct gv_source *source, const struct gv_selection *all)
@@ -65,12 +85,10 @@ static void explain(struct gv_source *source, const struct gv_selection *all)
     GV_SCOPED(gv_budget_clear) struct gv_budget budget = {0};
     GV_SCOPED(gv_close) int fd = gv_made_file(text, strlen(text));
     GV_MUST(gv_budget_read(&budget, gv_fd_path(fd).text, &error) == 0);
-    GV_MUST(gv_budget_begin(&budget, &source->model, all, NULL, &error) == 0);
-    struct gv_event event;
-    int result;
-    while ((result = gv_source_next(source, &event, &error)) > 0)
-        gv_budget_add(&budget, &event);
-    if (result == 0 && gv_budget_finish(&budget, &error) == 0)
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, source, all);
+    gv_budget_begin(&budget, &query, NULL);
+    if (gv_query_run(&query, &error) == 0 && gv_budget_finish(&budget, &error) == 0)
         json_decref(gv_json_budget(&budget, NULL));
 }
 
@@ -99,6 +117,7 @@ void gv_fuzz_read(struct gv_bytes file)
         GV_MUST(source || *error.cause);
         if (!source || gv_selection_bind(&all, &source->model, &error) < 0)
             return;
+        source->seekable &= pass != 1;
         if (pass == 0)
             analyse(source, &all);
         else if (pass == 1)

@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "protocol/perf_record.h"
 #include "protocol/tracepoint.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 enum {
     SWITCH_ID = 300,
@@ -262,17 +262,20 @@ struct gv_source *gv_open_bytes(const void *data, size_t size, struct gv_error *
 {
     GV_SCOPED(gv_close) int fd = gv_made_file(data, size);
     struct gv_fd_path path = gv_fd_path(fd);
-    struct gv_source *source =
-        gv_source_new(&(struct gv_source_setup){path.text, .wake_fd = -1}, error);
-    if (source)
-        source->name = "a made capture";
-    return source;
+    return gv_source_new(
+        &(struct gv_source_setup){.name = path.text, .title = "a made capture", .wake_fd = -1},
+        error);
 }
 
-bool gv_made_next(struct gv_source *source, struct gv_event *event)
+void gv_made_query(struct gv_query *query, struct gv_source *source, struct gv_selection *selection)
 {
-    struct gv_error error;
-    int result = gv_source_next(source, event, &error);
-    GV_MUST(result >= 0);
-    return result > 0;
+    GV_MUST(source && gv_selection_bind(selection, &source->model, &(struct gv_error){0}) == 0);
+    gv_query_init(query, source, selection);
+}
+
+void gv_made_run(struct gv_query *query, const struct gv_handlers *handlers, void *context)
+{
+    if (handlers)
+        gv_query_subscribe(query, handlers, context);
+    GV_MUST(gv_query_run(query, &(struct gv_error){0}) == 0);
 }

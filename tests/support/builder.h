@@ -9,6 +9,7 @@
 #include "common/map.h"
 #include "protocol/encoder.h"
 #include "protocol/side_band.h"
+#include "tools/engine/query.h"
 
 #define GV_MUST(condition)                                                  \
     do {                                                                    \
@@ -80,12 +81,14 @@ void gv_builder_round(struct gv_builder *builder, uint64_t time);
 void gv_builder_epoch(struct gv_builder *builder, uint64_t time);
 void gv_builder_end(struct gv_builder *builder, uint64_t time);
 
-struct gv_event;
-
 /* Returns the descriptor of a file in memory that holds these bytes. */
 int gv_made_file(const void *data, size_t size);
 /* Opens the first `size` bytes of a capture as a SOURCE. Returns NULL and fills `error` if that
  * fails. */
 struct gv_source *gv_open_bytes(const void *data, size_t size, struct gv_error *error);
-/* Returns false at the end of the source. A failure to read it ends the test program. */
-bool gv_made_next(struct gv_source *source, struct gv_event *event);
+/* Binds the selection, and begins a query. */
+void gv_made_query(struct gv_query *query, struct gv_source *source,
+                   struct gv_selection *selection);
+/* Runs a query, with `handlers` as its last subscriber unless that is NULL. A failure ends the test
+ * program. */
+void gv_made_run(struct gv_query *query, const struct gv_handlers *handlers, void *context);

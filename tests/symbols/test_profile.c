@@ -4,8 +4,8 @@
 #include "tests/support/builder.h"
 #include "tests/support/unit.h"
 #include "tools/analysis/hotspots.h"
+#include "tools/engine/source.h"
 #include "tools/formats/folded.h"
-#include "tools/model/source.h"
 
 #define KERNEL 0xffffffff81000000
 
@@ -75,12 +75,13 @@ static void analyse(struct result *result, const struct gv_builder *builder, boo
     with_stacks.parts |= GV_PART_STACK;
     model->types.items[GV_MADE_SWITCH].message = &with_stacks;
     assert_int_equal(gv_naming_bind(&result->naming, model, &error), 0);
-    assert_int_equal(gv_selection_bind(&result->selection, model, &error), 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, result->source, &result->selection);
     assert_int_equal(gv_profile_init(&result->profile, &result->naming, &result->selection,
                                      (struct gv_profile_options){.off_cpu = off_cpu}, &error),
                      0);
-    for (struct gv_event event; gv_made_next(result->source, &event);)
-        gv_profile_add(&result->profile, &event);
+    gv_profile_subscribe(&result->profile, &query);
+    gv_made_run(&query, NULL, NULL);
     assert_int_equal(gv_profile_finish(&result->profile, &error), 0);
     model->types.items[GV_MADE_SWITCH].message = model->attrs->events[GV_MADE_SWITCH];
 }

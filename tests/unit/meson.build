@@ -12,6 +12,7 @@ foreach name : [
   'old_kernels',
   'pmu',
   'print_format',
+  'query',
   'report',
   'retention',
   'signals',

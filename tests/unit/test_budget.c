@@ -2,7 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "tests/support/builder.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 #include "tools/why/budget.h"
 
 #define US 1000ULL
@@ -78,11 +78,10 @@ static const struct gv_limit *judge(struct bench *bench, const char *text)
     gv_builder_end(&bench->made, 100 * MS);
     bench->source = gv_open_bytes(bench->made.out.data, bench->made.out.size, &error);
     assert_non_null(bench->source);
-    struct gv_model *model = &bench->source->model;
-    assert_int_equal(gv_selection_bind(&bench->selection, model, &error), 0);
-    assert_int_equal(gv_budget_begin(&bench->budget, model, &bench->selection, NULL, &error), 0);
-    for (struct gv_event event; gv_made_next(bench->source, &event);)
-        gv_budget_add(&bench->budget, &event);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, bench->source, &bench->selection);
+    gv_budget_begin(&bench->budget, &query, NULL);
+    gv_made_run(&query, NULL, NULL);
     assert_int_equal(gv_budget_finish(&bench->budget, &error), 0);
     return bench->budget.limits.items;
 }

@@ -3,7 +3,7 @@
 
 #include "tests/support/builder.h"
 #include "tools/analysis/check.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 #define MS 1000000ULL
 #define SLEEPING GV_MADE_SLEEPING
@@ -28,7 +28,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct bench *bench = *state;
-    if (bench->check.merge)
+    if (bench->check.model)
         gv_check_clear(&bench->check);
     gv_ledger_view_clear(&bench->ledger);
     gv_source_free(bench->source);
@@ -71,13 +71,13 @@ static const struct gv_check *check_until(struct bench *bench, uint64_t end)
     struct gv_source *source = bench->source =
         gv_open_bytes(bench->made.out.data, bench->made.out.size, &error);
     assert_non_null(source);
-    assert_true(gv_selection_bind(&bench->selection, &source->model, &error) == 0);
-    gv_check_init(&bench->check, &source->model, &source->merge, &bench->selection, GV_MADE_START);
-    for (struct gv_event event; gv_made_next(source, &event);)
-        gv_check_add(&bench->check, &event);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, source, &bench->selection);
+    gv_check_init(&bench->check, &query);
+    gv_made_run(&query, NULL, NULL);
     assert_true(gv_ledger_view_init(&bench->ledger, &source->model, &bench->selection, &error) ==
                 0);
-    assert_true(gv_check_finish(&bench->check, &bench->ledger, &error) == 0);
+    gv_check_finish(&bench->check, &bench->ledger);
     return &bench->check;
 }
 

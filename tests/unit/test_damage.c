@@ -2,7 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "tests/support/builder.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 enum {
     EPOCHS = 4,
@@ -14,7 +14,8 @@ enum {
 
 struct original {
     struct gv_builder made;
-    bool ahead; /* it is decoded on a thread */
+    bool streamed;
+    size_t threads;
     size_t opening_size;
     size_t round_ends[EPOCHS * ROUNDS];
 };
@@ -47,19 +48,26 @@ static int set_up(void **state)
     return 0;
 }
 
-static int set_up_ahead(void **state)
+static int set_up_threads(void **state)
 {
     set_up(state);
-    ((struct original *)*state)->ahead = true;
+    ((struct original *)*state)->threads = 3;
+    return 0;
+}
+
+static int set_up_stream(void **state)
+{
+    set_up(state);
+    ((struct original *)*state)->streamed = true;
     return 0;
 }
 
 static struct gv_source *open_as(const struct original *original, const void *data, size_t size)
 {
     struct gv_source *source = gv_open_bytes(data, size, &(struct gv_error){0});
-    if (source && original->ahead) {
-        gv_source_read_ahead(source, 0);
-        assert_non_null(source->loader.ahead);
+    if (source) {
+        source->seekable = !original->streamed;
+        source->threads = original->threads;
     }
     return source;
 }
@@ -71,21 +79,22 @@ static int tear_down(void **state)
     return 0;
 }
 
+static void see_switch(void *context, const struct gv_event *event)
+{
+    bool *seen = context;
+    size_t n = (size_t)((event->time - GV_MADE_START) / STEP - 1);
+    assert_true(n < TOTAL && !seen[n] && event->time == GV_MADE_START + (n + 1) * STEP);
+    assert_true(event->task->tid == (int32_t)n + 1 && event->next->tid == (int32_t)n + 2);
+    seen[n] = true;
+}
+
 /* Returns how many there were. */
 static size_t read_switches(struct gv_source *source, bool seen[TOTAL])
 {
-    struct gv_error error;
-    struct gv_event event;
-    size_t count = 0;
-    int result;
-    for (; (result = gv_source_next(source, &event, &error)) > 0; count++) {
-        size_t n = (size_t)((event.time - GV_MADE_START) / STEP - 1);
-        assert_true(n < TOTAL && !seen[n] && event.time == GV_MADE_START + (n + 1) * STEP);
-        assert_true(event.task->tid == (int32_t)n + 1 && event.next->tid == (int32_t)n + 2);
-        seen[n] = true;
-    }
-    assert_int_equal(result, 0);
-    return count;
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, source, &gv_everything);
+    gv_made_run(&query, &(struct gv_handlers){.event = see_switch}, seen);
+    return (size_t)query.events;
 }
 
 static void a_cut_gives_every_round_before_it(void **state)
@@ -166,17 +175,44 @@ static void a_stretch_that_stands_twice_is_read_once(void **state)
     assert_int_equal(read_switches(source, (bool[TOTAL]){0}), TOTAL - SWITCHES);
 }
 
+/* Its checksum holds, so only its decoder can tell. */
+static void a_malformed_frame_costs_the_rest_of_its_epoch(void **state)
+{
+    const struct original *original = *state;
+    struct gv_bytes rest = {original->made.out.data + GV_PREAMBLE_SIZE,
+                            original->made.out.size - GV_PREAMBLE_SIZE};
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer bytes = {0};
+    gv_preamble_write(&bytes);
+    for (struct gv_frame frame; gv_frame_take(&rest, &frame);) {
+        size_t begin = gv_frame_begin(&bytes);
+        bool spoilt = rest.data == original->made.out.data + original->round_ends[ROUNDS + 1];
+        gv_buffer_append(&bytes, frame.payload.data, frame.payload.size / (spoilt ? 2 : 1));
+        assert_int_equal(gv_frame_end(&bytes, begin, frame.type, frame.flags, frame.sequence,
+                                      &(struct gv_error){0}),
+                         0);
+    }
+    GV_AUTO(gv_source_free) struct gv_source *source = open_as(original, bytes.data, bytes.size);
+    assert_non_null(source);
+    bool seen[TOTAL] = {0};
+    assert_int_equal(read_switches(source, seen), TOTAL - SWITCHES * (ROUNDS - 1));
+    expect_missing_only_in_gap(&source->model, seen);
+    assert_int_equal(gv_model_account(&source->model, 0, GV_MADE_SWITCH)->dropped,
+                     SWITCHES * (ROUNDS - 1));
+}
+
 #define ALONE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-#define AHEAD(test) ((struct CMUnitTest){#test "_ahead", test, set_up_ahead, tear_down})
-#define BOTH_WAYS(test) ALONE(test), AHEAD(test)
+#define THREADS(test) ((struct CMUnitTest){#test "_on_threads", test, set_up_threads, tear_down})
+#define STREAM(test) ((struct CMUnitTest){#test "_in_a_stream", test, set_up_stream, tear_down})
+#define EACH_WAY(test) ALONE(test), THREADS(test), STREAM(test)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        BOTH_WAYS(a_cut_gives_every_round_before_it),
-        BOTH_WAYS(a_spoilt_byte_costs_at_most_its_epoch),
-        BOTH_WAYS(a_missing_frame_is_noticed),
-        BOTH_WAYS(a_stretch_that_stands_twice_is_read_once),
+        EACH_WAY(a_cut_gives_every_round_before_it),
+        EACH_WAY(a_spoilt_byte_costs_at_most_its_epoch),
+        EACH_WAY(a_missing_frame_is_noticed),
+        EACH_WAY(a_stretch_that_stands_twice_is_read_once),
+        EACH_WAY(a_malformed_frame_costs_the_rest_of_its_epoch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

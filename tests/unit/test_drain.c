@@ -6,7 +6,7 @@
 #include "daemon/capture/drain.h"
 #include "daemon/names/names.h"
 #include "tests/support/builder.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 enum {
     RING_SIZE = 4096,
@@ -165,6 +165,12 @@ static void catch_up(struct board *board)
                                 &(struct gv_error){0}) == 0);
 }
 
+static void count_tick(void *count, const struct gv_event *event)
+{
+    assert_int_equal(event->sample->ip, (event->time - GV_MADE_START) * 3);
+    ++*(size_t *)count;
+}
+
 /* Returns the number of ticks. */
 static size_t read_all(struct board *board)
 {
@@ -173,9 +179,10 @@ static size_t read_all(struct board *board)
     board->source = gv_open_bytes(board->stream.data, board->stream.size, &error);
     assert_non_null(board->source);
     size_t count = 0;
-    for (struct gv_event event; gv_made_next(board->source, &event); count++)
-        assert_int_equal(event.sample->ip, (event.time - GV_MADE_START) * 3);
-    assert_string_equal(board->source->loader.first_damage.cause, "");
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, board->source, &gv_everything);
+    gv_made_run(&query, &(struct gv_handlers){.event = count_tick}, &count);
+    assert_string_equal(board->source->model.first_damage.cause, "");
     return count;
 }
 

@@ -3,9 +3,10 @@
 
 #include "protocol/message.h"
 #include "tests/support/builder.h"
+#include "tools/analysis/finding.h"
 #include "tools/analysis/migrate.h"
+#include "tools/engine/source.h"
 #include "tools/model/filter.h"
-#include "tools/model/source.h"
 
 struct bench {
     struct gv_builder made;
@@ -80,11 +81,13 @@ static const struct gv_migrate *count_until(struct bench *bench, uint64_t end)
 {
     struct gv_error error;
     struct gv_source *source = open_source(bench, end);
-    assert_true(gv_migrate_init(&bench->migrate, &source->model, &bench->selection, 100, &error) ==
-                0);
-    for (struct gv_event event; gv_made_next(source, &event);)
-        gv_migrate_add(&bench->migrate, &event, &(struct gv_migration){0});
-    assert_true(gv_migrate_finish(&bench->migrate, &error) == 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, source, &bench->selection);
+    assert_int_equal(gv_migrate_init(&bench->migrate, &query,
+                                     (struct gv_migrate_options){.interval = 100}, &error),
+                     0);
+    gv_made_run(&query, NULL, NULL);
+    gv_migrate_finish(&bench->migrate);
     return &bench->migrate;
 }
 
@@ -181,6 +184,13 @@ static void intervals_widen_rather_than_grow_without_bound(void **state)
     assert_int_equal(migrate->intervals.items[1].from, migrate->intervals.items[0].to);
 }
 
+static void keep_first(void *context, const struct gv_event *event)
+{
+    struct gv_kept *first = context;
+    if (!first->held)
+        gv_keep(first, event->sample);
+}
+
 static void filters_mean_what_they_mean_to_the_kernel(void **state)
 {
     enum {
@@ -215,7 +225,11 @@ static void filters_mean_what_they_mean_to_the_kernel(void **state)
     struct gv_error error;
     struct gv_event event;
     move_about(bench);
-    assert_true(gv_source_next(open_source(bench, 300), &event, &error) == 1);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    GV_SCOPED(gv_kept_clear) struct gv_kept first = {0};
+    gv_query_init(&query, open_source(bench, 300), &gv_everything);
+    gv_made_run(&query, &(struct gv_handlers){.event = keep_first}, &first);
+    assert_true(gv_kept_event(&first, query.model, &event));
     for (size_t i = 0; i < GV_LENGTH(cases); i++) {
         GV_SCOPED(gv_filter_clear) struct gv_filter filter = {0};
         int result = gv_filter_parse(&filter, event.type, cases[i].text, &error) < 0

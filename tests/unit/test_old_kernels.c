@@ -5,7 +5,7 @@
 #include "protocol/perf_record.h"
 #include "tests/support/builder.h"
 #include "tools/analysis/report.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 #define MS 1000000ULL
 
@@ -61,6 +61,14 @@ static void begin(struct board *board)
     gv_builder_task(&board->made, GV__TASK_RECORD__KIND__FOUND, 0, MAIN, WORKER, "worker");
 }
 
+static void print_state(void *states, const struct gv_event *event)
+{
+    if (!event->type->format)
+        return;
+    gv_event_type_print(event->type, event->sample->raw, states);
+    gv_buffer_printf(states, " ");
+}
+
 /* Ends the capture at 100 ms, and reads it. */
 static void finish(struct board *board)
 {
@@ -68,16 +76,11 @@ static void finish(struct board *board)
     gv_builder_end(&board->made, 100 * MS);
     board->source = gv_open_bytes(board->made.out.data, board->made.out.size, &error);
     assert_non_null(board->source);
-    assert_int_equal(gv_selection_bind(&board->everything, &board->source->model, &error), 0);
-    gv_report_init(&board->report, &board->source->model, &board->everything, GV_MADE_START);
-    for (struct gv_event event; gv_made_next(board->source, &event);) {
-        gv_report_add(&board->report, &event);
-        if (event.type->format) {
-            gv_event_type_print(event.type, event.sample->raw, &board->states);
-            gv_buffer_printf(&board->states, " ");
-        }
-    }
-    assert_int_equal(gv_report_finish(&board->report, &error), 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, board->source, &board->everything);
+    gv_report_init(&board->report, &query);
+    gv_made_run(&query, &(struct gv_handlers){.event = print_state}, &board->states);
+    gv_report_finish(&board->report);
 }
 
 static const struct gv_thread_row *row_of(const struct board *board, int32_t tid)

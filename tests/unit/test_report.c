@@ -3,7 +3,7 @@
 
 #include "tests/support/builder.h"
 #include "tools/analysis/report.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 #define MS 1000000ULL
 #define FOUND GV__TASK_RECORD__KIND__FOUND
@@ -60,20 +60,24 @@ static void select_by(struct bench *bench, const char *option, const char *value
     assert_true(gv_args_set(groups, option, value, &(struct gv_error){0}) == 0);
 }
 
+static void expect_in_order(void *context, const struct gv_event *event)
+{
+    uint64_t *last = context;
+    assert_true(event->time >= *last);
+    *last = event->time;
+}
+
 static void report_until(struct bench *bench, uint64_t end)
 {
     struct gv_error error;
     gv_builder_end(&bench->made, end);
     bench->source = gv_open_bytes(bench->made.out.data, bench->made.out.size, &error);
     assert_non_null(bench->source);
-    assert_true(gv_selection_bind(&bench->selection, &bench->source->model, &error) == 0);
-    gv_report_init(&bench->report, &bench->source->model, &bench->selection, GV_MADE_START);
-    uint64_t last = 0;
-    for (struct gv_event event; gv_made_next(bench->source, &event); last = event.time) {
-        assert_true(event.time >= last);
-        gv_report_add(&bench->report, &event);
-    }
-    assert_true(gv_report_finish(&bench->report, &error) == 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, bench->source, &bench->selection);
+    gv_report_init(&bench->report, &query);
+    gv_made_run(&query, &(struct gv_handlers){.event = expect_in_order}, &(uint64_t){0});
+    gv_report_finish(&bench->report);
 }
 
 static void expect_cpu(const struct bench *bench, size_t row, uint64_t busy, uint64_t idle,
@@ -162,7 +166,7 @@ static void a_gap_never_passes_for_idle_or_run_time(void **state)
     report_until(bench, 1000);
     expect_cpu(bench, 0, 150, 600, 250);
     expect_cpu(bench, 1, 40, 10, 950);
-    assert_int_equal(bench->report.states.slicer.broken_chains, 0);
+    assert_int_equal(bench->report.broken_chains, 0);
 }
 
 static void overlapping_gaps_count_once(void **state)
@@ -187,7 +191,7 @@ static void a_broken_chain_puts_only_that_stretch_in_doubt(void **state)
     gv_builder_switch(&bench->made, 0, 300, 20, GV_MADE_SLEEPING, 11);
     report_until(bench, 1000);
     expect_cpu(bench, 0, 700, 100, 200);
-    assert_int_equal(bench->report.states.slicer.broken_chains, 1);
+    assert_int_equal(bench->report.broken_chains, 1);
     assert_int_equal(bench->source->model.gaps.count, 0);
 }
 
@@ -199,7 +203,7 @@ static void a_sample_ends_the_doubt_early(void **state)
     gv_builder_switch(&bench->made, 0, 900, 20, GV_MADE_SLEEPING, 0);
     report_until(bench, 1000);
     expect_cpu(bench, 0, 770, 200, 30);
-    assert_int_equal(bench->report.states.slicer.broken_chains, 1);
+    assert_int_equal(bench->report.broken_chains, 1);
 }
 
 static void a_cpu_that_never_switches_is_told_by_its_samples(void **state)

@@ -9,8 +9,8 @@
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
 #include "tests/support/builder.h"
-#include "tools/analysis/spans.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
+#include "tools/engine/spans.h"
 
 static void put(const char *root, const char *name, const char *text)
 {
@@ -208,10 +208,9 @@ static void spans_pair_by_thread_and_name_and_never_across_a_loss(void **state)
     struct gv_source *source = gv_open_bytes(made.out.data, made.out.size, &error);
     assert_non_null(source);
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
-    GV_SCOPED(gv_spans_clear) struct gv_spans spans = {&source->model, print_span, &text};
-    for (struct gv_event event; gv_made_next(source, &event);)
-        assert_true(gv_spans_add(&spans, &event));
-    gv_spans_flush(&spans, source->model.end_time);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, source, &gv_everything);
+    gv_made_run(&query, &(struct gv_handlers){.span = print_span}, &text);
     assert_string_equal((const char *)text.data, "a ?30 30] depth 0\n"
                                                  "a [20 35] depth 1\n"
                                                  "s [50 60] depth 0\n"

@@ -5,7 +5,7 @@
 #include "tests/support/builder.h"
 #include "tools/analysis/report.h"
 #include "tools/analysis/stat.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 #define MS 1000000ULL
 
@@ -85,18 +85,15 @@ static struct gv_stat_value count(struct bench *bench, uint64_t end, struct gv_s
     gv_builder_end(&bench->made, end * MS);
     bench->source = gv_open_bytes(bench->made.out.data, bench->made.out.size, &error);
     assert_non_null(bench->source);
-    struct gv_model *model = &bench->source->model;
     options.take_interval = take_interval;
     options.context = bench;
-    assert_int_equal(gv_selection_bind(&bench->selection, model, &error), 0);
-    assert_int_equal(gv_stat_init(&bench->stat, model, &bench->selection, options, &error), 0);
-    gv_report_init(&bench->report, model, &bench->selection, model->start_time);
-    for (struct gv_event event; gv_made_next(bench->source, &event);) {
-        gv_stat_add(&bench->stat, &event);
-        gv_report_add(&bench->report, &event);
-    }
-    assert_int_equal(gv_stat_finish(&bench->stat, &error), 0);
-    assert_int_equal(gv_report_finish(&bench->report, &error), 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, bench->source, &bench->selection);
+    assert_int_equal(gv_stat_init(&bench->stat, &query, options, &error), 0);
+    gv_report_init(&bench->report, &query);
+    gv_made_run(&query, NULL, NULL);
+    gv_stat_finish(&bench->stat);
+    gv_report_finish(&bench->report);
     return gv_stat_of_cpu(&bench->stat, GV_STAT_TOTAL, GV_NO_CPU, 0);
 }
 

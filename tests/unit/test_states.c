@@ -3,7 +3,7 @@
 
 #include "tests/support/builder.h"
 #include "tools/analysis/report.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 
 #define MS 1000000ULL
 
@@ -93,11 +93,11 @@ static const struct gv_histogram *expect(struct board *board, struct times ms)
     gv_builder_end(&board->made, 100 * MS);
     board->source = gv_open_bytes(board->made.out.data, board->made.out.size, &error);
     assert_non_null(board->source);
-    assert_int_equal(gv_selection_bind(&board->everything, &board->source->model, &error), 0);
-    gv_report_init(&board->report, &board->source->model, &board->everything, GV_MADE_START);
-    for (struct gv_event event; gv_made_next(board->source, &event);)
-        gv_report_add(&board->report, &event);
-    assert_int_equal(gv_report_finish(&board->report, &error), 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, board->source, &board->everything);
+    gv_report_init(&board->report, &query);
+    gv_made_run(&query, NULL, NULL);
+    gv_report_finish(&board->report);
     const struct gv_thread_row *row = board->report.threads.items;
     assert_int_equal(board->report.threads.count, 2);
     row += row->task->tid != AUDIO;

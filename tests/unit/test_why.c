@@ -2,7 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "tests/support/builder.h"
-#include "tools/model/source.h"
+#include "tools/engine/source.h"
 #include "tools/why/why.h"
 
 #define US 1000ULL
@@ -101,14 +101,13 @@ static const struct gv_cause *expect(struct board *board, uint64_t end, enum gv_
     gv_builder_end(&board->made, end);
     board->source = gv_open_bytes(board->made.out.data, board->made.out.size, &error);
     assert_non_null(board->source);
-    struct gv_model *model = &board->source->model;
-    assert_int_equal(gv_selection_bind(&board->selection, model, &error), 0);
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_made_query(&query, board->source, &board->selection);
     board->question = (struct gv_question){&board->selection, .limit = 1};
-    gv_why_init(&board->why, model, NULL, GV_MADE_START, &board->question, 1);
+    gv_why_init(&board->why, &query, NULL, &board->question, 1);
     board->why.budget = 256 << 10;
-    for (struct gv_event event; gv_made_next(board->source, &event);)
-        gv_why_add(&board->why, &event);
-    assert_int_equal(gv_why_finish(&board->why, model->end_time, &error), 0);
+    gv_made_run(&query, NULL, NULL);
+    assert_int_equal(gv_why_finish(&board->why, &error), 0);
     assert_int_equal(board->question.delays.count, 1);
     const struct gv_delay *delay = board->question.delays.items;
     uint64_t sum = 0;

@@ -50,9 +50,8 @@ static bool tell(struct gv_check *check, struct gv_finding *finding)
     bool selected = is_selected(check, finding);
     struct gv_finding_count *count = &check->counts[finding->kind];
     if (selected && (finding->fails ? count->failing++ : count->passing++) < check->limit) {
-        if (GV_PUSH(&check->findings, *finding))
-            return true;
-        check->failed = true;
+        GV_PUSH(&check->findings, *finding);
+        return true;
     }
     gv_finding_clear(finding);
     return selected;
@@ -61,8 +60,8 @@ static bool tell(struct gv_check *check, struct gv_finding *finding)
 static bool tell_between(struct gv_check *check, struct gv_finding finding, struct gv_kept *before,
                          const struct gv_sample *after)
 {
-    check->failed |=
-        !gv_keep(&finding.before, gv_kept_sample(before)) || !gv_keep(&finding.after, after);
+    gv_keep(&finding.before, gv_kept_sample(before));
+    gv_keep(&finding.after, after);
     return tell(check, &finding);
 }
 
@@ -93,28 +92,18 @@ static void tell_gap(struct gv_check *check, struct gv_check_lane *lane, struct 
     lane->last_switch.held &= !gv_gap_hides_switches(gap, check->model);
 }
 
-static void queue_gap(struct gv_check *check, struct gv_check_lane *lane, const struct gv_gap *gap)
+static void on_gap(void *context, const struct gv_gap *gap)
 {
-    check->failed |= !GV_PUSH(&lane->gaps, (struct gv_check_gap){gap});
-}
-
-/* Takes in the CPUs and gaps that the model has gained. A gap comes before the samples after it. */
-static bool catch_up(struct gv_check *check)
-{
-    const struct gv_model *model = check->model;
-    check->failed |= !GV_EXTEND(&check->cpus, model->cpus.count);
-    for (; !check->failed && check->gaps_seen < model->gaps.count; check->gaps_seen++) {
-        const struct gv_gap *gap = model->gaps.items[check->gaps_seen];
-        check->from_zero &= gap->reason != GV__GAP__REASON__JOINED;
-        if (gap->cpu >= 0) {
-            queue_gap(check, &check->cpus.items[gap->cpu], gap);
-            continue;
-        }
-        queue_gap(check, &check->merged, gap);
-        GV_EACH (lane, &check->cpus)
-            queue_gap(check, lane, gap);
+    struct gv_check *check = context;
+    GV_EXTEND(&check->cpus, check->model->cpus.count);
+    check->from_zero &= gap->reason != GV__GAP__REASON__JOINED;
+    if (gap->cpu >= 0) {
+        GV_PUSH(&check->cpus.items[gap->cpu].gaps, (struct gv_check_gap){gap});
+        return;
     }
-    return !check->failed;
+    GV_PUSH(&check->merged.gaps, (struct gv_check_gap){gap});
+    GV_EACH (lane, &check->cpus)
+        GV_PUSH(&lane->gaps, (struct gv_check_gap){gap});
 }
 
 static void pass_gaps(struct gv_check *check, struct gv_check_lane *lane,
@@ -129,7 +118,7 @@ static void pass_gaps(struct gv_check *check, struct gv_check_lane *lane,
                 continue;
             }
             if (!met->entered)
-                check->failed |= !gv_keep(&met->before, gv_kept_sample(&lane->last));
+                gv_keep(&met->before, gv_kept_sample(&lane->last));
             met->entered = true;
             lane->last_switch.held &= !gv_gap_hides_switches(met->gap, check->model);
         }
@@ -154,7 +143,7 @@ static void follow_time(struct gv_check *check, struct gv_check_lane *lane,
         if (tell_between(check, finding, &lane->last, sample))
             check->largest_step = GV_MAX(check->largest_step, step);
     }
-    check->failed |= !gv_keep(&lane->last, sample);
+    gv_keep(&lane->last, sample);
 }
 
 static void follow_chain(struct gv_check *check, struct gv_check_lane *lane,
@@ -173,7 +162,7 @@ static void follow_chain(struct gv_check *check, struct gv_check_lane *lane,
     } else {
         lane->breaks_in_row = 0;
     }
-    check->failed |= !gv_keep(&lane->last_switch, sample);
+    gv_keep(&lane->last_switch, sample);
 }
 
 static void settle(struct gv_check *check, struct gv_audit *audit)
@@ -189,14 +178,11 @@ static void settle(struct gv_check *check, struct gv_audit *audit)
 static void follow_count(struct gv_check *check, struct gv_check_lane *lane,
                          const struct gv_event_type *type, const struct gv_sample *sample)
 {
-    if (!GV_EXTEND(&lane->audits, (size_t)type->index + 1)) {
-        check->failed = true;
-        return;
-    }
+    GV_EXTEND(&lane->audits, (size_t)type->index + 1);
     struct gv_audit *audit = &lane->audits.items[type->index];
     if (gv_audit_is_due(audit, sample))
         settle(check, audit);
-    check->failed |= !gv_audit_add(audit, type, sample, check->from_zero);
+    gv_audit_add(audit, type, sample, check->from_zero);
 }
 
 /* With a filter or a period, switches are left out on purpose. */
@@ -209,8 +195,7 @@ static bool should_chain(const struct gv_event_type *type, const struct gv_sampl
 static void on_batch(void *context, const struct gv_batch *batch)
 {
     struct gv_check *check = context;
-    if (!catch_up(check))
-        return;
+    GV_EXTEND(&check->cpus, check->model->cpus.count);
     GV_EACH (sample, &batch->samples) {
         if (sample->cpu >= check->cpus.count)
             continue;
@@ -224,11 +209,10 @@ static void on_batch(void *context, const struct gv_batch *batch)
     }
 }
 
-void gv_check_add(struct gv_check *check, const struct gv_event *event)
+static void on_event(void *context, const struct gv_event *event)
 {
+    struct gv_check *check = context;
     struct gv_marker marker;
-    if (GV_UNLIKELY(check->gaps_seen < check->model->gaps.count) && !catch_up(check))
-        return;
     if (gv_event_marker(event, &marker) && marker.kind == GV_MARKER_LOST) {
         struct gv_finding finding = {GV_FINDING_LOST,     .fails = true,     .cpu = GV_NO_CPU,
                                      .from = event->time, .to = event->time, .type = event->type};
@@ -260,8 +244,6 @@ static void flush_lane(struct gv_check *check, struct gv_check_lane *lane, uint6
 
 static void flush(struct gv_check *check, uint64_t until)
 {
-    if (!catch_up(check))
-        return;
     GV_EACH (lane, &check->cpus)
         flush_lane(check, lane, until);
     flush_lane(check, &check->merged, until);
@@ -269,7 +251,7 @@ static void flush(struct gv_check *check, uint64_t until)
 
 void gv_check_advance(struct gv_check *check)
 {
-    uint64_t complete = GV_MIN(check->merge->released, check->model->end_time);
+    uint64_t complete = check->query->horizon;
     if (complete > PATIENCE)
         flush(check, complete - PATIENCE);
 }
@@ -326,8 +308,7 @@ static void review_end(struct gv_check *check)
         tell(check, &finding);
 }
 
-int gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger,
-                    struct gv_error *error)
+void gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger)
 {
     const struct gv_model *model = check->model;
     flush(check, GV_STILL_OPEN);
@@ -337,7 +318,6 @@ int gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger,
         check->lost += review(check, &(struct gv_ledger_row){&model->types.items[i], GV_NO_CPU,
                                                              model->board.accounts.items[i]});
     review_end(check);
-    return check->failed ? gv_fail_memory(error) : 0;
 }
 
 bool gv_check_passed(const struct gv_check *check)
@@ -355,16 +335,20 @@ uint64_t gv_check_out_of_order(const struct gv_check *check)
     return ring->failing + ring->passing + merged->failing + merged->passing;
 }
 
-void gv_check_init(struct gv_check *check, struct gv_model *model, struct gv_merge *merge,
-                   const struct gv_selection *selection, uint64_t from)
+void gv_check_init(struct gv_check *check, struct gv_query *query)
 {
-    *check = (struct gv_check){model,         merge,
-                               selection,     GV_CHECK_TOLERANCE,
-                               DEFAULT_LIMIT, .from_zero = from <= model->start_time};
-    GV_EACH (type, &model->types)
-        check->failed |= !GV_PUSH(&check->audited, gv_type_is_audited(type));
-    merge->arrived = on_batch;
-    merge->context = check;
+    *check = (struct gv_check){.model = query->model,
+                               .query = query,
+                               .selection = query->selection,
+                               .tolerance = GV_CHECK_TOLERANCE,
+                               .limit = DEFAULT_LIMIT,
+                               .from_zero = true};
+    GV_EACH (type, &query->model->types)
+        GV_PUSH(&check->audited, gv_type_is_audited(type));
+    gv_query_subscribe(
+        query,
+        &(struct gv_handlers){.event = on_event, .gap = on_gap, .batch = on_batch, .whole = true},
+        check);
 }
 
 static void clear_lane(struct gv_check_lane *lane)
@@ -381,7 +365,6 @@ static void clear_lane(struct gv_check_lane *lane)
 
 void gv_check_clear(struct gv_check *check)
 {
-    check->merge->arrived = NULL;
     GV_EACH (lane, &check->cpus)
         clear_lane(lane);
     clear_lane(&check->merged);

@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "tools/analysis/audit.h"
 #include "tools/analysis/ledger.h"
-#include "tools/model/merge.h"
+#include "tools/engine/query.h"
 
 /* An interrupt, with the soft interrupts after it, can hold up an event for this long. */
 #define GV_CHECK_TOLERANCE (5 * GV_MILLISECOND)
@@ -29,7 +29,7 @@ struct gv_check_lane {
 
 struct gv_check {
     struct gv_model *model;
-    struct gv_merge *merge;
+    const struct gv_query *query;
     const struct gv_selection *selection;
     uint64_t tolerance; /* the largest step back in time that passes */
     size_t limit;       /* of each kind, this many are kept that fail, and as many that pass */
@@ -41,9 +41,7 @@ struct gv_check {
     GV_VECTOR(bool) audited; /* by event type */
     GV_VECTOR(struct gv_check_lane) cpus;
     struct gv_check_lane merged;
-    size_t gaps_seen;
     bool loss_selected;
-    bool failed;
 
     /* The result. Findings come in the order in which they became certain, and are only added. */
     GV_VECTOR(struct gv_finding) findings;
@@ -58,19 +56,15 @@ struct gv_check {
 };
 
 /*
- * Call it before any sample enters `merge`, to which it listens until it is cleared; so it must
- * stay where it is. `from` is the time after which it will be given every event. `tolerance`,
- * `limit` and `bears_shortfall` may be changed afterwards.
+ * Subscribes it to a query, so it must stay where it is. `tolerance`, `limit` and `bears_shortfall`
+ * may be changed afterwards. It reads the whole capture, since a loss can show long after it
+ * happened.
  */
-void gv_check_init(struct gv_check *check, struct gv_model *model, struct gv_merge *merge,
-                   const struct gv_selection *selection, uint64_t from);
+void gv_check_init(struct gv_check *check, struct gv_query *query);
 void gv_check_clear(struct gv_check *check);
-
-void gv_check_add(struct gv_check *check, const struct gv_event *event);
-/* For a live reader, between frames: tells what a CPU that has gone quiet would hold back. */
+/* For a live reader, between steps: tells what a CPU that has gone quiet would hold back. */
 void gv_check_advance(struct gv_check *check);
-int gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger,
-                    struct gv_error *error);
+void gv_check_finish(struct gv_check *check, const struct gv_ledger_view *ledger);
 
 bool gv_check_passed(const struct gv_check *check);
 /* Steps back in time, in a ring or in the merged order, small ones included. */

@@ -151,8 +151,8 @@ static bool compare_threads(struct gv_diff *diff)
                    &failed))
         return !failed;
     bool latencies =
-        both_have(diff, old->states.has_wakeups, new->states.has_wakeups,
-                  "wakeups, so latency is not compared", "record both with --wakeups", &failed);
+        both_have(diff, old->has_wakeups, new->has_wakeups, "wakeups, so latency is not compared",
+                  "record both with --wakeups", &failed);
     for (size_t side = 0; side < GV_SIDES; side++) {
         size_t position = 0;
         for (const struct gv_digest_thread *thread;

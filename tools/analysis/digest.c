@@ -3,6 +3,8 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "common/memory.h"
+
 struct gv_digest_task {
     const char *comm;
     struct gv_digest_thread *thread; /* of that name */
@@ -98,34 +100,7 @@ static void take_wait(void *context, const struct gv_wait *wait)
         return;
     uint64_t offset = wait->to - 1 - digest->from;
     fit_latencies(digest, thread, offset + 1);
-    digest->failed |=
-        !gv_wait_add_to(wait, &thread->latencies[gv_block_at(offset, thread->mergers)]);
-}
-
-int gv_digest_init(struct gv_digest *digest, struct gv_model *model, struct gv_naming *naming,
-                   const struct gv_selection *selection, const char *event, struct gv_error *error)
-{
-    uint64_t from = GV_MAX(selection->from, model->start_time);
-    *digest = (struct gv_digest){model, selection, from, .counted_to = from};
-    if (!gv_states_init(&digest->states, model, model->start_time))
-        return gv_fail_memory(error);
-    digest->states.take_slice = take_slice;
-    digest->states.take_wait = take_wait;
-    digest->states.context = digest;
-    digest->states.window_to = selection->to;
-
-    digest->has_profile =
-        gv_profile_init(&digest->profile, naming, selection, (struct gv_profile_options){event},
-                        event ? error : &(struct gv_error){0}) == 0;
-    if (event && !digest->has_profile)
-        return -1;
-    digest->has_counters = model->attrs->n_counters &&
-                           gv_stat_init(&digest->stat, model, selection,
-                                        (struct gv_stat_options){0}, &digest->no_counters) == 0;
-    if (!digest->has_counters)
-        return 0;
-    digest->counters = calloc(digest->stat.count, sizeof(*digest->counters));
-    return digest->counters ? 0 : gv_fail_memory(error);
+    gv_histogram_add_wait(&thread->latencies[gv_block_at(offset, thread->mergers)], wait);
 }
 
 void gv_digest_clear(struct gv_digest *digest)
@@ -143,7 +118,6 @@ void gv_digest_clear(struct gv_digest *digest)
     GV_RELEASE(&digest->seen);
     GV_RELEASE(&digest->stacks);
     free(digest->counters);
-    gv_states_clear(&digest->states);
     gv_stat_clear(&digest->stat);
     gv_profile_clear(&digest->profile);
     gv_arena_clear(&digest->arena);
@@ -166,14 +140,15 @@ static void take_counts(struct gv_digest *digest)
     digest->counted_to = stat->to;
 }
 
-static void add_to_counters(struct gv_digest *digest, const struct gv_event *event)
+static void before_event(void *context, const struct gv_event *event)
 {
+    struct gv_digest *digest = context;
+    if (!digest->has_counters || event->role != GV_ROLE_COUNTERS || event->time <= digest->stat.to)
+        return;
     unsigned mergers = digest->counters->counts.mergers;
-    if (event->type->counters && event->time > digest->stat.to &&
-        gv_block_at(event->time - digest->from, mergers) !=
-            gv_block_at(digest->stat.to - digest->from, mergers))
+    if (gv_block_at(event->time - digest->from, mergers) !=
+        gv_block_at(digest->stat.to - digest->from, mergers))
         take_counts(digest);
-    gv_stat_add(&digest->stat, event);
 }
 
 static bool add_to_profile(struct gv_digest *digest, const struct gv_event *event)
@@ -194,16 +169,12 @@ static bool add_to_profile(struct gv_digest *digest, const struct gv_event *even
     return stack->others;
 }
 
-void gv_digest_add(struct gv_digest *digest, const struct gv_event *event)
+static void on_event(void *context, const struct gv_event *event)
 {
-    if (digest->failed)
-        return;
-    digest->failed |= !gv_states_add(&digest->states, event);
+    struct gv_digest *digest = context;
     /* Groups are disabled one by one, so a few events come after the end. */
-    if (digest->model->end && event->time >= digest->model->end_time && !event->type->counters)
+    if (digest->model->end && event->time >= digest->model->end_time)
         return;
-    if (digest->has_counters)
-        add_to_counters(digest, event);
     if (digest->has_profile)
         digest->failed |= !add_to_profile(digest, event);
     if (!event->is_switch || event->cpu == GV_NO_CPU || event->time < digest->from ||
@@ -214,6 +185,35 @@ void gv_digest_add(struct gv_digest *digest, const struct gv_event *event)
         gv_series_add(&thread->switches.series, event->time - digest->from, 1);
         count_on(digest, &thread->switches, event->cpu, 1);
     }
+}
+
+int gv_digest_init(struct gv_digest *digest, struct gv_query *query, struct gv_naming *naming,
+                   const char *event, struct gv_error *error)
+{
+    struct gv_model *model = query->model;
+    uint64_t from = GV_MAX(query->selection->from, model->start_time);
+    *digest = (struct gv_digest){.model = model,
+                                 .selection = query->selection,
+                                 .from = from,
+                                 .has_wakeups = gv_model_has_wakeups(model),
+                                 .counted_to = from};
+    gv_query_subscribe(query,
+                       &(struct gv_handlers){.before_event = before_event,
+                                             .event = on_event,
+                                             .slice = take_slice,
+                                             .wait = take_wait},
+                       digest);
+    digest->has_profile = gv_profile_init(&digest->profile, naming, query->selection,
+                                          (struct gv_profile_options){event},
+                                          event ? error : &(struct gv_error){0}) == 0;
+    if (event && !digest->has_profile)
+        return -1;
+    digest->has_counters =
+        model->attrs->n_counters &&
+        gv_stat_init(&digest->stat, query, (struct gv_stat_options){0}, &digest->no_counters) == 0;
+    if (digest->has_counters)
+        digest->counters = gv_zalloc(digest->stat.count, sizeof(*digest->counters));
+    return 0;
 }
 
 static void finish_threads(struct gv_digest *digest, uint64_t length)
@@ -229,10 +229,7 @@ static void finish_threads(struct gv_digest *digest, uint64_t length)
 int gv_digest_finish(struct gv_digest *digest, struct gv_error *error)
 {
     digest->to = GV_MAX(GV_MIN(digest->selection->to, digest->model->end_time), digest->from);
-    if (!gv_states_finish(&digest->states, digest->to) || digest->failed)
-        return gv_fail_memory(error);
-    if ((digest->has_counters && gv_stat_finish(&digest->stat, error) < 0) ||
-        (digest->has_profile && gv_profile_finish(&digest->profile, error) < 0))
+    if (digest->has_profile && gv_profile_finish(&digest->profile, error) < 0)
         return -1;
     if (digest->has_counters)
         take_counts(digest);

@@ -8,7 +8,6 @@
 #include "tools/analysis/noise.h"
 #include "tools/analysis/profile.h"
 #include "tools/analysis/stat.h"
-#include "tools/analysis/states.h"
 
 struct gv_digest_tally {
     struct gv_series series;
@@ -43,7 +42,7 @@ struct gv_digest {
     uint64_t to;      /* once it is finished; likewise the next */
     uint64_t seen_ns; /* its length less gaps, on the average CPU */
 
-    struct gv_states states;
+    bool has_wakeups;
     struct gv_map threads; /* by gv_name_key */
     GV_VECTOR(struct gv_digest_task) tasks;
     GV_VECTOR(struct gv_series) seen; /* by CPU: the time in which no gap hid it */
@@ -63,14 +62,13 @@ struct gv_digest {
 };
 
 /*
- * It must stay where it is, and be given every event of the capture up to the selection's end.
- * `event` is as in gv_profile_options. Clear it even if this fails.
+ * Subscribes it to a query, so it must stay where it is. `event` is as in gv_profile_options. Clear
+ * it even if this fails.
  */
-int gv_digest_init(struct gv_digest *digest, struct gv_model *model, struct gv_naming *naming,
-                   const struct gv_selection *selection, const char *event, struct gv_error *error);
+int gv_digest_init(struct gv_digest *digest, struct gv_query *query, struct gv_naming *naming,
+                   const char *event, struct gv_error *error);
 void gv_digest_clear(struct gv_digest *digest);
 
-void gv_digest_add(struct gv_digest *digest, const struct gv_event *event);
 /* Fails if nothing was seen in the selection. */
 int gv_digest_finish(struct gv_digest *digest, struct gv_error *error);
 

@@ -46,7 +46,9 @@ const struct gv_sample *gv_kept_sample(struct gv_kept *kept)
 bool gv_kept_event(struct gv_kept *kept, struct gv_model *model, struct gv_event *event)
 {
     GV_SCOPED(gv_resolver_clear) struct gv_resolver resolver = {model};
-    return kept->held && gv_resolve(&resolver, gv_kept_sample(kept), event);
+    if (kept->held)
+        gv_resolve(&resolver, gv_kept_sample(kept), event);
+    return kept->held;
 }
 
 void gv_finding_clear(struct gv_finding *finding)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/macros.h"
+#include "tools/engine/intervals.h"
 
 enum {
     GV_HISTOGRAM_BITS = 5
@@ -53,6 +54,14 @@ static inline bool gv_histogram_add(struct gv_histogram *histogram, uint64_t val
 
 /* Adds the time so far of something that has not ended. */
 bool gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value);
+
+static inline void gv_histogram_add_wait(struct gv_histogram *histogram, const struct gv_wait *wait)
+{
+    if (wait->unfinished)
+        gv_histogram_add_unfinished(histogram, wait->to - wait->from);
+    else
+        gv_histogram_add(histogram, wait->to - wait->from);
+}
 
 /* Whether the maximum is a time so far, so that the true one may be larger. */
 static inline bool gv_histogram_max_is_unfinished(const struct gv_histogram *histogram)

@@ -15,11 +15,7 @@ tools_sources += files(
   'profile.c',
   'profile_hints.c',
   'report.c',
-  'slices.c',
-  'spans.c',
   'stat.c',
   'stat_values.c',
-  'states.c',
-  'states_forget.c',
   'warnings.c',
 )

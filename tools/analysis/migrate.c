@@ -2,32 +2,6 @@
 
 #define MAX_INTERVALS ((size_t)1 << 18)
 
-bool gv_migration_fields_find(struct gv_migration_fields *fields, const struct gv_event_type *type)
-{
-    struct tep_event *format = type ? type->format : NULL;
-    if (!format)
-        return false;
-    *fields = (struct gv_migration_fields){
-        tep_find_field(format, "pid"), tep_find_field(format, "comm"),
-        tep_find_field(format, "orig_cpu"), tep_find_field(format, "dest_cpu")};
-    return fields->pid && fields->comm && fields->orig_cpu && fields->dest_cpu;
-}
-
-int gv_migrate_init(struct gv_migrate *migrate, struct gv_model *model,
-                    const struct gv_selection *selection, uint64_t interval, struct gv_error *error)
-{
-    *migrate = (struct gv_migrate){model, selection, gv_model_type(model, GV_MIGRATE_EVENT),
-                                   .from = GV_MAX(selection->from, model->start_time),
-                                   .interval = GV_MAX(interval, 1)};
-    if (!migrate->type || !migrate->type->format) {
-        gv_fail(error, "the capture has no " GV_MIGRATE_EVENT " events");
-        return gv_cure(error, "record with --wakeups, or with -e " GV_MIGRATE_EVENT);
-    }
-    if (!gv_migration_fields_find(&migrate->fields, migrate->type))
-        return gv_fail(error, "the format of " GV_MIGRATE_EVENT " lacks a task or a CPU");
-    return gv_caches_update(&migrate->caches, model) ? 0 : gv_fail_memory(error);
-}
-
 void gv_migrate_clear(struct gv_migrate *migrate)
 {
     gv_caches_clear(&migrate->caches);
@@ -61,7 +35,7 @@ static void widen(struct gv_migrate *migrate)
     migrate->intervals.count = (migrate->intervals.count + 1) / 2;
 }
 
-/* `time` is no earlier than the start. NULL when out of memory. */
+/* `time` is no earlier than the start. */
 static struct gv_migration_interval *interval_at(struct gv_migrate *migrate, uint64_t time)
 {
     while ((time - migrate->from) / migrate->interval >= MAX_INTERVALS)
@@ -69,9 +43,8 @@ static struct gv_migration_interval *interval_at(struct gv_migrate *migrate, uin
     size_t index = (size_t)((time - migrate->from) / migrate->interval);
     while (migrate->intervals.count <= index) {
         uint64_t from = migrate->from + migrate->intervals.count * migrate->interval;
-        if (!GV_PUSH(&migrate->intervals,
-                     (struct gv_migration_interval){from, from + migrate->interval}))
-            return NULL;
+        GV_PUSH(&migrate->intervals,
+                (struct gv_migration_interval){from, from + migrate->interval});
     }
     return &migrate->intervals.items[index];
 }
@@ -87,10 +60,10 @@ static struct gv_migration_pair *find_pair(struct gv_migrate *migrate, uint32_t 
     if (pair)
         return pair;
     pair = gv_arena_alloc(&migrate->arena, sizeof(*pair));
-    if (!pair || !gv_map_put(&migrate->pair_of, pair_key(from, to), pair))
-        return NULL;
     *pair = (struct gv_migration_pair){from, to};
-    return GV_PUSH(&migrate->pairs, pair) ? pair : NULL;
+    gv_map_put(&migrate->pair_of, pair_key(from, to), pair);
+    GV_PUSH(&migrate->pairs, pair);
+    return pair;
 }
 
 uint64_t gv_migrate_between(const struct gv_migrate *migrate, uint32_t from_cpu, uint32_t to_cpu)
@@ -100,71 +73,78 @@ uint64_t gv_migrate_between(const struct gv_migrate *migrate, uint32_t from_cpu,
     return pair ? pair->count : 0;
 }
 
-static uint32_t number(const struct tep_format_field *field, struct gv_bytes raw)
+bool gv_migration_read(struct gv_migration *migration, const struct gv_event *event)
 {
-    return (uint32_t)gv_field_number(gv_field_bytes(field, raw), true);
-}
-
-bool gv_migration_read(struct gv_migration *migration, const struct gv_migration_fields *fields,
-                       const struct gv_event *event)
-{
-    struct gv_bytes raw = event->sample->raw;
-    *migration = (struct gv_migration){event->time, .from_cpu = number(fields->orig_cpu, raw),
-                                       .to_cpu = number(fields->dest_cpu, raw)};
+    if (event->role != GV_ROLE_MIGRATION)
+        return false;
+    *migration =
+        (struct gv_migration){.time = event->time,
+                              .task = event->target,
+                              .from_cpu = (uint32_t)gv_event_number(event, GV_FIELD_FROM_CPU),
+                              .to_cpu = (uint32_t)gv_event_number(event, GV_FIELD_CPU)};
+    struct gv_bytes comm = gv_event_bytes(event, GV_FIELD_COMM);
+    if (comm.data)
+        memcpy(migration->comm.text, comm.data, GV_MIN(comm.size, GV_COMM_SIZE));
     /* The kernel also reports a task that is put on the CPU where it already is. */
-    return raw.size >= event->type->least_size && migration->from_cpu != migration->to_cpu &&
+    return migration->from_cpu != migration->to_cpu &&
            GV_MAX(migration->from_cpu, migration->to_cpu) <= GV_HIGHEST_CPU;
 }
 
-static bool read_migration(struct gv_migrate *migrate, const struct gv_event *event,
-                           struct gv_migration *migration)
+static void count(struct gv_migrate *migrate, struct gv_migration *migration)
 {
-    struct gv_bytes raw = event->sample->raw, comm = gv_field_bytes(migrate->fields.comm, raw);
-    if (!gv_migration_read(migration, &migrate->fields, event))
-        return false;
-    if (comm.data)
-        memcpy(migration->comm.text, comm.data, GV_MIN(comm.size, GV_COMM_SIZE));
-    struct gv_task *task =
-        gv_model_raw_task(migrate->model, (int32_t)number(migrate->fields.pid, raw), event->time);
-    if (task && !task->name)
-        gv_tasks_name(&migrate->model->tasks, task, event->time, migration->comm.text,
-                      GV_COMM_SIZE);
-    migration->task = task;
-    return task;
-}
-
-bool gv_migrate_add(struct gv_migrate *migrate, const struct gv_event *event,
-                    struct gv_migration *migration)
-{
-    const struct gv_selection *selection = migrate->selection;
-    if (event->type != migrate->type || event->time < selection->from ||
-        event->time >= selection->to || !read_migration(migrate, event, migration) ||
-        !gv_selection_has_task(selection, migration->task) ||
-        !(gv_selection_has_cpu(selection, migration->from_cpu) ||
-          gv_selection_has_cpu(selection, migration->to_cpu)))
-        return false;
-
     /* Groups are enabled and disabled one by one, so a few events lie outside the capture. */
-    uint64_t time = GV_MAX(GV_MIN(event->time, migrate->model->end_time - 1), migrate->from);
-    struct gv_migration_interval *interval = interval_at(migrate, time);
-    struct gv_migration_pair *pair = find_pair(migrate, migration->from_cpu, migration->to_cpu);
-    if (!interval || !pair || !GV_EXTEND(&migrate->tasks, (size_t)migration->task->index + 1) ||
-        !gv_caches_update(&migrate->caches, migrate->model)) {
-        migrate->failed = true;
-        return false;
-    }
+    uint64_t time = GV_MAX(GV_MIN(migration->time, migrate->model->end_time - 1), migrate->from);
+    gv_caches_update(&migrate->caches, migrate->model);
     struct gv_sharing sharing = migration->sharing =
         gv_caches_between(&migrate->caches, migration->from_cpu, migration->to_cpu);
     struct gv_migration_counts one = {1,
                                       {sharing.l2 == GV_YES, sharing.l2 != GV_UNKNOWN},
                                       {sharing.llc == GV_YES, sharing.llc != GV_UNKNOWN}};
+    GV_EXTEND(&migrate->tasks, (size_t)migration->task->index + 1);
     struct gv_migration_task *row = &migrate->tasks.items[migration->task->index];
     row->task = migration->task;
     add_counts(&row->counts, &one);
-    add_counts(&interval->counts, &one);
+    add_counts(&interval_at(migrate, time)->counts, &one);
     add_counts(&migrate->counts, &one);
-    pair->count++;
-    return true;
+    find_pair(migrate, migration->from_cpu, migration->to_cpu)->count++;
+}
+
+static void on_event(void *context, const struct gv_event *event)
+{
+    struct gv_migrate *migrate = context;
+    const struct gv_selection *selection = migrate->selection;
+    const struct gv_migrate_options *options = &migrate->options;
+    struct gv_migration migration;
+    if (event->type != migrate->type || event->time < selection->from ||
+        event->time >= selection->to ||
+        (options->wants && !options->wants(options->context, event)) ||
+        !gv_migration_read(&migration, event) ||
+        !gv_selection_has_task(selection, migration.task) ||
+        !(gv_selection_has_cpu(selection, migration.from_cpu) ||
+          gv_selection_has_cpu(selection, migration.to_cpu)))
+        return;
+    count(migrate, &migration);
+    if (options->take)
+        options->take(options->context, event, &migration);
+}
+
+int gv_migrate_init(struct gv_migrate *migrate, struct gv_query *query,
+                    struct gv_migrate_options options, struct gv_error *error)
+{
+    struct gv_model *model = query->model;
+    *migrate = (struct gv_migrate){.model = model,
+                                   .selection = query->selection,
+                                   .type = gv_model_role(model, GV_ROLE_MIGRATION),
+                                   .options = options,
+                                   .from = GV_MAX(query->selection->from, model->start_time),
+                                   .interval = GV_MAX(options.interval, 1)};
+    if (!migrate->type) {
+        gv_fail(error, "the capture has no " GV_MIGRATE_EVENT " events");
+        return gv_cure(error, "record with --wakeups, or with -e " GV_MIGRATE_EVENT);
+    }
+    gv_caches_update(&migrate->caches, model);
+    gv_query_subscribe(query, &(struct gv_handlers){.event = on_event}, migrate);
+    return 0;
 }
 
 /* Any CPU may move any task, so a gap on any hides migrations; but an offline CPU moves none. */
@@ -187,10 +167,7 @@ size_t gv_migrate_advance(struct gv_migrate *migrate, uint64_t time)
     time = GV_MIN(time, migrate->selection->to);
     if (time <= migrate->from)
         return 0;
-    if (!interval_at(migrate, time - 1)) {
-        migrate->failed = true;
-        return 0;
-    }
+    interval_at(migrate, time - 1);
     mark_gaps(migrate);
     return (size_t)((time - migrate->from) / migrate->interval);
 }
@@ -199,7 +176,7 @@ static int by_total(const void *left, const void *right)
 {
     const struct gv_migration_task *a = left, *b = right;
     return GV_COMPARE(b->counts.total, a->counts.total)
-               ?: GV_COMPARE(a->task->index, b->task->index);
+               ?: GV_COMPARE(a->task->tid, b->task->tid) ?: GV_COMPARE(a->task->birth, b->task->birth);
 }
 
 static int by_cpus(const void *left, const void *right)
@@ -215,7 +192,7 @@ static bool is_sliver(const struct gv_migrate *migrate, const struct gv_migratio
            migrate->to - last->from < migrate->interval / 20;
 }
 
-int gv_migrate_finish(struct gv_migrate *migrate, struct gv_error *error)
+void gv_migrate_finish(struct gv_migrate *migrate)
 {
     migrate->to = GV_MAX(GV_MIN(migrate->model->end_time, migrate->selection->to), migrate->from);
     gv_migrate_advance(migrate, migrate->to);
@@ -230,8 +207,5 @@ int gv_migrate_finish(struct gv_migrate *migrate, struct gv_error *error)
     migrate->tasks.count = kept;
     GV_SORT(&migrate->tasks, by_total);
     GV_SORT(&migrate->pairs, by_cpus);
-    if (migrate->failed || migrate->model->tasks.failed ||
-        !gv_caches_update(&migrate->caches, migrate->model))
-        return gv_fail_memory(error);
-    return 0;
+    gv_caches_update(&migrate->caches, migrate->model);
 }

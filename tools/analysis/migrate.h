@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/analysis/caches.h"
-#include "tools/model/selection.h"
+#include "tools/engine/query.h"
 
 #define GV_MIGRATE_EVENT "sched:sched_migrate_task"
 
@@ -27,15 +27,17 @@ struct gv_migration {
     struct gv_sharing sharing;
 };
 
-struct gv_migration_fields {
-    const struct tep_format_field *pid, *comm, *orig_cpu, *dest_cpu;
-};
+/* Reads the time, the task and the CPUs of any event. False if it is no move between two CPUs. */
+bool gv_migration_read(struct gv_migration *migration, const struct gv_event *event);
 
-/* False if the type, which may be NULL, lacks one. */
-bool gv_migration_fields_find(struct gv_migration_fields *fields, const struct gv_event_type *type);
-/* Reads the time and the CPUs of an event of that type. False if it is no move. */
-bool gv_migration_read(struct gv_migration *migration, const struct gv_migration_fields *fields,
-                       const struct gv_event *event);
+struct gv_migrate_options {
+    uint64_t interval;
+    /* These are optional. `wants` is asked of each migration event first. */
+    bool (*wants)(void *context, const struct gv_event *event);
+    void (*take)(void *context, const struct gv_event *event,
+                 const struct gv_migration *migration); /* each that counts */
+    void *context;
+};
 
 struct gv_migration_interval {
     uint64_t from;
@@ -59,11 +61,10 @@ struct gv_migrate {
     struct gv_model *model;
     const struct gv_selection *selection;
     const struct gv_event_type *type;
-    struct gv_migration_fields fields;
+    struct gv_migrate_options options;
     struct gv_caches caches;
     struct gv_map pair_of;
     struct gv_arena arena;
-    bool failed;
 
     /* The result. Intervals grow with time, and are empty where nothing moved; `interval` doubles
      * if there would be too many. The rest is in order once it is finished. */
@@ -76,22 +77,18 @@ struct gv_migrate {
     GV_VECTOR(struct gv_migration_pair *) pairs; /* by CPUs; none is empty */
 };
 
-/* Fails, and says how to record them, if the capture has no migrations. Clear it in any case. */
-int gv_migrate_init(struct gv_migrate *migrate, struct gv_model *model,
-                    const struct gv_selection *selection, uint64_t interval,
-                    struct gv_error *error);
-void gv_migrate_clear(struct gv_migrate *migrate);
-
 /*
- * Takes any event. Returns whether it is a migration that counts, and then describes it. One is
- * selected by the task that moved, and by either CPU. A CPU that comes online is described a
- * moment after tasks first move to it, so the model should be read ahead of the events.
+ * Subscribes it to a query, so it must stay where it is. A migration is selected by the task that
+ * moved, and by either CPU. A CPU that comes online is described a moment after tasks first move to
+ * it, so the query of a stream needs a `delay`. Fails, and says how to record them, if the capture
+ * has no migrations. Clear it in any case.
  */
-bool gv_migrate_add(struct gv_migrate *migrate, const struct gv_event *event,
-                    struct gv_migration *migration);
+int gv_migrate_init(struct gv_migrate *migrate, struct gv_query *query,
+                    struct gv_migrate_options options, struct gv_error *error);
+void gv_migrate_clear(struct gv_migrate *migrate);
 /* Makes the intervals that end by `time` whole, and returns how many those are. */
 size_t gv_migrate_advance(struct gv_migrate *migrate, uint64_t time);
-int gv_migrate_finish(struct gv_migrate *migrate, struct gv_error *error);
+void gv_migrate_finish(struct gv_migrate *migrate);
 
 /* How many went from one CPU to another. */
 uint64_t gv_migrate_between(const struct gv_migrate *migrate, uint32_t from_cpu, uint32_t to_cpu);

@@ -253,6 +253,18 @@ void gv_profile_add(struct gv_profile *profile, const struct gv_event *event)
         profile->failed = !add_switch(profile, event);
 }
 
+static void on_event(void *profile, const struct gv_event *event)
+{
+    gv_profile_add(profile, event);
+}
+
+void gv_profile_subscribe(struct gv_profile *profile, struct gv_query *query)
+{
+    /* A wait has the stack of the switch that began it, however long ago that was. */
+    gv_query_subscribe(
+        query, &(struct gv_handlers){.event = on_event, .from_start = profile->off_cpu}, profile);
+}
+
 static const char *last_name(const struct gv_task *task)
 {
     const char *comm = gv_task_comm(task, UINT64_MAX);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "tools/engine/query.h"
 #include "tools/model/naming.h"
-#include "tools/model/selection.h"
 
 /* The frame that stands for the missing callers of a cut stack. */
 #define GV_CUT_FRAME "[cut short]"
@@ -72,7 +72,9 @@ int gv_profile_init(struct gv_profile *profile, struct gv_naming *naming,
                     struct gv_error *error);
 void gv_profile_clear(struct gv_profile *profile);
 
-/* Give it every event, in time order. */
+/* Subscribes it to a query, so it must then stay where it is. Or else give it chosen events, in
+ * time order. */
+void gv_profile_subscribe(struct gv_profile *profile, struct gv_query *query);
 void gv_profile_add(struct gv_profile *profile, const struct gv_event *event);
 /* More events may follow, and it may be finished again. */
 int gv_profile_finish(struct gv_profile *profile, struct gv_error *error);

@@ -1,24 +1,18 @@
 #include "tools/analysis/report.h"
 
+#include "common/memory.h"
 #include "common/search.h"
 
 /* Until it is finished, `threads` goes by a task's index and `cpus` by number. */
 static inline struct gv_thread_row *thread_row(struct gv_report *report, const struct gv_task *task)
 {
-    if (GV_UNLIKELY(!GV_EXTEND(&report->threads, (size_t)task->index + 1))) {
-        report->failed = true;
-        return NULL;
-    }
-    report->threads.items[task->index].task = task;
+    GV_EXTEND(&report->threads, (size_t)task->index + 1);
     return &report->threads.items[task->index];
 }
 
 static inline struct gv_cpu_row *cpu_row(struct gv_report *report, uint32_t cpu)
 {
-    if (GV_UNLIKELY(!GV_EXTEND(&report->cpus, (size_t)cpu + 1))) {
-        report->failed = true;
-        return NULL;
-    }
+    GV_EXTEND(&report->cpus, (size_t)cpu + 1);
     return &report->cpus.items[cpu];
 }
 
@@ -27,67 +21,94 @@ static GV_APART struct gv_thread_cpu *move_to(struct gv_thread_row *thread, uint
     size_t at = GV_COUNT_UP_TO(&thread->cpus, cpu, cpu);
     if (at && thread->cpus.items[at - 1].cpu == cpu)
         return &thread->cpus.items[at - 1];
-    if (!GV_EXTEND(&thread->cpus, thread->cpus.count + 1))
-        return NULL;
+    GV_EXTEND(&thread->cpus, thread->cpus.count + 1);
     struct gv_thread_cpu *place = &thread->cpus.items[at];
     memmove(place + 1, place, (thread->cpus.count - at - 1) * sizeof(*place));
     *place = (struct gv_thread_cpu){cpu};
     return place;
 }
 
-static inline bool add_run(struct gv_thread_row *thread, uint32_t cpu, uint64_t length)
+static inline void add_run(struct gv_thread_row *thread, uint32_t cpu, uint64_t length)
 {
-    if (GV_UNLIKELY(!thread->last_cpu || thread->last_cpu->cpu != cpu) &&
-        !(thread->last_cpu = move_to(thread, cpu)))
-        return false;
+    if (GV_UNLIKELY(!thread->last_cpu || thread->last_cpu->cpu != cpu))
+        thread->last_cpu = move_to(thread, cpu);
     thread->last_cpu->run_ns += length;
     thread->usage.run_ns += length;
-    return true;
 }
 
-static void take_slice(void *context, const struct gv_slice *slice)
+static void on_slice(void *context, const struct gv_slice *slice)
 {
     struct gv_report *report = context;
     const struct gv_selection *selection = report->selection;
     uint64_t from = GV_MAX(slice->from, selection->from), to = GV_MIN(slice->to, selection->to);
-    struct gv_cpu_row *cpu = from < to && gv_selection_has_cpu(selection, slice->cpu)
-                                 ? cpu_row(report, slice->cpu)
-                                 : NULL;
-    if (!cpu)
+    if (from >= to || !gv_selection_has_cpu(selection, slice->cpu))
         return;
+    struct gv_cpu_row *cpu = cpu_row(report, slice->cpu);
     if (!slice->task) {
         cpu->unknown_ns += to - from;
+        report->broken_chains += slice->broken;
     } else if (gv_task_is_idle(slice->task)) {
         cpu->idle_ns += to - from;
     } else {
         cpu->busy.run_ns += to - from;
-        struct gv_thread_row *thread = thread_row(report, slice->task);
-        report->failed |= !thread || !add_run(thread, slice->cpu, to - from);
+        add_run(thread_row(report, slice->task), slice->cpu, to - from);
     }
 }
 
-static void take_wait(void *context, const struct gv_wait *wait)
+static void on_interval(void *context, const struct gv_interval *interval)
 {
     struct gv_report *report = context;
     const struct gv_selection *selection = report->selection;
-    if (wait->preempted || wait->to < selection->from ||
-        !gv_selection_has_cpu(selection, wait->cpu))
+    uint64_t from = GV_MAX(interval->from, selection->from),
+             to = GV_MIN(interval->to, selection->to);
+    if (from >= to)
         return;
-    struct gv_thread_row *thread = thread_row(report, wait->task);
-    report->failed |= !thread || !gv_wait_add_to(wait, &thread->latency);
+    struct gv_thread_row *thread = thread_row(report, interval->task);
+    thread->state_ns[interval->state] += to - from;
+    if (GV_UNLIKELY(!thread->usage.run_ns))
+        thread->waited |= (interval->state == GV_THREAD_RUNNABLE ||
+                           interval->state == GV_THREAD_UNINTERRUPTIBLE) &&
+                          gv_selection_has_cpu(selection, interval->cpu);
 }
 
-void gv_report_init(struct gv_report *report, struct gv_model *model,
-                    const struct gv_selection *selection, uint64_t from)
+static void on_wait(void *context, const struct gv_wait *wait)
 {
-    *report = (struct gv_report){selection};
-    struct gv_states *states = &report->states;
-    report->failed = !gv_states_init(states, model, from);
-    states->take_slice = take_slice;
-    states->take_wait = states->has_wakeups ? take_wait : NULL;
-    states->context = report;
-    states->window_from = selection->from;
-    states->window_to = selection->to;
+    struct gv_report *report = context;
+    const struct gv_selection *selection = report->selection;
+    if (!wait->preempted && wait->to >= selection->from &&
+        gv_selection_has_cpu(selection, wait->cpu))
+        gv_histogram_add_wait(&thread_row(report, wait->task)->latency, wait);
+}
+
+static inline void count(struct gv_usage *usage, const struct gv_event *event)
+{
+    if (event->is_switch)
+        ++*(event->state == GV_STATE_RUNNABLE ? &usage->involuntary : &usage->voluntary);
+    usage->samples += event->type->drives_sampling;
+}
+
+static void on_event(void *context, const struct gv_event *event)
+{
+    struct gv_report *report = context;
+    if (!event->task || !gv_selection_covers(report->selection, event))
+        return;
+    /* The samples of a perf.data that follows tasks have no CPU. */
+    if (event->cpu != GV_NO_CPU)
+        count(&cpu_row(report, event->cpu)->busy, event);
+    count(&thread_row(report, event->task)->usage, event);
+}
+
+void gv_report_init(struct gv_report *report, struct gv_query *query)
+{
+    *report = (struct gv_report){.query = query,
+                                 .selection = query->selection,
+                                 .has_wakeups = gv_model_has_wakeups(query->model)};
+    gv_query_subscribe(query,
+                       &(struct gv_handlers){.event = on_event,
+                                             .slice = on_slice,
+                                             .interval = on_interval,
+                                             .wait = report->has_wakeups ? on_wait : NULL},
+                       report);
 }
 
 static void clear_thread(struct gv_thread_row *thread)
@@ -104,35 +125,13 @@ void gv_report_clear(struct gv_report *report)
     GV_RELEASE(&report->threads);
     GV_RELEASE(&report->processes);
     GV_RELEASE(&report->cpus);
-    gv_states_clear(&report->states);
-}
-
-static inline void count(struct gv_usage *usage, const struct gv_event *event)
-{
-    if (event->is_switch)
-        ++*(event->state == GV_STATE_RUNNABLE ? &usage->involuntary : &usage->voluntary);
-    usage->samples += event->type->drives_sampling;
-}
-
-void gv_report_add(struct gv_report *report, const struct gv_event *event)
-{
-    report->failed |= !gv_states_add(&report->states, event);
-    if (!event->task || !gv_selection_covers(report->selection, event))
-        return;
-    /* The samples of a perf.data that follows tasks have no CPU. */
-    struct gv_cpu_row *cpu = event->cpu == GV_NO_CPU ? NULL : cpu_row(report, event->cpu);
-    struct gv_thread_row *thread = thread_row(report, event->task);
-    if (cpu)
-        count(&cpu->busy, event);
-    if (thread)
-        count(&thread->usage, event);
 }
 
 static int compare_usage(const struct gv_usage *a, const struct gv_task *a_task,
                          const struct gv_usage *b, const struct gv_task *b_task)
 {
     return GV_COMPARE(b->run_ns, a->run_ns) ?: GV_COMPARE(b->samples, a->samples)
-           ?: GV_COMPARE(a_task->tid, b_task->tid) ?: GV_COMPARE(a_task->index, b_task->index);
+           ?: GV_COMPARE(a_task->tid, b_task->tid) ?: GV_COMPARE(a_task->birth, b_task->birth) ?: GV_COMPARE(a_task->outside, b_task->outside);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -153,8 +152,9 @@ static void select_threads(struct gv_report *report)
     size_t kept = 0;
     GV_EACH (thread, &report->threads) {
         const struct gv_usage *usage = &thread->usage;
-        if ((usage->run_ns || usage->samples || gv_usage_switches(usage) ||
-             thread->latency.count) &&
+        thread->task = report->query->model->tasks.all.items[thread - report->threads.items];
+        if ((usage->run_ns || usage->samples || gv_usage_switches(usage) || thread->latency.count ||
+             thread->waited) &&
             !gv_task_is_idle(thread->task) &&
             gv_selection_has_task(report->selection, thread->task))
             report->threads.items[kept++] = *thread;
@@ -174,37 +174,28 @@ static void move_to_running(struct gv_thread_row *thread, enum gv_thread_state s
     times[state] -= untold;
 }
 
-static bool take_states(struct gv_report *report)
+static void sum_threads(struct gv_report *report)
 {
     GV_EACH (thread, &report->threads) {
-        if (thread->task->index < report->states.threads.count)
-            memcpy(thread->state_ns, report->states.threads.items[thread->task->index].totals,
-                   sizeof(thread->state_ns));
         /* The slice before a gap may be told only after its thread was seen on another CPU, and a
          * CPU's first slice only after a wakeup has made its thread look asleep. */
         move_to_running(thread, GV_THREAD_UNKNOWN);
         move_to_running(thread, GV_THREAD_SLEEPING);
-        if (!gv_histogram_merge(&report->latency, &thread->latency))
-            return false;
+        gv_histogram_merge(&report->latency, &thread->latency);
     }
-    return true;
 }
 
-static bool sum_processes(struct gv_report *report)
+static void sum_processes(struct gv_report *report)
 {
     /* By a process's index: its row, plus one. */
     GV_AUTO(free)
-    size_t *places =
-        calloc(report->states.slicer.model->tasks.processes.count + 1, sizeof(*places));
-    if (!places)
-        return false;
+    size_t *places = gv_zalloc(report->query->model->tasks.processes.count, sizeof(*places));
     GV_EACH (thread, &report->threads) {
         const struct gv_process *process = thread->task->process;
         size_t place = process ? places[process->index] : 0;
         if (!place) {
             const struct gv_task *namer = gv_task_namer(thread->task);
-            if (!GV_PUSH(&report->processes, (struct gv_process_row){process, namer}))
-                return false;
+            GV_PUSH(&report->processes, (struct gv_process_row){process, namer});
             place = report->processes.count;
         }
         if (process)
@@ -217,17 +208,14 @@ static bool sum_processes(struct gv_report *report)
         row->usage.samples += thread->usage.samples;
     }
     GV_SORT(&report->processes, compare_processes);
-    return true;
 }
 
-int gv_report_finish(struct gv_report *report, struct gv_error *error)
+void gv_report_finish(struct gv_report *report)
 {
-    const struct gv_model *model = report->states.slicer.model;
-    report->to = GV_MAX(GV_MIN(report->selection->to, model->end_time), report->states.slicer.from);
-    report->from = GV_MIN(GV_MAX(report->selection->from, report->states.slicer.from), report->to);
-    if (!gv_states_finish(&report->states, report->to) || report->failed ||
-        !GV_EXTEND(&report->cpus, model->cpus.count))
-        return gv_fail_memory(error);
+    const struct gv_model *model = report->query->model;
+    report->to = GV_MAX(GV_MIN(report->selection->to, report->query->horizon), model->start_time);
+    report->from = GV_MIN(GV_MAX(report->selection->from, model->start_time), report->to);
+    GV_EXTEND(&report->cpus, model->cpus.count);
     size_t kept = 0;
     for (uint32_t cpu = 0; cpu < model->cpus.count; cpu++) {
         if (!model->cpus.items[cpu].exists || !gv_selection_has_cpu(report->selection, cpu))
@@ -237,5 +225,6 @@ int gv_report_finish(struct gv_report *report, struct gv_error *error)
     }
     report->cpus.count = kept;
     select_threads(report);
-    return take_states(report) && sum_processes(report) ? 0 : gv_fail_memory(error);
+    sum_threads(report);
+    sum_processes(report);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "tools/analysis/histogram.h"
-#include "tools/analysis/states.h"
-#include "tools/model/selection.h"
+#include "tools/engine/query.h"
 
 struct gv_usage {
     uint64_t run_ns;
@@ -25,6 +24,7 @@ struct gv_thread_row {
     /* These add up to its life in the span, on whichever CPU. */
     uint64_t state_ns[GV_THREAD_STATES];
     struct gv_histogram latency; /* from a wakeup to the switch in */
+    bool waited;                 /* for a selected CPU, or uninterruptibly */
 };
 
 struct gv_process_row {
@@ -44,9 +44,9 @@ struct gv_cpu_row {
 };
 
 struct gv_report {
+    const struct gv_query *query;
     const struct gv_selection *selection;
-    struct gv_states states;
-    bool failed;
+    bool has_wakeups;
 
     /* The result, once it is finished. Threads and processes come by run time, without idle. */
     uint64_t from;
@@ -55,15 +55,13 @@ struct gv_report {
     GV_VECTOR(struct gv_process_row) processes;
     GV_VECTOR(struct gv_cpu_row) cpus;
     struct gv_histogram latency; /* of those threads together */
+    uint64_t broken_chains; /* stretches that are unknown because the kernel left a switch out */
 };
 
-/* It must stay where it is. `from` is the time after which it will be given every event. */
-void gv_report_init(struct gv_report *report, struct gv_model *model,
-                    const struct gv_selection *selection, uint64_t from);
+/* Subscribes it to a query, so it must stay where it is. Finish it once the query has ended. */
+void gv_report_init(struct gv_report *report, struct gv_query *query);
+void gv_report_finish(struct gv_report *report);
 void gv_report_clear(struct gv_report *report);
-
-void gv_report_add(struct gv_report *report, const struct gv_event *event);
-int gv_report_finish(struct gv_report *report, struct gv_error *error);
 
 static inline uint64_t gv_usage_switches(const struct gv_usage *usage)
 {

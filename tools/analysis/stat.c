@@ -7,14 +7,9 @@
 /* The board's timer may fire this much early. */
 #define EARLINESS (10 * GV_MILLISECOND)
 
-static bool is_reading(const struct gv_event_type *type)
-{
-    return type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS;
-}
-
 static bool is_at_switch(const struct gv_event_type *type)
 {
-    return is_reading(type) && type->message->parts & GV_PART_IDS;
+    return type->role == GV_ROLE_COUNTERS && type->message->parts & GV_PART_IDS;
 }
 
 static bool is_root(const Gv__Attrs *attrs, int32_t pid)
@@ -34,9 +29,19 @@ static bool selects_the_scope(const struct gv_selection *selection, const Gv__At
     return !selection->pids.count || selection->pids.count >= attrs->n_pids;
 }
 
-int gv_stat_init(struct gv_stat *stat, struct gv_model *model, const struct gv_selection *selection,
-                 struct gv_stat_options options, struct gv_error *error)
+static void on_gap(void *context, const struct gv_gap *gap);
+static void on_event(void *context, const struct gv_event *event);
+
+static bool charges(const struct gv_stat *stat)
 {
+    return stat->options.per_thread || stat->by_scope || stat->by_selection;
+}
+
+int gv_stat_init(struct gv_stat *stat, struct gv_query *query, struct gv_stat_options options,
+                 struct gv_error *error)
+{
+    struct gv_model *model = query->model;
+    const struct gv_selection *selection = query->selection;
     uint64_t from = GV_MAX(selection->from, model->start_time);
     *stat = (struct gv_stat){model,
                              selection,
@@ -56,8 +61,17 @@ int gv_stat_init(struct gv_stat *stat, struct gv_model *model, const struct gv_s
         return gv_cure(error,
                        "record them, as with -e task-clock,page-faults; or give stat a TARGET");
     }
-    if (stat->at_switch || (!options.per_thread && !stat->by_selection))
+    if (stat->at_switch || (!options.per_thread && !stat->by_selection)) {
+        /* A count is the difference to the reading before. Whose it is can depend on any earlier
+         * event. */
+        gv_query_subscribe(query,
+                           &(struct gv_handlers){.event = on_event,
+                                                 .gap = on_gap,
+                                                 .look_back = 1U << GV_ROLE_COUNTERS,
+                                                 .from_start = charges(stat)},
+                           stat);
         return 0;
+    }
     gv_fail(error, "the capture's counters were not charged to threads, which %s needs",
             options.per_thread       ? "--per-thread"
             : selection->comms.count ? "--comm"
@@ -111,8 +125,6 @@ int gv_stat_choose(struct gv_stat *stat, const struct gv_event_options *events,
     if (!events->specs.count)
         return 0;
     stat->chosen = gv_arena_alloc(&stat->arena, attrs->n_counters * sizeof(*stat->chosen));
-    if (!stat->chosen)
-        return gv_fail_memory(error);
     stat->count = 0;
     GV_EACH (spec, &events->specs) {
         if (choose_matches(stat, spec->name, false) || choose_matches(stat, spec->name, true))
@@ -161,10 +173,8 @@ static struct gv_stat_thread *find_thread(struct gv_stat *stat, const struct gv_
     if (thread)
         return thread;
     thread = gv_arena_zeroed(&stat->arena, sizeof(*thread) + stat->count * sizeof(*thread->cells));
-    if (!thread || !gv_map_put(&stat->by_task, key, thread) || !GV_PUSH(&stat->threads, thread)) {
-        stat->failed = true;
-        return NULL;
-    }
+    gv_map_put(&stat->by_task, key, thread);
+    GV_PUSH(&stat->threads, thread);
     thread->task = task;
     return thread;
 }
@@ -187,6 +197,9 @@ static uint64_t take_totals(struct gv_stat *stat, struct gv_stat_cpu *cpu,
         struct gv_stat_cell *cell = &cpu->cells[i];
         struct gv_counter_total now, last = cell->last;
         cell->state = gv_counter_total(sample, stat->chosen ? stat->chosen[i] : i, &now);
+        /* So that a result does not depend on any reading before the last that precedes its time.
+         */
+        cell->has_last &= cell->state == GV_COUNTER_GOOD || sample->time > stat->selection->from;
         if (cell->state != GV_COUNTER_GOOD)
             continue;
         bool follows = cell->has_last && now.value >= last.value && now.enabled >= last.enabled &&
@@ -254,28 +267,25 @@ static bool all_done(const struct gv_stat *stat)
 }
 
 /* Switches may have gone unseen in a gap, so the readings around one are nobody's. */
-static void note_gaps(struct gv_stat *stat)
+static void on_gap(void *context, const struct gv_gap *gap)
 {
-    const struct gv_model *model = stat->model;
-    for (; stat->gaps_seen < model->gaps.count; stat->gaps_seen++) {
-        const struct gv_gap *gap = model->gaps.items[stat->gaps_seen];
-        if (gap->reason != GV__GAP__REASON__LOST && gap->reason != GV__GAP__REASON__DROPPED &&
-            gap->reason != GV__GAP__REASON__DAMAGED)
+    struct gv_stat *stat = context;
+    if (gap->reason != GV__GAP__REASON__LOST && gap->reason != GV__GAP__REASON__DROPPED &&
+        gap->reason != GV__GAP__REASON__DAMAGED)
+        return;
+    GV_EXTEND(&stat->cpus, stat->model->cpus.count);
+    for (size_t number = 0; number < stat->cpus.count; number++) {
+        struct gv_stat_cpu *cpu = &stat->cpus.items[number];
+        if (gap->cpu >= 0 && (size_t)gap->cpu != number)
             continue;
-        for (size_t number = 0; number < stat->cpus.count; number++) {
-            struct gv_stat_cpu *cpu = &stat->cpus.items[number];
-            if (gap->cpu >= 0 && (size_t)gap->cpu != number)
-                continue;
-            cpu->blind_from = cpu->blind_from ?: gap->from;
-            cpu->blind_to = GV_MAX(cpu->blind_to, gap->to == GV_STILL_OPEN ? gap->from : gap->to);
-        }
+        cpu->blind_from = cpu->blind_from ?: gap->from;
+        cpu->blind_to = GV_MAX(cpu->blind_to, gap->to == GV_STILL_OPEN ? gap->from : gap->to);
     }
 }
 
 static struct gv_task *who_ran(struct gv_stat *stat, struct gv_stat_cpu *cpu,
                                const struct gv_event *event)
 {
-    note_gaps(stat);
     if (cpu->blind_from && event->time > cpu->blind_from) {
         if (event->time >= cpu->blind_to)
             cpu->blind_from = 0;
@@ -289,7 +299,7 @@ static struct gv_task *who_ran(struct gv_stat *stat, struct gv_stat_cpu *cpu,
     /* No switch and no tick of the timer has told of anyone. */
     if (!cpu->running && stat->has_timer)
         return gv_model_raw_task(stat->model, 0, event->time);
-    return gv_task_real(cpu->running);
+    return gv_task_real(cpu->running, event->time);
 }
 
 static void take_reading(struct gv_stat *stat, struct gv_stat_cpu *cpu,
@@ -299,13 +309,12 @@ static void take_reading(struct gv_stat *stat, struct gv_stat_cpu *cpu,
     bool within = cpu->last_time && event->time > stat->selection->from;
     if (periodic && cpu->done)
         end_interval(stat); /* a CPU has gone, and will give no reading */
-    bool charges = stat->options.per_thread || stat->by_scope || stat->by_selection;
-    const struct gv_task *task = charges ? who_ran(stat, cpu, event) : NULL;
+    const struct gv_task *task = charges(stat) ? who_ran(stat, cpu, event) : NULL;
     bool counts = within && is_wanted(stat, task);
     uint64_t covered =
         take_totals(stat, cpu, event->sample, counts,
                     counts && stat->options.per_thread ? find_thread(stat, task) : NULL);
-    if (within && charges && !task)
+    if (within && charges(stat) && !task)
         stat->uncharged_ns += covered;
     if (periodic && !covered)
         cpu->running = NULL; /* in a pause */
@@ -323,33 +332,27 @@ static void take_reading(struct gv_stat *stat, struct gv_stat_cpu *cpu,
         end_interval(stat);
 }
 
-void gv_stat_add(struct gv_stat *stat, const struct gv_event *event)
+static void on_event(void *context, const struct gv_event *event)
 {
+    struct gv_stat *stat = context;
     if (event->cpu == GV_NO_CPU || event->time >= stat->selection->to ||
         !gv_selection_has_cpu(stat->selection, event->cpu))
         return;
-    if (!GV_EXTEND(&stat->cpus, GV_MAX(stat->model->cpus.count, (size_t)event->cpu + 1))) {
-        stat->failed = true;
-        return;
-    }
+    GV_EXTEND(&stat->cpus, stat->model->cpus.count);
     struct gv_stat_cpu *cpu = &stat->cpus.items[event->cpu];
     if (event->is_switch)
         cpu->running = event->next;
     else if (event->type->role == GV_ROLE_TIMER)
         cpu->running = event->task;
-    if (!is_reading(event->type))
+    if (event->role != GV_ROLE_COUNTERS)
         return;
     if (!cpu->cells)
         cpu->cells = gv_arena_zeroed(&stat->arena, stat->count * sizeof(*cpu->cells));
-    if (cpu->cells)
-        take_reading(stat, cpu, event);
-    else
-        stat->failed = true;
+    take_reading(stat, cpu, event);
 }
 
-int gv_stat_finish(struct gv_stat *stat, struct gv_error *error)
+void gv_stat_finish(struct gv_stat *stat)
 {
     if (stat->options.interval && stat->pending)
         end_interval(stat);
-    return stat->failed ? gv_fail_memory(error) : 0;
 }

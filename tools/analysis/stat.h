@@ -7,7 +7,7 @@
 
 #include "protocol/events.h"
 #include "protocol/reading.h"
-#include "tools/model/selection.h"
+#include "tools/engine/query.h"
 
 enum gv_stat_span {
     GV_STAT_TOTAL,    /* since the start, or the last reset */
@@ -75,14 +75,15 @@ struct gv_stat {
     uint64_t reset_time;
     uint64_t due; /* the interval's nominal end */
     bool pending; /* the interval has had a reading */
-    size_t gaps_seen;
-    bool failed;
     struct gv_arena arena;
 };
 
-/* Fails, with the way to record them, if the capture lacks the readings. Clear it in any case. */
-int gv_stat_init(struct gv_stat *stat, struct gv_model *model, const struct gv_selection *selection,
-                 struct gv_stat_options options, struct gv_error *error);
+/*
+ * Subscribes it to a query, so it must stay where it is. Fails, with the way to record them, if the
+ * capture lacks the readings. Clear it in any case.
+ */
+int gv_stat_init(struct gv_stat *stat, struct gv_query *query, struct gv_stat_options options,
+                 struct gv_error *error);
 void gv_stat_clear(struct gv_stat *stat);
 
 /* Whether these are perf's two names for one event, as faults:u and page-faults:u are. */
@@ -91,12 +92,10 @@ bool gv_are_aliases(const char *first, const char *second);
 int gv_stat_choose(struct gv_stat *stat, const struct gv_event_options *events,
                    struct gv_error *error);
 
-/* Give it every event, in time order. */
-void gv_stat_add(struct gv_stat *stat, const struct gv_event *event);
 /* Makes the totals start again from each CPU's first reading after `time`. */
 void gv_stat_reset(struct gv_stat *stat, uint64_t time);
 /* Ends the last interval. */
-int gv_stat_finish(struct gv_stat *stat, struct gv_error *error);
+void gv_stat_finish(struct gv_stat *stat);
 
 /* Results may be taken at any time. `cpu` is GV_NO_CPU for all that are selected. */
 struct gv_stat_value gv_stat_of_cpu(const struct gv_stat *stat, enum gv_stat_span span,

@@ -48,7 +48,9 @@ static int print_finding(struct gv_reading *reading, struct gv_finding *finding,
 static int print_findings(struct gv_reading *reading, const struct gv_check *check, size_t *printed,
                           struct gv_error *error)
 {
-    for (; !reading->json && *printed < check->findings.count; ++*printed)
+    if (reading->json || *printed == check->findings.count)
+        return 0;
+    for (; *printed < check->findings.count; ++*printed)
         if (print_finding(reading, &check->findings.items[*printed], error) < 0)
             return -1;
     fflush(stdout);
@@ -148,26 +150,18 @@ static int print_budget(const struct gv_budget *budget, struct gv_error *error)
     return 0;
 }
 
-static int read_all(struct gv_reading *reading, struct gv_check *check, struct gv_budget *budget,
-                    size_t *printed, struct gv_error *error)
+static int read_all(struct gv_reading *reading, struct gv_check *check, size_t *printed,
+                    struct gv_error *error)
 {
-    struct gv_source *source = reading->source;
-    for (;;) {
-        struct gv_event event;
-        int result;
-        while ((result = gv_source_ready(source, &event, error)) > 0) {
-            gv_check_add(check, &event);
-            if (budget->limits.count)
-                gv_budget_add(budget, &event);
-        }
-        if (result < 0 || source->drained)
-            return result;
+    int result;
+    while ((result = gv_query_step(&reading->query, -1, error)) > 0) {
         gv_check_advance(check);
-        /* Until the merge gives out events, the names of tasks may still be on their way. */
-        if ((source->merge.released && print_findings(reading, check, printed, error) < 0) ||
-            gv_source_feed(source, -1, error) < 0)
+        /* Until events are given out, the names of tasks may still be on their way. */
+        if (reading->query.horizon > check->model->start_time &&
+            print_findings(reading, check, printed, error) < 0)
             return -1;
     }
+    return result;
 }
 
 static int print_json(struct gv_reading *reading, const struct gv_check *check,
@@ -184,21 +178,19 @@ static int print_json(struct gv_reading *reading, const struct gv_check *check,
 static int report(struct gv_reading *reading, struct gv_budget *budget, struct settings settings,
                   struct gv_error *error)
 {
-    struct gv_model *model = &reading->source->model;
     GV_SCOPED(gv_check_clear) struct gv_check check;
-    gv_check_init(&check, model, &reading->source->merge, &reading->selection, model->start_time);
+    gv_check_init(&check, &reading->query);
     check.tolerance = settings.tolerance;
     check.limit = settings.limit ?: reading->json ? FINDINGS_AS_JSON : FINDINGS_AS_TEXT;
     check.bears_shortfall = settings.budget;
     size_t printed = 0;
-    if (settings.budget &&
-        gv_budget_begin(budget, model, &reading->selection, &reading->naming, error) < 0)
+    if (settings.budget)
+        gv_budget_begin(budget, &reading->query, &reading->naming);
+    if (read_all(reading, &check, &printed, error) < 0 || gv_reading_finish(reading, error) < 0 ||
+        (settings.budget && gv_budget_finish(budget, error) < 0))
         return -1;
-    if (read_all(reading, &check, budget, &printed, error) < 0 ||
-        gv_reading_finish(reading, error) < 0 ||
-        (settings.budget && gv_budget_finish(budget, error) < 0) ||
-        gv_check_finish(&check, &reading->ledger, error) < 0 ||
-        print_findings(reading, &check, &printed, error) < 0)
+    gv_check_finish(&check, &reading->ledger);
+    if (print_findings(reading, &check, &printed, error) < 0)
         return -1;
     if (!gv_naming_settle(&reading->naming))
         return gv_fail_memory(error);

@@ -104,14 +104,9 @@ static int read_side(struct side *side, const char *event_name, struct gv_error 
 {
     struct gv_reading *reading = &side->reading;
     struct gv_source *source = reading->source;
-    if (gv_digest_init(&side->digest, &source->model, &reading->naming, &reading->selection,
-                       event_name, error) < 0)
+    if (gv_digest_init(&side->digest, &reading->query, &reading->naming, event_name, error) < 0)
         return gv_context(error, "%s", source->name);
-    struct gv_event event;
-    int result;
-    while ((result = gv_source_next(source, &event, error)) > 0)
-        gv_digest_add(&side->digest, &event);
-    if (result < 0 || gv_reading_finish(reading, error) < 0)
+    if (gv_query_run(&reading->query, error) < 0 || gv_reading_finish(reading, error) < 0)
         return -1;
     GV_SCOPED(gv_profile_hints_clear) struct gv_profile_hints hints = {0};
     if (gv_digest_finish(&side->digest, error) < 0 ||

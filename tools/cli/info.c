@@ -128,6 +128,17 @@ static int print_info(const struct gv_reading *reading, uint64_t events, uint64_
     return gv_reading_print_ledger(reading, true, GAPS_SHOWN, error);
 }
 
+struct counting {
+    const struct gv_selection *selection;
+    uint64_t selected;
+};
+
+static void count_event(void *context, const struct gv_event *event)
+{
+    struct counting *counting = context;
+    counting->selected += gv_selection_has_event(counting->selection, event);
+}
+
 static int run(const struct gv_command *command, char **argv, struct gv_error *error)
 {
     GV_SCOPED(gv_reading_clear) struct gv_reading reading;
@@ -136,12 +147,11 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return result;
     if (gv_reading_open(&reading, error) < 0)
         return -1;
-    uint64_t events = 0, selected = 0;
-    for (struct gv_event event; (result = gv_source_next(reading.source, &event, error)) > 0;
-         events++)
-        selected += gv_selection_has_event(&reading.selection, &event);
-    if (result < 0 || gv_reading_finish(&reading, error) < 0)
+    struct counting counting = {&reading.selection};
+    gv_query_subscribe(&reading.query, &(struct gv_handlers){.event = count_event}, &counting);
+    if (gv_query_run(&reading.query, error) < 0 || gv_reading_finish(&reading, error) < 0)
         return -1;
+    uint64_t events = gv_model_event_count(&reading.source->model), selected = counting.selected;
     if (!reading.json)
         return print_info(&reading, events, selected, error);
     json_t *info = gv_json_info(&reading.source->model, &reading.ledger);

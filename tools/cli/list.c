@@ -2,8 +2,8 @@
 #include "tools/cli/command.h"
 #include "tools/cli/table.h"
 #include "tools/client/requests.h"
+#include "tools/engine/source.h"
 #include "tools/formats/stat_json.h"
-#include "tools/model/source.h"
 
 static void print_counter(const Gv__Offer *offer)
 {

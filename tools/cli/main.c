@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "common/memory.h"
 #include "common/text.h"
 #include "tools/cli/command.h"
 
@@ -68,6 +69,7 @@ static int run(char **argv, struct gv_error *error)
 int main(int argc, char **argv)
 {
     gv_file_guard_standard();
+    gv_memory_exit_on_failure();
     struct gv_error error;
     int result = run(argv + (argc > 0), &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && result >= 0)

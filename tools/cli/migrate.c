@@ -78,39 +78,6 @@ static int ask_board(struct run *run, struct gv_error *error)
                             : 0;
 }
 
-static int open_source(struct run *run, struct gv_error *error)
-{
-    struct gv_reading *reading = &run->profiling.reading;
-    bool starts = gv_reading_starts_capture(reading);
-    if (run->flame_path && gv_file_is_stdout(run->flame_path))
-        return gv_fail_usage(error, "--flame-graph needs a file, since the result is printed");
-    const struct gv_outfile page = {.path = run->flame_path};
-    if ((run->flame_path &&
-         (gv_outfile_check_source(&page, reading->args.operands.items[0], error) < 0 ||
-          gv_outfile_check(&page, error) < 0)) ||
-        (starts && ask_board(run, error) < 0) || gv_reading_open(reading, error) < 0 ||
-        gv_migrate_init(&run->migrate, &reading->source->model, &reading->selection, run->interval,
-                        error) < 0)
-        return -1;
-    const struct gv_event_type *type = run->migrate.type;
-    if (!starts && *type->message->filter)
-        gv_log(GV_LOG_WARNING, "only migrations with %s were recorded", type->message->filter);
-    if (type->message->period > 1)
-        gv_log(GV_LOG_WARNING, "only one migration in %s was recorded",
-               gv_format_count(type->message->period).text);
-    if (run->filter_text && gv_filter_parse(&run->filter, type, run->filter_text, error) < 0)
-        return -1;
-    if (!wants_stacks(run))
-        return 0;
-    if (!gv_event_type_has_stacks(type)) {
-        gv_fail(error, "the capture's migrations have no stacks");
-        return gv_cure(error, "record with -e " GV_MIGRATE_EVENT "/call-graph=fp/");
-    }
-    run->span = (struct gv_selection){.from = reading->selection.from, .to = reading->selection.to};
-    return gv_profile_init(&run->profiling.profile, &reading->naming, &run->span,
-                           (struct gv_profile_options){GV_MIGRATE_EVENT}, error);
-}
-
 /* Prints the intervals that end by `time`; with UINT64_MAX, all that there are. */
 static void print_intervals(struct run *run, uint64_t time)
 {
@@ -150,31 +117,65 @@ static int show_detail(struct run *run, const struct gv_event *event,
     return stack && gv_print_stack(naming, stack) ? 0 : gv_fail_memory(error);
 }
 
-static int take(struct run *run, const struct gv_event *event, struct gv_error *error)
+static bool wants(void *context, const struct gv_event *event)
 {
-    struct gv_migration migration;
-    if (event->type != run->migrate.type || !gv_filter_passes(&run->filter, event))
-        return 0;
+    struct run *run = context;
     print_intervals(run, GV_MIN(event->time, run->migrate.model->end_time - 1));
-    if (!gv_migrate_add(&run->migrate, event, &migration))
-        return 0;
+    return gv_filter_passes(&run->filter, event);
+}
+
+static void take(void *context, const struct gv_event *event, const struct gv_migration *migration)
+{
+    struct run *run = context;
+    struct gv_query *query = &run->profiling.reading.query;
     if (wants_stacks(run) && has_stack(event))
         gv_profile_add(&run->profiling.profile, event);
     else if (wants_stacks(run))
         run->without_stack++;
     /* Where it is not known whether one crossed, it may have. */
-    return run->detail && migration.sharing.llc != GV_YES
-               ? show_detail(run, event, &migration, error)
-               : 0;
+    if (run->detail && migration->sharing.llc != GV_YES)
+        query->failed |= show_detail(run, event, migration, &query->error) < 0;
 }
 
-/* Whether the next event had better wait, for the topology of a CPU that may just have come. */
-static bool is_early(const struct gv_source *source)
+static int open_source(struct run *run, struct gv_error *error)
 {
-    const struct gv_model *model = &source->model;
-    if (source->drained || !source->merge.heap.count || source->merge.released == UINT64_MAX ||
-        source->merge.heap.items->time + TOPOLOGY_DELAY < model->end_time)
-        return false;
+    struct gv_reading *reading = &run->profiling.reading;
+    bool starts = gv_reading_starts_capture(reading);
+    if (run->flame_path && gv_file_is_stdout(run->flame_path))
+        return gv_fail_usage(error, "--flame-graph needs a file, since the result is printed");
+    const struct gv_outfile page = {.path = run->flame_path};
+    if ((run->flame_path &&
+         (gv_outfile_check_source(&page, reading->args.operands.items[0], error) < 0 ||
+          gv_outfile_check(&page, error) < 0)) ||
+        (starts && ask_board(run, error) < 0) || gv_reading_open(reading, error) < 0 ||
+        gv_migrate_init(
+            &run->migrate, &reading->query,
+            (struct gv_migrate_options){
+                .interval = run->interval, .wants = wants, .take = take, .context = run},
+            error) < 0)
+        return -1;
+    const struct gv_event_type *type = run->migrate.type;
+    if (!starts && *type->message->filter)
+        gv_log(GV_LOG_WARNING, "only migrations with %s were recorded", type->message->filter);
+    if (type->message->period > 1)
+        gv_log(GV_LOG_WARNING, "only one migration in %s was recorded",
+               gv_format_count(type->message->period).text);
+    if (run->filter_text && gv_filter_parse(&run->filter, type, run->filter_text, error) < 0)
+        return -1;
+    if (!wants_stacks(run))
+        return 0;
+    if (!gv_event_type_has_stacks(type)) {
+        gv_fail(error, "the capture's migrations have no stacks");
+        return gv_cure(error, "record with -e " GV_MIGRATE_EVENT "/call-graph=fp/");
+    }
+    run->span = (struct gv_selection){.from = reading->selection.from, .to = reading->selection.to};
+    return gv_profile_init(&run->profiling.profile, &reading->naming, &run->span,
+                           (struct gv_profile_options){GV_MIGRATE_EVENT}, error);
+}
+
+/* Whether events had better wait, for the topology of a CPU that may just have come. */
+static bool may_gain_cpu(const struct gv_model *model)
+{
     GV_EACH (cpu, &model->cpus)
         if (!cpu->descriptions.count || !GV_LAST(&cpu->descriptions).cpu->online)
             return true;
@@ -183,22 +184,14 @@ static bool is_early(const struct gv_source *source)
 
 static int read_all(struct run *run, struct gv_error *error)
 {
-    struct gv_source *source = run->profiling.reading.source;
+    struct gv_query *query = &run->profiling.reading.query;
     for (;;) {
-        struct gv_event event;
-        bool early = is_early(source);
-        int result = early ? 0 : gv_source_ready(source, &event, error);
-        if (result < 0 || (result && take(run, &event, error) < 0))
-            return -1;
-        if (result)
-            continue;
-        if (source->drained)
-            return 0;
-        uint64_t complete = GV_MIN(source->merge.released, source->model.end_time - 1);
-        print_intervals(run, early ? GV_MIN(complete, source->merge.heap.items->time) : complete);
+        query->delay = may_gain_cpu(query->model) ? TOPOLOGY_DELAY : 0;
+        int result = gv_query_step(query, -1, error);
+        if (result <= 0)
+            return result;
+        print_intervals(run, GV_MIN(query->horizon, query->model->end_time - 1));
         fflush(stdout);
-        if (gv_source_feed(source, -1, error) < 0)
-            return -1;
     }
 }
 
@@ -253,8 +246,8 @@ static int write_flame_graph(struct run *run, struct gv_error *error)
 static int finish(struct run *run, struct gv_error *error)
 {
     struct gv_reading *reading = &run->profiling.reading;
-    if (gv_migrate_finish(&run->migrate, error) < 0 ||
-        (wants_stacks(run) && gv_profile_finish(&run->profiling.profile, error) < 0))
+    gv_migrate_finish(&run->migrate);
+    if (wants_stacks(run) && gv_profile_finish(&run->profiling.profile, error) < 0)
         return -1;
     print_intervals(run, UINT64_MAX);
     if (!reading->json && (gv_print_migration_totals(&run->migrate, run->limit, error) < 0 ||

@@ -80,17 +80,17 @@ int gv_profiling_open(struct gv_profiling *profiling, bool stacks, struct gv_err
     }
     if ((starts && ask_board(profiling, stacks, error) < 0) || gv_reading_open(reading, error) < 0)
         return -1;
-    return gv_profile_init(&profiling->profile, &reading->naming, &reading->selection,
-                           profiling->options, error);
+    if (gv_profile_init(&profiling->profile, &reading->naming, &reading->selection,
+                        profiling->options, error) < 0)
+        return -1;
+    gv_profile_subscribe(&profiling->profile, &reading->query);
+    return 0;
 }
 
 int gv_profiling_finish(struct gv_profiling *profiling, struct gv_error *error)
 {
-    struct gv_event event;
-    int result;
-    while ((result = gv_source_next(profiling->reading.source, &event, error)) > 0)
-        gv_profile_add(&profiling->profile, &event);
-    if (result < 0 || gv_profile_finish(&profiling->profile, error) < 0 ||
+    if (gv_query_run(&profiling->reading.query, error) < 0 ||
+        gv_profile_finish(&profiling->profile, error) < 0 ||
         gv_reading_finish(&profiling->reading, error) < 0)
         return -1;
     return gv_profile_hints_make(&profiling->hints, &profiling->profile, error);

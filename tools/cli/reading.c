@@ -12,6 +12,7 @@ void gv_reading_clear(struct gv_reading *reading)
 {
     gv_ledger_view_clear(&reading->ledger);
     gv_naming_clear(&reading->naming);
+    gv_query_clear(&reading->query);
     gv_source_free(reading->source);
     gv_aim_clear(&reading->aim);
     gv_selection_clear(&reading->selection);
@@ -91,7 +92,7 @@ int gv_reading_open(struct gv_reading *reading, struct gv_error *error)
     reading->source = gv_source_new(&setup, error);
     if (!reading->source)
         return -1;
-    gv_source_read_ahead(reading->source, GV_WORTH_READING_AHEAD);
+    gv_query_init(&reading->query, reading->source, &reading->selection);
     if (reading->source->link && !setup.options->duration && !setup.launch.command &&
         isatty(STDERR_FILENO))
         gv_log(GV_LOG_INFO, "reading capture %u on %s; Ctrl-C stops",
@@ -135,9 +136,9 @@ static void log_warning(void *context, const char *cause, const char *cure)
 static void warn_of_capture(const struct gv_source *source, const struct gv_ledger_view *ledger)
 {
     const struct gv_model *model = &source->model;
-    if (*source->loader.first_damage.cause)
+    if (*model->first_damage.cause)
         gv_log(GV_LOG_WARNING, "%s is damaged %s; what could not be read is a gap", source->name,
-               source->loader.first_damage.cause);
+               model->first_damage.cause);
     if (!model->end && source->link && *source->link->trouble.cause)
         gv_log_problem(GV_LOG_WARNING, source->link->trouble.cause, source->link->trouble.cure);
     gv_capture_warnings(model, ledger, source->name, log_warning, NULL);

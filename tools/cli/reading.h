@@ -5,8 +5,8 @@
 #include "tools/analysis/ledger.h"
 #include "tools/cli/aim.h"
 #include "tools/client/fetch.h"
+#include "tools/engine/query.h"
 #include "tools/model/naming.h"
-#include "tools/model/source.h"
 
 struct gv_reading {
     struct gv_args args;
@@ -15,6 +15,7 @@ struct gv_reading {
     struct gv_aim aim;
     bool whole_board; /* the selection does not narrow a capture that is started */
     struct gv_source *source;
+    struct gv_query query;   /* of the source and the selection */
     bool names;              /* as the command has it */
     struct gv_naming naming; /* then bound to the source; it fetches from a TARGET */
     struct gv_fetcher fetcher;

@@ -6,7 +6,7 @@
 #include "tools/cli/aim.h"
 #include "tools/cli/progress.h"
 #include "tools/client/snapshots.h"
-#include "tools/model/binaries.h"
+#include "tools/engine/binaries.h"
 
 enum {
     REDRAW_MS = 250,

@@ -52,9 +52,9 @@ static int print_cpus(const struct gv_report *report, struct gv_error *error)
     }
     if (print_rows(&table, "CPUs", 0, 0, error) < 0)
         return -1;
-    if (report->states.slicer.broken_chains)
+    if (report->broken_chains)
         printf("The kernel's chain of switches broke %s times; the time around each is unknown.\n",
-               gv_format_count(report->states.slicer.broken_chains).text);
+               gv_format_count(report->broken_chains).text);
     return 0;
 }
 
@@ -130,7 +130,7 @@ static int print_states(const struct gv_report *report, size_t limit, struct gv_
     }
     if (print_rows(&table, "States", report->threads.count, limit, error) < 0)
         return -1;
-    if (!report->states.has_wakeups)
+    if (!report->has_wakeups)
         puts("Sleeping includes the wait for a CPU after it; record with --wakeups for latency.");
     return 0;
 }
@@ -223,15 +223,12 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     struct gv_model *model = &reading.source->model;
     if (!gv_model_has_switches(model))
         gv_log_problem(GV_LOG_WARNING, "the capture holds no switches, so run times are unknown",
-                       reading.source->perf ? "record with perf record -a -e sched:sched_switch"
-                                            : "record without --no-sched");
+                       reading.source->importer->how_to_record_switches);
     GV_SCOPED(gv_report_clear) struct gv_report report;
-    gv_report_init(&report, model, &reading.selection, model->start_time);
-    for (struct gv_event event; (result = gv_source_next(reading.source, &event, error)) > 0;)
-        gv_report_add(&report, &event);
-    if (result < 0 || gv_report_finish(&report, error) < 0 ||
-        gv_reading_finish(&reading, error) < 0)
+    gv_report_init(&report, &reading.query);
+    if (gv_query_run(&reading.query, error) < 0 || gv_reading_finish(&reading, error) < 0)
         return -1;
+    gv_report_finish(&report);
     if (!reading.json)
         return print_report(&reading, &report, limit, error);
     return gv_json_write(

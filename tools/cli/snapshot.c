@@ -7,8 +7,8 @@
 #include "tools/cli/command.h"
 #include "tools/cli/table.h"
 #include "tools/client/snapshots.h"
+#include "tools/engine/binaries.h"
 #include "tools/formats/firing_format.h"
-#include "tools/model/binaries.h"
 
 struct snapshot {
     struct gv_args args;

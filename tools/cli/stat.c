@@ -183,21 +183,16 @@ static int follow(struct session *session, struct gv_error *error)
 {
     struct gv_source *source = session->reading.source;
     for (;;) {
-        int result;
-        for (struct gv_event event; (result = gv_source_ready(source, &event, error)) > 0;)
-            gv_stat_add(&session->stat, &event);
-        if (result < 0 || session->result < 0)
-            return -1;
-        if (source->drained)
-            return 0;
+        int result =
+            gv_query_step(&session->reading.query, session->keys.taken ? KEY_WAIT_MS : -1, error);
+        if (result <= 0 || session->result < 0)
+            return session->result ?: result;
         if (session->round_time != source->model.end_time) {
             session->round_time = source->model.end_time;
             session->round_came_at = gv_now();
         }
         char key = gv_keys_next(&session->keys);
-        if (obey(session, (char)tolower((unsigned char)key), error) < 0 ||
-            draw(session, error) < 0 ||
-            gv_source_feed(source, session->keys.taken ? KEY_WAIT_MS : -1, error) < 0)
+        if (obey(session, (char)tolower((unsigned char)key), error) < 0 || draw(session, error) < 0)
             return -1;
     }
 }
@@ -293,8 +288,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     if (result <= 0)
         return result;
     if (ask_for_counters(&session, error) < 0 || gv_reading_open(reading, error) < 0 ||
-        gv_stat_init(&session.stat, &reading->source->model, &reading->selection, session.options,
-                     error) < 0 ||
+        gv_stat_init(&session.stat, &reading->query, session.options, error) < 0 ||
         gv_stat_choose(&session.stat, &session.wanted, error) < 0)
         return -1;
     take_terminal(&session);
@@ -302,8 +296,8 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         return -1;
     erase(&session);
     fflush(stdout);
-    if (gv_stat_finish(&session.stat, error) < 0 || session.result < 0 ||
-        gv_reading_finish(reading, error) < 0)
+    gv_stat_finish(&session.stat);
+    if (session.result < 0 || gv_reading_finish(reading, error) < 0)
         return -1;
     return print_result(&session, error);
 }

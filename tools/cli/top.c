@@ -185,21 +185,16 @@ static int redraw(struct top *top, struct gv_error *error)
 
 static int refresh_until_end(struct top *top, struct gv_error *error)
 {
-    struct gv_source *source = top->profiling.reading.source;
-    for (uint64_t due = gv_now() + REFRESH_TIME / 2; !source->drained;) {
-        struct gv_event event;
-        int result;
-        while ((result = gv_source_ready(source, &event, error)) > 0)
-            gv_profile_add(&top->profiling.profile, &event);
-        if (result < 0 || gv_source_feed(source, POLL_MS, error) < 0)
-            return -1;
+    int result;
+    for (uint64_t due = gv_now() + REFRESH_TIME / 2;
+         (result = gv_query_step(&top->profiling.reading.query, POLL_MS, error)) > 0;) {
         if (gv_now() < due)
             continue;
         if (redraw(top, error) < 0)
             return -1;
         due = gv_now() + REFRESH_TIME;
     }
-    return 0;
+    return result;
 }
 
 /* On the terminal's other screen, so that only the final table stays. */

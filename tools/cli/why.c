@@ -106,13 +106,9 @@ static int answer(struct request *request, struct gv_error *error)
 {
     struct gv_reading *reading = &request->reading;
     struct gv_model *model = &reading->source->model;
-    gv_why_init(&request->why, model, &reading->naming, model->start_time, &request->question, 1);
-    struct gv_event event;
-    int result;
-    while ((result = gv_source_next(reading->source, &event, error)) > 0)
-        gv_why_add(&request->why, &event);
-    if (result < 0 || gv_reading_finish(reading, error) < 0 ||
-        gv_why_finish(&request->why, model->end_time, error) < 0)
+    gv_why_init(&request->why, &reading->query, &reading->naming, &request->question, 1);
+    if (gv_query_run(&reading->query, error) < 0 || gv_reading_finish(reading, error) < 0 ||
+        gv_why_finish(&request->why, error) < 0)
         return -1;
     if (!reading->json)
         return print_text(request, error);

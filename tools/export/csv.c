@@ -4,7 +4,7 @@
  */
 #include "common/file.h"
 #include "common/text.h"
-#include "tools/analysis/slices.h"
+#include "tools/engine/slices.h"
 #include "tools/export/private.h"
 #include "tools/formats/event_format.h"
 #include "tools/model/signals.h"
@@ -14,8 +14,7 @@
 
 struct writer {
     struct gv_export *export;
-    struct gv_slicer slicer;
-    struct gv_slice slice; /* the last that was told */
+    struct gv_slice slice; /* the last that the event at hand ended */
     struct gv_export spool;
     struct gv_buffer *out;
     struct gv_buffer text;
@@ -26,7 +25,6 @@ static void clear(struct writer *writer)
 {
     gv_close(&writer->spool.fd);
     gv_export_clear(&writer->spool);
-    gv_slicer_clear(&writer->slicer);
     gv_buffer_clear(&writer->text);
     gv_buffer_clear(&writer->escaped);
 }
@@ -106,17 +104,16 @@ static void end_row(struct writer *writer, const struct gv_stack *stack)
     gv_buffer_append(writer->out, &stack, sizeof(void *));
 }
 
-static void put_gaps(struct writer *writer, uint64_t time)
+static void put_gap(void *context, const struct gv_gap *gap)
 {
-    for (struct gv_gap gap; gv_export_next_gap(writer->export, time, &gap);) {
-        put_number(writer, true, (int64_t)gap.to);
-        put_number(writer, true, (int64_t)(gap.to - gap.from));
-        put_number(writer, gap.cpu >= 0, gap.cpu);
-        gv_buffer_printf(writer->out, "gap,,,,,,,,");
-        gv_gap_describe(&gap, &writer->text);
-        put_gathered(writer);
-        end_row(writer, NULL);
-    }
+    struct writer *writer = context;
+    put_number(writer, true, (int64_t)gap->to);
+    put_number(writer, true, (int64_t)(gap->to - gap->from));
+    put_number(writer, gap->cpu >= 0, gap->cpu);
+    gv_buffer_printf(writer->out, "gap,,,,,,,,");
+    gv_gap_describe(gap, &writer->text);
+    put_gathered(writer);
+    end_row(writer, NULL);
 }
 
 static void put_value(struct writer *writer, const struct gv_event *event)
@@ -173,6 +170,20 @@ static void take_slice(void *context, const struct gv_slice *slice)
     ((struct writer *)context)->slice = *slice;
 }
 
+static struct gv_export *rows_of(struct writer *writer)
+{
+    return writer->spool.fd < 0 ? writer->export : &writer->spool;
+}
+
+static int take_event(void *context, const struct gv_event *event, struct gv_error *error)
+{
+    struct writer *writer = context;
+    if (gv_selection_has_event(writer->export->selection, event))
+        put_event(writer, event);
+    writer->slice = (struct gv_slice){0};
+    return gv_export_flush(rows_of(writer), GV_EXPORT_PIECE, error);
+}
+
 static int put_waiting_rows(struct writer *writer, struct gv_error *error)
 {
     if (!gv_naming_settle(writer->export->naming))
@@ -202,28 +213,18 @@ int gv_export_csv(struct gv_export *export, struct gv_error *error)
 {
     struct gv_model *model = &export->source->model;
     GV_SCOPED(clear)
-    struct writer writer = {export,
-                            {model, model->start_time, take_slice, &writer},
-                            .spool = {.fd = -1, .output = "a temporary file"}};
+    struct writer writer = {export, .spool = {.fd = -1, .output = "a temporary file"}};
     GV_EACH (type, &model->types)
         if (gv_export_has_stack(type) && writer.spool.fd < 0 &&
             (writer.spool.fd = gv_file_temporary(error)) < 0)
             return -1;
-    struct gv_export *rows = writer.spool.fd < 0 ? export : &writer.spool;
+    struct gv_export *rows = rows_of(&writer);
     writer.out = &rows->out;
     gv_buffer_printf(&export->out, HEADING "\r\n");
-    int result;
-    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;) {
-        writer.slice = (struct gv_slice){0};
-        rows->out.failed |= !gv_slicer_add(&writer.slicer, &event);
-        put_gaps(&writer, event.time);
-        if (gv_selection_has_event(export->selection, &event))
-            put_event(&writer, &event);
-        if (gv_export_flush(rows, GV_EXPORT_PIECE, error) < 0)
-            return -1;
-    }
-    put_gaps(&writer, UINT64_MAX);
-    if (result < 0 || gv_export_flush(rows, 0, error) < 0)
+    static const struct gv_export_handlers handlers = {
+        .others.slice = take_slice, .event = take_event, .gap = put_gap};
+    if (gv_export_read(export, &handlers, &writer, error) < 0 ||
+        gv_export_flush(rows, 0, error) < 0)
         return -1;
     return rows == export ? 0 : put_waiting_rows(&writer, error);
 }

@@ -34,7 +34,7 @@ const struct gv_export_format *gv_export_format_find(const char *name, struct gv
 void gv_export_clear(struct gv_export *export)
 {
     gv_buffer_clear(&export->out);
-    GV_RELEASE(&export->gaps);
+    gv_query_clear(&export->query);
 }
 
 int gv_export_flush(struct gv_export *export, size_t least, struct gv_error *error)
@@ -81,17 +81,51 @@ bool gv_export_is_whole(const struct gv_export *export)
     return export->selection->from <= model->start_time && export->selection->to > model->end_time;
 }
 
-int gv_export_next(struct gv_export *export, struct gv_event *event, struct gv_error *error)
+static void on_event(void *context, const struct gv_event *event)
 {
-    int result = gv_source_next(export->source, event, error);
-    if (result <= 0 || !event->sample->extra ||
-        gv_selection_has_task(export->selection, event->task))
-        return result;
-    export->extra = (struct gv_sample_extra){.values = event->sample->extra->values};
-    export->sample = *event->sample;
-    export->sample.extra = &export->extra;
-    event->sample = &export->sample;
-    return result;
+    struct gv_export *export = context;
+    struct gv_event bare = *event;
+    struct gv_sample sample = *event->sample;
+    struct gv_sample_extra extra;
+    if (sample.extra && !gv_selection_has_task(export->selection, event->task)) {
+        extra = (struct gv_sample_extra){.values = sample.extra->values};
+        sample.extra = &extra;
+        bare.sample = &sample;
+    }
+    export->query.failed |=
+        export->handlers->event(export->writer, &bare, &export->query.error) < 0;
+}
+
+static void on_gap_end(void *context, const struct gv_gap *whole)
+{
+    struct gv_export *export = context;
+    struct gv_gap gap = *whole;
+    gap.from = GV_MAX(gap.from, export->selection->from);
+    gap.to = GV_MIN(gap.to, export->selection->to);
+    if (export->handlers->gap && gv_selection_has_gap(export->selection, whole))
+        export->handlers->gap(export->writer, &gap);
+}
+
+int gv_export_read(struct gv_export *export, const struct gv_export_handlers *handlers,
+                   void *writer, struct gv_error *error)
+{
+    export->handlers = handlers;
+    export->writer = writer;
+    struct gv_handlers own = {.gap_end = on_gap_end, .whole = true};
+    *(handlers->events_first ? &own.before_event : &own.event) = on_event;
+    gv_query_init(&export->query, export->source, export->selection);
+    gv_query_subscribe(&export->query, &handlers->others, writer);
+    gv_query_subscribe(&export->query, &own, export);
+    if (gv_query_run(&export->query, error) < 0)
+        return -1;
+    uint64_t end = gv_export_to(export);
+    if (handlers->gap && gv_cut_short(&export->source->model))
+        handlers->gap(
+            writer, &(struct gv_gap){.cpu = -1,
+                                     .from = end,
+                                     .to = end,
+                                     .detail = "the capture is cut short before its planned end"});
+    return 0;
 }
 
 bool gv_export_keeps(const struct gv_export *export, const struct gv_event *event)
@@ -105,36 +139,6 @@ bool gv_export_keeps(const struct gv_export *export, const struct gv_event *even
            event->type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS ||
            gv_selection_has_task(selection, event->task) ||
            !strncmp(event->type->name, "sched:", strlen("sched:"));
-}
-
-bool gv_export_next_gap(struct gv_export *export, uint64_t time, struct gv_gap *gap)
-{
-    const struct gv_model *model = &export->source->model;
-    while (export->gaps_seen < model->gaps.count)
-        export->out.failed |= !GV_PUSH(&export->gaps, model->gaps.items[export->gaps_seen++]);
-    for (size_t i = 0; i < export->gaps.count;) {
-        *gap = *export->gaps.items[i];
-        if (GV_MIN(gap->to, export->selection->to) > time) {
-            i++;
-            continue;
-        }
-        export->gaps.count--;
-        memmove(&export->gaps.items[i], &export->gaps.items[i + 1],
-                (export->gaps.count - i) * GV_ITEM_SIZE(&export->gaps));
-        if (gv_selection_has_gap(export->selection, gap)) {
-            gap->from = GV_MAX(gap->from, export->selection->from);
-            gap->to = GV_MIN(gap->to, export->selection->to);
-            return true;
-        }
-    }
-    if (time < UINT64_MAX || export->end_told || !gv_cut_short(model))
-        return false;
-    export->end_told = true;
-    *gap = (struct gv_gap){.cpu = -1,
-                           .from = gv_export_to(export),
-                           .to = gv_export_to(export),
-                           .detail = "the capture is cut short before its planned end"};
-    return true;
 }
 
 void gv_gap_describe(const struct gv_gap *gap, struct gv_buffer *out)

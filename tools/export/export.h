@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/analysis/profile.h"
-#include "tools/model/source.h"
+#include "tools/engine/query.h"
 
 /* Set the fields up to `output`, and leave the rest zeroes. All are borrowed. */
 struct gv_export {
@@ -18,11 +18,9 @@ struct gv_export {
 
     /* For the formats. */
     struct gv_buffer out;
-    size_t gaps_seen;
-    GV_VECTOR(const struct gv_gap *) gaps; /* seen, and not yet told */
-    struct gv_sample sample;               /* the current one, if its stack was removed */
-    struct gv_sample_extra extra;
-    bool end_told;
+    struct gv_query query;
+    const struct gv_export_handlers *handlers;
+    void *writer;
 };
 
 void gv_export_clear(struct gv_export *export);

@@ -9,7 +9,6 @@
 #include "protocol/encoder.h"
 #include "protocol/message.h"
 #include "tools/analysis/ledger.h"
-#include "tools/analysis/slices.h"
 #include "tools/export/gav_ledger.h"
 #include "tools/export/gav_samples.h"
 #include "tools/formats/carried_names.h"
@@ -26,7 +25,6 @@ struct writer {
     struct gv_export spool;
     struct gv_export *body; /* `export` or `spool` */
     struct gv_encoder *encoder;
-    struct gv_slicer slicer; /* knows who runs where */
     struct gv_arena scratch;
     struct gv_buffer early; /* frames from before the selected time */
     struct gv_tally tally;
@@ -45,7 +43,6 @@ struct writer {
 
 static void clear(struct writer *writer)
 {
-    writer->export->source->loader.tap = NULL;
     GV_EACH (lane, &writer->lanes)
         gv_batch_clear(lane);
     gv_tally_clear(&writer->tally);
@@ -56,7 +53,6 @@ static void clear(struct writer *writer)
     gv_close(&writer->spool.fd);
     gv_export_clear(&writer->spool);
     gv_encoder_free(writer->encoder);
-    gv_slicer_clear(&writer->slicer);
     gv_arena_clear(&writer->scratch);
     gv_buffer_clear(&writer->early);
 }
@@ -67,10 +63,11 @@ static int put(struct writer *writer, uint8_t type, const ProtobufCMessage *mess
     return gv_message_write(&writer->body->out, type, ++writer->sequence, message, error);
 }
 
-static int copy_frame(void *context, const struct gv_frame *frame, struct gv_error *error)
+static int copy_message(struct writer *writer, const struct gv_import_message *message,
+                        struct gv_error *error)
 {
-    struct writer *writer = context;
-    uint8_t type = frame->type;
+    const struct gv_frame *frame = message->frame;
+    uint8_t type = message->type;
     bool remade = type == GV_FRAME_EPOCH || type == GV_FRAME_GAP || type == GV_FRAME_LEDGER ||
                   type == GV_FRAME_END || type <= GV_FRAME_ATTRS;
     /* A later setting of the wall clock dates the selected time too. */
@@ -81,11 +78,20 @@ static int copy_frame(void *context, const struct gv_frame *frame, struct gv_err
     struct gv_buffer *out = !writer->sequence ? &writer->early
                             : ahead           ? &writer->export->out
                                               : &writer->body->out;
+    uint64_t sequence = ahead ? 0 : ++writer->sequence;
+    if (!frame)
+        return gv_message_write(out, type, sequence, message->message, error);
     size_t begin = gv_frame_begin(out);
     gv_buffer_append(out, frame->payload.data, frame->payload.size);
-    if (gv_frame_end(out, begin, type, frame->flags, ahead ? 0 : ++writer->sequence, error) < 0)
-        return -1;
-    return gv_export_flush(writer->body, GV_EXPORT_PIECE, error);
+    return gv_frame_end(out, begin, type, frame->flags, sequence, error);
+}
+
+static void take_message(void *context, const struct gv_import_message *message)
+{
+    struct writer *writer = context;
+    struct gv_query *query = &writer->export->query;
+    query->failed = query->failed || copy_message(writer, message, &query->error) < 0 ||
+                    gv_export_flush(writer->body, GV_EXPORT_PIECE, &query->error) < 0;
 }
 
 static Gv__Gap message_of(const struct writer *writer, const struct gv_gap *gap)
@@ -131,9 +137,10 @@ static int put_gaps(struct writer *writer, struct gv_error *error)
 
 static bool add_standing(struct writer *writer, Gv__Epoch *epoch)
 {
-    for (uint32_t cpu = 0; cpu < writer->slicer.cpus.count; cpu++) {
+    const struct gv_slicer *slicer = &writer->export->query.states.slicer;
+    for (uint32_t cpu = 0; cpu < slicer->cpus.count; cpu++) {
         /* An epoch needs the outermost id, which the model has traded for the namespace's. */
-        const struct gv_task *task = writer->slicer.cpus.items[cpu].task;
+        const struct gv_task *task = slicer->cpus.items[cpu].task;
         if (!task || (writer->model->summary->pid_namespace && task->tid && !task->outside) ||
             !gv_selection_has_cpu(writer->export->selection, cpu))
             continue;
@@ -161,7 +168,8 @@ static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *erro
     epoch.ledger = gv_tally_ledger(&writer->tally, time, false);
     writer->epoch_offset = writer->body->size + writer->body->out.size;
     gv_encoder_reset(writer->encoder);
-    if (!epoch.ledger || !gv_slicer_flush(&writer->slicer, time) || !add_standing(writer, &epoch))
+    gv_slicer_flush(&writer->export->query.states.slicer, time);
+    if (!epoch.ledger || !add_standing(writer, &epoch))
         return gv_fail_memory(error);
     return put(writer, GV_FRAME_EPOCH, &epoch.base, error);
 }
@@ -304,21 +312,21 @@ static void take_slice(void *context, const struct gv_slice *slice)
                          "a switch is missing"};
     bool at_start = slice->from <= selection->from && selection->from < slice->to,
          at_end = slice->from < selection->to && selection->to <= slice->to;
-    if (!slice->task && !slice->gap && (at_start || at_end) &&
+    if (!slice->task && !slice->gap && !writer->export->query.done && (at_start || at_end) &&
         gv_model_has_switches(writer->model) && gv_selection_has_cpu(selection, slice->cpu))
         writer->export->out.failed |= !GV_PUSH(&writer->own_gaps, gap);
 }
 
-static int take_event(struct writer *writer, const struct gv_event *event, struct gv_error *error)
+static int take_event(void *context, const struct gv_event *event, struct gv_error *error)
 {
+    struct writer *writer = context;
     const struct gv_selection *selection = writer->export->selection;
     bool before = event->time < selection->from, kept = gv_export_keeps(writer->export, event);
     writer->passed |= event->time >= selection->to;
     if ((!before && !writer->sequence && put_opening(writer, error) < 0) ||
         (kept && pass_time(writer, event->time, error) < 0))
         return -1;
-    if ((before && !gv_recast_skip(&writer->recast, event)) || (kept && !keep(writer, event)) ||
-        !gv_slicer_add(&writer->slicer, event))
+    if ((before && !gv_recast_skip(&writer->recast, event)) || (kept && !keep(writer, event)))
         return gv_fail_memory(error);
     return 0;
 }
@@ -335,13 +343,9 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error)
 {
     struct gv_model *model = &export->source->model;
     GV_SCOPED(clear)
-    struct writer writer = {export,
-                            model,
-                            {export},
-                            {.fd = -1, .output = "a temporary file"},
-                            export,
-                            .tally = {export},
-                            .slicer = {model, model->start_time, take_slice, &writer}};
+    struct writer writer = {export,   model,
+                            {export}, {.fd = -1, .output = "a temporary file"},
+                            export,   .tally = {export}};
     if (!gv_recast_begin(&writer.recast))
         return gv_fail_memory(error);
     writer.encoder = gv_encoder_new(writer.recast.attrs, error);
@@ -349,14 +353,13 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error)
         (writer.recast.names && (writer.spool.fd = gv_file_temporary(error)) < 0))
         return -1;
     writer.body = writer.recast.names ? &writer.spool : export;
-    export->source->loader.tap = copy_frame;
-    export->source->loader.tap_context = &writer;
-    int result;
-    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;)
-        if (take_event(&writer, &event, error) < 0)
-            return -1;
-    if (result < 0 || (!writer.sequence && put_opening(&writer, error) < 0) ||
-        put_end(&writer, error) < 0 || gv_export_flush(writer.body, 0, error) < 0)
+    static const struct gv_export_handlers handlers = {
+        .others = {.slice = take_slice, .message = take_message},
+        .event = take_event,
+        .events_first = true};
+    if (gv_export_read(export, &handlers, &writer, error) < 0 ||
+        (!writer.sequence && put_opening(&writer, error) < 0) || put_end(&writer, error) < 0 ||
+        gv_export_flush(writer.body, 0, error) < 0)
         return -1;
     if (!writer.recast.names)
         return 0;

@@ -25,18 +25,15 @@ struct writer {
     size_t names_seen;
     struct gv_mapping kernel; /* if it has a path */
     struct gv_buffer text;
-    struct gv_arena scratch;
 };
 
 static void clear(struct writer *writer)
 {
-    writer->export->source->loader.tap = NULL;
     GV_EACH (waiting, &writer->waiting)
         gv_buffer_clear(&waiting->record);
     GV_RELEASE(&writer->waiting);
     gv_perf_layout_clear(&writer->layout);
     gv_buffer_clear(&writer->text);
-    gv_arena_clear(&writer->scratch);
 }
 
 struct trailer {
@@ -99,20 +96,14 @@ static void put_mapping(struct gv_buffer *out, const Gv__Mapping *mapping, uint6
     end_with(out, begin, (struct trailer){ids[0], ids[1], time, GV_NO_CPU, 1});
 }
 
-static int take_frame(void *context, const struct gv_frame *frame, struct gv_error *error)
+static void take_message(void *context, const struct gv_import_message *message)
 {
     struct writer *writer = context;
-    if (frame->type != GV_FRAME_SIDE_BAND)
-        return 0;
+    if (message->type != GV_FRAME_SIDE_BAND)
+        return;
     GV_SCOPED(gv_side_records_clear) struct gv_side_records records = {0};
-    gv_arena_reset(&writer->scratch);
-    const Gv__SideBand *message =
-        gv_message_read(frame, &gv__side_band__descriptor, &writer->scratch, error);
-    if (!message)
-        return -1;
-    if (!gv_side_records_add(&records, message) ||
-        !GV_RESERVE(&writer->waiting, writer->waiting.count + records.list.count))
-        return gv_fail_memory(error);
+    gv_side_records_add(&records, (const Gv__SideBand *)message->message);
+    GV_RESERVE(&writer->waiting, writer->waiting.count + records.list.count);
     GV_EACH (record, &records.list) {
         bool found = record->task ? record->task->kind == GV__TASK_RECORD__KIND__FOUND
                                   : record->mapping->found;
@@ -128,7 +119,6 @@ static int take_frame(void *context, const struct gv_frame *frame, struct gv_err
         gv_buffer_shrink(&waiting->record);
     }
     writer->sorted = false;
-    return 0;
 }
 
 static int latest_first(const void *left, const void *right)
@@ -164,8 +154,6 @@ static void put_kernel(struct writer *writer, const Gv__Kernel *kernel)
     put_mapping(&writer->export->out, &mapping, 0);
 }
 
-/* A lost record is perf's only word for a gap. Counts are by CPU, and are not known until the end.
- */
 static void catch_up(struct writer *writer, uint64_t time)
 {
     struct gv_buffer *out = &writer->export->out;
@@ -185,11 +173,18 @@ static void catch_up(struct writer *writer, uint64_t time)
         out->failed |= record->failed;
         gv_buffer_clear(record);
     }
-    for (struct gv_gap gap; gv_export_next_gap(writer->export, time, &gap);)
-        for (uint32_t cpu = 0; cpu < writer->model->cpus.count; cpu++)
-            if ((gap.cpu < 0 || (uint32_t)gap.cpu == cpu) &&
-                gv_gap_hides_switches(&gap, writer->model))
-                put_lost(writer, cpu, GV_MAX(gap.to, writer->time), 0);
+}
+
+/* A lost record is perf's only word for a gap. Counts are by CPU, and are not known until the end.
+ */
+static void put_gap(void *context, const struct gv_gap *gap)
+{
+    struct writer *writer = context;
+    catch_up(writer, gap->to);
+    for (uint32_t cpu = 0; cpu < writer->model->cpus.count; cpu++)
+        if ((gap->cpu < 0 || (uint32_t)gap->cpu == cpu) &&
+            gv_gap_hides_switches(gap, writer->model))
+            put_lost(writer, cpu, GV_MAX(gap->to, writer->time), 0);
 }
 
 static void put_raw(struct gv_buffer *out, struct gv_bytes raw)
@@ -318,27 +313,29 @@ static void put_losses(struct writer *writer)
             put_lost(writer, cpu, 0, model->cpus.items[cpu].ring_lost);
 }
 
+static int take_event(void *context, const struct gv_event *event, struct gv_error *error)
+{
+    struct writer *writer = context;
+    struct gv_export *export = writer->export;
+    catch_up(writer, event->time);
+    if (gv_export_keeps(export, event)) {
+        writer->time = GV_MAX(writer->time, event->time);
+        put_event(writer, event);
+    }
+    if (export->out.size < GV_EXPORT_PIECE)
+        return 0;
+    /* Without rounds, perf would hold the whole file in memory to sort it. */
+    gv_perf_end_record(&export->out,
+                       gv_perf_begin_record(&export->out, GV_PERF_RECORD_FINISHED_ROUND, 0));
+    return gv_export_flush(export, 0, error);
+}
+
 static int put_records(struct writer *writer, struct gv_error *error)
 {
-    struct gv_export *export = writer->export;
-    export->source->loader.tap = take_frame;
-    export->source->loader.tap_context = writer;
+    static const struct gv_export_handlers handlers = {
+        .others.message = take_message, .event = take_event, .gap = put_gap};
     put_scope(writer);
-    int result;
-    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;) {
-        catch_up(writer, event.time);
-        if (gv_export_keeps(export, &event)) {
-            writer->time = GV_MAX(writer->time, event.time);
-            put_event(writer, &event);
-        }
-        if (export->out.size < GV_EXPORT_PIECE)
-            continue;
-        /* Without rounds, perf would hold the whole file in memory to sort it. */
-        gv_perf_end_record(&export->out,
-                           gv_perf_begin_record(&export->out, GV_PERF_RECORD_FINISHED_ROUND, 0));
-        if (gv_export_flush(export, 0, error) < 0)
-            return -1;
-    }
+    int result = gv_export_read(writer->export, &handlers, writer, error);
     catch_up(writer, UINT64_MAX);
     put_losses(writer);
     return result;

@@ -44,7 +44,6 @@ char *gv_perfetto_string(struct gv_perfetto *trace, const char *text)
 static void clear(struct gv_perfetto *trace)
 {
     gv_perfetto_sched_clear(trace);
-    gv_spans_clear(&trace->spans);
     gv_map_clear(&trace->tracks);
     gv_arena_clear(&trace->track_arena);
     gv_arena_clear(&trace->scratch);
@@ -287,7 +286,6 @@ static int finish(struct gv_perfetto *trace, struct gv_error *error)
 {
     struct gv_export *export = trace->export;
     gv_perfetto_sched_finish(trace);
-    gv_perfetto_tracks_finish(trace);
     put_date(trace);
     GV_EACH (task, &trace->model->tasks.all)
         put_task(trace, *task);
@@ -303,6 +301,19 @@ static int finish(struct gv_perfetto *trace, struct gv_error *error)
     return gv_export_copy(export, trace->samples.fd, error);
 }
 
+static int take_event(void *context, const struct gv_event *event, struct gv_error *error)
+{
+    struct gv_perfetto *trace = context;
+    bool kept = gv_export_keeps(trace->export, event);
+    trace->export->events += kept;
+    gv_arena_reset(&trace->scratch);
+    gv_perfetto_sched_add(trace, event);
+    gv_perfetto_tracks_add(trace, event);
+    if (kept && add_sample(trace, event, error) < 0)
+        return -1;
+    return gv_export_flush(trace->export, GV_EXPORT_PIECE, error);
+}
+
 int gv_export_perfetto(struct gv_export *export, struct gv_error *error)
 {
     GV_SCOPED(clear)
@@ -310,19 +321,12 @@ int gv_export_perfetto(struct gv_export *export, struct gv_error *error)
                                 .samples = {.fd = -1, .output = "a temporary file"}};
     if (!GV_EXTEND(&trace.stacks, trace.model->types.count))
         return gv_fail_memory(error);
-    gv_perfetto_sched_init(&trace);
-    gv_perfetto_tracks_init(&trace);
     put_system(&trace);
-    int result;
-    for (struct gv_event event; (result = gv_export_next(export, &event, error)) > 0;) {
-        bool kept = gv_export_keeps(export, &event);
-        export->events += kept;
-        gv_arena_reset(&trace.scratch);
-        gv_perfetto_sched_add(&trace, &event);
-        gv_perfetto_tracks_add(&trace, &event);
-        if ((kept && add_sample(&trace, &event, error) < 0) ||
-            gv_export_flush(export, GV_EXPORT_PIECE, error) < 0)
-            return -1;
-    }
-    return result < 0 ? -1 : finish(&trace, error);
+    const struct gv_export_handlers handlers = {
+        .others = {.slice = gv_model_has_switches(trace.model) ? gv_perfetto_sched_slice : NULL,
+                   .span = gv_perfetto_tracks_span},
+        .event = take_event,
+        .gap = gv_perfetto_tracks_gap,
+    };
+    return gv_export_read(export, &handlers, &trace, error) < 0 ? -1 : finish(&trace, error);
 }

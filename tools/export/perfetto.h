@@ -1,8 +1,6 @@
 /* What the files that write a Perfetto trace share. Running out of memory fails the output. */
 #pragma once
 
-#include "tools/analysis/slices.h"
-#include "tools/analysis/spans.h"
 #include "tools/export/perfetto.pb-c.h"
 #include "tools/export/private.h"
 
@@ -17,10 +15,8 @@ struct gv_perfetto {
     struct gv_model *model;
     struct gv_arena scratch; /* lasts for one event */
 
-    struct gv_slicer slicer;
     GV_VECTOR(struct gv_perfetto_cpu) cpus;
 
-    struct gv_spans spans;
     struct gv_map tracks;
     struct gv_arena track_arena;
 
@@ -41,12 +37,12 @@ char *gv_perfetto_text(struct gv_perfetto *trace, const void *text, size_t size)
 char *gv_perfetto_string(struct gv_perfetto *trace, const char *text);
 
 /* Scheduling and tracepoints. */
-void gv_perfetto_sched_init(struct gv_perfetto *trace);
+void gv_perfetto_sched_slice(void *trace, const struct gv_slice *slice);
 void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *event);
 void gv_perfetto_sched_finish(struct gv_perfetto *trace);
 void gv_perfetto_sched_clear(struct gv_perfetto *trace);
 
 /* Values, counters, markers and gaps. */
-void gv_perfetto_tracks_init(struct gv_perfetto *trace);
+void gv_perfetto_tracks_span(void *trace, const struct gv_span *span);
+void gv_perfetto_tracks_gap(void *trace, const struct gv_gap *gap);
 void gv_perfetto_tracks_add(struct gv_perfetto *trace, const struct gv_event *event);
-void gv_perfetto_tracks_finish(struct gv_perfetto *trace);

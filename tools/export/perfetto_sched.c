@@ -34,7 +34,6 @@ void gv_perfetto_sched_clear(struct gv_perfetto *trace)
     GV_EACH (cpu, &trace->cpus)
         gv_buffer_clear(&cpu->bundle);
     GV_RELEASE(&trace->cpus);
-    gv_slicer_clear(&trace->slicer);
 }
 
 static struct gv_perfetto_cpu *find_cpu(struct gv_perfetto *trace, uint32_t number)
@@ -104,7 +103,7 @@ static void put_switch(struct gv_perfetto *trace, uint32_t number, uint64_t time
 /* Stands before the first slice of a CPU, and after its last. */
 static const struct gv_task nobody = {0};
 
-static void take_slice(void *context, const struct gv_slice *slice)
+void gv_perfetto_sched_slice(void *context, const struct gv_slice *slice)
 {
     struct gv_perfetto *trace = context;
     const struct gv_selection *selection = trace->export->selection;
@@ -118,22 +117,9 @@ static void take_slice(void *context, const struct gv_slice *slice)
     cpu->task = slice->task;
 }
 
-void gv_perfetto_sched_init(struct gv_perfetto *trace)
+static int32_t number_in(const struct gv_event *event, enum gv_field field)
 {
-    if (gv_model_has_switches(trace->model))
-        trace->slicer =
-            (struct gv_slicer){trace->model, trace->model->start_time, take_slice, trace};
-}
-
-static struct gv_bytes bytes_in(const struct gv_event *event, const char *name)
-{
-    const struct tep_format_field *field = tep_find_any_field(event->type->format, name);
-    return field ? gv_field_bytes(field, event->sample->raw) : (struct gv_bytes){0};
-}
-
-static int32_t number_in(const struct gv_event *event, const char *name)
-{
-    return (int32_t)gv_field_number(bytes_in(event, name), false);
+    return (int32_t)gv_event_number(event, field);
 }
 
 static struct edge edge_of(const struct gv_event *event)
@@ -141,8 +127,9 @@ static struct edge edge_of(const struct gv_event *event)
     if (!event->type->format)
         return (struct edge){event->time, event->state != GV_STATE_RUNNABLE, NORMAL_PRIORITY,
                              NORMAL_PRIORITY};
-    return (struct edge){event->time, number_in(event, "prev_state"), number_in(event, "prev_prio"),
-                         number_in(event, "next_prio")};
+    return (struct edge){event->time, number_in(event, GV_FIELD_VALUE),
+                         number_in(event, GV_FIELD_PRIORITY),
+                         number_in(event, GV_FIELD_NEXT_PRIORITY)};
 }
 
 static void put_generic(struct gv_perfetto *trace, const struct gv_event *event,
@@ -180,30 +167,26 @@ static void put_generic(struct gv_perfetto *trace, const struct gv_event *event,
 /* Perfetto draws these itself. False for any other. */
 static bool put_known(struct gv_perfetto *trace, const struct gv_event *event, Pf__FtraceEvent out)
 {
-    const char *name = event->type->name;
+    bool wakes = event->role == GV_ROLE_WAKEUP;
     Pf__FtraceEvent__Wakeup wakeup = PF__FTRACE_EVENT__WAKEUP__INIT;
     Pf__FtraceEvent__Migration migration = PF__FTRACE_EVENT__MIGRATION__INIT;
     Pf__FtraceEvent__CpuState state = PF__FTRACE_EVENT__CPU_STATE__INIT;
-    out.sched_waking = strcmp(name, "sched:sched_waking") ? NULL : &wakeup;
-    out.sched_wakeup = strcmp(name, "sched:sched_wakeup") ? NULL : &wakeup;
-    out.sched_wakeup_new = strcmp(name, "sched:sched_wakeup_new") ? NULL : &wakeup;
-    out.sched_migrate_task = strcmp(name, "sched:sched_migrate_task") ? NULL : &migration;
-    out.cpu_frequency = strcmp(name, "power:cpu_frequency") ? NULL : &state;
-    out.cpu_idle = strcmp(name, "power:cpu_idle") ? NULL : &state;
+    out.sched_waking = wakes && event->type->stage == GV_WAKEUP_WAKING ? &wakeup : NULL;
+    out.sched_wakeup = wakes && event->type->stage == GV_WAKEUP_QUEUED ? &wakeup : NULL;
+    out.sched_wakeup_new = wakes && event->type->stage == GV_WAKEUP_NEW ? &wakeup : NULL;
+    out.sched_migrate_task = event->role == GV_ROLE_MIGRATION ? &migration : NULL;
+    out.cpu_frequency = event->role == GV_ROLE_CPU_FREQUENCY ? &state : NULL;
+    out.cpu_idle = event->role == GV_ROLE_CPU_IDLE ? &state : NULL;
     if (out.cpu_frequency || out.cpu_idle) {
-        state.state = (uint32_t)number_in(event, "state");
-        state.cpu_id = (uint32_t)number_in(event, "cpu_id");
-    } else if (out.sched_waking || out.sched_wakeup || out.sched_wakeup_new ||
-               out.sched_migrate_task) {
-        struct gv_bytes comm = bytes_in(event, "comm");
-        const struct gv_task *task =
-            gv_model_raw_task(trace->model, number_in(event, "pid"), event->time);
+        state.state = (uint32_t)number_in(event, GV_FIELD_VALUE);
+        state.cpu_id = (uint32_t)number_in(event, GV_FIELD_CPU);
+    } else if (event->target) {
+        struct gv_bytes comm = gv_event_bytes(event, GV_FIELD_COMM);
         wakeup.comm = migration.comm = gv_perfetto_text(trace, comm.data, comm.size);
-        wakeup.pid = migration.pid = task ? task->tid : 0;
-        wakeup.prio = migration.prio = number_in(event, "prio");
-        wakeup.target_cpu = number_in(event, "target_cpu");
-        migration.orig_cpu = number_in(event, "orig_cpu");
-        migration.dest_cpu = number_in(event, "dest_cpu");
+        wakeup.pid = migration.pid = event->target->tid;
+        wakeup.prio = migration.prio = number_in(event, GV_FIELD_PRIORITY);
+        wakeup.target_cpu = migration.dest_cpu = number_in(event, GV_FIELD_CPU);
+        migration.orig_cpu = number_in(event, GV_FIELD_FROM_CPU);
     } else {
         return false;
     }
@@ -216,7 +199,6 @@ void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *eve
     struct gv_perfetto_cpu *cpu = event->cpu == GV_NO_CPU ? NULL : find_cpu(trace, event->cpu);
     if (!cpu)
         return;
-    gv_perfetto_need(trace, !trace->slicer.model || gv_slicer_add(&trace->slicer, event));
     if (event->is_switch) {
         trace->cpus.items[event->cpu].edge = edge_of(event);
     } else if (event->type->format && gv_export_keeps(trace->export, event)) {
@@ -224,7 +206,7 @@ void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *eve
         out.timestamp = event->time;
         out.pid = event->task ? (uint32_t)event->task->tid : 0;
         out.has_common_flags = true;
-        out.common_flags = (uint32_t)number_in(event, "common_flags");
+        out.common_flags = (uint32_t)number_in(event, GV_FIELD_FLAGS);
         if (!put_known(trace, event, out))
             put_generic(trace, event, &out);
     }
@@ -233,7 +215,6 @@ void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *eve
 void gv_perfetto_sched_finish(struct gv_perfetto *trace)
 {
     uint64_t to = gv_export_to(trace->export);
-    gv_perfetto_need(trace, !trace->slicer.model || gv_slicer_flush(&trace->slicer, to));
     for (uint32_t number = 0; number < trace->cpus.count; number++) {
         if (trace->cpus.items[number].begun)
             put_switch(trace, number, to, trace->cpus.items[number].task, &nobody);

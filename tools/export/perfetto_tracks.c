@@ -133,7 +133,7 @@ static char *join(struct gv_perfetto *trace, const char *first, const char *seco
     return text ?: "";
 }
 
-static void take_span(void *context, const struct gv_span *told)
+void gv_perfetto_tracks_span(void *context, const struct gv_span *told)
 {
     struct gv_perfetto *trace = context;
     struct gv_span span = *told;
@@ -146,18 +146,16 @@ static void take_span(void *context, const struct gv_span *told)
                  span.shared ? "Shared spans" : "Markers", &span);
 }
 
-static void put_gaps(struct gv_perfetto *trace, uint64_t time)
+void gv_perfetto_tracks_gap(void *context, const struct gv_gap *gap)
 {
-    for (struct gv_gap gap; gv_export_next_gap(trace->export, time, &gap);) {
-        GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
-        char title[32];
-        snprintf(title, sizeof(title), gap.cpu < 0 ? "All CPUs" : "CPU %d", gap.cpu);
-        gv_gap_describe(&gap, &text);
-        gv_perfetto_need(trace, !text.failed);
-        put_span(trace, named(trace, NULL, "Gaps", 0), title,
-                 &(struct gv_span){gv_perfetto_text(trace, text.data, text.size), .from = gap.from,
-                                   .to = gap.to});
-    }
+    struct gv_perfetto *trace = context;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
+    char title[32];
+    snprintf(title, sizeof(title), gap->cpu < 0 ? "All CPUs" : "CPU %d", gap->cpu);
+    gv_gap_describe(gap, &text);
+    put_span(trace, named(trace, NULL, "Gaps", 0), title,
+             &(struct gv_span){gv_perfetto_text(trace, text.data, text.size), .from = gap->from,
+                               .to = gap->to});
 }
 
 /* A track holds its last value, so the start of a run of failed reads is marked. */
@@ -206,17 +204,10 @@ static void put_marker(struct gv_perfetto *trace, const struct gv_event *event,
                     marker->kind == GV_MARKER_LOST ? "[markers were lost]" : text);
 }
 
-void gv_perfetto_tracks_init(struct gv_perfetto *trace)
-{
-    trace->spans = (struct gv_spans){trace->model, take_span, trace};
-}
-
 void gv_perfetto_tracks_add(struct gv_perfetto *trace, const struct gv_event *event)
 {
     struct gv_value value;
     struct gv_marker marker;
-    put_gaps(trace, event->time);
-    gv_perfetto_need(trace, gv_spans_add(&trace->spans, event));
     if (event->is_switch || !gv_export_keeps(trace->export, event))
         return;
     const char *name = event->type->name;
@@ -227,10 +218,4 @@ void gv_perfetto_tracks_add(struct gv_perfetto *trace, const struct gv_event *ev
         put_marker(trace, event, &marker);
     else if (event->type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS)
         put_counters(trace, event);
-}
-
-void gv_perfetto_tracks_finish(struct gv_perfetto *trace)
-{
-    put_gaps(trace, UINT64_MAX);
-    gv_spans_flush(&trace->spans, trace->model->end_time);
 }

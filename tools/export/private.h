@@ -24,14 +24,24 @@ uint64_t gv_export_from(const struct gv_export *export);
 uint64_t gv_export_to(const struct gv_export *export);
 bool gv_export_is_whole(const struct gv_export *export);
 
-/* As gv_source_next, but an event of a task that is not selected has no stack and no registers. */
-int gv_export_next(struct gv_export *export, struct gv_event *event, struct gv_error *error);
+/* What a format wants of the source. Those that return an int stop the export with -1. */
+struct gv_export_handlers {
+    struct gv_handlers others; /* subscribed as they are */
+    /* An event of a task that is not selected has no stack and no registers. */
+    int (*event)(void *writer, const struct gv_event *event, struct gv_error *error);
+    bool events_first; /* an event comes before what is derived from it */
+    /* Each gap of the selection as it ends, cut to that; and an empty one where a capture is cut
+     * short. */
+    void (*gap)(void *writer, const struct gv_gap *gap);
+};
+
+/* Reads the whole source. */
+int gv_export_read(struct gv_export *export, const struct gv_export_handlers *handlers,
+                   void *writer, struct gv_error *error);
 
 /* The scheduler's events stay whichever tasks are selected, or nobody's run time would hold. */
 bool gv_export_keeps(const struct gv_export *export, const struct gv_event *event);
 
-/* Gives, cut to the selection, one gap that ended by `time` and was not given before. */
-bool gv_export_next_gap(struct gv_export *export, uint64_t time, struct gv_gap *gap);
 /* Appends its reason and its detail. */
 void gv_gap_describe(const struct gv_gap *gap, struct gv_buffer *out);
 

@@ -11,10 +11,9 @@ static int write_profile(struct gv_export *export,
     GV_SCOPED(gv_profile_clear) struct gv_profile profile = {0};
     if (gv_profile_init(&profile, export->naming, export->selection, export->profile, error) < 0)
         return -1;
-    int result;
-    for (struct gv_event event; (result = gv_source_next(export->source, &event, error)) > 0;)
-        gv_profile_add(&profile, &event);
-    if (result < 0 || gv_profile_finish(&profile, error) < 0 ||
+    gv_query_init(&export->query, export->source, export->selection);
+    gv_profile_subscribe(&profile, &export->query);
+    if (gv_query_run(&export->query, error) < 0 || gv_profile_finish(&profile, error) < 0 ||
         write(&export->out, &profile, error) < 0)
         return -1;
     export->events = profile.total.samples;

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "tools/engine/source.h"
 #include "tools/model/naming.h"
-#include "tools/model/source.h"
 
 enum {
     GV_MOST_BOARDS = 1024,

@@ -100,19 +100,16 @@ static int measure(struct gv_follower *follower, struct gv_meter *meter, struct 
     uint64_t question_due = board->ask_every ? 0 : UINT64_MAX;
     while (!follower->errand.abandoned) {
         uint64_t size = source->model.size;
-        if (gv_source_feed(source, TICK_MS, error) < 0)
-            return -1;
+        int result = gv_meter_update(meter, TICK_MS, error);
+        if (result <= 0)
+            return result < 0 ? -1 : fail_ended(source, error);
         uint64_t now = gv_now();
-        if (source->model.size == size && !source->drained) {
+        if (source->model.size == size) {
             if (now > follower->last_heard + patience + board->capture.grace + LONG_SILENCE)
                 return gv_fail(error, "the board has stopped sending");
             continue;
         }
-        follower->last_heard = source->model.size == size ? follower->last_heard : now;
-        if (gv_meter_update(meter, error) < 0)
-            return -1;
-        if (source->drained)
-            return fail_ended(source, error);
+        follower->last_heard = now;
         gv_series_publish(&follower->table, now + patience);
         if (now < question_due)
             continue;

@@ -11,9 +11,9 @@ void gv_latencies_clear(struct gv_latencies *latencies)
 }
 
 bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
-                       struct gv_series_table *table)
+                       const struct gv_model *model, struct gv_series_table *table)
 {
-    *latencies = (struct gv_latencies){board};
+    *latencies = (struct gv_latencies){.board = board, .model = model};
     GV_EACH (glob, &board->threads) {
         struct gv_latency_histogram histogram;
         for (size_t i = 0; i <= board->buckets.count; i++) {
@@ -47,7 +47,7 @@ static void observe(const struct gv_latencies *latencies,
         return;
     }
     /* Its bucket is not known yet. */
-    if (wait->unfinished && latency <= last_bound && !latencies->ended)
+    if (wait->unfinished && latency <= last_bound && !latencies->model->finished)
         return;
     *histogram->sum += (double)latency;
     *histogram->count += 1;
@@ -75,13 +75,12 @@ bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait
     return true;
 }
 
-void gv_latencies_update(struct gv_latencies *latencies, struct gv_states *states, uint64_t time)
+void gv_latencies_update(struct gv_latencies *latencies, struct gv_query *query)
 {
-    latencies->ended = states->slicer.model->finished;
-    if (!latencies->histograms.count || (time <= latencies->counted_to && !latencies->ended))
+    if (!latencies->histograms.count || query->horizon <= latencies->counted_to)
         return;
     GV_EACH (histogram, &latencies->histograms)
         *histogram->unfinished = 0;
-    gv_states_tell_unfinished(states, time);
-    latencies->counted_to = time;
+    gv_states_tell_unfinished(&query->states, query->horizon, &query->to);
+    latencies->counted_to = query->horizon;
 }

@@ -1,7 +1,7 @@
 /* A histogram of wakeup latency for each of a board's names of threads. */
 #pragma once
 
-#include "tools/analysis/states.h"
+#include "tools/engine/query.h"
 #include "tools/exporter/boards.h"
 #include "tools/exporter/series.h"
 
@@ -23,16 +23,16 @@ struct gv_latencies {
     GV_VECTOR(struct gv_latency_match) matches; /* by a task's index: empty it when those change */
     /* The waits that had outlasted every bucket by this time were counted then, up to it. */
     uint64_t counted_to;
-    bool ended; /* the capture has, so every unfinished wait is counted */
+    const struct gv_model *model; /* once that is finished, every unfinished wait is counted */
 };
 
 /* These are false when out of memory. Clear it in any case. */
 bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
-                       struct gv_series_table *table);
+                       const struct gv_model *model, struct gv_series_table *table);
 bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait);
 /*
- * Counts the waits that are under way at `time`, so that a thread that never gets its CPU shows. It
- * makes `states` tell them, which must lead to gv_latencies_add.
+ * Counts the waits that are under way at a query's horizon, so that a thread that never gets its
+ * CPU shows. The query's waits must lead to gv_latencies_add.
  */
-void gv_latencies_update(struct gv_latencies *latencies, struct gv_states *states, uint64_t time);
+void gv_latencies_update(struct gv_latencies *latencies, struct gv_query *query);
 void gv_latencies_clear(struct gv_latencies *latencies);

@@ -9,7 +9,7 @@
 
 void gv_meter_clear(struct gv_meter *meter)
 {
-    gv_states_clear(&meter->states);
+    gv_query_clear(&meter->query);
     gv_latencies_clear(&meter->latencies);
     gv_polled_clear(&meter->polled);
     gv_totals_clear(&meter->totals);
@@ -20,10 +20,7 @@ void gv_meter_clear(struct gv_meter *meter)
 
 static struct gv_meter_cpu *add_cpu(struct gv_meter *meter, uint32_t number)
 {
-    if (!GV_EXTEND(&meter->cpus, (size_t)number + 1)) {
-        meter->failed = true;
-        return NULL;
-    }
+    GV_EXTEND(&meter->cpus, (size_t)number + 1);
     struct gv_series_table *table = meter->table;
     bool has_switches = gv_model_has_switches(&meter->source->model);
     char label[16];
@@ -34,8 +31,9 @@ static struct gv_meter_cpu *add_cpu(struct gv_meter *meter, uint32_t number)
     cpu->unknown = GV_SERIES(table, GV_METRIC_CPU, "cpu", label, "mode", "unknown");
     cpu->switches =
         has_switches ? GV_SERIES(table, GV_METRIC_SWITCHES, "cpu", label) : &table->spill;
-    cpu->migrations =
-        meter->migration ? GV_SERIES(table, GV_METRIC_MIGRATIONS, "cpu", label) : &table->spill;
+    cpu->migrations = gv_model_role(&meter->source->model, GV_ROLE_MIGRATION)
+                          ? GV_SERIES(table, GV_METRIC_MIGRATIONS, "cpu", label)
+                          : &table->spill;
     return cpu;
 }
 
@@ -50,8 +48,6 @@ static void take_slice(void *context, const struct gv_slice *slice)
     struct gv_meter *meter = context;
     const struct gv_meter_cpu *cpu = find_cpu(meter, slice->cpu);
     double length = (double)(slice->to - slice->from);
-    if (!cpu)
-        return;
     *(!slice->task ? cpu->unknown : gv_task_is_idle(slice->task) ? cpu->idle : cpu->busy) += length;
     if (slice->gap)
         *meter->gaps[(uint32_t)slice->gap->reason < GV_METER_REASONS ? slice->gap->reason : 0] +=
@@ -84,22 +80,30 @@ static void start_cpus(struct gv_meter *meter, uint64_t outage)
     }
 }
 
+static void take_event(void *context, const struct gv_event *event)
+{
+    struct gv_meter *meter = context;
+    struct gv_migration move;
+    if (event->is_switch && event->task && event->cpu != GV_NO_CPU)
+        *find_cpu(meter, event->cpu)->switches += 1;
+    else if (gv_migration_read(&move, event) && move.to_cpu < meter->source->model.cpus.count)
+        *find_cpu(meter, move.to_cpu)->migrations += 1;
+    else
+        meter->failed |= !gv_polled_add(&meter->polled, event);
+}
+
 int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct gv_source *source,
                   struct gv_series_table *table, uint64_t outage, struct gv_error *error)
 {
     struct gv_model *model = &source->model;
     *meter = (struct gv_meter){source, table, .kept = gv_model_footprint(model)};
-    if (!gv_states_init(&meter->states, model, model->start_time))
-        return gv_fail_memory(error);
-    meter->states.take_slice = take_slice;
-    meter->states.take_wait = take_wait;
-    meter->states.context = meter;
+    gv_query_init(&meter->query, source, &gv_everything);
+    gv_query_subscribe(
+        &meter->query,
+        &(struct gv_handlers){.event = take_event, .slice = take_slice, .wait = take_wait}, meter);
     /* An empty histogram would say that no thread was late. */
-    if (meter->states.has_wakeups && !gv_latencies_init(&meter->latencies, board, table))
+    if (gv_model_has_wakeups(model) && !gv_latencies_init(&meter->latencies, board, model, table))
         return gv_fail_memory(error);
-    const struct gv_event_type *migration = gv_model_type(model, GV_MIGRATE_EVENT);
-    if (gv_migration_fields_find(&meter->migration_fields, migration))
-        meter->migration = migration;
     start_cpus(meter, outage);
     if (meter->failed || !gv_totals_init(&meter->totals, board, model, table) ||
         !gv_polled_init(&meter->polled, model, table))
@@ -107,35 +111,9 @@ int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct g
     return 0;
 }
 
-static void count_migration(struct gv_meter *meter, const struct gv_event *event)
+static int forget(struct gv_meter *meter, struct gv_error *error)
 {
-    struct gv_migration move;
-    if (!gv_migration_read(&move, &meter->migration_fields, event) ||
-        move.to_cpu >= meter->source->model.cpus.count)
-        return;
-    const struct gv_meter_cpu *cpu = find_cpu(meter, move.to_cpu);
-    if (cpu)
-        *cpu->migrations += 1;
-}
-
-static inline void take_event(struct gv_meter *meter, const struct gv_event *event)
-{
-    meter->failed |= !gv_states_add(&meter->states, event);
-    if (event->is_switch && event->task && event->cpu != GV_NO_CPU) {
-        const struct gv_meter_cpu *cpu = find_cpu(meter, event->cpu);
-        if (cpu)
-            *cpu->switches += 1;
-    } else if (event->type == meter->migration) {
-        count_migration(meter, event);
-    } else {
-        meter->failed |= !gv_polled_add(&meter->polled, event);
-    }
-}
-
-static int forget(struct gv_meter *meter, uint64_t time, struct gv_error *error)
-{
-    if (gv_states_forget(&meter->states, &meter->forgetter, meter->source, time, error) < 0)
-        return -1;
+    gv_query_forget(&meter->query, &meter->forgetter);
     meter->latencies.matches.count = 0;
     meter->kept = gv_model_footprint(&meter->source->model);
     if (meter->kept <= MOST_KEPT)
@@ -145,22 +123,20 @@ static int forget(struct gv_meter *meter, uint64_t time, struct gv_error *error)
     return gv_cure(error, "see whether gavial check finds fault with a capture of that board");
 }
 
-int gv_meter_update(struct gv_meter *meter, struct gv_error *error)
+int gv_meter_update(struct gv_meter *meter, int timeout_ms, struct gv_error *error)
 {
-    struct gv_source *source = meter->source;
-    struct gv_model *model = &source->model;
-    int result;
-    for (struct gv_event event; (result = gv_source_ready(source, &event, error)) > 0;)
-        take_event(meter, &event);
+    struct gv_query *query = &meter->query;
+    struct gv_model *model = query->model;
+    int result = gv_query_step(query, timeout_ms, error);
     if (result < 0)
         return -1;
-    uint64_t seen = model->end ? model->end_time : source->loader.complete;
-    uint64_t time = GV_MAX(GV_MIN(source->merge.released, seen), meter->states.slicer.from);
-    gv_latencies_update(&meter->latencies, &meter->states, time);
-    if (meter->failed || !gv_slicer_flush(&meter->states.slicer, time) ||
-        !gv_totals_update(&meter->totals, model))
+    if (meter->failed || !gv_totals_update(&meter->totals, model))
         return gv_fail_memory(error);
-    bool due = (model->epochs.count && model->epochs.items[0].time < time) ||
+    if (result == 0)
+        return 0;
+    gv_latencies_update(&meter->latencies, query);
+    gv_slicer_flush(&query->states.slicer, query->horizon);
+    bool due = (model->epochs.count && model->epochs.items[0].time < query->horizon) ||
                gv_model_footprint(model) > 2 * meter->kept + MOST_GROWTH;
-    return due ? forget(meter, time, error) : 0;
+    return due && forget(meter, error) < 0 ? -1 : 1;
 }

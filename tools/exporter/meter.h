@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/analysis/migrate.h"
-#include "tools/analysis/states_forget.h"
+#include "tools/engine/forget.h"
 #include "tools/exporter/latency.h"
 #include "tools/exporter/polled.h"
 #include "tools/exporter/totals.h"
@@ -22,7 +22,7 @@ enum {
 struct gv_meter {
     struct gv_source *source;
     struct gv_series_table *table;
-    struct gv_states states;
+    struct gv_query query;
     struct gv_forgetter forgetter;
     struct gv_latencies latencies;
     struct gv_polled polled;
@@ -31,8 +31,6 @@ struct gv_meter {
     GV_VECTOR(struct gv_meter_cpu) cpus;
     double *gaps[GV_METER_REASONS];
     double *unseen;
-    const struct gv_event_type *migration; /* or NULL */
-    struct gv_migration_fields migration_fields;
     size_t kept; /* the model's footprint when it last forgot */
     bool failed;
 };
@@ -45,5 +43,5 @@ int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct g
                   struct gv_series_table *table, uint64_t outage, struct gv_error *error);
 void gv_meter_clear(struct gv_meter *meter);
 
-/* Takes whatever the source has ready. Call it after each frame. */
-int gv_meter_update(struct gv_meter *meter, struct gv_error *error);
+/* Reads a frame, if one comes in time, and updates the series. Returns as gv_query_step does. */
+int gv_meter_update(struct gv_meter *meter, int timeout_ms, struct gv_error *error);

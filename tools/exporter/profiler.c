@@ -10,9 +10,9 @@
 #include "common/text.h"
 #include "protocol/message.h"
 #include "tools/client/fetch.h"
+#include "tools/engine/source.h"
 #include "tools/formats/pprof.h"
 #include "tools/http/reply.h"
-#include "tools/model/source.h"
 
 enum {
     HTTP_BAD_GATEWAY = 502,
@@ -50,18 +50,18 @@ static int read_profile(struct profiler *profiler, struct gv_source *source, str
     struct gv_fetcher fetcher = {source->link, .interruptible = true};
     GV_SCOPED(gv_naming_clear) struct gv_naming naming = {0};
     GV_SCOPED(gv_profile_clear) struct gv_profile profile = {0};
-    const struct gv_selection everything = {.to = UINT64_MAX};
     if (gv_naming_borrow(&naming, &profiler->board->naming.places, error) < 0)
         return -1;
     if (!profiler->board->no_fetch)
         gv_fetcher_attach(&fetcher, &naming.places);
     if (gv_naming_bind(&naming, &source->model, error) < 0 ||
-        gv_profile_init(&profile, &naming, &everything, (struct gv_profile_options){0}, error) < 0)
+        gv_profile_init(&profile, &naming, &gv_everything, (struct gv_profile_options){0}, error) <
+            0)
         return -1;
-    int result;
-    for (struct gv_event event; (result = gv_source_next(source, &event, error)) > 0;)
-        gv_profile_add(&profile, &event);
-    if (result < 0)
+    GV_SCOPED(gv_query_clear) struct gv_query query;
+    gv_query_init(&query, source, &gv_everything);
+    gv_profile_subscribe(&profile, &query);
+    if (gv_query_run(&query, error) < 0)
         return -1;
     /* A store would take a part for the whole, and the missing time for idle. */
     const Gv__End *end = source->model.end;

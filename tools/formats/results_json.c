@@ -202,7 +202,7 @@ json_t *gv_json_report(const struct gv_report *report)
     return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "from", U64(report->from), "to",
                      U64(report->to), "duration_ns", U64(report->to - report->from), "cpus", cpus,
                      "processes", processes, "threads", threads, "broken_chains",
-                     U64(report->states.slicer.broken_chains));
+                     U64(report->broken_chains));
 }
 
 json_t *gv_json_histogram(const struct gv_histogram *histogram)
@@ -245,6 +245,6 @@ json_t *gv_json_report_with_states(const struct gv_report *report)
         if (json_object_update_new(json_array_get(threads, at++), states(thread)))
             return NULL;
     return gv_json_merge(GV_TAKE(result),
-                         json_pack("{s:b,s:o}", "has_wakeups", report->states.has_wakeups,
-                                   "latency", gv_json_histogram(&report->latency)));
+                         json_pack("{s:b,s:o}", "has_wakeups", report->has_wakeups, "latency",
+                                   gv_json_histogram(&report->latency)));
 }

@@ -49,7 +49,7 @@ bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out)
 {
     struct gv_marker marker;
     struct gv_value value;
-    struct gv_throttle throttle;
+    struct gv_cgroup_throttle throttle;
     if (gv_event_marker(event, &marker))
         print_marker(&marker, out);
     else if (gv_event_throttle(event, &throttle))
@@ -66,7 +66,7 @@ bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out)
     return true;
 }
 
-static json_t *throttle_fields(const struct gv_throttle *throttle)
+static json_t *throttle_fields(const struct gv_cgroup_throttle *throttle)
 {
     const struct gv_throttle_record *record = &throttle->record;
     json_t *tids = json_array();
@@ -84,7 +84,7 @@ bool gv_signal_json(const struct gv_event *event, json_t **fields)
 {
     struct gv_marker marker;
     struct gv_value value;
-    struct gv_throttle throttle;
+    struct gv_cgroup_throttle throttle;
     if (gv_event_throttle(event, &throttle)) {
         *fields = throttle_fields(&throttle);
         return true;

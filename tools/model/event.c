@@ -2,6 +2,32 @@
 
 #include "protocol/perf_record.h"
 
+/* Of common_flags. */
+enum {
+    FLAG_IRQ = 0x08,
+    FLAG_SOFTIRQ = 0x10,
+    FLAG_NMI = 0x40,
+};
+
+struct gv_bytes gv_event_bytes(const struct gv_event *event, enum gv_field field)
+{
+    const struct tep_format_field *format = event->type->fields[field];
+    return format ? gv_field_bytes(format, event->sample->raw) : (struct gv_bytes){0};
+}
+
+uint64_t gv_event_number(const struct gv_event *event, enum gv_field field)
+{
+    return gv_field_number(gv_event_bytes(event, field), false);
+}
+
+enum gv_context gv_event_context(const struct gv_event *event)
+{
+    uint64_t flags = gv_event_number(event, GV_FIELD_FLAGS);
+    if (flags & (FLAG_IRQ | FLAG_NMI))
+        return GV_CONTEXT_IRQ;
+    return flags & FLAG_SOFTIRQ ? GV_CONTEXT_SOFTIRQ : GV_CONTEXT_THREAD;
+}
+
 void gv_resolver_clear(struct gv_resolver *resolver)
 {
     GV_RELEASE(&resolver->running);
@@ -15,7 +41,8 @@ static inline struct gv_task *find_raw(struct gv_model *model, const uint8_t *ti
 
 struct gv_task *gv_model_raw_task(struct gv_model *model, int32_t tid, uint64_t time)
 {
-    return gv_task_real(gv_tasks_find(&model->tasks, tid, time, model->summary->pid_namespace));
+    return gv_task_real(gv_tasks_find(&model->tasks, tid, time, model->summary->pid_namespace),
+                        time);
 }
 
 /* Perf's own ids are -1 for a task that is reaped, and 0 for one outside our PID namespace. */
@@ -24,8 +51,11 @@ static struct gv_task *find_by_ids(struct gv_model *model, int32_t pid, int32_t 
     if (tid < 0 || (tid == 0 && model->summary->pid_namespace))
         return NULL;
     struct gv_task *task = gv_tasks_find(&model->tasks, tid, time, false);
-    if (task && !task->process)
-        gv_tasks_place(&model->tasks, task, pid, time);
+    if (!task->process && pid > 0)
+        gv_tasks_infer(&model->tasks, &(struct gv_inference){.kind = GV_INFERRED_PROCESS,
+                                                             .task = task->index,
+                                                             .id = pid,
+                                                             .time = time});
     return task;
 }
 
@@ -38,7 +68,31 @@ static bool is_exiting(const struct gv_task *task, uint64_t time)
 /* Linux 4.9 gives a reaped task the ids 0, like the idle task, where later kernels give it -1. */
 static bool is_reaped(const struct gv_sample *sample, struct gv_task *running)
 {
-    return sample->tid < 0 || (sample->tid == 0 && is_exiting(gv_task_real(running), sample->time));
+    return sample->tid < 0 ||
+           (sample->tid == 0 && is_exiting(gv_task_real(running, sample->time), sample->time));
+}
+
+/* Notes that an outermost id is `inner`, or nobody of our namespace. Returns the task of that id.
+ */
+static struct gv_task *link_inner(struct gv_model *model, struct gv_task *outer,
+                                  const struct gv_task *inner, uint64_t time)
+{
+    if (outer->inner && time <= outer->inner_since)
+        return outer;
+    if (outer->inner) {
+        struct gv_task *known = gv_tasks_find(&model->tasks, outer->tid, time, true);
+        outer = known != outer ? known
+                               : gv_tasks_infer(&model->tasks,
+                                                &(struct gv_inference){.kind = GV_INFERRED_REUSE,
+                                                                       .id = outer->tid,
+                                                                       .time = time});
+    }
+    if (inner && !outer->inner)
+        gv_tasks_infer(&model->tasks, &(struct gv_inference){.kind = GV_INFERRED_INNER,
+                                                             .task = outer->index,
+                                                             .id = (int32_t)inner->index,
+                                                             .time = time});
+    return outer;
 }
 
 /* `outer` is who ran by the raw fields or the last switch, or NULL. Where the sample has ids too,
@@ -48,22 +102,22 @@ static struct gv_task *identify(struct gv_model *model, const struct gv_event *e
 {
     const struct gv_sample *sample = event->sample;
     if (!(event->type->message->parts & GV_PART_IDS) || is_reaped(sample, outer))
-        return gv_task_real(outer);
+        return gv_task_real(outer, event->time);
     /* Raw fields need no exit record to tell a reaped task from the idle task. */
     if (sample->tid == 0 && event->type->format && outer && !outer->outside)
         return outer;
     struct gv_task *task = find_by_ids(model, sample->pid, sample->tid, sample->time);
-    if (outer && outer->outside)
-        outer->inner = task;
-    return task ?: gv_task_real(outer);
+    if (outer && outer->outside && outer->inner != task)
+        outer = link_inner(model, outer, task, event->time);
+    return task ?: gv_task_real(outer, event->time);
 }
 
 static inline void name_if_unknown(struct gv_model *model, struct gv_task *task, uint64_t time,
                                    const uint8_t *comm)
 {
     /* No record tells of the renaming of a task outside our namespace. */
-    if (task && GV_UNLIKELY(!task->name || task->outside) && task->tid)
-        gv_tasks_name(&model->tasks, task, time, comm, GV_COMM_SIZE);
+    if (task && GV_UNLIKELY(time < task->named_since || task->outside) && task->tid)
+        gv_tasks_infer_name(&model->tasks, task, time, comm, GV_COMM_SIZE);
 }
 
 static inline void resolve_switch(struct gv_model *model, struct gv_event *event,
@@ -74,10 +128,10 @@ static inline void resolve_switch(struct gv_model *model, struct gv_event *event
     event->is_switch = true;
     event->state = gv_event_type_state(type, gv_load_u32(raw + type->sched.prev_state));
     event->task = identify(model, event, find_raw(model, raw + type->sched.prev_tid, event->time));
-    if (event->task && event->state == GV_STATE_DEAD)
+    if (event->task && event->state == GV_STATE_DEAD && !event->task->last_switch)
         event->task->last_switch = event->time;
     *running = find_raw(model, raw + type->sched.next_tid, event->time);
-    event->next = gv_task_real(*running);
+    event->next = gv_task_real(*running, event->time);
     name_if_unknown(model, event->task, event->time, raw + type->sched.prev_comm);
     name_if_unknown(model, event->next, event->time, raw + type->sched.next_comm);
 }
@@ -104,63 +158,42 @@ static void resolve_switch_record(struct gv_model *model, struct gv_event *event
     }
 }
 
-static GV_APART bool resolve_any(struct gv_resolver *resolver, const struct gv_sample *sample,
-                                 struct gv_event *event)
+static void resolve_target(struct gv_model *model, struct gv_event *event)
+{
+    event->target =
+        gv_model_raw_task(model, (int32_t)gv_event_number(event, GV_FIELD_TID), event->time);
+    if (event->role != GV_ROLE_MIGRATION || event->time >= event->target->named_since)
+        return;
+    struct gv_bytes comm = gv_event_bytes(event, GV_FIELD_COMM);
+    if (comm.data)
+        gv_tasks_infer_name(&model->tasks, event->target, event->time, comm.data, comm.size);
+}
+
+void gv_resolve(struct gv_resolver *resolver, const struct gv_sample *sample,
+                struct gv_event *event)
 {
     struct gv_model *model = resolver->model;
     const struct gv_event_type *type = &model->types.items[sample->event];
     size_t lane = (uint32_t)(sample->cpu + 1);
-    if (!GV_EXTEND(&resolver->running, lane + 1))
-        return false;
+    GV_EXTEND(&resolver->running, lane + 1);
     struct gv_task **running = &resolver->running.items[lane];
-    *event = (struct gv_event){sample->time, sample->cpu, type, sample};
-
     bool has_fields = sample->raw.size >= type->least_size;
-    if (GV_LIKELY(type->role == GV_ROLE_SWITCH && has_fields))
+    *event = (struct gv_event){.time = sample->time,
+                               .cpu = sample->cpu,
+                               .type = type,
+                               .sample = sample,
+                               .role = has_fields ? type->role : GV_ROLE_OTHER};
+    if (event->role == GV_ROLE_SWITCH)
         resolve_switch(model, event, running);
-    else if (type->role == GV_ROLE_SWITCH_RECORD)
+    else if (event->role == GV_ROLE_SWITCH_RECORD)
         resolve_switch_record(model, event, running);
     else if (type->running_offset >= 0 && has_fields)
         event->task = identify(
             model, event, find_raw(model, sample->raw.data + type->running_offset, event->time));
     else
         event->task = identify(model, event, *running);
-    return !model->tasks.failed;
-}
-
-/* A task that a switch can teach nothing of, or NULL. */
-static inline struct gv_task *find_known(const struct gv_model *model, const uint8_t *tid,
-                                         uint64_t time)
-{
-    struct gv_task *task = gv_map_get(&model->tasks.by_tid, gv_load_u32(tid));
-    return task && task->birth <= time && (task->name || !task->tid) ? task : NULL;
-}
-
-/* Nearly every event is a switch between known tasks, which needs few of resolve_any's steps. */
-bool gv_resolve(struct gv_resolver *resolver, const struct gv_sample *sample,
-                struct gv_event *event)
-{
-    const struct gv_model *model = resolver->model;
-    const struct gv_event_type *type = &model->types.items[sample->event];
-    const uint8_t *raw = sample->raw.data;
-    size_t lane = (uint32_t)(sample->cpu + 1);
-    struct gv_task *task, *next;
-    if (type->role != GV_ROLE_SWITCH || sample->raw.size < type->least_size ||
-        model->summary->pid_namespace || lane >= resolver->running.count ||
-        !(task = find_known(model, raw + type->sched.prev_tid, sample->time)) ||
-        !(next = find_known(model, raw + type->sched.next_tid, sample->time)) ||
-        type->message->parts & GV_PART_IDS)
-        return resolve_any(resolver, sample, event);
-    resolver->running.items[lane] = next;
-    *event = (struct gv_event){sample->time,
-                               sample->cpu,
-                               type,
-                               sample,
-                               task,
-                               true,
-                               gv_event_type_state(type, gv_load_u32(raw + type->sched.prev_state)),
-                               next};
-    return true;
+    if (event->role == GV_ROLE_WAKEUP || event->role == GV_ROLE_MIGRATION)
+        resolve_target(model, event);
 }
 
 const struct gv_task *gv_event_subject(const struct gv_event *event)

@@ -5,12 +5,10 @@
 
 #define MAX_FIRINGS 65536
 
-int gv_model_take_firing(struct gv_model *model, const Gv__Firing *message, struct gv_error *error)
+void gv_model_take_firing(struct gv_model *model, const Gv__Firing *message)
 {
-    if (model->firings.count == MAX_FIRINGS)
-        return 0;
-    const Gv__Firing *copy = gv_message_copy(&message->base, &model->arena);
-    return copy && GV_PUSH(&model->firings, copy) ? 0 : gv_fail_memory(error);
+    if (model->firings.count < MAX_FIRINGS)
+        GV_PUSH(&model->firings, gv_message_copy(&message->base, &model->arena));
 }
 
 const Gv__Firing *gv_model_cause(const struct gv_model *model)

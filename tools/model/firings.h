@@ -4,7 +4,7 @@
 #include "tools/model/model.h"
 
 /* Copies it into `model->firings`, which keeps the first 65,536. */
-int gv_model_take_firing(struct gv_model *model, const Gv__Firing *message, struct gv_error *error);
+void gv_model_take_firing(struct gv_model *model, const Gv__Firing *message);
 
 /* What made the board save this snapshot; NULL if the capture is none. */
 const Gv__Firing *gv_model_cause(const struct gv_model *model);

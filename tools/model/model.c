@@ -1,7 +1,9 @@
 #include "tools/model/model.h"
 
+#include "common/memory.h"
 #include "protocol/message.h"
 #include "protocol/side_band.h"
+#include "tools/model/firings.h"
 
 /* A made-up capture could otherwise ask for an account of every event on every CPU. */
 #define MAX_ACCOUNTS ((size_t)1 << 22)
@@ -31,44 +33,45 @@ void gv_model_clear(struct gv_model *model)
     gv_arena_clear(&model->arena);
 }
 
-static struct gv_cpu *find_cpu(struct gv_model *model, uint32_t number, struct gv_error *error)
+int gv_model_check_cpu(const struct gv_model *model, uint32_t cpu, struct gv_error *error)
+{
+    if (cpu != GV_NO_CPU && (cpu > GV_HIGHEST_CPU || cpu * model->types.count > MAX_ACCOUNTS))
+        return gv_fail(error, "CPU %u is over the limit", cpu);
+    return 0;
+}
+
+static struct gv_cpu *add_cpu(struct gv_model *model, uint32_t number)
 {
     if (number == GV_NO_CPU)
         return &model->board;
-    if (number > GV_HIGHEST_CPU || number * model->types.count > MAX_ACCOUNTS) {
-        gv_fail(error, "CPU %u is over the limit", number);
-        return NULL;
-    }
-    if (!GV_EXTEND(&model->cpus, (size_t)number + 1)) {
-        gv_fail_memory(error);
-        return NULL;
-    }
+    GV_EXTEND(&model->cpus, (size_t)number + 1);
     model->cpus.items[number].exists = true;
     return &model->cpus.items[number];
 }
 
-static struct gv_account *find_accounts(struct gv_model *model, uint32_t number,
-                                        struct gv_error *error)
+static struct gv_cpu *find_cpu(struct gv_model *model, uint32_t number, struct gv_error *error)
 {
-    struct gv_cpu *cpu = find_cpu(model, number, error);
-    if (cpu && !GV_EXTEND(&cpu->accounts, model->types.count)) {
-        gv_fail_memory(error);
-        return NULL;
-    }
-    return cpu ? cpu->accounts.items : NULL;
+    return gv_model_check_cpu(model, number, error) < 0 ? NULL : add_cpu(model, number);
 }
 
-int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *message, uint64_t time,
-                      struct gv_error *error)
+struct gv_account *gv_model_account(struct gv_model *model, uint32_t cpu, uint32_t type)
+{
+    struct gv_cpu *owner = add_cpu(model, cpu);
+    GV_EXTEND(&owner->accounts, model->types.count);
+    return &owner->accounts.items[type];
+}
+
+static int take_cpu(struct gv_model *model, const Gv__Cpu *message, uint64_t time,
+                    struct gv_error *error)
 {
     struct gv_cpu *cpu = find_cpu(model, message->cpu, error);
     if (!cpu)
         return -1;
     /* The state tells again what a reader may know. */
-    if (cpu->descriptions.count && GV_LAST(&cpu->descriptions).time >= time)
-        return 0;
-    struct gv_cpu_description description = {time, gv_message_copy(&message->base, &model->arena)};
-    return description.cpu && GV_PUSH(&cpu->descriptions, description) ? 0 : gv_fail_memory(error);
+    if (!cpu->descriptions.count || GV_LAST(&cpu->descriptions).time < time)
+        GV_PUSH(&cpu->descriptions,
+                (struct gv_cpu_description){time, gv_message_copy(&message->base, &model->arena)});
+    return 0;
 }
 
 /* Without the timer, the first event that samples code stands in for it. */
@@ -92,10 +95,10 @@ static void choose_sampler(struct gv_model *model, const Gv__Attrs *attrs)
 int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
                   struct gv_error *error)
 {
-    model->formats = gv_formats_new(attrs->kernel_word_size);
-    if (!model->formats || !GV_EXTEND(&model->types, attrs->n_events) ||
-        (summary->clocks && !GV_PUSH(&model->clocks, *summary->clocks)))
-        return gv_fail_memory(error);
+    model->formats = gv_must_exist(gv_formats_new(attrs->kernel_word_size));
+    GV_EXTEND(&model->types, attrs->n_events);
+    if (summary->clocks)
+        GV_PUSH(&model->clocks, *summary->clocks);
     for (size_t i = 0; i < attrs->n_events; i++) {
         struct gv_event_type *type = &model->types.items[i];
         if (gv_event_type_init(type, (uint32_t)i, attrs->events[i], model->formats, &model->arena,
@@ -104,9 +107,10 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
         if (type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS)
             type->counters = attrs;
     }
+    gv_event_types_assign_roles(model->types.items, model->types.count);
     choose_sampler(model, attrs);
     for (size_t i = 0; i < summary->n_cpus; i++)
-        if (gv_model_take_cpu(model, summary->cpus[i], summary->start_time, error) < 0)
+        if (take_cpu(model, summary->cpus[i], summary->start_time, error) < 0)
             return -1;
     model->start_time = model->end_time = summary->start_time;
     model->summary = summary;
@@ -114,12 +118,10 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
     return 0;
 }
 
-int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
-                            struct gv_error *error)
+static void take_side_band(struct gv_model *model, const Gv__SideBand *message)
 {
     GV_SCOPED(gv_side_records_clear) struct gv_side_records records = {0};
-    if (!gv_side_records_add(&records, message))
-        return gv_fail_memory(error);
+    gv_side_records_add(&records, message);
     gv_side_records_sort(&records);
     GV_EACH (record, &records.list) {
         if (record->task)
@@ -128,16 +130,9 @@ int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
             gv_tasks_take_mapping(&model->tasks, record->mapping);
     }
     model->tasks_partial |= message->partial;
-    return model->tasks.failed ? gv_fail_memory(error) : 0;
 }
 
-int gv_model_take_names(struct gv_model *model, const Gv__Names *message, struct gv_error *error)
-{
-    const Gv__Names *copy = gv_message_copy(&message->base, &model->arena);
-    return copy && GV_PUSH(&model->names, copy) ? 0 : gv_fail_memory(error);
-}
-
-int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error)
+static int take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error)
 {
     /* A gap can be much older than the snapshot that it reaches into. */
     bool cut = model->summary && model->summary->window;
@@ -155,17 +150,20 @@ int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_
         return 0;
     }
     struct gv_gap *gap = gv_arena_alloc(&model->arena, sizeof(*gap));
-    const char *detail = *message->detail ? gv_arena_string(&model->arena, message->detail) : "";
-    if (!gap || !detail)
-        return gv_fail_memory(error);
-    *gap = (struct gv_gap){GV_MAX(message->cpu, -1), message->reason, from, to, detail};
-    gap->event_count = message->n_events;
-    if (gap->event_count &&
-        !(gap->events = gv_arena_copy(&model->arena, message->events,
-                                      message->n_events * sizeof(*gap->events))))
-        return gv_fail_memory(error);
-    if (!GV_PUSH(&model->gaps, gap) || (to == GV_STILL_OPEN && !GV_PUSH(&model->open_gaps, gap)))
-        return gv_fail_memory(error);
+    *gap = (struct gv_gap){
+        .cpu = GV_MAX(message->cpu, -1),
+        .reason = message->reason,
+        .from = from,
+        .to = to,
+        .detail = gv_arena_string(&model->arena, message->detail),
+        .events =
+            gv_arena_copy(&model->arena, message->events, message->n_events * sizeof(*gap->events)),
+        .event_count = message->n_events,
+        .index = (uint32_t)model->gaps.count,
+    };
+    GV_PUSH(&model->gaps, gap);
+    if (to == GV_STILL_OPEN)
+        GV_PUSH(&model->open_gaps, gap);
     return 0;
 }
 
@@ -193,22 +191,20 @@ void gv_model_close_gaps(struct gv_model *model, uint64_t time)
     model->open_gaps.count = 0;
 }
 
-int gv_model_take_ledger(struct gv_model *model, const Gv__Ledger *ledger, bool after_skip,
-                         struct gv_error *error)
+static int take_ledger(struct gv_model *model, const Gv__Ledger *ledger, struct gv_error *error)
 {
     for (size_t i = 0; i < ledger->n_accounts; i++) {
         const Gv__Account *line = ledger->accounts[i];
         if (line->event >= model->types.count)
             return gv_fail(error, "a ledger names event %u, which the capture lacks", line->event);
-        struct gv_account *account = find_accounts(model, line->cpu, error);
-        if (!account)
+        if (gv_model_check_cpu(model, line->cpu, error) < 0)
             return -1;
-        account += line->event;
+        struct gv_account *account = gv_model_account(model, line->cpu, line->event);
         account->counted = line->counted;
         account->lost = line->lost;
-        if (after_skip && line->written > account->delivered)
-            account->dropped = line->written - account->delivered;
+        account->written = line->written;
     }
+    model->ledger_due = model->skipped ? model->epochs.count + 1 : 0;
     for (size_t i = 0; i < ledger->n_ring_losses; i++) {
         struct gv_cpu *cpu = find_cpu(model, ledger->ring_losses[i]->cpu, error);
         if (!cpu)
@@ -224,31 +220,81 @@ int gv_model_take_ledger(struct gv_model *model, const Gv__Ledger *ledger, bool 
     return 0;
 }
 
-int gv_model_take_epoch(struct gv_model *model, const Gv__Epoch *message, uint64_t offset,
-                        struct gv_error *error)
+static void count_drops_on(struct gv_cpu *cpu)
 {
-    struct gv_epoch epoch = {message->time, offset, message->n_running};
+    GV_EACH (account, &cpu->accounts)
+        if (account->written > account->delivered)
+            account->dropped = account->written - account->delivered;
+}
+
+void gv_model_count_drops(struct gv_model *model, size_t epochs)
+{
+    if (!model->ledger_due || epochs < model->ledger_due - 1)
+        return;
+    model->ledger_due = 0;
+    GV_EACH (cpu, &model->cpus)
+        count_drops_on(cpu);
+    count_drops_on(&model->board);
+}
+
+uint64_t gv_model_event_count(const struct gv_model *model)
+{
+    uint64_t count = 0;
+    GV_EACH (account, &model->board.accounts)
+        count += account->delivered;
+    GV_EACH (cpu, &model->cpus)
+        GV_EACH (account, &cpu->accounts)
+            count += account->delivered;
+    return count;
+}
+
+static int take_epoch(struct gv_model *model, const Gv__Epoch *message, struct gv_error *error)
+{
+    if (message->ledger && take_ledger(model, message->ledger, error) < 0)
+        return -1;
+    for (size_t i = 0; i < message->n_open_gaps; i++)
+        if (take_gap(model, message->open_gaps[i], error) < 0)
+            return -1;
+    struct gv_epoch epoch = {.time = message->time, .running_count = message->n_running};
     epoch.running = gv_arena_alloc(&model->arena, message->n_running * sizeof(*epoch.running));
-    if (!epoch.running || !GV_PUSH(&model->epochs, epoch))
-        return gv_fail_memory(error);
     for (size_t i = 0; i < message->n_running; i++)
         epoch.running[i] = (struct gv_running){message->running[i]->cpu, message->running[i]->tid};
-    for (size_t i = 0; i < message->n_open_gaps; i++)
-        if (gv_model_take_gap(model, message->open_gaps[i], error) < 0)
-            return -1;
+    GV_PUSH(&model->epochs, epoch);
     return 0;
 }
 
-int gv_model_count(struct gv_model *model, const struct gv_sample *samples, size_t count,
-                   struct gv_error *error)
+int gv_model_take(struct gv_model *model, uint8_t type, const ProtobufCMessage *message,
+                  struct gv_error *error)
 {
-    struct gv_account *accounts = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!accounts || samples[i].cpu != samples[i - 1].cpu)
-            accounts = find_accounts(model, samples[i].cpu, error);
-        if (!accounts)
-            return -1;
-        accounts[samples[i].event].delivered++;
+    const void *any = message;
+    const Gv__Hotplug *hotplug = any;
+    switch (type) {
+    case GV_FRAME_EPOCH:
+        return take_epoch(model, any, error);
+    case GV_FRAME_GAP:
+        return take_gap(model, any, error);
+    case GV_FRAME_HOTPLUG:
+        return hotplug->cpu ? take_cpu(model, hotplug->cpu, hotplug->time, error) : 0;
+    case GV_FRAME_LEDGER:
+        return take_ledger(model, any, error);
+    case GV_FRAME_SIDE_BAND:
+        take_side_band(model, any);
+        break;
+    case GV_FRAME_CLOCKS:
+        GV_PUSH(&model->clocks, *(const Gv__Clocks *)gv_message_copy(message, &model->arena));
+        break;
+    case GV_FRAME_NAMES:
+        GV_PUSH(&model->names, gv_message_copy(message, &model->arena));
+        break;
+    case GV_FRAME_FIRING:
+        gv_model_take_firing(model, any);
+        break;
+    case GV_FRAME_END:
+        model->end = gv_message_copy(message, &model->arena);
+        model->end_time = GV_MAX(model->end_time, model->end->time);
+        break;
+    default:
+        break;
     }
     return 0;
 }
@@ -275,10 +321,15 @@ const struct gv_event_type *gv_model_type(const struct gv_model *model, const ch
     return NULL;
 }
 
-bool gv_model_has_switches(const struct gv_model *model)
+const struct gv_event_type *gv_model_role(const struct gv_model *model, enum gv_role role)
 {
     GV_EACH (type, &model->types)
-        if (type->role == GV_ROLE_SWITCH || type->role == GV_ROLE_SWITCH_RECORD)
-            return true;
-    return false;
+        if (type->role == role)
+            return type;
+    return NULL;
+}
+
+bool gv_model_has_switches(const struct gv_model *model)
+{
+    return gv_model_role(model, GV_ROLE_SWITCH) || gv_model_role(model, GV_ROLE_SWITCH_RECORD);
 }

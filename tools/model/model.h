@@ -20,6 +20,7 @@ struct gv_gap {
     const char *detail;
     const uint32_t *events; /* the types that it hides */
     size_t event_count;     /* 0 for all */
+    uint32_t index;         /* in gv_model.gaps */
 };
 
 /* One event on one CPU. In a settled ledger, counted = delivered + lost + dropped. */
@@ -28,6 +29,7 @@ struct gv_account {
     uint64_t delivered;
     uint64_t lost;
     uint64_t dropped;
+    uint64_t written; /* into frames, by the last ledger */
 };
 
 struct gv_cpu_description {
@@ -50,6 +52,8 @@ struct gv_epoch {
         uint32_t cpu;
         int32_t tid;
     } * running;
+    uint64_t end;    /* the offset after its last frame of samples that is of use */
+    bool after_skip; /* frames before it are missing or of no use */
 };
 
 struct gv_model {
@@ -74,6 +78,11 @@ struct gv_model {
     uint64_t end_time; /* as far as it has been read */
     bool settled;      /* `counted` is known */
     bool lost_derived;
+    bool skipped; /* some frames did not reach this reader, or were of no use */
+    /* One more than the number of epochs whose samples precede the last ledger; 0 once `dropped`
+     * has been worked out from that ledger. */
+    size_t ledger_due;
+    struct gv_error first_damage; /* its cause is empty if nothing was damaged */
     Gv__Cost cost;
     const Gv__End *end; /* only a complete capture has one */
     uint64_t size;      /* in bytes */
@@ -90,21 +99,23 @@ void gv_model_clear(struct gv_model *model);
 int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
                   struct gv_error *error);
 
-/* These copy what they keep. */
-int gv_model_take_side_band(struct gv_model *model, const Gv__SideBand *message,
-                            struct gv_error *error);
-int gv_model_take_names(struct gv_model *model, const Gv__Names *message, struct gv_error *error);
-int gv_model_take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_error *error);
-int gv_model_take_cpu(struct gv_model *model, const Gv__Cpu *message, uint64_t time,
-                      struct gv_error *error);
-/* With `after_skip`, what the board wrote and this reader never saw is counted as dropped. */
-int gv_model_take_ledger(struct gv_model *model, const Gv__Ledger *ledger, bool after_skip,
-                         struct gv_error *error);
-int gv_model_take_epoch(struct gv_model *model, const Gv__Epoch *message, uint64_t offset,
-                        struct gv_error *error);
-/* Counts samples as delivered. */
-int gv_model_count(struct gv_model *model, const struct gv_sample *samples, size_t count,
-                   struct gv_error *error);
+/*
+ * Takes in a message that follows the opening, by the type of its frame, and copies what it keeps.
+ * Fails if the message is over a limit, or names what the capture lacks.
+ */
+int gv_model_take(struct gv_model *model, uint8_t type, const ProtobufCMessage *message,
+                  struct gv_error *error);
+
+/* Fails if a CPU's number is too high for this capture. It changes nothing, so any thread may call
+ * it. */
+int gv_model_check_cpu(const struct gv_model *model, uint32_t cpu, struct gv_error *error);
+/* The account of a type on a CPU that has passed that check, or on GV_NO_CPU. */
+struct gv_account *gv_model_account(struct gv_model *model, uint32_t cpu, uint32_t type);
+/* Works out `dropped`, if the last ledger is due now that the samples of `epochs` epochs are
+ * counted. */
+void gv_model_count_drops(struct gv_model *model, size_t epochs);
+/* How many events have been delivered. */
+uint64_t gv_model_event_count(const struct gv_model *model);
 /* Closes every open gap. */
 void gv_model_close_gaps(struct gv_model *model, uint64_t time);
 
@@ -116,5 +127,7 @@ bool gv_gap_hides_switches(const struct gv_gap *gap, const struct gv_model *mode
 const Gv__Cpu *gv_model_cpu_at(const struct gv_model *model, uint32_t cpu, uint64_t time);
 /* The type with this name, or NULL. */
 const struct gv_event_type *gv_model_type(const struct gv_model *model, const char *name);
+/* The first type with this role, or NULL. */
+const struct gv_event_type *gv_model_role(const struct gv_model *model, enum gv_role role);
 /* Whether switches were recorded, in either way. */
 bool gv_model_has_switches(const struct gv_model *model);

@@ -4,6 +4,8 @@
 
 #include "common/units.h"
 
+const struct gv_selection gv_everything = {.to = UINT64_MAX};
+
 int gv_set_moment(void *field, const char *value, struct gv_error *error)
 {
     /* As seconds, ten digits would be decades; so they are nanoseconds, as JSON gives them. */

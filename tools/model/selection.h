@@ -26,6 +26,9 @@ struct gv_selection {
     uint64_t to;   /* the first moment after it */
 };
 
+/* A bound selection of a whole capture. */
+extern const struct gv_selection gv_everything;
+
 void gv_selection_clear(struct gv_selection *selection);
 struct gv_option_group gv_selection_group(struct gv_selection *selection);
 

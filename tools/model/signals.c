@@ -56,7 +56,7 @@ bool gv_event_marker(const struct gv_event *event, struct gv_marker *marker)
     return true;
 }
 
-bool gv_event_throttle(const struct gv_event *event, struct gv_throttle *throttle)
+bool gv_event_throttle(const struct gv_event *event, struct gv_cgroup_throttle *throttle)
 {
     struct gv_throttle_record *record = &throttle->record;
     struct gv_bytes raw = event->sample->raw;

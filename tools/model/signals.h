@@ -21,14 +21,14 @@ static inline bool gv_type_is_throttle(const struct gv_event_type *type)
 }
 
 /* A cgroup ran into its CPU quota. The bytes are valid as long as the sample. */
-struct gv_throttle {
+struct gv_cgroup_throttle {
     struct gv_throttle_record record;
     const uint8_t *tids;  /* 32 bits each */
     struct gv_bytes path; /* not escaped */
 };
 
 /* False if the event is no throttle. */
-bool gv_event_throttle(const struct gv_event *event, struct gv_throttle *throttle);
+bool gv_event_throttle(const struct gv_event *event, struct gv_cgroup_throttle *throttle);
 
 struct gv_value {
     const Gv__Sensor *sensor;

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+#include "common/clock.h"
+
+/* An event can seem this much older than its task: by the clocks of two CPUs, and by /proc's ticks.
+ */
+#define FORK_MARGIN GV_MILLISECOND
+#define FOUND_MARGIN (100 * GV_MILLISECOND)
+
+static bool may_have_lived(uint64_t birth, bool forked, uint64_t time)
+{
+    return birth - GV_MIN(birth, forked ? FORK_MARGIN : FOUND_MARGIN) <= time;
+}
+
 void gv_tasks_clear(struct gv_tasks *tasks)
 {
     GV_EACH (process, &tasks->processes) {
@@ -10,62 +22,84 @@ void gv_tasks_clear(struct gv_tasks *tasks)
     }
     GV_RELEASE(&tasks->processes);
     GV_RELEASE(&tasks->all);
+    GV_RELEASE(&tasks->inferences);
     gv_map_clear(&tasks->by_tid);
     gv_map_clear(&tasks->by_outer_tid);
     gv_map_clear(&tasks->by_pid);
     gv_arena_clear(&tasks->arena);
 }
 
-static void *out_of_memory(struct gv_tasks *tasks)
-{
-    tasks->failed = true;
-    return NULL;
-}
-
-static struct gv_task *add_task(struct gv_tasks *tasks, int32_t tid, uint64_t birth, uint64_t time,
+static struct gv_task *new_task(struct gv_tasks *tasks, int32_t tid, uint64_t birth, uint64_t time,
                                 bool outer)
 {
-    struct gv_map *map = outer ? &tasks->by_outer_tid : &tasks->by_tid;
     struct gv_task *task = gv_arena_alloc(&tasks->arena, sizeof(*task));
-    if (!task)
-        return out_of_memory(tasks);
     *task = (struct gv_task){
         .index = (uint32_t)tasks->all.count,
         .tid = tid,
         .birth = birth,
         .first_seen = time,
-        .earlier = gv_map_get(map, (uint32_t)tid),
+        .named_since = tid ? UINT64_MAX : 0,
         .outside = outer && tid,
     };
-    return GV_PUSH(&tasks->all, task) && gv_map_put(map, (uint32_t)tid, task)
-               ? task
-               : out_of_memory(tasks);
+    GV_PUSH(&tasks->all, task);
+    return task;
 }
 
-struct gv_task *gv_tasks_find_slowly(struct gv_tasks *tasks, int32_t tid, uint64_t time, bool outer)
+/* Adds the latest task to have an id. */
+static struct gv_task *add_task(struct gv_tasks *tasks, int32_t tid, uint64_t birth, uint64_t time,
+                                bool outer)
+{
+    struct gv_map *map = outer ? &tasks->by_outer_tid : &tasks->by_tid;
+    struct gv_task *task = new_task(tasks, tid, birth, time, outer);
+    task->earlier = gv_map_get(map, (uint32_t)tid);
+    gv_map_put(map, (uint32_t)tid, task);
+    return task;
+}
+
+/* The one that had an id at `time`, or else the first to have it later, or else NULL. */
+static struct gv_task *find_nearest(const struct gv_tasks *tasks, int32_t tid, uint64_t time,
+                                    bool outer)
 {
     struct gv_task *task = gv_map_get(outer ? &tasks->by_outer_tid : &tasks->by_tid, (uint32_t)tid);
-    if (!task)
-        return add_task(tasks, tid, 0, time, outer);
-    while (task->birth > time && task->earlier)
+    while (task && task->birth > time && task->earlier)
         task = task->earlier;
     return task;
 }
 
-static struct gv_process *add_process(struct gv_tasks *tasks, int32_t pid, uint64_t birth)
+static struct gv_task *add_earliest_task(struct gv_tasks *tasks, int32_t tid, uint64_t time,
+                                         bool outer)
+{
+    struct gv_task *later = find_nearest(tasks, tid, 0, outer);
+    if (!later)
+        return add_task(tasks, tid, 0, time, outer);
+    return later->earlier = new_task(tasks, tid, 0, time, outer);
+}
+
+struct gv_task *gv_tasks_find_slowly(struct gv_tasks *tasks, int32_t tid, uint64_t time, bool outer)
+{
+    struct gv_task *task = find_nearest(tasks, tid, time, outer);
+    if (task && may_have_lived(task->birth, task->forked, time))
+        return task;
+    return gv_tasks_infer(
+        tasks,
+        &(struct gv_inference){.kind = GV_INFERRED_TASK, .id = tid, .outer = outer, .time = time});
+}
+
+static struct gv_process *new_process(struct gv_tasks *tasks, int32_t pid, uint64_t birth)
 {
     struct gv_process *process = gv_arena_alloc(&tasks->arena, sizeof(*process));
-    if (!process)
-        return out_of_memory(tasks);
-    *process = (struct gv_process){
-        .index = (uint32_t)tasks->processes.count,
-        .pid = pid,
-        .birth = birth,
-        .earlier = gv_map_get(&tasks->by_pid, (uint32_t)pid),
-    };
-    return GV_PUSH(&tasks->processes, process) && gv_map_put(&tasks->by_pid, (uint32_t)pid, process)
-               ? process
-               : out_of_memory(tasks);
+    *process =
+        (struct gv_process){.index = (uint32_t)tasks->processes.count, .pid = pid, .birth = birth};
+    GV_PUSH(&tasks->processes, process);
+    return process;
+}
+
+static struct gv_process *add_process(struct gv_tasks *tasks, int32_t pid, uint64_t birth)
+{
+    struct gv_process *process = new_process(tasks, pid, birth);
+    process->earlier = gv_map_get(&tasks->by_pid, (uint32_t)pid);
+    gv_map_put(&tasks->by_pid, (uint32_t)pid, process);
+    return process;
 }
 
 static struct gv_process *find_process(struct gv_tasks *tasks, int32_t pid, uint64_t time)
@@ -75,48 +109,76 @@ static struct gv_process *find_process(struct gv_tasks *tasks, int32_t pid, uint
         return add_process(tasks, pid, 0);
     while (process->birth > time && process->earlier)
         process = process->earlier;
-    return process;
+    if (may_have_lived(process->birth, process->forked, time))
+        return process;
+    return process->earlier = new_process(tasks, pid, 0);
 }
 
-void gv_tasks_place(struct gv_tasks *tasks, struct gv_task *task, int32_t pid, uint64_t time)
+static void place(struct gv_tasks *tasks, struct gv_task *task, int32_t pid, uint64_t time)
 {
     if (task->process || pid <= 0)
         return;
     struct gv_process *process = find_process(tasks, pid, time);
-    if (process && task->tid == pid) {
+    if (task->tid == pid) {
         if (process->leader)
             process = add_process(tasks, pid, task->birth);
-        if (process)
-            process->leader = task;
+        process->leader = task;
     }
     task->process = process;
 }
 
-void gv_tasks_name(struct gv_tasks *tasks, struct gv_task *task, uint64_t time, const void *comm,
-                   size_t size)
+static void name(struct gv_tasks *tasks, struct gv_task *task, uint64_t time, const void *comm,
+                 size_t size)
 {
-    struct gv_task_name fresh = {.time = time}, **place = &task->name;
+    struct gv_task_name fresh = {.time = time}, **link = &task->name;
     memcpy(fresh.comm, comm, strnlen(comm, GV_MIN(size, GV_COMM_SIZE)));
-    while (*place && (*place)->time > time)
-        place = &(*place)->earlier;
-    if (*place && !strcmp((*place)->comm, fresh.comm))
+    task->named_since = GV_MIN(task->named_since, time);
+    while (*link && (*link)->time > time)
+        link = &(*link)->earlier;
+    if (*link && !strcmp((*link)->comm, fresh.comm))
         return;
-    fresh.earlier = *place;
-    struct gv_task_name *name = gv_arena_copy(&tasks->arena, &fresh, sizeof(fresh));
-    if (name)
-        *place = name;
-    else
-        out_of_memory(tasks);
+    fresh.earlier = *link;
+    *link = gv_arena_copy(&tasks->arena, &fresh, sizeof(fresh));
+}
+
+struct gv_task *gv_tasks_infer(struct gv_tasks *tasks, const struct gv_inference *inference)
+{
+    GV_PUSH(&tasks->inferences, *inference);
+    uint64_t time = inference->time;
+    if (inference->kind == GV_INFERRED_TASK)
+        return add_earliest_task(tasks, inference->id, time, inference->outer);
+    if (inference->kind == GV_INFERRED_REUSE)
+        return add_task(tasks, inference->id, time, time, true);
+    struct gv_task *task = tasks->all.items[inference->task];
+    if (inference->kind == GV_INFERRED_NAME) {
+        name(tasks, task, time, inference->comm, sizeof(inference->comm));
+    } else if (inference->kind == GV_INFERRED_PROCESS) {
+        place(tasks, task, inference->id, time);
+    } else {
+        task->inner = tasks->all.items[(uint32_t)inference->id];
+        task->inner_since = time;
+    }
+    return task;
+}
+
+void gv_tasks_infer_name(struct gv_tasks *tasks, struct gv_task *task, uint64_t time,
+                         const void *comm, size_t size)
+{
+    struct gv_inference inference = {.kind = GV_INFERRED_NAME, .task = task->index, .time = time};
+    memcpy(inference.comm, comm, strnlen(comm, GV_MIN(size, GV_COMM_SIZE)));
+    if (time < task->named_since ||
+        strncmp(gv_task_comm(task, time), inference.comm, GV_COMM_SIZE) != 0)
+        gv_tasks_infer(tasks, &inference);
 }
 
 const char *gv_task_comm(const struct gv_task *task, uint64_t time)
 {
     if (gv_task_is_idle(task))
         return "swapper";
-    const struct gv_task_name *name = task ? task->name : NULL;
-    while (name && name->time > time && name->earlier)
-        name = name->earlier;
-    return name ? name->comm : "";
+    const struct gv_task_name *then = task ? task->name : NULL;
+    while (then && then->time > time && then->earlier)
+        then = then->earlier;
+    return then ? then->comm : "";
 }
 
 /* Records of different CPUs can come out of order, so a fork may follow what its child did. */
@@ -134,7 +196,7 @@ static struct gv_task *find_subject(struct gv_tasks *tasks, const Gv__TaskRecord
     if (record->kind == GV__TASK_RECORD__KIND__EXEC && task->exit && task->exit < record->time) {
         struct gv_process *process = task->process;
         task = add_task(tasks, record->tid, record->time, record->time, false);
-        if (task && process) {
+        if (process) {
             task->process = process;
             process->leader = task;
         }
@@ -152,9 +214,10 @@ static void take_fork(struct gv_tasks *tasks, struct gv_task *task, const Gv__Ta
         parent = NULL;
     } else if (parent->name) {
         parent = gv_tasks_find(tasks, record->parent_tid, record->time, false);
-        gv_tasks_name(tasks, task, record->time, gv_task_comm(parent, record->time), GV_COMM_SIZE);
+        name(tasks, task, record->time, gv_task_comm(parent, record->time), GV_COMM_SIZE);
     }
     task->kernel = parent && parent->kernel;
+    task->forked = true;
     if (record->pid != record->tid || !task->process || task->process->forked)
         return;
     task->process->birth = record->time;
@@ -172,9 +235,9 @@ void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
     struct gv_task *task = record->tid > 0 ? find_subject(tasks, record) : NULL;
     if (!task)
         return;
-    gv_tasks_place(tasks, task, record->pid, record->time);
+    place(tasks, task, record->pid, record->time);
     if (record->comm.len)
-        gv_tasks_name(tasks, task, record->time, record->comm.data, record->comm.len);
+        name(tasks, task, record->time, record->comm.data, record->comm.len);
     task->kernel |= record->kernel;
     if (record->kind == GV__TASK_RECORD__KIND__FORK) {
         take_fork(tasks, task, record);
@@ -182,9 +245,12 @@ void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
         task->exit = record->time;
     } else if (record->kind == GV__TASK_RECORD__KIND__EXEC) {
         task->kernel = false;
-        if (task->process && !GV_PUSH(&task->process->execs, record->time))
-            out_of_memory(tasks);
+        if (task->process)
+            GV_PUSH(&task->process->execs, record->time);
     }
+    /* Records tell the whole life of such a task, so its first name stands for all before. */
+    if (task->name && (task->forked || record->kind == GV__TASK_RECORD__KIND__FOUND))
+        task->named_since = 0;
 }
 
 void gv_tasks_take_mapping(struct gv_tasks *tasks, const Gv__Mapping *mapping)
@@ -203,6 +269,5 @@ void gv_tasks_take_mapping(struct gv_tasks *tasks, const Gv__Mapping *mapping)
         .inode = mapping->inode,
         .found = mapping->found,
     };
-    if (!process || !kept.path || !kept.build_id.data || !GV_PUSH(&process->mappings, kept))
-        out_of_memory(tasks);
+    GV_PUSH(&process->mappings, kept);
 }

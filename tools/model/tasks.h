@@ -45,17 +45,37 @@ struct gv_task_name {
 struct gv_task {
     uint32_t index; /* in gv_tasks.all; analyses keep their own figures by it */
     int32_t tid;
-    uint64_t birth; /* 0 if it is not known */
+    uint64_t birth;       /* 0 if it is not known */
+    uint64_t named_since; /* events before this are asked for its name */
     uint64_t first_seen;
     uint64_t exit;              /* or 0 */
-    uint64_t last_switch;       /* when it left a CPU as a dead task, or 0 */
+    uint64_t last_switch;       /* when it first left a CPU as a dead task, or 0 */
     struct gv_process *process; /* NULL while it is not known */
     struct gv_task_name *name;  /* the latest, or NULL */
     struct gv_task *earlier;    /* the last to have this id */
     bool kernel;
+    bool forked; /* its birth was seen */
     /* In a PID namespace: `tid` is an outermost id, and `inner` is who it turned out to be. */
     bool outside;
     struct gv_task *inner;
+    uint64_t inner_since; /* when that was found */
+};
+
+/* Something that an event showed of a task, where no side-band record had. */
+struct gv_inference {
+    enum gv_inference_kind {
+        GV_INFERRED_TASK,    /* there was a task with the id `id` */
+        GV_INFERRED_REUSE,   /* the outermost id `id` has gone to another task */
+        GV_INFERRED_NAME,    /* `task` was called `comm` */
+        GV_INFERRED_PROCESS, /* it belongs to the process `id` */
+        GV_INFERRED_INNER,   /* it is the task whose index is `id` */
+        GV_INFERENCE_KINDS,
+    } kind;
+    uint32_t task; /* an index */
+    int32_t id;
+    uint32_t outer; /* not 0 if `id` is an outermost id */
+    uint64_t time;
+    char comm[GV_COMM_SIZE];
 };
 
 /* All zeroes is an empty table. */
@@ -65,8 +85,8 @@ struct gv_tasks {
     struct gv_map by_tid;
     struct gv_map by_outer_tid;
     struct gv_map by_pid;
+    GV_VECTOR(struct gv_inference) inferences; /* in order, so that an index can repeat them */
     struct gv_arena arena;
-    bool failed; /* out of memory; the functions below then return NULL */
 };
 
 void gv_tasks_clear(struct gv_tasks *tasks);
@@ -86,10 +106,12 @@ static inline struct gv_task *gv_tasks_find(struct gv_tasks *tasks, int32_t tid,
                                                   : gv_tasks_find_slowly(tasks, tid, time, outer);
 }
 
-/* What an event tells of a task. `comm` is up to 16 bytes, and need not end in a NUL. */
-void gv_tasks_name(struct gv_tasks *tasks, struct gv_task *task, uint64_t time, const void *comm,
-                   size_t size);
-void gv_tasks_place(struct gv_tasks *tasks, struct gv_task *task, int32_t pid, uint64_t time);
+/* Applies an inference, whose indexes must be those of tasks. Returns the task that it is about. */
+struct gv_task *gv_tasks_infer(struct gv_tasks *tasks, const struct gv_inference *inference);
+/* Infers a name, unless the task had it then. `comm` is up to 16 bytes, and need not end in a NUL.
+ */
+void gv_tasks_infer_name(struct gv_tasks *tasks, struct gv_task *task, uint64_t time,
+                         const void *comm, size_t size);
 
 /* Its name at `time`, or its last for UINT64_MAX: any bytes, and "" if it is not known. */
 const char *gv_task_comm(const struct gv_task *task, uint64_t time);
@@ -100,9 +122,11 @@ static inline bool gv_task_is_idle(const struct gv_task *task)
     return task && task->tid == 0;
 }
 
-static inline struct gv_task *gv_task_real(struct gv_task *task)
+/* Who an outermost id was known to be at `time`. So a result does not depend on what was read
+ * later. */
+static inline struct gv_task *gv_task_real(struct gv_task *task, uint64_t time)
 {
-    return task && GV_UNLIKELY(task->inner) ? task->inner : task;
+    return task && GV_UNLIKELY(task->inner) && time >= task->inner_since ? task->inner : task;
 }
 
 /* The task that its process is named after: the leader if that is known, or else itself. */

@@ -67,6 +67,8 @@ int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__Eve
         type->role = GV_ROLE_TIMER;
     if (message->kind == GV__EVENT_TYPE__KIND__CONTEXT_SWITCH)
         type->role = GV_ROLE_SWITCH_RECORD;
+    if (message->kind == GV__EVENT_TYPE__KIND__COUNTERS)
+        type->role = GV_ROLE_COUNTERS;
     return 0;
 }
 

@@ -1,8 +1,7 @@
 #include "tools/perf_data/reader.h"
 
-#include <inttypes.h>
-
-#include "tools/model/prev_state.h"
+#include "common/memory.h"
+#include "protocol/message.h"
 #include "tools/perf_data/records.h"
 
 #define BATCH_WEIGHT GV_MIB
@@ -11,21 +10,19 @@
 #define MAX_WAITING_SIDE_BAND ((size_t)1 << 20)
 
 struct gv_perf_reader {
-    struct gv_loader *loader;
+    struct gv_import *import;
     struct gv_perf_stream stream;
     struct gv_perf_header header;
     struct gv_perf_records records;
     int spool;
-    struct gv_buffer packed;
-    GV_VECTOR(struct gv_batch *) uncounted; /* read before the model opened */
-    uint64_t round_time;                    /* the latest, as the last round ended */
+    uint64_t round_time; /* the latest, as the last round ended */
     uint64_t releasable;
     enum gv_perf_result result; /* of the last record */
     bool fed;
     bool told_of_kernel;
 };
 
-bool gv_perf_data_may_start(struct gv_bytes start)
+static bool may_start(struct gv_bytes start)
 {
     static const char *const magics[] = {GV_PERF_MAGIC, "2ELIFREP", "PERFFILE"};
     for (size_t i = 0; start.size && i < GV_LENGTH(magics); i++)
@@ -34,29 +31,11 @@ bool gv_perf_data_may_start(struct gv_bytes start)
     return false;
 }
 
-/* Hands what was packed to the loader. */
-static int send_packed(struct gv_perf_reader *reader, uint8_t type, struct gv_error *error)
+static int take_message(struct gv_perf_reader *reader, uint8_t type,
+                        const ProtobufCMessage *message, struct gv_error *error)
 {
-    struct gv_frame frame = {.type = type, .payload = gv_buffer_bytes(&reader->packed)};
-    reader->packed.size = 0;
-    if (reader->packed.failed)
-        return gv_fail_memory(error);
-    return gv_loader_frame(reader->loader, &frame,
-                           GV_MAX(reader->stream.offset, reader->header.file_size), error);
-}
-
-static int send(struct gv_perf_reader *reader, uint8_t type, const ProtobufCMessage *message,
-                struct gv_error *error)
-{
-    gv_message_append(&reader->packed, message);
-    return send_packed(reader, type, error);
-}
-
-static void note_damage(struct gv_perf_reader *reader, uint64_t offset, struct gv_error *error)
-{
-    gv_context(error, "at byte %" PRIu64, offset);
-    if (!*reader->loader->first_damage.cause)
-        reader->loader->first_damage = *error;
+    return gv_import_take(reader->import,
+                          &(struct gv_import_message){.type = type, .message = message}, error);
 }
 
 static enum gv_perf_result take_own(struct gv_perf_reader *reader, struct gv_perf_record *record,
@@ -89,7 +68,7 @@ static void skip_malformed(struct gv_perf_reader *reader, uint64_t offset, uint3
     struct gv_perf_records *records = &reader->records;
     struct gv_error error;
     gv_fail(&error, "a record of type %u is malformed", type);
-    note_damage(reader, offset, &error);
+    gv_import_note_damage(reader->import->model, offset, &error);
     if (!records->gaps.count || GV_LAST(&records->gaps).reason != GV__GAP__REASON__DAMAGED)
         gv_perf_records_gap(records, GV_NO_CPU, GV__GAP__REASON__DAMAGED, records->released, 0,
                             NULL);
@@ -108,7 +87,7 @@ static int read_batch(struct gv_perf_reader *reader, struct gv_batch *batch, str
         if (reader->result == GV_PERF_GOOD && record.type >= GV_PERF_RECORD_FIRST_OWN)
             reader->result = take_own(reader, &record, error);
         if (reader->result == GV_PERF_DAMAGED)
-            note_damage(reader, offset, error);
+            gv_import_note_damage(reader->import->model, offset, error);
         if (reader->result != GV_PERF_GOOD)
             return reader->result == GV_PERF_ERROR ? -1 : 0;
         if (record.type == GV_PERF_RECORD_FINISHED_ROUND) {
@@ -127,15 +106,12 @@ static int read_batch(struct gv_perf_reader *reader, struct gv_batch *batch, str
 
 static int read_on(struct gv_perf_reader *reader, struct gv_error *error)
 {
-    struct gv_merge *merge = reader->loader->merge;
-    struct gv_batch *batch = gv_merge_batch(merge);
-    if (!batch)
-        return gv_fail_memory(error);
-    if (read_batch(reader, batch, error) < 0)
+    struct gv_merge *merge = &reader->import->merge;
+    struct gv_block *block = gv_merge_block(merge);
+    int result = read_batch(reader, &block->batch, error);
+    gv_merge_add(merge, block);
+    if (result < 0)
         return -1;
-    if (!gv_merge_add(merge, batch) ||
-        (batch->samples.count && !GV_PUSH(&reader->uncounted, batch)))
-        return gv_fail_memory(error);
     if (reader->result != GV_PERF_GOOD || merge->size > MAX_WAITING ||
         reader->records.side_band.list.count > MAX_WAITING_SIDE_BAND)
         reader->releasable = GV_MAX(reader->records.latest, 1);
@@ -184,26 +160,34 @@ static int open_model(struct gv_perf_reader *reader, struct gv_error *error)
     for (size_t cpu = 0; header->cpu_model && cpu < header->summary.n_cpus; cpu++)
         header->summary.cpus[cpu]->model = (char *)header->cpu_model;
     add_standing_gaps(reader);
-    if (send(reader, GV_FRAME_SUMMARY, &header->summary.base, error) < 0)
-        return -1;
-    return send(reader, GV_FRAME_ATTRS, &attrs->base, error);
+    struct gv_model *model = reader->import->model;
+    return gv_model_open(model, gv_message_copy(&header->summary.base, &model->arena),
+                         gv_message_copy(&attrs->base, &model->arena), error);
 }
 
-static int send_side_band(struct gv_perf_reader *reader, struct gv_error *error)
+static int import_side_band(struct gv_perf_reader *reader, struct gv_error *error)
 {
     gv_side_records_sort(&reader->records.side_band);
-    while (gv_perf_records_pack(&reader->records, reader->releasable, &reader->packed))
-        if (send_packed(reader, GV_FRAME_SIDE_BAND, error) < 0)
+    for (bool more = true; more;) {
+        GV_SCOPED(gv_perf_side_band_clear) struct gv_perf_side_band part = {0};
+        more = gv_perf_records_take_side_band(&reader->records, reader->releasable, &part);
+        Gv__SideBand message = GV__SIDE_BAND__INIT;
+        message.tasks = part.tasks.items;
+        message.n_tasks = part.tasks.count;
+        message.mappings = part.mappings.items;
+        message.n_mappings = part.mappings.count;
+        message.scan_time = more || reader->fed ? 0 : reader->records.start;
+        if ((message.n_tasks || message.n_mappings || message.scan_time) &&
+            take_message(reader, GV_FRAME_SIDE_BAND, &message.base, error) < 0)
             return -1;
-    if (!reader->fed)
-        gv_side_band_end_scan(&reader->packed, reader->records.start, false);
-    return reader->packed.size ? send_packed(reader, GV_FRAME_SIDE_BAND, error) : 0;
+    }
+    return 0;
 }
 
 /* perf maps the kernel into a process -1, under the name of the symbol that is at its offset. */
-static int send_kernel(struct gv_perf_reader *reader, struct gv_error *error)
+static int import_kernel(struct gv_perf_reader *reader, struct gv_error *error)
 {
-    const struct gv_process *process = gv_map_get(&reader->loader->model->tasks.by_pid, UINT32_MAX);
+    const struct gv_process *process = gv_map_get(&reader->import->model->tasks.by_pid, UINT32_MAX);
     if (!process || reader->told_of_kernel)
         return 0;
     GV_EACH (mapping, &process->mappings) {
@@ -218,38 +202,38 @@ static int send_kernel(struct gv_perf_reader *reader, struct gv_error *error)
             kernel.max_frames = GV_MAX(kernel.max_frames, (*event)->attr.sample_max_stack);
         names.kernel = &kernel;
         reader->told_of_kernel = true;
-        return send(reader, GV_FRAME_NAMES, &names.base, error);
+        return take_message(reader, GV_FRAME_NAMES, &names.base, error);
     }
     return 0;
 }
 
-static int send_gaps(struct gv_perf_reader *reader, struct gv_error *error)
+static int import_gaps(struct gv_perf_reader *reader, struct gv_error *error)
 {
     GV_EACH (gap, &reader->records.gaps) {
         gap->from = GV_MAX(gap->from, reader->records.start);
-        if (send(reader, GV_FRAME_GAP, &gap->base, error) < 0)
+        if (take_message(reader, GV_FRAME_GAP, &gap->base, error) < 0)
             return -1;
     }
     reader->records.gaps.count = 0;
     return reader->records.failed ? gv_fail_memory(error) : 0;
 }
 
-static int send_ledger(struct gv_perf_reader *reader, struct gv_error *error)
+static int import_ledger(struct gv_perf_reader *reader, struct gv_error *error)
 {
-    enum {
-        ACCOUNTS_FIELD = 4,
-        RING_LOSSES_FIELD = 5
-    };
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    Gv__Ledger ledger = GV__LEDGER__INIT;
     GV_EACH (account, &reader->records.losses)
-        gv_message_append_field(&reader->packed, ACCOUNTS_FIELD, &account->base);
+        *(Gv__Account *)GV_MESSAGE_ADD(&ledger, accounts, &gv__account__descriptor, &arena) =
+            *account;
     for (size_t lane = 0; lane < reader->records.lanes.count; lane++) {
-        Gv__RingLoss loss = GV__RING_LOSS__INIT;
-        loss.cpu = (uint32_t)lane - 1;
-        loss.records = reader->records.lanes.items[lane].ring_lost;
-        if (loss.records)
-            gv_message_append_field(&reader->packed, RING_LOSSES_FIELD, &loss.base);
+        if (!reader->records.lanes.items[lane].ring_lost)
+            continue;
+        Gv__RingLoss *loss =
+            GV_MESSAGE_ADD(&ledger, ring_losses, &gv__ring_loss__descriptor, &arena);
+        loss->cpu = (uint32_t)lane - 1;
+        loss->records = reader->records.lanes.items[lane].ring_lost;
     }
-    return send_packed(reader, GV_FRAME_LEDGER, error);
+    return take_message(reader, GV_FRAME_LEDGER, &ledger.base, error);
 }
 
 /* The kernel tells of a loss only with the next record, and a cut may fall between two rings. */
@@ -276,67 +260,70 @@ static void add_last_gaps(struct gv_perf_reader *reader)
     }
 }
 
-static int send_end(struct gv_perf_reader *reader, struct gv_error *error)
+static int import_end(struct gv_perf_reader *reader, struct gv_error *error)
 {
     Gv__End end = GV__END__INIT;
     end.time = reader->records.latest;
-    if (send_ledger(reader, error) < 0)
+    if (import_ledger(reader, error) < 0)
         return -1;
     return reader->result != GV_PERF_END || reader->header.unfinished
                ? 0
-               : send(reader, GV_FRAME_END, &end.base, error);
+               : take_message(reader, GV_FRAME_END, &end.base, error);
 }
 
-int gv_perf_reader_feed(struct gv_perf_reader *reader, struct gv_error *error)
+static int reader_read(void *state, int timeout_ms, struct gv_error *error)
 {
-    struct gv_model *model = reader->loader->model;
-    /* The first release was held back, so that whoever taps the loader misses nothing. */
+    struct gv_perf_reader *reader = state;
+    struct gv_model *model = reader->import->model;
+    /* The first release was held back, so that whoever is shown the messages misses none. */
     if (reader->fed && read_on(reader, error) < 0)
         return -1;
     bool last = reader->result != GV_PERF_GOOD;
-    GV_EACH (batch, &reader->uncounted)
-        if (gv_model_count(model, (*batch)->samples.items, (*batch)->samples.count, error) < 0)
-            return -1;
-    reader->uncounted.count = 0;
+    model->size = GV_MAX(reader->stream.offset, reader->header.file_size);
     if (last)
         add_last_gaps(reader);
     model->end_time = GV_MAX(model->end_time, reader->records.latest);
     bool releases = last || reader->releasable > reader->records.released;
-    if ((releases && (send_side_band(reader, error) < 0 || send_kernel(reader, error) < 0 ||
-                      send_gaps(reader, error) < 0)) ||
-        (last && send_end(reader, error) < 0))
+    if ((releases && (import_side_band(reader, error) < 0 || import_kernel(reader, error) < 0 ||
+                      import_gaps(reader, error) < 0)) ||
+        (last && import_end(reader, error) < 0))
         return -1;
-    gv_prev_state_correct(model, reader->loader->merge);
     reader->fed = true;
-    reader->loader->merge->released = reader->loader->complete = reader->records.released =
+    reader->import->merge.released = reader->import->complete = reader->records.released =
         reader->releasable;
     return !last;
 }
 
-struct gv_perf_reader *gv_perf_reader_new(int fd, struct gv_bytes start, struct gv_loader *loader,
-                                          struct gv_error *error)
+static void reader_free(void *state)
 {
-    GV_AUTO(gv_perf_reader_free) struct gv_perf_reader *reader = malloc(sizeof(*reader));
-    if (!reader) {
-        gv_fail_memory(error);
-        return NULL;
-    }
-    *reader = (struct gv_perf_reader){
-        loader, {fd, 0, UINT64_MAX}, .records = {&reader->header}, .spool = -1};
-    gv_perf_header_init(&reader->header);
-    gv_buffer_append(&reader->stream.file.bytes, start.data, start.size);
-    return open_model(reader, error) < 0 ? NULL : GV_TAKE(reader);
-}
-
-void gv_perf_reader_free(struct gv_perf_reader *reader)
-{
-    if (!reader)
-        return;
+    struct gv_perf_reader *reader = state;
     gv_perf_stream_clear(&reader->stream);
     gv_perf_records_clear(&reader->records);
     gv_perf_header_clear(&reader->header);
     gv_close(&reader->spool);
-    gv_buffer_clear(&reader->packed);
-    GV_RELEASE(&reader->uncounted);
     free(reader);
 }
+
+static void *reader_open(struct gv_import *import, struct gv_error *error)
+{
+    struct gv_perf_reader *reader = GV_NEW(struct gv_perf_reader);
+    *reader = (struct gv_perf_reader){.import = import,
+                                      .stream = {import->file->fd, 0, UINT64_MAX},
+                                      .records = {&reader->header},
+                                      .spool = -1};
+    gv_perf_header_init(&reader->header);
+    struct gv_bytes start = gv_reader_rest(&import->file->reader);
+    gv_buffer_append(&reader->stream.file.bytes, start.data, start.size);
+    if (open_model(reader, error) == 0)
+        return reader;
+    reader_free(reader);
+    return NULL;
+}
+
+const struct gv_importer gv_perf_data_importer = {
+    .recognises = may_start,
+    .open = reader_open,
+    .read = reader_read,
+    .free = reader_free,
+    .how_to_record_switches = "record with perf record -a -e sched:sched_switch",
+};

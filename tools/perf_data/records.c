@@ -282,36 +282,44 @@ bool gv_perf_records_take(struct gv_perf_records *records, struct gv_perf_record
     return !record->body.failed;
 }
 
-static void pack_mapping(const struct gv_perf_records *records, Gv__Mapping mapping, uint64_t time,
-                         struct gv_buffer *packed)
+void gv_perf_side_band_clear(struct gv_perf_side_band *part)
 {
-    mapping.time = time;
-    if (!mapping.build_id.len) {
-        struct gv_bytes id = gv_perf_header_build_id(records->header, (char *)mapping.path.data);
-        mapping.build_id = (ProtobufCBinaryData){id.size, (uint8_t *)id.data};
-    }
-    gv_side_band_add_mapping(packed, &mapping);
+    GV_EACH (task, &part->tasks)
+        free(*task);
+    GV_EACH (mapping, &part->mappings)
+        free(*mapping);
+    GV_RELEASE(&part->tasks);
+    GV_RELEASE(&part->mappings);
 }
 
-bool gv_perf_records_pack(struct gv_perf_records *records, uint64_t time, struct gv_buffer *packed)
+bool gv_perf_records_take_side_band(struct gv_perf_records *records, uint64_t time,
+                                    struct gv_perf_side_band *part)
 {
     struct gv_side_record *list = records->side_band.list.items;
-    size_t count = records->side_band.list.count, done = 0;
-    for (; done < count && list[done].time <= time && packed->size < GV_SIDE_BAND_FULL; done++) {
+    size_t count = records->side_band.list.count, done = 0, size = 0;
+    for (; done < count && list[done].time <= time && size < GV_SIDE_BAND_FULL; done++) {
         /* What was found must come before an exec that is the first record. */
         uint64_t when = list[done].time ?: records->earliest - 1;
         if (list[done].task) {
-            Gv__TaskRecord task = *list[done].task;
-            task.time = when;
-            task.kernel &= !records->pid_namespace;
-            gv_side_band_add_task(packed, &task);
-        } else {
-            pack_mapping(records, *list[done].mapping, when, packed);
+            Gv__TaskRecord *task = block_of(&list[done]);
+            task->time = when;
+            task->kernel &= !records->pid_namespace;
+            size += sizeof(*task) + task->comm.len;
+            GV_PUSH(&part->tasks, task);
+            continue;
         }
-        free(block_of(&list[done]));
+        Gv__Mapping *mapping = block_of(&list[done]);
+        mapping->time = when;
+        if (!mapping->build_id.len) {
+            struct gv_bytes id =
+                gv_perf_header_build_id(records->header, (char *)mapping->path.data);
+            mapping->build_id = (ProtobufCBinaryData){id.size, (uint8_t *)id.data};
+        }
+        size += sizeof(*mapping) + mapping->path.len;
+        GV_PUSH(&part->mappings, mapping);
     }
     if (done)
         memmove(list, list + done, (count - done) * sizeof(*list));
     records->side_band.list.count -= done;
-    return packed->size >= GV_SIDE_BAND_FULL;
+    return size >= GV_SIDE_BAND_FULL;
 }

@@ -46,5 +46,14 @@ void gv_perf_records_gap(struct gv_perf_records *records, uint32_t cpu, Gv__Gap_
                          uint64_t from, uint64_t to, const char *detail);
 /* Makes the last gap hide one event only. */
 void gv_perf_records_narrow(struct gv_perf_records *records, const struct gv_perf_event *event);
-/* Appends the side band up to `time` to a packed message, until that is full. True if it is. */
-bool gv_perf_records_pack(struct gv_perf_records *records, uint64_t time, struct gv_buffer *packed);
+/* Some of the side band. Each record is one allocation, which this owns. All zeroes is empty. */
+struct gv_perf_side_band {
+    GV_VECTOR(Gv__TaskRecord *) tasks;
+    GV_VECTOR(Gv__Mapping *) mappings;
+};
+
+void gv_perf_side_band_clear(struct gv_perf_side_band *part);
+/* Moves the sorted side band up to `time` to `part`, until that would fill a frame. True if it
+ * would. */
+bool gv_perf_records_take_side_band(struct gv_perf_records *records, uint64_t time,
+                                    struct gv_perf_side_band *part);

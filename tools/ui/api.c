@@ -155,7 +155,7 @@ static int get(struct gv_app *app, struct evhttp_request *request, const char *p
     if (strcmp(path, "capture") != 0)
         return gv_fail_usage(error, "there is no such page");
     const struct gv_session *session = capture_of(app, error);
-    return session ? gv_reply_file(request, session->fd, session->model.size,
+    return session ? gv_reply_file(request, session->fd, session->model->size,
                                    basename(session->path), error)
                    : -1;
 }

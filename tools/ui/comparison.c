@@ -17,6 +17,7 @@ struct side {
     struct gv_selection selection;
     struct gv_naming naming;
     struct gv_source *source;
+    struct gv_query query;
     struct gv_digest digest;
 };
 
@@ -34,6 +35,7 @@ static void forget(struct side *side)
 {
     gv_digest_clear(&side->digest);
     gv_naming_clear(&side->naming);
+    gv_query_clear(&side->query);
     gv_source_free(side->source);
     gv_selection_clear(&side->selection);
     gv_close(&side->fd);
@@ -52,21 +54,19 @@ GV_DEFINE_AUTO(struct comparison, comparison_free)
 static int read_side(struct side *side, const struct gv_errand *errand, struct gv_error *error)
 {
     side->source = side->fd >= 0
-                       ? gv_source_of_fd(side->fd, error)
+                       ? gv_source_of_fd(side->fd, side->name, error)
                        : gv_source_new(&(struct gv_source_setup){side->name, .wake_fd = -1}, error);
     if (!side->source)
         return -1;
     struct gv_model *model = &side->source->model;
+    gv_query_init(&side->query, side->source, &side->selection);
     if (gv_naming_bind(&side->naming, model, error) < 0 ||
-        gv_digest_init(&side->digest, model, &side->naming, &side->selection, NULL, error) < 0)
+        gv_digest_init(&side->digest, &side->query, &side->naming, NULL, error) < 0)
         return gv_context(error, "%s", side->name);
-    struct gv_event event;
     int result;
-    while ((result = gv_source_next(side->source, &event, error)) > 0) {
+    while ((result = gv_query_step(&side->query, -1, error)) > 0)
         if (errand->abandoned)
             return gv_fail(error, "the comparison was given up for a later one");
-        gv_digest_add(&side->digest, &event);
-    }
     if (result < 0)
         return -1;
     return gv_digest_finish(&side->digest, error) < 0 ? gv_context(error, "%s", side->name) : 0;

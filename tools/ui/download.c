@@ -45,7 +45,8 @@ static void run(struct gv_errand *errand)
 {
     struct download *download = GV_CONTAINER(errand, struct download, errand);
     struct gv_error *error = &download->error;
-    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(download->input, error);
+    GV_AUTO(gv_source_free)
+    struct gv_source *source = gv_source_of_fd(download->input, "the capture", error);
     GV_SCOPED(gv_naming_clear) struct gv_naming naming = download->naming;
     download->naming = (struct gv_naming){0};
     GV_SCOPED(gv_export_clear)

@@ -6,8 +6,8 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "tools/client/snapshots.h"
+#include "tools/engine/binaries.h"
 #include "tools/export/export.h"
-#include "tools/model/binaries.h"
 
 enum {
     /* How long a board may take to end a capture that nobody watches any more. */
@@ -47,14 +47,11 @@ static void feed_free(struct feed *feed)
 }
 GV_DEFINE_AUTO(struct feed, feed_free)
 
-struct gv_source *gv_source_of_fd(int fd, struct gv_error *error)
+struct gv_source *gv_source_of_fd(int fd, const char *name, struct gv_error *error)
 {
     struct gv_fd_path path = gv_fd_path(fd);
-    struct gv_source *source =
-        gv_source_new(&(struct gv_source_setup){.name = path.text, .wake_fd = -1}, error);
-    if (source)
-        source->name = "the capture";
-    return source;
+    return gv_source_new(&(struct gv_source_setup){.name = path.text, .title = name, .wake_fd = -1},
+                         error);
 }
 
 static int publish(struct feed *feed, struct gv_error *error)
@@ -136,10 +133,10 @@ static int copy_board(struct feed *feed, struct gv_error *error)
 
 static int convert(struct feed *feed, int fd, struct gv_error *error)
 {
-    const struct gv_selection everything = {.to = UINT64_MAX};
-    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(fd, error);
+    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(fd, feed->name, error);
     GV_SCOPED(gv_export_clear)
-    struct gv_export export = {source, &everything, .fd = feed->fd, .output = "a temporary file"};
+    struct gv_export export = {source, &gv_everything, .fd = feed->fd,
+                               .output = "a temporary file"};
     if (!source || gv_export_format_find("gav", error)->write(&export, error) < 0)
         return -1;
     return publish(feed, error);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/outfile.h"
+#include "tools/engine/source.h"
 #include "tools/http/errand.h"
 #include "tools/model/naming.h"
-#include "tools/model/source.h"
 
 /* How a feed ended. */
 struct gv_feed_result {
@@ -36,5 +36,5 @@ struct gv_link_state {
 };
 struct gv_link_state gv_feed_link(struct gv_errand *errand);
 
-/* Reads a file from its start, whatever its descriptor's position. */
-struct gv_source *gv_source_of_fd(int fd, struct gv_error *error);
+/* Reads a file from its start, whatever its descriptor's position. `name` is borrowed. */
+struct gv_source *gv_source_of_fd(int fd, const char *name, struct gv_error *error);

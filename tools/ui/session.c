@@ -5,7 +5,9 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "tools/analysis/ledger.h"
+#include "tools/analysis/warnings.h"
 #include "tools/formats/firing_format.h"
+#include "tools/import/epoch_reader.h"
 #include "tools/ui/panels/panel.h"
 #include "tools/ui/recent.h"
 #include "tools/ui/tracks/track.h"
@@ -42,9 +44,9 @@ static int open_feed(struct gv_session *session, const struct gv_session_setup *
     return start_feed(session, setup, errands, session->temporary ? NULL : session->path, error);
 }
 
-/* A perf.data cannot be sought in, so it is turned into a capture. */
-static int open_perf_data(struct gv_session *session, const struct gv_session_setup *setup,
-                          struct gv_errands *errands, struct gv_error *error)
+/* A format that cannot be sought in is turned into a capture. */
+static int open_foreign(struct gv_session *session, const struct gv_session_setup *setup,
+                        struct gv_errands *errands, struct gv_error *error)
 {
     session->path = strdup(session->name);
     return session->path ? start_feed(session, setup, errands, NULL, error) : gv_fail_memory(error);
@@ -59,8 +61,6 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
         .fd = -1,
         .from_board = gv_source_is_target(name),
         .snapshot = setup->source.snapshot,
-        .loader = {&session->model, &session->merge},
-        .resolver = {&session->model},
         .budget = setup->budget,
         .places = setup->places,
     };
@@ -75,8 +75,8 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
     GV_AUTO(gv_source_free) struct gv_source *source = gv_source_new(&setup->source, error);
     if (!source)
         return -1;
-    return source->perf ? open_perf_data(session, setup, errands, error)
-                        : open_file(session, error);
+    return !source->importer->can_scan ? open_foreign(session, setup, errands, error)
+                                       : open_file(session, error);
 }
 
 struct gv_session *gv_session_new(const struct gv_session_setup *setup, struct gv_errands *errands,
@@ -106,11 +106,8 @@ void gv_session_free(struct gv_session *session)
     forget_names(session);
     gv_tracks_clear(session);
     gv_timeline_clear(&session->timeline);
-    gv_resolver_clear(&session->resolver);
-    gv_loader_clear(&session->loader);
-    gv_merge_clear(&session->merge);
-    gv_model_clear(&session->model);
-    gv_reader_clear(&session->reader);
+    gv_query_clear(&session->query);
+    gv_source_free(session->source);
     gv_close(&session->fd);
     free(session->path);
     free(session->name);
@@ -124,58 +121,48 @@ void gv_session_stop(struct gv_session *session)
         gv_errand_stop(session->feed);
 }
 
-static bool take_events(struct gv_session *session)
+/* Returns 0 while a feed has not yet written the opening. */
+static int open_source(struct gv_session *session, struct gv_error *error)
 {
-    if (!session->open && session->model.epochs.count) {
-        if (!gv_timeline_init(&session->timeline, &session->model, session->fd, session->budget) ||
-            !gv_tracks_start(session))
-            return false;
-        session->open = true;
-    }
-    struct gv_event event;
-    for (const struct gv_sample *sample;
-         session->open && (sample = gv_merge_next(&session->merge));)
-        if (!gv_resolve(&session->resolver, sample, &event) ||
-            !gv_timeline_add(&session->timeline, &event) ||
-            (!event.is_switch && !gv_tracks_add(session, &event)))
-            return false;
-    return true;
+    session->source = gv_source_of_fd(session->fd, session->name, error);
+    if (!session->source)
+        return session->feed ? 0 : -1;
+    session->model = &session->source->model;
+    if (session->feed)
+        session->source->threads = gv_epoch_reader_threads();
+    return 1;
 }
 
-static int take_frame(struct gv_session *session, const struct gv_frame *frame,
-                      struct gv_error *error)
+static void begin_query(struct gv_session *session)
 {
-    struct gv_reader *reader = &session->reader;
-    bool opening = !session->model.attrs;
-    if (gv_loader_frame(&session->loader, frame, reader->offset - frame->whole.size, error) < 0)
-        return -1;
-    if (opening && session->model.attrs && !session->feed)
-        gv_loader_read_ahead(&session->loader, session->fd, session->position, reader,
-                             GV_WORTH_READING_AHEAD);
-    return take_events(session) ? 1 : gv_fail_memory(error);
+    gv_query_init(&session->query, session->source, &gv_everything);
+    session->query.most_per_step = GV_EVENTS_PER_STEP;
+    gv_timeline_init(&session->timeline, &session->query, session->budget);
+    gv_tracks_start(session);
+    session->open = true;
 }
 
-/* Returns 0 if the file holds no more for now. */
-static int read_frame(struct gv_session *session, struct gv_error *error)
+/* Returns 1 if there is more to read at once. */
+static int read_on(struct gv_session *session, uint64_t deadline, struct gv_error *error)
 {
-    struct gv_frame frame;
-    struct gv_reader *reader = &session->reader;
-    switch (gv_reader_next(reader, &frame, error)) {
-    case GV_READ_MORE:
-        return gv_reader_pread(reader, session->fd, &session->position, UINT64_MAX, error);
-    case GV_READ_DAMAGE:
-        return gv_loader_damage(&session->loader, reader->offset, error) < 0 ? -1 : 1;
-    case GV_READ_FRAME:
-        return take_frame(session, &frame, error);
-    default:
-        return -1;
-    }
+    int more = session->source ? 1 : open_source(session, error);
+    if (more <= 0)
+        return more;
+    session->source->import.growing = session->feed;
+    more = gv_source_scan(session->source, deadline, error);
+    if (more || !session->model->epochs.count)
+        return more;
+    if (!session->open)
+        begin_query(session);
+    do {
+        more = gv_query_step(&session->query, -1, error);
+    } while (more > 0 && !session->query.starved && gv_now() < deadline);
+    gv_timeline_reach(&session->timeline);
+    return more > 0 && session->query.starved ? 0 : more;
 }
 
 static int conclude(struct gv_session *session, struct gv_error *error)
 {
-    session->ended = session->timeline.ended = true;
-    gv_loader_finish(&session->loader);
     /* Binaries that were missing may have been fetched by now. */
     forget_names(session);
     if (*session->feed_result.moved_to) {
@@ -185,14 +172,12 @@ static int conclude(struct gv_session *session, struct gv_error *error)
         free(session->path);
         session->path = moved;
     }
-    if (!take_events(session))
-        return gv_fail_memory(error);
     if (session->feed_result.failed) {
         *error = session->feed_result.error;
         return -1;
     }
-    if (session->open)
-        return 0;
+    if (session->open || session->failed)
+        return session->failed ? -1 : 0;
     gv_fail(error, "%s is cut short within its opening frames, and holds no event", session->name);
     return gv_cure(error, "record it again");
 }
@@ -203,23 +188,14 @@ bool gv_session_step(struct gv_session *session, uint64_t deadline)
         session->feed = NULL;
     if (session->ended)
         return false;
-    int more = 0;
-    while (!session->model.end && (more = read_frame(session, &session->error)) > 0 &&
-           gv_now() < deadline)
-        continue;
-    if (more < 0) {
-        gv_context(&session->error, "%s", session->name);
-        session->ended = session->failed = true;
+    int more = read_on(session, deadline, &session->error);
+    session->failed = more < 0;
+    session->ended = session->failed || (!more && !session->feed);
+    if (session->ended && session->feed)
         gv_session_stop(session);
-    } else if (!session->feed && (session->model.end || !more)) {
+    else if (session->ended)
         session->failed = conclude(session, &session->error) < 0;
-    }
-    if (session->open && !gv_timeline_reach(&session->timeline, GV_MIN(session->merge.released,
-                                                                       session->model.end_time))) {
-        gv_fail_memory(&session->error);
-        session->ended = session->failed = true;
-    }
-    return more > 0 && !session->ended && !session->model.end;
+    return more > 0;
 }
 
 int gv_session_range(const struct gv_session *session, const json_t *request, uint64_t *from,
@@ -228,8 +204,8 @@ int gv_session_range(const struct gv_session *session, const json_t *request, ui
     const double longest = 0x1p62;
     double first = json_number_value(json_object_get(request, "from"));
     double last = json_number_value(json_object_get(request, "to"));
-    *from = session->model.start_time + (first > 0 && first < longest ? (uint64_t)first : 0);
-    *to = session->model.start_time + (last > 0 && last < longest ? (uint64_t)last : 0);
+    *from = session->model->start_time + (first > 0 && first < longest ? (uint64_t)first : 0);
+    *to = session->model->start_time + (last > 0 && last < longest ? (uint64_t)last : 0);
     return *from < *to ? 0 : gv_fail_usage(error, "`from` is not before `to`");
 }
 
@@ -246,10 +222,10 @@ int gv_session_select(const struct gv_session *session, const json_t *request,
     if (gv_session_range(session, request, &selection->from, &selection->to, error) < 0)
         return -1;
     /* A range that reaches an end of the capture is like one without --from or --to. */
-    if (selection->from == session->model.start_time)
+    if (selection->from == session->model->start_time)
         selection->from = 0;
     if (selection->to >= session->timeline.horizon)
-        selection->to = session->timeline.ended ? UINT64_MAX : session->timeline.horizon;
+        selection->to = session->query.done ? UINT64_MAX : session->timeline.horizon;
     return 0;
 }
 
@@ -257,7 +233,7 @@ struct gv_naming *gv_session_naming(struct gv_session *session, struct gv_error 
 {
     if (session->naming.symbols ||
         (gv_naming_borrow(&session->naming, session->places, error) == 0 &&
-         gv_naming_bind(&session->naming, &session->model, error) == 0))
+         gv_naming_bind(&session->naming, session->model, error) == 0))
         return &session->naming;
     return NULL;
 }
@@ -268,37 +244,37 @@ static const char *phase(const struct gv_session *session)
         return session->open ? "ended" : "failed";
     if (!session->feed || !session->fed || session->snapshot)
         return "loading";
-    return session->stopping || session->model.end ? "stopping"
-           : session->open                         ? "live"
-                                                   : "connecting";
+    return session->stopping || (session->model && session->model->end) ? "stopping"
+           : session->open                                              ? "live"
+                                                                        : "connecting";
 }
 
-static json_t *add_warning(json_t *list, const char *cause, const char *cure)
+static void add_warning(void *list, const char *cause, const char *cure)
 {
-    return gv_json_append(list, gv_json_problem(cause, cure));
+    json_array_append_new(list, gv_json_problem(cause, cure));
 }
 
 static json_t *warnings(const struct gv_session *session)
 {
-    const struct gv_model *model = &session->model;
+    const struct gv_model *model = session->model;
     json_t *list = json_array();
     for (size_t i = 0; i < model->attrs->n_notes; i++)
-        list = add_warning(list, model->attrs->notes[i]->cause, model->attrs->notes[i]->cure);
-    if (model->end && model->end->problem)
-        list = add_warning(list, model->end->problem->cause, model->end->problem->cure);
-    if (*session->loader.first_damage.cause)
-        list = add_warning(list, "the capture is damaged", "what could not be read is a gap");
-    if (session->ended && !session->failed && !model->end)
-        list = add_warning(list, "the capture is cut short", "this is everything up to there");
+        add_warning(list, model->attrs->notes[i]->cause, model->attrs->notes[i]->cure);
+    if (*model->first_damage.cause)
+        add_warning(list, "the capture is damaged", "what could not be read is a gap");
+    GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
+    if (session->query.done &&
+        gv_ledger_view_init(&ledger, model, &gv_everything, &(struct gv_error){0}) == 0)
+        gv_capture_warnings(model, &ledger, "the capture", add_warning, list);
     if (session->feed_result.full)
-        list = add_warning(list, "the capture was stopped, since its file reached the size limit",
-                           "start gavial ui with a larger --max-size");
+        add_warning(list, "the capture was stopped, since its file reached the size limit",
+                    "start gavial ui with a larger --max-size");
     return list;
 }
 
 static json_t *describe_capture(struct gv_session *session)
 {
-    const struct gv_model *model = &session->model;
+    const struct gv_model *model = session->model;
     json_t *events = json_array(), *stacked = json_array();
     GV_EACH (type, &model->types) {
         events = gv_json_append(events, gv_json_text(type->name));
@@ -325,16 +301,15 @@ static json_t *describe_capture(struct gv_session *session)
 
 json_t *gv_session_describe(struct gv_session *session)
 {
-    struct stat status;
-    double size = fstat(session->fd, &status) == 0 ? (double)status.st_size : 0;
     struct gv_link_state link = session->feed && !session->feed_result.ended
                                     ? gv_feed_link(session->feed)
                                     : (struct gv_link_state){0};
-    return json_pack(
-        "{s:b,s:i,s:s,s:o,s:o,s:b,s:b,s:f,s:o,s:o}", "link_lost", link.lost, "resumes",
-        (int)link.resumes, "phase", phase(session), "source", gv_json_text(session->name), "path",
-        gv_json_text(session->path), "temporary", session->temporary, "from_board",
-        session->from_board, "progress", size ? (double)session->position / size : 0, "error",
-        session->failed ? gv_json_problem(session->error.cause, session->error.cure) : json_null(),
-        "capture", session->open ? describe_capture(session) : json_null());
+    return json_pack("{s:b,s:i,s:s,s:o,s:o,s:b,s:b,s:f,s:o,s:o}", "link_lost", link.lost, "resumes",
+                     (int)link.resumes, "phase", phase(session), "source",
+                     gv_json_text(session->name), "path", gv_json_text(session->path), "temporary",
+                     session->temporary, "from_board", session->from_board, "progress",
+                     session->open ? gv_query_progress(&session->query) : 0.0, "error",
+                     session->failed ? gv_json_problem(session->error.cause, session->error.cure)
+                                     : json_null(),
+                     "capture", session->open ? describe_capture(session) : json_null());
 }

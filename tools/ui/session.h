@@ -9,6 +9,9 @@
 #include "tools/ui/feed.h"
 #include "tools/ui/summary/timeline.h"
 
+/* A query gives this many events between looks at the clock. */
+#define GV_EVENTS_PER_STEP 4096
+
 struct gv_session_setup {
     struct gv_source_setup source;
     const char *output; /* where a fed capture goes; NULL for among the recent ones */
@@ -29,12 +32,9 @@ struct gv_session {
     struct gv_errand *feed; /* NULL once it has ended */
     struct gv_feed_result feed_result;
 
-    struct gv_reader reader;
-    uint64_t position;
-    struct gv_model model;
-    struct gv_merge merge;
-    struct gv_loader loader;
-    struct gv_resolver resolver;
+    struct gv_source *source; /* NULL until the file has its opening */
+    struct gv_model *model;   /* of the source */
+    struct gv_query query;    /* of the whole capture, for the timeline and the tracks */
 
     struct gv_allowance budget;
     bool open; /* the model has an epoch, and what follows is set up */
@@ -66,7 +66,7 @@ json_t *gv_session_describe(struct gv_session *session);
 /* The page counts time from the capture's start, since its numbers have only 53 bits. */
 static inline int64_t gv_session_offset(const struct gv_session *session, uint64_t time)
 {
-    return (int64_t)(time - session->model.start_time);
+    return (int64_t)(time - session->model->start_time);
 }
 
 /* Reads a request's `from` and `to`, as timestamps. */

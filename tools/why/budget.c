@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "tools/analysis/ledger.h"
-#include "tools/analysis/spans.h"
+#include "tools/engine/spans.h"
 
 #define COULD_HIDE "events of it that the kernel did not write could hide a breach"
 
@@ -33,10 +33,9 @@ static struct gv_question ask(const struct gv_limit *limit)
     };
 }
 
-int gv_budget_begin(struct gv_budget *budget, struct gv_model *model,
-                    const struct gv_selection *selection, struct gv_naming *naming,
-                    struct gv_error *error)
+void gv_budget_begin(struct gv_budget *budget, struct gv_query *query, struct gv_naming *naming)
 {
+    const struct gv_selection *selection = query->selection;
     GV_EACH (limit, &budget->limits) {
         struct gv_budgeted *subject = limit->subject;
         subject->selection = *selection;
@@ -44,21 +43,12 @@ int gv_budget_begin(struct gv_budget *budget, struct gv_model *model,
             subject->selection.comms.items = &subject->name;
             subject->selection.comms.count = 1;
         }
-        if (!GV_PUSH(&budget->questions, ask(limit)))
-            return gv_fail_memory(error);
+        GV_PUSH(&budget->questions, ask(limit));
     }
-    gv_report_init(&budget->report, model, selection, model->start_time);
-    gv_why_init(&budget->why, model, naming, model->start_time, budget->questions.items,
-                budget->questions.count);
+    gv_report_init(&budget->report, query);
+    gv_why_init(&budget->why, query, naming, budget->questions.items, budget->questions.count);
     budget->latencies.selection = selection;
     budget->why.latencies = &budget->latencies;
-    return 0;
-}
-
-void gv_budget_add(struct gv_budget *budget, const struct gv_event *event)
-{
-    gv_report_add(&budget->report, event);
-    gv_why_add(&budget->why, event);
 }
 
 /* With no `task`, it is about markers. */
@@ -69,7 +59,7 @@ static bool lies_in_gap(const struct gv_budget *budget, const struct gv_task *ta
     uint64_t to = task && task->exit ? GV_MIN(report->to, task->exit) : report->to;
     GV_EACH (item, &budget->why.model->gaps) {
         const struct gv_gap *gap = *item;
-        bool hides = task ? gv_states_blinded_by(&report->states, gap) &&
+        bool hides = task ? gv_gap_hides_states(gap, budget->why.model) &&
                                 gv_selection_has_gap(report->selection, gap)
                           : gv_gap_hides_markers(gap) || gap->reason == GV__GAP__REASON__JOINED;
         if (hides && gap->from < to && gap->to > from)
@@ -86,15 +76,15 @@ static bool lost_markers(const struct gv_model *model)
     return false;
 }
 
-/* How many events of the types whose names begin so the kernel counted, and never wrote. */
-static uint64_t shortfall_of(const struct gv_model *model, const char *prefix)
+/* How many events of a role the kernel counted, and never wrote. */
+static uint64_t shortfall_of(const struct gv_model *model, enum gv_role role)
 {
     uint64_t missing = 0;
     GV_EACH (cpu, &model->cpus) {
         for (size_t i = 0; i < cpu->accounts.count; i++) {
             const struct gv_account *account = &cpu->accounts.items[i];
             uint64_t hits = GV_MAX(account->counted, account->delivered + account->lost);
-            if (!strncmp(model->types.items[i].name, prefix, strlen(prefix)))
+            if (model->types.items[i].role == role)
                 missing += hits - account->delivered;
         }
     }
@@ -137,14 +127,16 @@ static void doubt_threads(const struct gv_budget *budget, struct gv_limit *limit
     }
     doubt(limit, !any, "no thread of that name ran");
     doubt(limit, hidden, "some of its time lies in a gap");
-    doubt(limit, limit->kind < GV_LIMIT_CPU_SHARE && !budget->report.states.has_wakeups,
+    doubt(limit, limit->kind < GV_LIMIT_CPU_SHARE && !budget->report.has_wakeups,
           "the capture has no wakeups; record with --wakeups or --preset latency");
 }
 
 static bool measure_latency(const struct gv_budget *budget, struct gv_limit *limit)
 {
     bool lacks_timers = budget->why.lacks & GV_LACKS_TIMERS, woken = false;
-    bool missed_timers = shortfall_of(budget->why.model, "timer:hrtimer_");
+    bool missed_timers = shortfall_of(budget->why.model, GV_ROLE_HRTIMER_START) ||
+                         shortfall_of(budget->why.model, GV_ROLE_HRTIMER_ENTRY) ||
+                         shortfall_of(budget->why.model, GV_ROLE_HRTIMER_EXIT);
     EACH_THREAD (row, budget, limit) {
         const struct gv_thread_latency *thread = &budget->latencies.threads.items[row->task->index];
         GV_SCOPED(gv_histogram_clear) struct gv_histogram at_worst = {0};
@@ -175,8 +167,7 @@ static void measure_usage(const struct gv_budget *budget, struct gv_limit *limit
         unseen_run_ns += budget->latencies.threads.items[row->task->index].unseen_run_ns;
     }
     /* A switch of the threads' own that is missing leaves some of their time unknown. */
-    uint64_t unseen_switches =
-        unseen_run_ns ? shortfall_of(budget->why.model, "sched:sched_switch") : 0;
+    uint64_t unseen_switches = unseen_run_ns ? shortfall_of(budget->why.model, GV_ROLE_SWITCH) : 0;
     bool share = limit->kind == GV_LIMIT_CPU_SHARE;
     double unit = (share ? 100 : (double)GV_SECOND) / (double)GV_MAX(report->to - report->from, 1);
     limit->found = unit * (double)(share ? run_ns : switches);
@@ -231,8 +222,8 @@ static bool judge(const struct gv_budget *budget, struct gv_limit *limit,
 
 int gv_budget_finish(struct gv_budget *budget, struct gv_error *error)
 {
-    if (gv_report_finish(&budget->report, error) < 0 ||
-        gv_why_finish(&budget->why, budget->why.model->end_time, error) < 0)
+    gv_report_finish(&budget->report);
+    if (gv_why_finish(&budget->why, error) < 0)
         return -1;
     for (size_t i = 0; i < budget->limits.count; i++)
         if (!judge(budget, &budget->limits.items[i], &budget->questions.items[i]))

@@ -50,11 +50,8 @@ struct gv_budget {
 void gv_budget_clear(struct gv_budget *budget);
 int gv_budget_read(struct gv_budget *budget, const char *path, struct gv_error *error);
 
-/* It must then stay where it is. `naming` may be NULL. */
-int gv_budget_begin(struct gv_budget *budget, struct gv_model *model,
-                    const struct gv_selection *selection, struct gv_naming *naming,
-                    struct gv_error *error);
-void gv_budget_add(struct gv_budget *budget, const struct gv_event *event);
+/* Subscribes it to a query, so it must then stay where it is. `naming` may be NULL. */
+void gv_budget_begin(struct gv_budget *budget, struct gv_query *query, struct gv_naming *naming);
 int gv_budget_finish(struct gv_budget *budget, struct gv_error *error);
 
 static inline bool gv_limit_passed(const struct gv_limit *limit)

@@ -1,7 +1,7 @@
 /* A delay, and what it was made of: the one result behind `why`'s text, its JSON and the GUI. */
 #pragma once
 
-#include "tools/analysis/states.h"
+#include "tools/engine/query.h"
 #include "tools/symbols/symbols.h"
 
 enum gv_delay_kind {

@@ -55,16 +55,22 @@ static void take_wait(void *context, const struct gv_wait *wait)
     GV_REMEMBER(history, &history->waits, *wait);
 }
 
-void gv_history_init(struct gv_history *history, struct gv_model *model, struct gv_naming *naming,
-                     uint64_t from)
+void gv_history_init(struct gv_history *history, struct gv_query *query, struct gv_naming *naming)
 {
-    *history = (struct gv_history){model, naming, .since = from};
-    history->failed = !gv_states_init(&history->states, model, from);
-    history->states.take_slice = take_slice;
-    history->states.take_interval = take_interval;
-    history->states.take_wait = take_wait;
-    history->states.context = history;
-    gv_listener_init(history);
+    struct gv_model *model = query->model;
+    *history = (struct gv_history){.model = model,
+                                   .naming = naming,
+                                   .since = model->start_time,
+                                   .has_timers = gv_model_role(model, GV_ROLE_HRTIMER_START) &&
+                                                 gv_model_role(model, GV_ROLE_HRTIMER_ENTRY)};
+    /* A delay can begin and end anywhere, and a thread's period shows only over many cycles. */
+    gv_query_subscribe(query,
+                       &(struct gv_handlers){.event = gv_listener_take,
+                                             .slice = take_slice,
+                                             .interval = take_interval,
+                                             .wait = take_wait,
+                                             .whole = true},
+                       history);
 }
 
 void gv_history_clear(struct gv_history *history)
@@ -89,19 +95,6 @@ void gv_history_clear(struct gv_history *history)
     GV_RELEASE(&history->waits);
     GV_RELEASE(&history->throttlings);
     gv_listener_clear(history);
-    gv_states_clear(&history->states);
-}
-
-void gv_history_add(struct gv_history *history, const struct gv_event *event)
-{
-    history->failed |= !gv_states_add(&history->states, event);
-    if (!history->failed)
-        gv_listener_take(history, event);
-}
-
-void gv_history_flush(struct gv_history *history, uint64_t time)
-{
-    history->failed |= !gv_states_flush(&history->states, time);
 }
 
 /* Drops `gone` items but for `spared` of them, and returns the size of the rest. */

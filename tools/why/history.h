@@ -3,7 +3,7 @@
  * These always hold:
  *
  * - Every list is in order of time, and the stretches of one list do not overlap.
- * - After gv_history_flush, a thread's stretches cover its life from `since` to that time.
+ * - After gv_query_flush, a thread's stretches cover its life from `since` to that time.
  * - Whatever is missing from a list was not seen. Only one thing is inferred: a sleep whose wakeup
  *   is missing was ended by the thread's own timer, if that was due.
  */
@@ -133,7 +133,6 @@ struct gv_throttling {
 struct gv_history {
     struct gv_model *model;
     struct gv_naming *naming; /* or NULL */
-    struct gv_states states;
     uint64_t since;
     GV_VECTOR(struct gv_thread_history) threads; /* by a task's index */
     GV_VECTOR(struct gv_cpu_history) cpus;
@@ -144,18 +143,14 @@ struct gv_history {
     bool failed;
 
     /* The listener's own. */
-    GV_VECTOR(struct gv_heard_type) types;
     struct gv_map timers;
     struct gv_map names;
     struct gv_arena arena; /* the names, which outlast any trimming */
 };
 
-/* It must stay where it is. Afterwards `failed` may be set, as after any call. */
-void gv_history_init(struct gv_history *history, struct gv_model *model, struct gv_naming *naming,
-                     uint64_t from);
+/* Subscribes it to a query, so it must stay where it is. */
+void gv_history_init(struct gv_history *history, struct gv_query *query, struct gv_naming *naming);
 void gv_history_clear(struct gv_history *history);
-void gv_history_add(struct gv_history *history, const struct gv_event *event);
-void gv_history_flush(struct gv_history *history, uint64_t time);
 /* Forgets what ended before `time`, but for each thread's last few sleeps. */
 void gv_history_trim(struct gv_history *history, uint64_t time);
 
@@ -195,6 +190,5 @@ static inline const struct gv_change *gv_change_at(const struct gv_changes *chan
 
 /* listener.c */
 
-void gv_listener_init(struct gv_history *history);
 void gv_listener_clear(struct gv_history *history);
-void gv_listener_take(struct gv_history *history, const struct gv_event *event);
+void gv_listener_take(void *history, const struct gv_event *event);

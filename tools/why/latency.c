@@ -74,7 +74,8 @@ static bool add_wait(struct gv_latency_table *table, struct gv_history *history,
     const struct gv_sleep *sleep = sleep_before(thread, wait);
     if (sleep)
         add_timed_sleep(row, sleep, wait);
-    return gv_wait_add_to(&latency, &row->seen);
+    gv_histogram_add_wait(&row->seen, &latency);
+    return true;
 }
 
 /* The earliest that a latency which goes on into an unknown stretch could have begun. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tools/analysis/states.h"
+#include "tools/analysis/histogram.h"
 #include "tools/model/selection.h"
 
 struct gv_history;

@@ -6,30 +6,23 @@
 #include "tools/model/signals.h"
 #include "tools/why/history.h"
 
-/* As in tools/analysis/states.c: a wakeup that overtakes its thread's switch does so by less. */
-#define EARLY_WAKEUP (200 * GV_MICROSECOND)
 #define MOST_TIMERS 65536
 
 enum {
-    IN_HARD_INTERRUPT = 0x08 | 0x40, /* of common_flags */
-    IN_SOFT_INTERRUPT = 0x10,
     TIMER_IS_RELATIVE = 1,
     LOCK_PI2 = 13, /* newer than some headers */
-    MOST_FIELDS = 5,
 };
 
 struct heard {
     struct gv_history *history;
     const struct gv_event *event;
     struct gv_cpu_history *cpu;
-    const struct gv_heard_type *type;
-    uint64_t values[MOST_FIELDS]; /* 0 for a field that it lacks */
 };
 
-struct gv_heard_type {
-    void (*take)(const struct heard *heard);
-    const struct tep_format_field *fields[MOST_FIELDS];
-};
+static uint64_t number(const struct heard *heard, enum gv_field field)
+{
+    return gv_event_number(heard->event, field);
+}
 
 struct timer {
     uint64_t started;
@@ -58,18 +51,12 @@ static void change(struct gv_history *history, struct gv_changes *changes, uint6
         GV_REMEMBER(history, &changes->list, (struct gv_change){time, value});
 }
 
-static void note_priority(const struct heard *heard, struct gv_thread_history *thread, size_t field)
+static void note_priority(const struct heard *heard, struct gv_thread_history *thread,
+                          enum gv_field field)
 {
-    if (thread && heard->type->fields[field])
+    if (thread && heard->event->type->fields[field])
         change(heard->history, &thread->priorities, heard->event->time,
-               (int32_t)heard->values[field]);
-}
-
-static struct gv_thread_history *thread_in(const struct heard *heard, size_t field)
-{
-    struct gv_model *model = heard->history->model;
-    return gv_history_thread(heard->history, gv_model_raw_task(model, (int32_t)heard->values[field],
-                                                               heard->event->time));
+               (int32_t)number(heard, field));
 }
 
 /* Interrupts nest, and the list has whichever was innermost. */
@@ -108,10 +95,8 @@ static void leave_interrupt(const struct heard *heard, bool soft)
 
 static void on_irq_entry(const struct heard *heard)
 {
-    const struct tep_format_field *name = heard->type->fields[0];
-    if (name)
-        enter_interrupt(
-            heard, intern(heard->history, gv_field_bytes(name, heard->event->sample->raw)), false);
+    enter_interrupt(heard, intern(heard->history, gv_event_bytes(heard->event, GV_FIELD_NAME)),
+                    false);
 }
 
 static void on_irq_exit(const struct heard *heard)
@@ -123,7 +108,10 @@ static void on_softirq_entry(const struct heard *heard)
 {
     static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
                                         "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
-    enter_interrupt(heard, heard->values[0] < GV_LENGTH(names) ? names[heard->values[0]] : "?",
+    enter_interrupt(heard,
+                    number(heard, GV_FIELD_VECTOR) < GV_LENGTH(names)
+                        ? names[number(heard, GV_FIELD_VECTOR)]
+                        : "?",
                     true);
 }
 
@@ -153,20 +141,20 @@ static void set_due(struct gv_wakeup *wakeup, const struct timer *timer, uint64_
 static void on_timer_start(const struct heard *heard)
 {
     struct gv_history *history = heard->history;
-    struct timer *timer = gv_map_get(&history->timers, heard->values[0]);
+    struct timer *timer = gv_map_get(&history->timers, number(heard, GV_FIELD_ADDRESS));
     if (!timer && history->timers.count == MOST_TIMERS)
         forget_timers(history);
     if (!timer && (!(timer = malloc(sizeof(*timer))) ||
-                   !gv_map_put(&history->timers, heard->values[0], timer))) {
+                   !gv_map_put(&history->timers, number(heard, GV_FIELD_ADDRESS), timer))) {
         free(timer);
         history->failed = true;
         return;
     }
     *timer = (struct timer){.started = heard->event->time,
-                            .soft = heard->values[1],
-                            .hard = heard->values[2],
-                            .function = heard->values[4],
-                            .absolute = !(heard->values[3] & TIMER_IS_RELATIVE)};
+                            .soft = number(heard, GV_FIELD_SOFT_EXPIRY),
+                            .hard = number(heard, GV_FIELD_EXPIRY),
+                            .function = number(heard, GV_FIELD_FUNCTION),
+                            .absolute = !(number(heard, GV_FIELD_MODE) & TIMER_IS_RELATIVE)};
     struct gv_thread_history *thread = gv_history_thread(history, heard->event->task);
     if (thread && timer->function && timer->function == thread->timer_kind.function)
         set_due(&thread->armed, timer, thread->timer_kind.shift);
@@ -179,10 +167,11 @@ static void on_timer_expiry(const struct heard *heard)
 {
     const struct gv_event *event = heard->event;
     struct gv_wakeup *expiring = &heard->cpu->expiring;
-    GV_AUTO(free) struct timer *timer = gv_map_remove(&heard->history->timers, heard->values[0]);
-    uint64_t now = heard->values[1];
+    GV_AUTO(free)
+    struct timer *timer = gv_map_remove(&heard->history->timers, number(heard, GV_FIELD_ADDRESS));
+    uint64_t now = number(heard, GV_FIELD_NOW);
     *expiring = (struct gv_wakeup){event->time, GV_WAKER_TIMER, .task = event->task};
-    if (heard->values[2] & IN_HARD_INTERRUPT &&
+    if (gv_event_context(event) == GV_CONTEXT_IRQ &&
         (!heard->cpu->depth || heard->cpu->nested[heard->cpu->depth - 1].number))
         enter_interrupt(heard, timer_interrupt, false);
     if (!timer || timer->soft > now || timer->hard < timer->soft)
@@ -208,13 +197,13 @@ static void on_timer_done(const struct heard *heard)
 static void on_futex(const struct heard *heard)
 {
     struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->task);
-    uint32_t operation = (uint32_t)heard->values[1] & FUTEX_CMD_MASK;
-    uint32_t word = (uint32_t)heard->values[2];
+    uint32_t operation = (uint32_t)number(heard, GV_FIELD_OPERATION) & FUTEX_CMD_MASK;
+    uint32_t word = (uint32_t)number(heard, GV_FIELD_VALUE);
     bool inherits = operation == FUTEX_LOCK_PI || operation == LOCK_PI2;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     if (thread && (inherits || waits || operation == FUTEX_WAIT_REQUEUE_PI))
         thread->next = (struct gv_sleep){
-            .futex = heard->values[0],
+            .futex = number(heard, GV_FIELD_ADDRESS),
             .mutex = inherits || (waits && (word == 2 || word & FUTEX_WAITERS)),
             .inherits = inherits,
         };
@@ -246,38 +235,41 @@ static void end_idling(const struct heard *heard)
 static void on_idle(const struct heard *heard)
 {
     end_idling(heard);
-    if ((uint32_t)heard->values[0] != UINT32_MAX)
+    if ((uint32_t)number(heard, GV_FIELD_VALUE) != UINT32_MAX)
         heard->cpu->idling =
-            (struct gv_turn){heard->event->time, .number = (uint32_t)heard->values[0]};
+            (struct gv_turn){heard->event->time, .number = (uint32_t)number(heard, GV_FIELD_VALUE)};
 }
 
 static void on_frequency(const struct heard *heard)
 {
-    struct gv_cpu_history *cpu = gv_history_cpu(heard->history, (uint32_t)heard->values[1]);
+    struct gv_cpu_history *cpu =
+        gv_history_cpu(heard->history, (uint32_t)number(heard, GV_FIELD_CPU));
     if (cpu)
-        change(heard->history, &cpu->khz, heard->event->time, (uint32_t)heard->values[0]);
+        change(heard->history, &cpu->khz, heard->event->time,
+               (uint32_t)number(heard, GV_FIELD_VALUE));
 }
 
 static void on_migration(const struct heard *heard)
 {
-    struct gv_thread_history *thread = thread_in(heard, 0);
+    struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->target);
     if (thread)
         GV_REMEMBER(heard->history, &thread->migrations.list,
-                    (struct gv_change){heard->event->time, (int32_t)heard->values[1]});
+                    (struct gv_change){heard->event->time, (int32_t)number(heard, GV_FIELD_CPU)});
 }
 
-static struct gv_wakeup describe_wakeup(const struct heard *heard, uint64_t flags)
+static struct gv_wakeup describe_wakeup(const struct heard *heard)
 {
     const struct gv_event *event = heard->event;
     const struct gv_cpu_history *cpu = heard->cpu;
     const struct gv_turn *innermost = cpu->depth ? &cpu->nested[cpu->depth - 1] : NULL;
-    bool hard = flags & IN_HARD_INTERRUPT;
+    enum gv_context context = gv_event_context(event);
+    bool hard = context == GV_CONTEXT_IRQ;
     struct gv_wakeup wakeup = {0};
     if (cpu->expiring.time && cpu->expiring.task == event->task &&
         (!innermost || innermost->from <= cpu->expiring.time)) {
         wakeup = cpu->expiring;
         wakeup.task = NULL;
-    } else if (hard || flags & IN_SOFT_INTERRUPT) {
+    } else if (context != GV_CONTEXT_THREAD) {
         wakeup.waker = hard ? GV_WAKER_IRQ : GV_WAKER_SOFTIRQ;
         wakeup.interrupt = innermost && innermost->number != hard ? innermost->name : NULL;
     } else if (event->task && !gv_task_is_idle(event->task)) {
@@ -319,12 +311,12 @@ static bool is_due(const struct gv_wakeup *timer, uint64_t time)
 
 static void on_wakeup(const struct heard *heard)
 {
-    struct gv_thread_history *thread = thread_in(heard, 0);
-    if (!thread)
+    struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->target);
+    if (!thread || heard->event->type->repeats || heard->event->type->stage == GV_WAKEUP_NEW)
         return;
-    note_priority(heard, thread, 1);
+    note_priority(heard, thread, GV_FIELD_PRIORITY);
     settle_early(heard->history, thread);
-    struct gv_wakeup wakeup = describe_wakeup(heard, heard->values[2]);
+    struct gv_wakeup wakeup = describe_wakeup(heard);
     wakeup.maybe_timer = wakeup.waker == GV_WAKER_IRQ &&
                          (!heard->history->has_timers || is_due(&thread->armed, wakeup.time));
     thread->armed.due = 0;
@@ -392,7 +384,7 @@ static void resume(const struct heard *heard, struct gv_thread_history *thread)
     struct gv_sleep *sleep = open_sleep(thread);
     if (!sleep)
         return;
-    if (!thread->early.time || sleep->from - thread->early.time >= EARLY_WAKEUP) {
+    if (!thread->early.time || sleep->from - thread->early.time >= GV_EARLY_WAKEUP) {
         miss_wakeup(heard, thread, sleep);
         return;
     }
@@ -411,11 +403,11 @@ static void on_switch(const struct heard *heard)
     cpu->depth = 0;
     end_idling(heard);
     struct gv_thread_history *thread = gv_history_thread(heard->history, event->task);
-    note_priority(heard, thread, 0);
+    note_priority(heard, thread, GV_FIELD_PRIORITY);
     if (thread && (event->state == GV_STATE_SLEEPING || event->state == GV_STATE_UNINTERRUPTIBLE))
         fall_asleep(heard, thread);
     thread = gv_history_thread(heard->history, event->next);
-    note_priority(heard, thread, 1);
+    note_priority(heard, thread, GV_FIELD_NEXT_PRIORITY);
     if (thread)
         resume(heard, thread);
 }
@@ -443,7 +435,7 @@ static void take_polled_frequency(struct gv_history *history, const struct gv_ev
 }
 
 static void take_throttle(struct gv_history *history, const struct gv_event *event,
-                          const struct gv_throttle *throttle)
+                          const struct gv_cgroup_throttle *throttle)
 {
     const struct gv_throttle_record *record = &throttle->record;
     size_t size = record->thread_count * sizeof(int32_t);
@@ -466,101 +458,44 @@ static void take_throttle(struct gv_history *history, const struct gv_event *eve
     }
 }
 
-void gv_listener_take(struct gv_history *history, const struct gv_event *event)
+void gv_listener_take(void *history, const struct gv_event *event)
 {
+    static void (*const handlers[GV_ROLES])(const struct heard *heard) = {
+        [GV_ROLE_WAKEUP] = on_wakeup,
+        [GV_ROLE_MIGRATION] = on_migration,
+        [GV_ROLE_IRQ_ENTRY] = on_irq_entry,
+        [GV_ROLE_IRQ_EXIT] = on_irq_exit,
+        [GV_ROLE_SOFTIRQ_ENTRY] = on_softirq_entry,
+        [GV_ROLE_SOFTIRQ_EXIT] = on_softirq_exit,
+        [GV_ROLE_HRTIMER_START] = on_timer_start,
+        [GV_ROLE_HRTIMER_ENTRY] = on_timer_expiry,
+        [GV_ROLE_HRTIMER_EXIT] = on_timer_done,
+        [GV_ROLE_FUTEX_ENTRY] = on_futex,
+        [GV_ROLE_FUTEX_EXIT] = on_futex_done,
+        [GV_ROLE_SIGNAL] = on_signal,
+        [GV_ROLE_CPU_IDLE] = on_idle,
+        [GV_ROLE_CPU_FREQUENCY] = on_frequency,
+    };
     struct gv_value value;
-    struct gv_throttle throttle;
+    struct gv_cgroup_throttle throttle;
     if (gv_event_value(event, &value) && value.sensor->kind == GV__SENSOR__KIND__FREQUENCY)
         take_polled_frequency(history, event, &value);
     if (gv_event_throttle(event, &throttle))
         take_throttle(history, event, &throttle);
-    struct heard heard = {history, event, gv_history_cpu(history, event->cpu),
-                          &history->types.items[event->type->index]};
-    if (!heard.cpu || !heard.type->take || event->sample->raw.size < event->type->least_size ||
-        (heard.type->take == on_switch && !event->is_switch))
+    struct heard heard = {history, event, gv_history_cpu(history, event->cpu)};
+    if (!heard.cpu)
         return;
-    for (size_t i = 0; i < MOST_FIELDS; i++)
-        if (heard.type->fields[i])
-            heard.values[i] =
-                gv_field_number(gv_field_bytes(heard.type->fields[i], event->sample->raw), false);
-    heard.type->take(&heard);
-}
-
-static const struct {
-    const char *name;
-    void (*take)(const struct heard *heard);
-    const char *fields[MOST_FIELDS];
-} tracepoints[] = {
-    {"sched:sched_switch", on_switch, {"prev_prio", "next_prio"}},
-    {"sched:sched_waking", on_wakeup, {"pid", "prio", "common_flags"}},
-    {"sched:sched_wakeup", on_wakeup, {"pid", "prio", "common_flags"}},
-    {"sched:sched_migrate_task", on_migration, {"pid", "dest_cpu"}},
-    {"irq:irq_handler_entry", on_irq_entry, {"name"}},
-    {"irq:irq_handler_exit", on_irq_exit},
-    {"irq:softirq_entry", on_softirq_entry, {"vec"}},
-    {"irq:softirq_exit", on_softirq_exit},
-    {"timer:hrtimer_start",
-     on_timer_start,
-     {"hrtimer", "softexpires", "expires", "mode", "function"}},
-    {"timer:hrtimer_expire_entry", on_timer_expiry, {"hrtimer", "now", "common_flags"}},
-    {"timer:hrtimer_expire_exit", on_timer_done},
-    {"syscalls:sys_enter_futex", on_futex, {"uaddr", "op", "val"}},
-    {"syscalls:sys_enter_futex_time32", on_futex, {"uaddr", "op", "val"}},
-    {"syscalls:sys_exit_futex", on_futex_done},
-    {"syscalls:sys_exit_futex_time32", on_futex_done},
-    {"signal:signal_deliver", on_signal},
-    {"power:cpu_idle", on_idle, {"state"}},
-    {"power:cpu_frequency", on_frequency, {"state", "cpu_id"}},
-};
-
-/* What begins without ever being seen to end would be taken to go on. */
-static bool is_of_use(const struct gv_model *model, const char *name)
-{
-    static const char *const pairs[][2] = {
-        {"irq:irq_handler_entry", "irq:irq_handler_exit"},
-        {"irq:softirq_entry", "irq:softirq_exit"},
-        {"timer:hrtimer_expire_entry", "timer:hrtimer_expire_exit"},
-        {"syscalls:sys_enter_futex", "syscalls:sys_exit_futex"},
-        {"syscalls:sys_enter_futex_time32", "syscalls:sys_exit_futex_time32"},
-    };
-    for (size_t i = 0; i < GV_LENGTH(pairs); i++)
-        if (!strcmp(name, pairs[i][0]))
-            return gv_model_type(model, pairs[i][1]);
-    return strcmp(name, "sched:sched_wakeup") != 0 || !gv_model_type(model, "sched:sched_waking");
-}
-
-static struct gv_heard_type describe_type(const struct gv_model *model,
-                                          const struct gv_event_type *type)
-{
-    struct gv_heard_type heard = {type->drives_sampling                 ? on_tick
-                                  : type->role == GV_ROLE_SWITCH_RECORD ? on_switch
-                                                                        : NULL};
-    for (size_t i = 0; type->format && i < GV_LENGTH(tracepoints); i++) {
-        if (strcmp(type->name, tracepoints[i].name) != 0 || !is_of_use(model, type->name))
-            continue;
-        heard.take = tracepoints[i].take;
-        for (size_t j = 0; j < MOST_FIELDS && tracepoints[i].fields[j]; j++)
-            heard.fields[j] = tep_find_any_field(type->format, tracepoints[i].fields[j]);
-    }
-    return heard;
-}
-
-void gv_listener_init(struct gv_history *history)
-{
-    GV_EACH (type, &history->model->types)
-        history->failed |= !GV_PUSH(&history->types, describe_type(history->model, type));
-    bool starts = false, expiries = false;
-    GV_EACH (type, &history->types) {
-        starts |= type->take == on_timer_start;
-        expiries |= type->take == on_timer_expiry;
-    }
-    history->has_timers = starts && expiries;
+    if (event->is_switch)
+        on_switch(&heard);
+    else if (event->type->drives_sampling)
+        on_tick(&heard);
+    else if (handlers[event->role])
+        handlers[event->role](&heard);
 }
 
 void gv_listener_clear(struct gv_history *history)
 {
     forget_timers(history);
-    GV_RELEASE(&history->types);
     gv_map_clear(&history->names);
     gv_arena_clear(&history->arena);
 }

@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/median.h"
-#include "tools/analysis/spans.h"
+#include "common/memory.h"
 #include "tools/model/firings.h"
 #include "tools/why/explain.h"
 #include "tools/why/latency.h"
@@ -35,7 +35,7 @@ struct candidate {
 
 struct gv_search {
     struct gv_history history;
-    struct gv_spans pairing;
+    struct gv_query *query;
     GV_VECTOR(struct candidate) spans;
     GV_VECTOR(const char *) span_names;
     GV_VECTOR(struct candidate) candidates; /* of the question at hand */
@@ -475,37 +475,50 @@ static unsigned find_lacks(const struct gv_model *model, const struct gv_history
 {
     static const struct {
         enum gv_lack lack;
-        const char *event;
+        enum gv_role role;
     } needs[] = {
-        {GV_LACKS_INTERRUPTS, "irq:softirq_entry"},
-        {GV_LACKS_FUTEXES, "syscalls:sys_enter_futex"},
-        {GV_LACKS_FUTEXES, "syscalls:sys_enter_futex_time32"},
-        {GV_LACKS_POWER, "power:cpu_idle"},
-        {GV_LACKS_CGROUPS, "cgroup-throttled"},
+        {GV_LACKS_INTERRUPTS, GV_ROLE_SOFTIRQ_ENTRY},
+        {GV_LACKS_FUTEXES, GV_ROLE_FUTEX_ENTRY},
+        {GV_LACKS_POWER, GV_ROLE_CPU_IDLE},
     };
-    unsigned lacks = GV_LACKS_STACKS | GV_LACKS_SAMPLES, has = 0;
+    unsigned lacks = GV_LACKS_STACKS | GV_LACKS_SAMPLES | GV_LACKS_CGROUPS, has = 0;
     for (size_t i = 0; i < GV_LENGTH(needs); i++)
-        *(gv_model_type(model, needs[i].event) ? &has : &lacks) |= needs[i].lack;
+        lacks |= gv_model_role(model, needs[i].role) ? 0 : needs[i].lack;
     GV_EACH (type, &model->types)
         has |=
             (type->drives_sampling ? GV_LACKS_SAMPLES : 0) |
+            (gv_type_is_throttle(type) ? GV_LACKS_CGROUPS : 0) |
             (type->role == GV_ROLE_SWITCH && gv_event_type_has_stacks(type) ? GV_LACKS_STACKS : 0);
     lacks |= (gv_model_has_switches(model) ? 0 : GV_LACKS_SWITCHES) |
-             (history->states.has_wakeups ? 0 : GV_LACKS_WAKEUPS);
+             (gv_model_has_wakeups(model) ? 0 : GV_LACKS_WAKEUPS);
     return (lacks & ~has) | (history->has_timers ? 0 : GV_LACKS_TIMERS);
 }
 
-void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *naming,
-                 uint64_t from, struct gv_question *questions, size_t question_count)
+/* Once the history is full, the delays in it are searched, and its older half is forgotten. */
+static void before_event(void *context, const struct gv_event *event)
 {
-    *why = (struct gv_why){model, questions, question_count, .budget = DEFAULT_BUDGET,
-                           .search = calloc(1, sizeof(*why->search))};
-    why->failed = !why->search;
-    if (why->failed)
+    struct gv_why *why = context;
+    struct gv_search *search = why->search;
+    struct gv_history *history = &search->history;
+    if (history->size <= why->budget || event->time <= history->since)
         return;
-    gv_history_init(&why->search->history, model, naming, from);
-    why->search->pairing = (struct gv_spans){model, take_span, why};
-    why->lacks = find_lacks(model, &why->search->history);
+    uint64_t held = event->time - history->since;
+    search->now = event->time;
+    gv_query_flush(search->query, event->time);
+    search_up_to(why, event->time - GV_MIN(AFTERMATH, held / 8));
+    gv_history_trim(history, history->since + held / 2);
+}
+
+void gv_why_init(struct gv_why *why, struct gv_query *query, struct gv_naming *naming,
+                 struct gv_question *questions, size_t question_count)
+{
+    *why = (struct gv_why){query->model, questions, question_count, .budget = DEFAULT_BUDGET,
+                           .search = GV_NEW(struct gv_search)};
+    why->search->query = query;
+    gv_history_init(&why->search->history, query, naming);
+    gv_query_subscribe(query,
+                       &(struct gv_handlers){.before_event = before_event, .span = take_span}, why);
+    why->lacks = find_lacks(query->model, &why->search->history);
 }
 
 void gv_why_clear(struct gv_why *why)
@@ -524,7 +537,6 @@ void gv_why_clear(struct gv_why *why)
     GV_AUTO(free) struct gv_search *search = GV_TAKE(why->search);
     if (!search)
         return;
-    gv_spans_clear(&search->pairing);
     gv_history_clear(&search->history);
     gv_pace_clear(&search->pace);
     GV_RELEASE(&search->spans);
@@ -532,32 +544,10 @@ void gv_why_clear(struct gv_why *why)
     GV_RELEASE(&search->candidates);
 }
 
-void gv_why_add(struct gv_why *why, const struct gv_event *event)
-{
-    if (why->failed)
-        return;
-    struct gv_search *search = why->search;
-    struct gv_history *history = &search->history;
-    if (history->size > why->budget && event->time > history->since) {
-        uint64_t held = event->time - history->since;
-        search->now = event->time;
-        gv_history_flush(history, event->time);
-        search_up_to(why, event->time - GV_MIN(AFTERMATH, held / 8));
-        gv_history_trim(history, history->since + held / 2);
-    }
-    gv_history_add(history, event);
-    why->failed |= history->failed || !gv_spans_add(&search->pairing, event);
-}
-
-int gv_why_finish(struct gv_why *why, uint64_t to, struct gv_error *error)
+int gv_why_finish(struct gv_why *why, struct gv_error *error)
 {
     struct gv_search *search = why->search;
-    if (why->failed)
-        return gv_fail_memory(error);
-    search->now = to;
-    gv_history_flush(&search->history, to);
-    gv_spans_flush(&search->pairing, to);
-    gv_states_tell_unfinished(&search->history.states, to);
+    search->now = search->query->horizon;
     search_up_to(why, UINT64_MAX);
     return why->failed || search->history.failed ? gv_fail_memory(error) : 0;
 }

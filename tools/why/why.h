@@ -67,14 +67,12 @@ struct gv_why {
 };
 
 /*
- * It must stay where it is. `from` is the time after which it will be given every event. `naming`
- * is bound, or NULL for no functions and stacks. The answers last until gv_why_clear, which clears
- * the questions too.
+ * Subscribes it to a query, so it must stay where it is. `naming` is bound, or NULL for no
+ * functions and stacks. The answers last until gv_why_clear, which clears the questions too.
  */
-void gv_why_init(struct gv_why *why, struct gv_model *model, struct gv_naming *naming,
-                 uint64_t from, struct gv_question *questions, size_t question_count);
+void gv_why_init(struct gv_why *why, struct gv_query *query, struct gv_naming *naming,
+                 struct gv_question *questions, size_t question_count);
 void gv_why_clear(struct gv_why *why);
 
-void gv_why_add(struct gv_why *why, const struct gv_event *event);
-/* `to` is the time up to which it was given every event: the model's end, for a whole capture. */
-int gv_why_finish(struct gv_why *why, uint64_t to, struct gv_error *error);
+/* Call it once the query has ended. */
+int gv_why_finish(struct gv_why *why, struct gv_error *error);

@@ -14,28 +14,30 @@ struct state {
     bool more;
 };
 
-static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
+static void on_event(void *context, const struct gv_event *event)
 {
-    *(struct state *)inquiry->state = (struct state){
-        json_array(), gv_model_type(&inquiry->session->model, gv_inquiry_text(inquiry, "event")),
-        GV_MAX(gv_inquiry_number(inquiry, "skip"), 0), gv_session_naming(inquiry->session, error)};
-    return ((struct state *)inquiry->state)->naming ? 0 : -1;
-}
-
-static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error)
-{
+    struct gv_inquiry *inquiry = context;
     struct state *state = inquiry->state;
-    inquiry->enough = event->time >= inquiry->selection.to;
     if ((state->type && event->type != state->type) ||
         !gv_selection_has_event(&inquiry->selection, event) || state->skip-- > 0)
-        return 0;
-    inquiry->enough = state->more = json_array_size(state->events) == PAGE_SIZE;
-    if (!state->more)
-        state->events = gv_json_append(
+        return;
+    state->more = json_array_size(state->events) == PAGE_SIZE;
+    if (state->more)
+        gv_query_stop(&inquiry->query);
+    else
+        json_array_append_new(
             state->events,
             gv_json_set(gv_json_named_event(state->naming, event), "offset",
                         json_integer(gv_session_offset(inquiry->session, event->time))));
-    return state->events ? 0 : gv_fail_memory(error);
+}
+
+static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
+{
+    *(struct state *)inquiry->state = (struct state){
+        json_array(), gv_model_type(inquiry->session->model, gv_inquiry_text(inquiry, "event")),
+        GV_MAX(gv_inquiry_number(inquiry, "skip"), 0), gv_session_naming(inquiry->session, error)};
+    gv_query_subscribe(&inquiry->query, &(struct gv_handlers){.event = on_event}, inquiry);
+    return ((struct state *)inquiry->state)->naming ? 0 : -1;
 }
 
 static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
@@ -49,4 +51,4 @@ static void clear(void *state)
     json_decref(((struct state *)state)->events);
 }
 
-const struct gv_panel gv_events_panel = {"events", sizeof(struct state), finish, begin, add, clear};
+const struct gv_panel gv_events_panel = {"events", sizeof(struct state), finish, begin, clear};

@@ -4,22 +4,17 @@
 
 static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
 {
-    struct gv_model *model = &inquiry->session->model;
+    struct gv_model *model = inquiry->session->model;
     /* The timeline shows when; so one interval will do. */
-    return gv_migrate_init(inquiry->state, model, &inquiry->selection,
-                           model->end_time - model->start_time, error);
-}
-
-static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error)
-{
-    struct gv_migration migration;
-    gv_migrate_add(inquiry->state, event, &migration);
-    return 0;
+    return gv_migrate_init(
+        inquiry->state, &inquiry->query,
+        (struct gv_migrate_options){.interval = model->end_time - model->start_time}, error);
 }
 
 static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
 {
-    return gv_migrate_finish(inquiry->state, error) < 0 ? NULL : gv_json_migrate(inquiry->state);
+    gv_migrate_finish(inquiry->state);
+    return gv_json_migrate(inquiry->state);
 }
 
 static void clear(void *migrate)
@@ -27,5 +22,5 @@ static void clear(void *migrate)
     gv_migrate_clear(migrate);
 }
 
-const struct gv_panel gv_migrate_panel = {"migrate", sizeof(struct gv_migrate), finish, begin, add,
+const struct gv_panel gv_migrate_panel = {"migrate", sizeof(struct gv_migrate), finish, begin,
                                           clear};

@@ -6,7 +6,6 @@
 
 enum {
     MOST_INQUIRIES = 4,
-    EVENTS_BETWEEN_LOOKS = 256, /* at the clock */
 };
 
 static const struct gv_panel *const panels[] = {
@@ -19,7 +18,7 @@ void gv_inquiry_free(struct gv_inquiry *inquiry)
     if (inquiry->state && inquiry->panel->clear)
         inquiry->panel->clear(inquiry->state);
     free(inquiry->state);
-    gv_seeker_clear(&inquiry->seeker);
+    gv_query_clear(&inquiry->query);
     gv_selection_clear(&inquiry->selection);
     json_decref(inquiry->request);
     free(inquiry);
@@ -36,21 +35,11 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
     inquiry->state = calloc(1, inquiry->panel->state_size + 1);
     if (!inquiry->state)
         return gv_fail_memory(error);
-    struct gv_model *model = &inquiry->session->model;
     if (gv_session_select(inquiry->session, inquiry->request, &inquiry->selection, error) < 0)
         return -1;
-    inquiry->first_epoch = gv_epoch_at(model, inquiry->selection.from);
-    inquiry->last_epoch = GV_MAX(gv_epoch_at(model, inquiry->selection.to), inquiry->first_epoch);
-    if (inquiry->panel->begin && inquiry->panel->begin(inquiry, error) < 0)
-        return -1;
-    inquiry->epoch = inquiry->first_epoch;
-    inquiry->enough |= !inquiry->panel->add;
-    /* A panel may have set itself to listen to the merge, which is still empty. */
-    struct gv_merge merge = inquiry->seeker.merge;
-    int result =
-        gv_seeker_init(&inquiry->seeker, model, inquiry->session->fd, inquiry->first_epoch, error);
-    inquiry->seeker.merge = merge;
-    return result;
+    gv_query_init(&inquiry->query, inquiry->session->source, &inquiry->selection);
+    inquiry->query.most_per_step = GV_EVENTS_PER_STEP;
+    return inquiry->panel->begin ? inquiry->panel->begin(inquiry, error) : 0;
 }
 
 /* Takes the inquiry out of those that are under way, or begins it. */
@@ -84,31 +73,18 @@ static bool suspend(struct gv_session *session, struct gv_inquiry *inquiry)
 /* Returns 1 if its turn ended first. */
 static int work(struct gv_inquiry *inquiry, struct gv_error *error)
 {
-    const struct gv_timeline *timeline = &inquiry->session->timeline;
-    uint64_t deadline = gv_now() + TURN, limit = gv_timeline_epoch_limit(timeline, inquiry->epoch);
-    for (size_t count = 1; !inquiry->enough; count++) {
-        /* A live capture may grow between turns, and a drained seeker would not follow. */
-        if (count % EVENTS_BETWEEN_LOOKS == 0 && !inquiry->seeker.drained && gv_now() > deadline)
-            return 1;
-        struct gv_event event;
-        int result = gv_seeker_next(&inquiry->seeker, &event, error);
-        if (result <= 0)
-            return result;
-        while (GV_UNLIKELY(event.time > limit)) {
-            if (inquiry->epoch == inquiry->last_epoch)
-                return 0;
-            limit = gv_timeline_epoch_limit(timeline, ++inquiry->epoch);
-        }
-        if (inquiry->panel->add(inquiry, &event, error) < 0)
-            return -1;
-    }
-    return 0;
+    uint64_t deadline = gv_now() + TURN;
+    int result;
+    do {
+        result = gv_query_step(&inquiry->query, -1, error);
+    } while (result > 0 && gv_now() < deadline);
+    return result;
 }
 
 /* Whether something may have happened unseen in the range. Nothing does on an offline CPU. */
 static bool touches_gap(const struct gv_inquiry *inquiry)
 {
-    GV_EACH (gap, &inquiry->session->model.gaps)
+    GV_EACH (gap, &inquiry->session->model->gaps)
         if ((*gap)->reason != GV__GAP__REASON__OFFLINE && (*gap)->from < inquiry->selection.to &&
             (*gap)->to > inquiry->selection.from)
             return true;
@@ -124,8 +100,7 @@ json_t *gv_inquire(struct gv_session *session, json_t *request, struct gv_error 
     if (result == 0)
         return json_pack("{s:o,s:b}", "result", inquiry->panel->finish(inquiry, error),
                          "touches_gap", touches_gap(inquiry));
-    double progress = (double)(inquiry->epoch - inquiry->first_epoch) /
-                      (double)(inquiry->last_epoch + 1 - inquiry->first_epoch);
+    double progress = gv_query_progress(&inquiry->query);
     if (!suspend(session, inquiry))
         return NULL;
     inquiry = NULL;

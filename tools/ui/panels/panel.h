@@ -17,21 +17,15 @@ struct gv_inquiry {
     struct gv_selection selection;
     void *state; /* the panel's own; it starts as zeroes */
 
-    /* The events are those of whole epochs, which hold the selection. */
-    size_t first_epoch;
-    size_t last_epoch;
-    size_t epoch; /* of the event at hand */
-    struct gv_seeker seeker;
-    bool enough; /* a panel sets this when it needs no more events */
+    struct gv_query query;
 };
 
 struct gv_panel {
     const char *name;
     size_t state_size;
     json_t *(*finish)(struct gv_inquiry *inquiry, struct gv_error *error);
-    /* The rest is optional. `begin` may change which epochs are read. */
+    /* The rest is optional. `begin` subscribes to the query. */
     int (*begin)(struct gv_inquiry *inquiry, struct gv_error *error);
-    int (*add)(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error);
     void (*clear)(void *state);
 };
 

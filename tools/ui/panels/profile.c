@@ -12,19 +12,10 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
     struct gv_profile_options options = {
         *gv_inquiry_text(inquiry, "event") ? gv_inquiry_text(inquiry, "event") : NULL,
         json_is_true(json_object_get(inquiry->request, "off_cpu"))};
-    /* A wait that touches the range may begin and end anywhere. */
-    if (options.off_cpu) {
-        inquiry->first_epoch = 0;
-        inquiry->last_epoch = inquiry->session->timeline.epochs.count - 1;
-    }
     struct gv_naming *naming = gv_session_naming(inquiry->session, error);
-    return naming ? gv_profile_init(inquiry->state, naming, &inquiry->selection, options, error)
-                  : -1;
-}
-
-static int add(struct gv_inquiry *inquiry, const struct gv_event *event, struct gv_error *error)
-{
-    gv_profile_add(inquiry->state, event);
+    if (!naming || gv_profile_init(inquiry->state, naming, &inquiry->selection, options, error) < 0)
+        return -1;
+    gv_profile_subscribe(inquiry->state, &inquiry->query);
     return 0;
 }
 
@@ -67,5 +58,5 @@ static void clear(void *profile)
     gv_profile_clear(profile);
 }
 
-const struct gv_panel gv_profile_panel = {"profile", sizeof(struct gv_profile), finish, begin, add,
+const struct gv_panel gv_profile_panel = {"profile", sizeof(struct gv_profile), finish, begin,
                                           clear};

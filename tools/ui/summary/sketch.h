@@ -2,8 +2,31 @@
 #pragma once
 
 #include "common/map.h"
+#include "tools/engine/intervals.h"
 #include "tools/ui/summary/lane.h"
-#include "tools/ui/summary/tracer.h"
+
+/* A CPU's slice, or a thread's wait between slices. */
+struct gv_piece {
+    uint64_t from;
+    uint64_t to;
+    struct gv_task *task; /* as in a slice */
+    uint32_t cpu;
+    enum gv_doing doing; /* running for every slice, whoever has it */
+};
+
+static inline struct gv_piece gv_piece_of_slice(const struct gv_slice *slice)
+{
+    return (struct gv_piece){slice->from, slice->to, slice->task, slice->cpu, GV_DOING_RUNNING};
+}
+
+/* False for an interval that is not drawn as a wait. */
+static inline bool gv_piece_of_interval(struct gv_piece *piece, const struct gv_interval *interval)
+{
+    bool runnable = interval->state == GV_THREAD_RUNNABLE;
+    *piece = (struct gv_piece){interval->from, interval->to, interval->task, 0,
+                               runnable ? GV_DOING_RUNNABLE : GV_DOING_BLOCKED};
+    return runnable || interval->state == GV_THREAD_UNINTERRUPTIBLE;
+}
 
 enum gv_lane_kind {
     GV_LANE_CPU,    /* by number */

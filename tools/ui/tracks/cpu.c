@@ -3,7 +3,7 @@
 
 static json_t *list_cpus(struct gv_session *session, void *summary, json_t *tracks)
 {
-    const struct gv_model *model = &session->model;
+    const struct gv_model *model = session->model;
     for (uint32_t number = 0; number < model->cpus.count; number++) {
         const Gv__Cpu *cpu = gv_model_cpu_at(model, number, UINT64_MAX);
         if (!model->cpus.items[number].exists)
@@ -35,11 +35,11 @@ static json_t *paint_cpu(struct gv_painting *painting, void *summary, uint32_t c
 
 const struct gv_track_kind gv_cpu_track = {"cpu", paint_cpu, list_cpus};
 
-/* Its shares are of the whole board. It is for whole captures, so it reads no epochs. */
+/* Its shares are of the whole board. It is for whole captures, so it reads no segments. */
 static json_t *paint_load(struct gv_painting *painting, void *summary, uint32_t id,
                           struct gv_error *error)
 {
-    const struct gv_model *model = &painting->session->model;
+    const struct gv_model *model = painting->session->model;
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
     if (!gv_raster_init(&raster, painting->window, false))
         return NULL;

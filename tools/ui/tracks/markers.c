@@ -1,7 +1,7 @@
 /* The markers of one thread: a row of instants, and a row of spans for each depth. */
 #include <xxhash.h>
 
-#include "tools/analysis/spans.h"
+#include "tools/engine/spans.h"
 #include "tools/ui/tracks/track.h"
 
 #define LARGEST_LANE (2 * GV_MIB)
@@ -24,7 +24,6 @@ struct name {
 };
 
 struct summary {
-    struct gv_spans spans;
     GV_VECTOR(struct track) tracks;
     GV_VECTOR(struct name *) names;
     struct gv_map by_hash;
@@ -35,7 +34,6 @@ struct summary {
 static void clear(void *context)
 {
     struct summary *summary = context;
-    gv_spans_clear(&summary->spans);
     GV_EACH (track, &summary->tracks)
         for (size_t row = 0; row < MOST_ROWS; row++)
             gv_lane_clear(&track->rows[row]);
@@ -117,21 +115,19 @@ static bool add(struct gv_session *session, void *context, const struct gv_event
     if (event->cpu != GV_NO_CPU || !gv_event_marker(event, &marker) ||
         marker.kind == GV_MARKER_VALUE)
         return true;
-    if (!summary->spans.model)
-        summary->spans = (struct gv_spans){&session->model, take_span, summary};
     if (marker.kind == GV_MARKER_LOST)
         marker.text = (struct gv_bytes){(const uint8_t *)"(markers lost)", 14};
     struct track *track = track_of(summary, event->task);
     if (track && (marker.kind == GV_MARKER_INSTANT || marker.kind == GV_MARKER_LOST))
         put(summary, track, 0, marker.time, marker.time,
             name_id(summary, marker.text.data, marker.text.size));
-    return gv_spans_add(&summary->spans, event) && !summary->failed;
+    return !summary->failed;
 }
 
-static uint32_t count_rows(struct summary *summary, const struct track *track)
+static uint32_t count_rows(const struct gv_session *session, const struct track *track)
 {
     uint32_t rows = track->row_count;
-    GV_EACH (open, &summary->spans.open)
+    GV_EACH (open, &session->query.spans.open)
         if (open->span.task == track->task)
             rows = GV_MAX(rows, row_of(track, &open->span) + 1);
     return rows;
@@ -144,7 +140,7 @@ static json_t *list(struct gv_session *session, void *context, json_t *tracks)
         tracks = gv_json_append(
             tracks,
             gv_json_merge(json_pack("{s:i,s:i,s:b}", "id", (int)(track - summary->tracks.items),
-                                    "rows", (int)count_rows(summary, track), "instants",
+                                    "rows", (int)count_rows(session, track), "instants",
                                     track->rows[0].open.stretch.to != 0),
                           gv_json_task(track->task, gv_task_comm(track->task, UINT64_MAX))));
     return tracks;
@@ -167,7 +163,7 @@ static json_t *paint_row(struct gv_painting *painting, struct summary *summary,
     if (!gv_raster_init(&raster, window, row > 0))
         return NULL;
     gv_lane_paint(&track->rows[row], &raster, window.from, window.to);
-    GV_EACH (open, &summary->spans.open) {
+    GV_EACH (open, &painting->session->query.spans.open) {
         struct gv_span span = gv_span_so_far(&open->span, painting->session->timeline.horizon);
         if (span.task == track->task && row_of(track, &span) == row)
             gv_raster_add(
@@ -191,10 +187,10 @@ static json_t *paint(struct gv_painting *painting, void *context, uint32_t id,
     struct summary *summary = context;
     json_t *rows = json_array();
     const struct track *track = id < summary->tracks.count ? &summary->tracks.items[id] : NULL;
-    for (uint32_t row = 0; track && row < count_rows(summary, track); row++)
+    for (uint32_t row = 0; track && row < count_rows(painting->session, track); row++)
         rows = gv_json_append(rows, paint_row(painting, summary, track, row));
     return rows;
 }
 
-const struct gv_track_kind gv_markers_track = {"markers", paint, list, sizeof(struct summary),
-                                               add,       clear};
+const struct gv_track_kind gv_markers_track = {"markers", paint, list,     sizeof(struct summary),
+                                               add,       clear, take_span};

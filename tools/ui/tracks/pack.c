@@ -72,11 +72,11 @@ json_t *gv_json_gaps_in(const struct gv_painting *painting, uint32_t cpu)
     uint64_t pixel = (window.to - window.from) / window.width;
     json_t *gaps = json_array();
     struct gv_gap last = {0};
-    GV_EACH (item, &session->model.gaps) {
+    GV_EACH (item, &session->model->gaps) {
         struct gv_gap gap = **item;
         gap.to = GV_MIN(gap.to, session->timeline.horizon);
         if (gap.from >= GV_MIN(window.to, gap.to) || gap.to <= window.from ||
-            !is_of(&gap, cpu, &session->model))
+            !is_of(&gap, cpu, session->model))
             continue;
         /* A ring that keeps overflowing leaves more gaps than there are pixels. */
         if (last.to && gap.reason == last.reason && gap.from >= last.from &&

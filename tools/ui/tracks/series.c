@@ -176,7 +176,7 @@ static bool add(struct gv_session *session, void *summary, const struct gv_event
 {
     const Gv__EventType *type = event->type->message;
     if (type->kind == GV__EVENT_TYPE__KIND__COUNTERS)
-        return add_reading(summary, session->model.attrs, event);
+        return add_reading(summary, session->model->attrs, event);
     struct series *series;
     struct gv_value value;
     struct gv_marker marker;
@@ -195,7 +195,7 @@ static json_t *list(struct gv_session *session, void *context, json_t *tracks)
 {
     struct summary *summary = context;
     /* No reading will come to close the last point. */
-    if (session->ended && summary->first_reading && !close_readings(summary, session->model.attrs))
+    if (session->ended && summary->first_reading && !close_readings(summary, session->model->attrs))
         return gv_json_append(tracks, NULL);
     for (size_t id = 0; id < summary->list.count; id++) {
         const struct series *series = summary->list.items[id];

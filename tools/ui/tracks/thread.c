@@ -24,7 +24,7 @@ const struct gv_track_kind gv_thread_track = {"thread", paint_thread};
 static json_t *paint_process(struct gv_painting *painting, void *summary, uint32_t id,
                              struct gv_error *error)
 {
-    const struct gv_model *model = &painting->session->model;
+    const struct gv_model *model = painting->session->model;
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
     if (!gv_raster_init(&raster, painting->window, false) ||
         (id < model->tasks.processes.count &&
@@ -85,7 +85,7 @@ static bool gather(const struct gv_timeline *timeline, const char *search, struc
         return false;
     for (size_t i = 0; i < timeline->threads.count; i++)
         rows->list.items[i].run_ns = timeline->threads.items[i].run_ns;
-    GV_EACH (piece, &timeline->tail.list)
+    GV_EACH (piece, &timeline->tail)
         if (piece->task && piece->doing == GV_DOING_RUNNING)
             rows->list.items[piece->task->index].run_ns += piece->to - piece->from;
     rows->list.count = 0;

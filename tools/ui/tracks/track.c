@@ -1,6 +1,7 @@
 #include "tools/ui/tracks/track.h"
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "common/units.h"
 
 #define READING_TIME (12 * GV_MILLISECOND)
@@ -15,23 +16,23 @@ static const struct gv_track_kind *const kinds[] = {
     &gv_process_track, &gv_series_track, &gv_thread_track,
 };
 
-bool gv_tracks_start(struct gv_session *session)
+static void on_event(void *context, const struct gv_event *event)
 {
-    if (!GV_EXTEND(&session->summaries, GV_LENGTH(kinds)))
-        return false;
-    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
-        if (kinds[i]->summary_size &&
-            !(session->summaries.items[i] = calloc(1, kinds[i]->summary_size)))
-            return false;
-    return true;
+    struct gv_session *session = context;
+    for (size_t i = 0; !event->is_switch && i < GV_LENGTH(kinds); i++)
+        if (kinds[i]->add)
+            kinds[i]->add(session, session->summaries.items[i], event);
 }
 
-bool gv_tracks_add(struct gv_session *session, const struct gv_event *event)
+void gv_tracks_start(struct gv_session *session)
 {
-    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
-        if (kinds[i]->add && !kinds[i]->add(session, session->summaries.items[i], event))
-            return false;
-    return true;
+    gv_query_subscribe(&session->query, &(struct gv_handlers){.event = on_event}, session);
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++) {
+        void *summary = kinds[i]->summary_size ? gv_zalloc(1, kinds[i]->summary_size) : NULL;
+        GV_PUSH(&session->summaries, summary);
+        gv_query_subscribe(&session->query, &(struct gv_handlers){.span = kinds[i]->add_span},
+                           summary);
+    }
 }
 
 void gv_tracks_clear(struct gv_session *session)
@@ -56,7 +57,7 @@ json_t *gv_tracks_list(struct gv_session *session)
 
 void gv_painting_name(struct gv_painting *painting, uint32_t index)
 {
-    const struct gv_tasks *tasks = &painting->session->model.tasks;
+    const struct gv_tasks *tasks = &painting->session->model->tasks;
     if (index >= tasks->all.count || !GV_EXTEND(&painting->named, tasks->all.count) ||
         painting->named.items[index])
         return;

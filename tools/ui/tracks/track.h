@@ -27,6 +27,7 @@ struct gv_track_kind {
     size_t summary_size;
     bool (*add)(struct gv_session *session, void *summary, const struct gv_event *event);
     void (*clear)(void *summary);
+    void (*add_span)(void *summary, const struct gv_span *span);
 };
 
 extern const struct gv_track_kind gv_cpu_track;
@@ -36,9 +37,8 @@ extern const struct gv_track_kind gv_process_track;
 extern const struct gv_track_kind gv_series_track;
 extern const struct gv_track_kind gv_thread_track;
 
-/* These are false when out of memory. */
-bool gv_tracks_start(struct gv_session *session);
-bool gv_tracks_add(struct gv_session *session, const struct gv_event *event);
+/* Subscribes the summaries to the session's query. */
+void gv_tracks_start(struct gv_session *session);
 void gv_tracks_clear(struct gv_session *session);
 
 json_t *gv_tracks_list(struct gv_session *session);

@@ -1,0 +1,132 @@
+/* What the engine derives from events. slices.h, states.h and spans.h have the rules. */
+#pragma once
+
+#include "tools/model/event.h"
+
+/* A stretch of one CPU's time. */
+struct gv_slice {
+    uint32_t cpu;
+    uint64_t from;
+    uint64_t to;
+    struct gv_task *task;     /* the idle task, another, or NULL if it is unknown */
+    const struct gv_gap *gap; /* what made it unknown, or NULL */
+    bool broken;              /* it is unknown because the kernel left a switch out */
+};
+
+enum gv_thread_state {
+    GV_THREAD_UNKNOWN,
+    GV_THREAD_RUNNING,
+    GV_THREAD_RUNNABLE,
+    GV_THREAD_SLEEPING,
+    GV_THREAD_UNINTERRUPTIBLE,
+    GV_THREAD_STATES,
+};
+
+/* A stretch of one thread's life. */
+struct gv_interval {
+    struct gv_task *task;
+    uint64_t from;
+    uint64_t to;
+    enum gv_thread_state state;
+    uint32_t cpu;             /* where it ran, or last ran; GV_NO_CPU if it has not */
+    const struct gv_gap *gap; /* what made it unknown, or NULL */
+};
+
+/* A wait for a CPU. One that a wakeup began is the thread's wakeup latency. */
+struct gv_wait {
+    struct gv_task *task;
+    uint64_t from;
+    uint64_t to;
+    uint32_t cpu; /* the one that it got; if it is unfinished, its last one or GV_NO_CPU */
+    bool preempted;
+    bool unfinished; /* the thread was still waiting at `to` */
+
+    /* Who was running where the wakeup happened, or who took the CPU in a preemption; or NULL. */
+    struct gv_task *waker;
+    uint32_t waker_cpu;
+    enum gv_context context; /* of the wakeup */
+};
+
+/* What a span's `to` is the time of. */
+enum gv_span_end {
+    GV_SPAN_ENDED,
+    GV_SPAN_END_LOST,    /* markers were lost there, and its end may be among them */
+    GV_SPAN_STILL_OPEN,  /* the capture ended, or too many other spans were open */
+    GV_SPAN_THREAD_DIED, /* never of a shared span, which another thread may end */
+};
+
+/* From one marker to another. */
+struct gv_span {
+    const char *name;           /* not escaped; valid only while the span is being handled */
+    const struct gv_task *task; /* who began it, or else who ended it; may be NULL */
+    uint64_t from;
+    uint64_t to;
+    uint32_t depth; /* how many spans its thread had open around it */
+    bool shared;
+    bool has_begin; /* if not, `from` is `to` */
+    enum gv_span_end end;
+};
+
+static inline bool gv_span_is_unfinished(const struct gv_span *span)
+{
+    return span->end == GV_SPAN_STILL_OPEN || span->end == GV_SPAN_THREAD_DIED;
+}
+
+/* Those who are given each item of a type. */
+#define GV_SUBSCRIBERS(type)                           \
+    GV_VECTOR(struct {                                 \
+        void (*take)(void *context, const type *item); \
+        void *context;                                 \
+    })
+
+#define GV_SUBSCRIBE(subscribers, function, its_context)                         \
+    do {                                                                         \
+        __typeof__(*(subscribers)->items) subscriber_ = {function, its_context}; \
+        if (subscriber_.take)                                                    \
+            GV_PUSH(subscribers, subscriber_);                                   \
+    } while (0)
+
+#define GV_PUBLISH(subscribers, item)                                              \
+    do {                                                                           \
+        for (size_t i_ = 0; i_ < (subscribers)->count; i_++)                       \
+            (subscribers)->items[i_].take((subscribers)->items[i_].context, item); \
+    } while (0)
+
+struct gv_subscribers {
+    GV_SUBSCRIBERS(struct gv_slice) slices;
+    GV_SUBSCRIBERS(struct gv_interval) intervals;
+    GV_SUBSCRIBERS(struct gv_wait) waits;
+    GV_SUBSCRIBERS(struct gv_wait) range_waits; /* who are dropped where the selected time ends */
+    GV_SUBSCRIBERS(struct gv_span) spans;
+
+    /* The index, which is given only what began before its last checkpoint. */
+    uint64_t checkpoint_time;
+    GV_SUBSCRIBERS(struct gv_slice) crossing_slices;
+    GV_SUBSCRIBERS(struct gv_interval) crossing_intervals;
+};
+
+static inline void gv_publish_slice(const struct gv_subscribers *to, const struct gv_slice *slice)
+{
+    GV_PUBLISH(&to->slices, slice);
+    if (GV_UNLIKELY(slice->from < to->checkpoint_time))
+        GV_PUBLISH(&to->crossing_slices, slice);
+}
+
+static inline void gv_publish_interval(const struct gv_subscribers *to,
+                                       const struct gv_interval *interval)
+{
+    GV_PUBLISH(&to->intervals, interval);
+    if (GV_UNLIKELY(interval->from < to->checkpoint_time))
+        GV_PUBLISH(&to->crossing_intervals, interval);
+}
+
+static inline void gv_subscribers_clear(struct gv_subscribers *subscribers)
+{
+    GV_RELEASE(&subscribers->slices);
+    GV_RELEASE(&subscribers->intervals);
+    GV_RELEASE(&subscribers->waits);
+    GV_RELEASE(&subscribers->range_waits);
+    GV_RELEASE(&subscribers->spans);
+    GV_RELEASE(&subscribers->crossing_slices);
+    GV_RELEASE(&subscribers->crossing_intervals);
+}

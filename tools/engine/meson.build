@@ -1,0 +1,13 @@
+tools_sources += files(
+  'binaries.c',
+  'cache.c',
+  'forget.c',
+  'gap_queue.c',
+  'index.c',
+  'index_file.c',
+  'query.c',
+  'slices.c',
+  'source.c',
+  'spans.c',
+  'states.c',
+)

@@ -1,0 +1,62 @@
+/* A SOURCE: a file of any format that has an importer, standard input, or a board. query.h reads
+ * it. */
+#pragma once
+
+#include "tools/engine/index.h"
+#include "tools/import/importer.h"
+
+struct gv_source_setup {
+    const char *name; /* as the user wrote it; borrowed */
+    /* For a TARGET; with no `options`, the name is a file's. A file refuses options that were
+     * given, a join and a command. */
+    const struct gv_options *options;
+    uint32_t join;
+    struct gv_launch launch;
+    int wake_fd;          /* see gv_link_new; a stream on standard input is read on to its end */
+    const char *snapshot; /* read this snapshot of the TARGET, and no capture; or NULL */
+    bool is_target;       /* even if a file has that name */
+    const char *title;    /* what messages call a file, if not its name; borrowed */
+};
+
+struct gv_source {
+    const char *name;
+    struct gv_model model;
+    struct gv_link *link;   /* NULL for a file */
+    struct gv_link *origin; /* of a snapshot that was fetched into one */
+    struct gv_input file;
+
+    const struct gv_importer *importer;
+    void *importer_state;
+    struct gv_import import;
+
+    /* Whether it is a file whose epochs can be read alone. Only such a source takes several
+     * queries. */
+    bool seekable;
+    struct gv_index index;
+    const struct gv_query *first_pass; /* the query that is making the index, or NULL */
+
+    /* These may be changed before the first query. */
+    size_t threads; /* that decode a seekable source */
+    bool cached;    /* its index is looked for in the cache, and kept there */
+};
+
+/* Whether a SOURCE names a board, and not a file or standard input. */
+bool gv_source_is_target(const char *name);
+
+/* Returns once the model has its opening. */
+struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_error *error);
+void gv_source_free(struct gv_source *source);
+GV_DEFINE_AUTO(struct gv_source, gv_source_free)
+
+/*
+ * Has the importer read a little more, and returns as its `read` does. At the end it finishes the
+ * model. Queries call this.
+ */
+int gv_source_read(struct gv_source *source, int timeout_ms, struct gv_error *error);
+
+/*
+ * Reads all of a seekable source but its samples into the model, until `deadline` by gv_now.
+ * Returns 1 if more could be read at once, 0 if not, or -1. A query does this itself, so only a
+ * caller that must stay responsive needs to, or one that has set `import.growing`.
+ */
+int gv_source_scan(struct gv_source *source, uint64_t deadline, struct gv_error *error);
