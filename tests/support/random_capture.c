@@ -88,7 +88,8 @@ static uint16_t add_type(struct gv_builder *made, char *name, Gv__EventType__Kin
 static void record_task(struct board *board, Gv__TaskRecord__Kind kind, const struct thread *thread)
 {
     char comm[] = {'t', (char)('0' + below(board, 5)), '\0'};
-    gv_builder_task(&board->made, kind, board->now, pid_of(thread), thread->tid, comm);
+    gv_builder_task(&board->made, kind, board->now, pid_of(thread), thread->tid,
+                    kind == GV__TASK_RECORD__KIND__EXIT ? NULL : comm);
 }
 
 static void open_board(struct board *board)
@@ -196,6 +197,8 @@ static void fork_again(struct board *board)
     *thread = (struct thread){.tid = thread->tid, .state = RUNNABLE};
     if (!(board->partial && once_in(board, 10)))
         record_task(board, GV__TASK_RECORD__KIND__FORK, thread);
+    if (once_in(board, 2))
+        record_task(board, GV__TASK_RECORD__KIND__RENAME, thread);
 }
 
 static void read_counters(struct board *board, uint32_t cpu)
