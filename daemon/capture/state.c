@@ -37,7 +37,7 @@ struct gv_state {
     struct gv_map tasks;
     struct gv_map processes;
     GV_VECTOR(struct gv_buffer) hotplugs; /* by CPU: its last Hotplug message, packed */
-    struct gv_buffer names;               /* frames */
+    struct gv_kept_names names;
     uint64_t scan_time;
     uint64_t folds;
     size_t size;
@@ -251,7 +251,7 @@ static int take_frame(struct gv_state *state, const struct gv_frame *frame, stru
     if (frame->type == GV_FRAME_HOTPLUG)
         return take_hotplug(state, frame, arena, error);
     if (frame->type == GV_FRAME_NAMES)
-        return gv_names_keep(&state->names, frame, error);
+        return gv_kept_names_add(&state->names, frame, error);
     if (frame->type != GV_FRAME_SIDE_BAND)
         return 0;
     *message = gv_message_read(frame, &gv__side_band__descriptor, arena, error);
@@ -293,7 +293,10 @@ int gv_state_fold(struct gv_state *state, struct gv_bytes frames, struct gv_erro
             apply(state, &records, &arena);
     }
     apply(state, &records, &arena);
-    return bury(state) ? 0 : gv_fail_memory(error);
+    if (!bury(state))
+        return gv_fail_memory(error);
+    gv_kept_names_trim(&state->names, &state->processes);
+    return 0;
 }
 
 static void pack_task(const struct task *task, struct gv_buffer *packed)
@@ -329,7 +332,7 @@ static int flush(struct gv_buffer *packed, size_t from_size, struct gv_buffer *o
 
 int gv_state_write(const struct gv_state *state, struct gv_buffer *out, struct gv_error *error)
 {
-    gv_buffer_append(out, state->names.data, state->names.size);
+    gv_kept_names_write(&state->names, out);
     GV_EACH (hotplug, &state->hotplugs)
         if (hotplug->size &&
             gv_message_write_packed(out, GV_FRAME_HOTPLUG, 0, gv_buffer_bytes(hotplug), error) < 0)
@@ -383,6 +386,6 @@ void gv_state_free(struct gv_state *state)
     GV_EACH (hotplug, &state->hotplugs)
         gv_buffer_clear(hotplug);
     GV_RELEASE(&state->hotplugs);
-    gv_buffer_clear(&state->names);
+    gv_kept_names_clear(&state->names);
     free(state);
 }

@@ -13,7 +13,7 @@ enum {
 
 #define POLL_TIME GV_SECOND
 #define CHUNK_SIZE (256 * GV_KIB)
-#define MOST_BYTES (256 * GV_MIB)
+#define MOST_BYTES (256 * GV_MIB) /* of each process */
 
 void gv_jit_maps_clear(struct gv_jit_maps *maps)
 {
@@ -95,7 +95,7 @@ static bool read_lines(struct gv_jit_maps *maps, struct gv_jit_process *process)
 {
     struct stat status;
     GV_SCOPED(gv_close) int fd = open_map(process, &status);
-    if (fd < 0 || maps->total >= MOST_BYTES)
+    if (fd < 0 || process->total >= MOST_BYTES)
         return false;
     if (status.st_ino != process->inode || status.st_size < process->offset)
         process->offset = 0;
@@ -110,7 +110,7 @@ static bool read_lines(struct gv_jit_maps *maps, struct gv_jit_process *process)
     bool full = (size_t)size == CHUNK_SIZE;
     size_t used = whole || !full ? whole : CHUNK_SIZE;
     process->offset += (off_t)used;
-    maps->total += used;
+    process->total += used;
 
     Gv__JitLines lines = GV__JIT_LINES__INIT;
     lines.pid = process->pid;
@@ -120,24 +120,30 @@ static bool read_lines(struct gv_jit_maps *maps, struct gv_jit_process *process)
     return full;
 }
 
+/* Reads a chunk of each process's map in turn, so that no map can keep the others waiting. */
 static void run_poll(struct gv_job *job)
 {
     struct gv_jit_maps *maps = GV_CONTAINER(job, struct gv_jit_maps, errand.job);
-    maps->more = false;
-    for (size_t i = maps->processes.count; i-- > 0 && !maps->more;) {
-        struct gv_jit_process *process = &maps->processes.items[i];
+    if (!maps->unvisited) {
+        maps->unvisited = maps->processes.count;
+        maps->more = false;
+    }
+    while (maps->unvisited && maps->packed.size < CHUNK_SIZE) {
+        struct gv_jit_process *process = &maps->processes.items[--maps->unvisited];
         char path[32];
         snprintf(path, sizeof(path), "/proc/%d", process->pid);
         bool gone = access(path, F_OK) < 0;
         if (!process->inner_pid)
             meet(process);
-        maps->more = read_lines(maps, process);
-        if (gone && !maps->more) {
+        bool more = read_lines(maps, process);
+        if (gone && !more) {
             gv_close(&process->folder);
             *process = maps->processes.items[--maps->processes.count];
         }
-        maps->more |= maps->packed.size >= CHUNK_SIZE;
+        maps->more |= more;
     }
+    /* A pass in several jobs is followed by another, which has what was added meanwhile. */
+    maps->more |= maps->unvisited > 0;
 }
 
 static void on_polled(struct gv_job *job)

@@ -12,6 +12,7 @@ struct gv_jit_process {
     int folder; /* its /tmp, kept so that a file written at exit is found; or -1 */
     ino_t inode;
     off_t offset; /* of the first line that was not sent */
+    size_t total; /* the bytes that were read */
 };
 
 /* Set `errand.owner`, and leave the rest zero. */
@@ -25,8 +26,8 @@ struct gv_jit_maps {
     /* The worker's, while it runs. */
     GV_VECTOR(struct gv_jit_process) processes;
     struct gv_buffer packed; /* a Names message */
-    size_t total;
-    bool more; /* it stopped at the limit for one message */
+    size_t unvisited;        /* the first so many processes have yet to be read in this pass */
+    bool more;               /* the next job is due at once */
 };
 
 void gv_jit_maps_clear(struct gv_jit_maps *maps);

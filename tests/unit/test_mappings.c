@@ -1,4 +1,4 @@
-/* What the daemon remembers of processes that map code without end. */
+/* What the daemon remembers of processes that map or generate code without end. */
 #include "tests/support/unit.h"
 
 #include "daemon/capture/state.h"
@@ -100,11 +100,73 @@ static void test_only_those_that_map_without_end_lose_mappings(void **unused)
     assert_int_equal(told[3].newest, REMAPS - 1);
 }
 
+/* Folds in an epoch with JIT lines that do not compress, and that begin with `number`. */
+static void name_code(struct gv_state *state, int32_t pid, uint8_t number, size_t size)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer frames = {0};
+    GV_AUTO(free) uint8_t *text = malloc(size);
+    struct gv_error error;
+    assert_non_null(text);
+    for (size_t i = 0; i < size; i++)
+        text[i] = i ? (uint8_t)random() : number;
+    Gv__JitLines lines = GV__JIT_LINES__INIT, *list = &lines;
+    Gv__Names names = GV__NAMES__INIT;
+    lines.pid = pid;
+    lines.text = (ProtobufCBinaryData){.len = size, .data = text};
+    names.n_jit_lines = 1;
+    names.jit_lines = &list;
+    assert_int_equal(gv_message_write(&frames, GV_FRAME_NAMES, 1, &names.base, &error), 0);
+    assert_int_equal(gv_state_fold(state, gv_buffer_bytes(&frames), &error), 0);
+}
+
+static void test_only_a_jit_that_names_without_end_loses_names(void **unused)
+{
+    enum {
+        EARLY = 1,
+        ENDLESS,
+        LATE,
+        DEAD,
+        CHUNKS = 200,
+        CHUNK = 50000
+    };
+    struct gv_state *state = gv_state_new();
+    for (int32_t pid = EARLY; pid <= LATE; pid++)
+        map_pages(state, pid, 1, PAGE);
+    name_code(state, EARLY, 0, CHUNK);
+    name_code(state, DEAD, 0, CHUNK);
+    for (int i = 0; i < CHUNKS; i++)
+        name_code(state, ENDLESS, (uint8_t)i, CHUNK);
+    for (int i = 0; i < 10; i++)
+        name_code(state, LATE, (uint8_t)i, CHUNK);
+
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    struct gv_error error;
+    struct told told[DEAD + 1] = {0};
+    assert_int_equal(gv_state_write(state, &out, &error), 0);
+    gv_state_free(state);
+    assert_in_range(out.size, GV_MIB, 2 * GV_MIB + GV_KIB);
+    struct gv_bytes frames = gv_buffer_bytes(&out);
+    for (struct gv_frame frame; gv_frame_take(&frames, &frame) && frame.type == GV_FRAME_NAMES;) {
+        const Gv__Names *names = gv_message_read(&frame, &gv__names__descriptor, &arena, &error);
+        assert_true(names && names->n_jit_lines == 1);
+        struct told *process = &told[names->jit_lines[0]->pid];
+        uint8_t number = names->jit_lines[0]->text.data[0];
+        assert_true(process->count++ ? number > process->newest : number == 0);
+        process->newest = number;
+    }
+    assert_int_equal(told[EARLY].count, 1);
+    assert_int_equal(told[LATE].count, 10);
+    assert_int_equal(told[DEAD].count, 0);
+    assert_int_equal(told[ENDLESS].newest, CHUNKS - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_mapping_one_address_again_loses_nothing),
         cmocka_unit_test(test_only_those_that_map_without_end_lose_mappings),
+        cmocka_unit_test(test_only_a_jit_that_names_without_end_loses_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
