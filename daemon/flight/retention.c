@@ -3,6 +3,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "common/map.h"
+
 struct gv_firing_cause gv_firing_cause_of(const Gv__Firing *firing)
 {
     uint32_t uid = firing->marker_owner_case ? firing->uid : 0;
@@ -36,17 +38,19 @@ static void holdings_clear(struct holdings *holdings)
 
 static bool count_holdings(const struct gv_retention *retention, struct holdings *holdings)
 {
+    GV_SCOPED(gv_map_clear) struct gv_map by_cause = {0};
+    if (!GV_RESERVE(&holdings->list, retention->saved.count))
+        return false;
     GV_EACH (saved, &retention->saved) {
         if (saved->evicted)
             continue;
-        size_t at = 0;
-        while (at < holdings->list.count &&
-               holdings->list.items[at].cause.hash != saved->cause.hash)
-            at++;
-        if (at == holdings->list.count &&
-            !GV_PUSH(&holdings->list, (struct holding){.cause = saved->cause, .oldest = saved}))
-            return false;
-        struct holding *holding = &holdings->list.items[at];
+        struct holding *holding = gv_map_get(&by_cause, saved->cause.hash);
+        if (!holding) {
+            holding = &holdings->list.items[holdings->list.count++];
+            *holding = (struct holding){.cause = saved->cause, .oldest = saved};
+            if (!gv_map_put(&by_cause, saved->cause.hash, holding))
+                return false;
+        }
         holding->count++;
         holding->size += saved->size;
         holding->newest_size = saved->size;
