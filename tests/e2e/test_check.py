@@ -121,14 +121,6 @@ def test_a_filter_means_the_same_on_the_board_and_in_a_file(gav):
 
 
 @pytest.mark.usefixtures("two_cpus")
-def test_the_stacks_of_migrations(tmp_path):
-    page = tmp_path / "moves.html"
-    text = gavial("migrate", "local", "-g", "--flame-graph", page, "--filter", 'comm ~ "hop*"',
-                  "--", *HOP).stdout
-    assert "set_task_cpu" in text and "set_task_cpu" in page.read_text()
-
-
-@pytest.mark.usefixtures("two_cpus")
 def test_a_mover_outside_the_scope_is_given_no_stack(tmp_path):
     # A running thread that changes its own affinity is moved by a migration thread.
     done = gavial("migrate", "local", "-g", "--detail", "--flame-graph", tmp_path / "moves.html",

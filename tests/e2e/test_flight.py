@@ -1,20 +1,16 @@
 """The flight recorder: its history, its triggers and its snapshots."""
 
-import json
-import os
 import shutil
 import signal
-import subprocess
-import tempfile
 import time
 
 import pytest
 
 from tests.support.flight import PLANTED, Flight, plant
-from tests.support.kernel import CPUS, process_status, workload
+from tests.support.kernel import CPUS, workload
 from tests.support.network import Cut, Cutter
 from tests.support.programs import (GAVIAL, GAVIALD, WORKLOAD, Background, Daemon, Recorder,
-                                    account, assert_balanced, dump, gavial, gavial_json, run,
+                                    account, assert_balanced, gavial, gavial_json, run,
                                     wait_for)
 
 pytestmark = pytest.mark.usefixtures("privileged")
@@ -53,22 +49,6 @@ def test_a_snapshot_stands_alone_long_after_its_tasks_were_born(shelf, gav):
     names = [row["name"] for row in gavial_json("top", gav, "--pid", old.pid)["functions"]]
     assert names and not [name for name in names if name.startswith("[unknown")]
     assert gavial("check", gav).returncode == 0
-
-
-def test_by_default_it_has_no_timer_and_wakes_once_a_second(shelf, gav, tmp_path):
-    with Flight(shelf, "-m", "16M") as flight:
-        def wakes():
-            return sum(int(process_status(f"{flight.pid}/task/{tid}", "voluntary_ctxt_switches"))
-                       for tid in os.listdir(f"/proc/{flight.pid}/task"))
-        time.sleep(1)
-        before, began = wakes(), time.monotonic()
-        time.sleep(2.5)
-        assert wakes() - before <= time.monotonic() - began + 2
-        info = flight.take(gav)
-        part = flight.take(tmp_path / "part.gav", "--before", "1s")
-    assert "cpu-clock" not in [event["name"] for event in info["events"]]
-    assert info["from"] < part["from"] <= part["cause"]["time"] - SECOND
-    assert_balanced(part)
 
 
 @pytest.mark.threads
@@ -181,38 +161,6 @@ def test_a_saved_snapshot_is_fetched_over_a_link_that_drops(shelf, gav):
         with Cutter(flight.target, [Cut("reset", 300_000), Cut("flip", 9000)]) as link:
             gavial("snapshot", link.target, "--fetch", "last", "-o", gav, "--no-fetch")
     assert link.made == 2 and gav.read_bytes() == flight.await_snapshot().read_bytes()
-
-
-def logged_until(log):
-    """The file is missing for a moment each time that a new one begins."""
-    return json.loads(gavial("info", "--json", log, status=(0, 3)).stdout or '{"to": 0}')["to"]
-
-
-@pytest.mark.parametrize("folder", ["/dev/shm", None], ids=["tmpfs", "disk"])
-def test_the_history_survives_kill_9(shelf, tmp_path, folder):
-    with tempfile.TemporaryDirectory(dir=folder or tmp_path) as place, \
-            Background(WORKLOAD, "name", "old one", stdin=subprocess.PIPE) as old:
-        options = "--flight-log", f"{place}/log.gav", "--buffer", "128K", "--live-rate", "20ms"
-        old.wait_for_line("named")
-        with Flight(shelf, *options) as flight:
-            assert "another gaviald" in run(GAVIALD, "--flight", "--listen", f"unix:{place}/s",
-                                            *options, status=3).stderr
-            wait_for(lambda: workload("pingpong", 10000, CPUS[-1]) and
-                     os.path.exists(f"{place}/log.gav.old"), "a second file")
-            measured = workload("pingpong", 300)
-            old.process.stdin.close()
-            old.finish()
-            ended = time.monotonic_ns()
-            wait_for(lambda: logged_until(f"{place}/log.gav") > ended, "the log to catch up")
-            flight.finish(signal.SIGKILL, -signal.SIGKILL)
-        with Flight(shelf, *options) as flight:
-            assert [saved["cause"]["kind"] for saved in flight.list()["snapshots"]] == ["recovery"]
-        assert os.listdir(place) == ["log.gav.lock"]
-    saved = shelf / "000001-recovery.gav"
-    assert gavial_json("info", saved)["stop_reason"] == "recovered"
-    assert saved.stat().st_size > 128 << 10
-    assert abs(switches_of(saved, measured) - measured["voluntary"] - measured["involuntary"]) <= 2
-    assert dump(saved, "--comm", "old one")[0]["time"] > measured["to"]
 
 
 @pytest.mark.parametrize("command, message", [

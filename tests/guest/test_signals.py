@@ -107,3 +107,12 @@ def test_the_sandboxed_service_hears_other_users(arm64, service, tmp_path):  # n
     result = gavial_json("migrate", gav, *HOPPER)
     assert (result["basis"], result["total"], result["same_l2"]) == ("clusters", 1, None)
     assert "its clusters stand for" in gavial("migrate", gav).stdout
+
+
+def test_the_stacks_of_migrations(x86, tmp_path):  # noqa: F811
+    x86.compile(HOP)
+    page = tmp_path / "moves.html"
+    with serve(x86) as daemon, x86.spawn("sh -c 'while hop 0 1 2 3; do :; done'"):
+        text = gavial("migrate", daemon.target, "-d", "1s", "-g", "--flame-graph", page,
+                      *HOPPER).stdout
+    assert "set_task_cpu" in text and "set_task_cpu" in page.read_text()
