@@ -8,6 +8,7 @@
 
 #include "common/address.h"
 #include "common/file.h"
+#include "common/give_up.h"
 #include "common/log.h"
 #include "daemon/flight/recorder.h"
 #include "daemon/server/listener.h"
@@ -64,9 +65,8 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 {
     struct daemon *daemon = context;
     bool again = daemon->connections.closing;
-    /* Nothing else ends a write that is stuck. */
     if (again)
-        alarm(PARTING_SECONDS);
+        gv_give_up_after(PARTING_SECONDS);
     gv_listeners_clear(&daemon->listeners);
     /* The daemon of a local target shares its client's terminal, and so gets the user's Ctrl-C. */
     bool requested = number == SIGINT && daemon->settings->link_fd >= 0;

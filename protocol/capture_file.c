@@ -4,7 +4,11 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/free_memory.h"
 #include "common/log.h"
+
+/* The free memory is read again each time that a file in memory has grown by this much. */
+#define MEMORY_STEP (256 * GV_KIB)
 
 void gv_capture_file_clear(struct gv_capture_file *file)
 {
@@ -26,9 +30,24 @@ int gv_capture_file_tell(struct gv_capture_file *file, struct gv_error *error)
                    first.cure);
 }
 
+/* A tmpfs is often larger than the free memory, and the kernel would kill programs to fill it. */
+static int claim_memory(struct gv_capture_file *file, size_t size, struct gv_error *error)
+{
+    uint64_t held = file->outcome.size;
+    if (held + size <= file->allowed_size)
+        return 0;
+    uint64_t room = gv_memory_room_for_files(held);
+    file->allowed_size = held + GV_MIN(room, size + MEMORY_STEP);
+    if (size <= room)
+        return 0;
+    gv_fail(error, "%s is kept in memory, and may take only half of what is free", file->out.path);
+    return gv_cure(error, "write to a disk or to another machine, or record less");
+}
+
 static int put(struct gv_capture_file *file, struct gv_bytes bytes, struct gv_error *error)
 {
-    if (gv_outfile_write(&file->out, bytes, error) == 0)
+    if (claim_memory(file, bytes.size, error) == 0 &&
+        gv_outfile_write(&file->out, bytes, error) == 0)
         return 0;
     return file->readable && error->code != EPIPE ? gv_capture_file_tell(file, error) : -1;
 }
@@ -40,8 +59,10 @@ int gv_capture_file_open(struct gv_capture_file *file, struct gv_error *error)
     if (preamble.failed)
         return gv_fail_memory(error);
     file->outcome.size = preamble.size;
-    return gv_outfile_open(&file->out, error) < 0 ? -1
-                                                  : put(file, gv_buffer_bytes(&preamble), error);
+    if (gv_outfile_open(&file->out, error) < 0)
+        return -1;
+    file->allowed_size = gv_is_in_memory(file->out.fd) ? 0 : UINT64_MAX;
+    return put(file, gv_buffer_bytes(&preamble), error);
 }
 
 static int publish(struct gv_capture_file *file, struct gv_error *error)

@@ -5,6 +5,7 @@
  * - The file gets its name once it has the opening frames, so whatever has that name can be read.
  *   An earlier file becomes FILE.old only then.
  * - However it ends, a capture that others removed or replaced is saved again; see outfile.h.
+ * - A file of a tmpfs takes at most half of the free memory. Past that, writing fails.
  * - With `sync`, the opening is on the disk before the name, and the rest follows at that interval.
  *
  * Every call can block.
@@ -22,7 +23,8 @@ struct gv_capture_file {
     uint64_t sync; /* or 0, which leaves it to the kernel */
 
     struct gv_outcome outcome;
-    bool readable; /* it has the opening frames */
+    bool readable;         /* it has the opening frames */
+    uint64_t allowed_size; /* up to which the memory is known to have room for it */
     struct gv_syncer *syncer;
 };
 

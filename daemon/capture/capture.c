@@ -1,6 +1,7 @@
 #include "daemon/capture/capture.h"
 
 #include "common/clock.h"
+#include "common/free_memory.h"
 #include "daemon/capture/memory.h"
 #include "daemon/capture/private.h"
 #include "daemon/system/board.h"
@@ -233,7 +234,8 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
         !(capture->journal.judge = gv_judge_new(triggers, capture->plan, error)))
         return -1;
     capture->hotplug = gv_hotplug_new(capture->setup.base, on_hotplug, capture, error);
-    if (!capture->hotplug || gv_cpus_enable(capture->cpus, error) < 0)
+    if (!capture->hotplug || gv_cpus_enable(capture->cpus, error) < 0 ||
+        gv_cpus_note_unsure(capture->cpus, capture->plan, error) < 0)
         return -1;
     Gv__Clocks clocks = gv_board_clocks();
     Gv__Summary summary = capture->summary;

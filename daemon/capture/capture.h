@@ -26,6 +26,7 @@ struct gv_consumer {
     void (*fired)(struct gv_consumer *consumer, const Gv__Firing *firing);
     struct gv_capture *capture; /* NULL while it is not attached */
     bool owner;                 /* the capture stops when its owner leaves */
+    bool writes_to_memory;      /* what it reads goes into a file of a tmpfs */
     struct gv_log_cursor cursor;
     /* If set, it may go back to here, so the log keeps what follows for as long as that fits. */
     const struct gv_log_cursor *fallback;

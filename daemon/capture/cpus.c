@@ -3,9 +3,12 @@
 #include <errno.h>
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "daemon/capture/counters.h"
 #include "daemon/capture/drain.h"
 #include "daemon/system/topology.h"
+
+#define MOST_UNSURE_NAMED 8
 
 enum standing {
     OFFLINE,
@@ -118,6 +121,42 @@ static void record_exclusion(struct gv_watch *watch, uint64_t time)
         gv_watch_open_gap(watch, &watch->exclusion, GV__GAP__REASON__EXCLUDED, time);
 }
 
+/* Describes the threads that may lack a watched CPU's events. Returns false if there are none. */
+static bool describe_unsure(const struct cpu *cpu, struct gv_error *doubt)
+{
+    const struct gv_tids *unsure = &cpu->watch.group->unsure;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer ids = {0};
+    for (size_t i = 0; i < GV_MIN(unsure->list.count, MOST_UNSURE_NAMED); i++)
+        gv_buffer_printf(&ids, "%s%d", i ? ", " : "", unsure->list.items[i]);
+    gv_fail(doubt,
+            "threads were born while events were being opened for -p, so their samples and counts "
+            "on CPU %u may be missing (%zu: %s%s)",
+            cpu->watch.cpu, unsure->list.count, ids.size ? (const char *)ids.data : "",
+            unsure->list.count > MOST_UNSURE_NAMED ? ", ..." : "");
+    gv_cure(doubt, "capture again, or follow the program with -G or --command-only");
+    return unsure->list.count;
+}
+
+/* The attrs were written long ago, so the doubt goes with the gap in which the CPU starts. */
+static void record_unsure(struct cpu *cpu)
+{
+    struct gv_error doubt;
+    if (!describe_unsure(cpu, &doubt))
+        return;
+    gv_watch_begin_absence(&cpu->watch, GV__GAP__REASON__STARTING, cpu->enabled_at, &doubt);
+    gv_log_problem(GV_LOG_WARNING, doubt.cause, doubt.cure);
+}
+
+int gv_cpus_note_unsure(const struct gv_cpus *cpus, struct gv_plan *plan, struct gv_error *error)
+{
+    struct gv_error doubt;
+    GV_EACH (cpu, &cpus->all)
+        if (*cpu && (*cpu)->standing == WATCHED && describe_unsure(*cpu, &doubt) &&
+            gv_plan_note(plan, &doubt, error) < 0)
+            return -1;
+    return 0;
+}
+
 static void run_open(struct gv_job *job)
 {
     struct cpu *cpu = GV_CONTAINER(job, struct cpu, open_job);
@@ -148,10 +187,12 @@ static void on_opened(struct gv_job *job)
     } else {
         if (cpu->standing == OPEN)
             enable(cpu);
-        if (cpu->standing == WATCHED)
+        if (cpu->standing == WATCHED) {
+            record_unsure(cpu);
             gv_counters_begin(&cpu->watch, cpu->enabled_at);
-        else
+        } else {
             record_absence(cpu, gv_now());
+        }
         /* It may have come and gone again while it was being opened. */
         if (cpu->standing != FAILED && cpu->error.code != ENODEV)
             gv_cpus_review(cpus, (int)cpu->watch.cpu);

@@ -25,6 +25,8 @@ bool gv_cpus_busy(const struct gv_cpus *cpus);
 
 /* After `opened`. Fails if no CPU has a group. */
 int gv_cpus_enable(struct gv_cpus *cpus, struct gv_error *error);
+/* Then adds a note to the plan's attrs for each CPU whose events some threads may lack. */
+int gv_cpus_note_unsure(const struct gv_cpus *cpus, struct gv_plan *plan, struct gv_error *error);
 /* Once the journal has an epoch: records the CPUs that are missing from the start. */
 void gv_cpus_begin(struct gv_cpus *cpus, uint64_t start_time);
 

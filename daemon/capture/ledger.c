@@ -1,6 +1,7 @@
 #include "daemon/capture/ledger.h"
 
 #include "common/clock.h"
+#include "common/free_memory.h"
 #include "daemon/system/board.h"
 
 void gv_ledger_init(struct gv_ledger *ledger, struct gv_journal *journal)
@@ -20,7 +21,7 @@ static Gv__Ledger *make(struct gv_ledger *ledger, bool settled, struct gv_arena 
     cost->user_ns = gv_timeval_ns(usage.ru_utime) - gv_timeval_ns(ledger->usage_before.ru_utime);
     cost->system_ns = gv_timeval_ns(usage.ru_stime) - gv_timeval_ns(ledger->usage_before.ru_stime);
     /* getrusage's peak would include whatever program the daemon was exec'd from. */
-    cost->peak_memory = gv_board_memory("/proc/self/status", "VmHWM");
+    cost->peak_memory = gv_memory_line("/proc/self/status", "VmHWM");
     cost->rounds = ledger->rounds;
 
     message->time = gv_now();

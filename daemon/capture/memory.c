@@ -2,23 +2,21 @@
 
 #include "common/units.h"
 #include "daemon/capture/private.h"
-#include "daemon/system/board.h"
-#include "daemon/system/cgroups.h"
 
 /* A flight recorder keeps its log in memory, and in up to two files in /run as well. */
 #define FLIGHT_COPIES 3
 #define SMALLEST_DEFAULT_RING (64 * GV_KIB)
 
-uint64_t gv_memory_available(void)
-{
-    uint64_t board = gv_board_memory("/proc/meminfo", "MemAvailable") ?: UINT64_MAX;
-    uint64_t cgroup = gv_cgroup_memory_left();
-    return GV_MIN(board, cgroup);
-}
-
+/* A one-shot capture's file is written only when its buffer is full, so both must fit at once. */
 static uint64_t copies(const struct gv_capture *capture)
 {
-    return capture->options.flight ? FLIGHT_COPIES : 1;
+    if (capture->options.flight)
+        return FLIGHT_COPIES;
+    uint64_t count = 1;
+    const struct gv_consumer *consumer;
+    LIST_FOREACH (consumer, &capture->consumers, link)
+        count += capture->options.one_shot && consumer->writes_to_memory;
+    return count;
 }
 
 /* What a capture has taken so far, and the most that it may take. */
@@ -38,13 +36,6 @@ static struct claim claim_of(const struct gv_capture *capture)
         .taken = log + (capture->phase == GV_PHASE_RUNNING ? capture->rings_size : 0),
         .most = capture->rings_size + copies(capture) * capture->options.buffer,
     };
-}
-
-static int note(struct gv_plan *plan, const struct gv_error *text, struct gv_error *error)
-{
-    Gv__Problem *problem =
-        GV_MESSAGE_ADD(plan->attrs, notes, &gv__problem__descriptor, &plan->arena);
-    return gv_problem_set(problem, text, &plan->arena) ? 0 : gv_fail_memory(error);
 }
 
 int gv_memory_fit(struct gv_capture *capture, uint64_t available, struct gv_error *error)
@@ -86,5 +77,5 @@ int gv_memory_fit(struct gv_capture *capture, uint64_t available, struct gv_erro
             gv_format_size(available).text, beside);
     gv_cure(&text, "%s", cure);
     capture->options.buffer = fitted;
-    return note(plan, &text, error);
+    return gv_plan_note(plan, &text, error);
 }

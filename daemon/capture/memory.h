@@ -6,10 +6,6 @@
 
 #include "daemon/capture/registry.h"
 
-/* Returns what the daemon can still allocate, on the board and within its cgroup's limits, or
- * UINT64_MAX if the kernel does not tell. It may block. */
-uint64_t gv_memory_available(void);
-
 /*
  * Once a capture has its plan, and before its rings are mapped: shrinks its default rings, lowers
  * its --buffer with a note in its attrs, and records its claim. Fails if even the smallest buffer

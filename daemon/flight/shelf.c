@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "common/file.h"
+#include "common/free_memory.h"
 #include "common/units.h"
 #include "protocol/message.h"
 
@@ -55,13 +56,17 @@ static uint64_t evict(struct visit *visit, enum gv_shortage shortage)
     return victim->size;
 }
 
-/* A file system that reports no size, such as ramfs, has no limit. */
-static uint64_t disk_free(const struct gv_folder *folder)
+/* `size` is that of the snapshots. A file system that reports no size, such as ramfs, has no limit
+ * of its own. */
+static uint64_t disk_free(const struct gv_folder *folder, uint64_t size)
 {
+    int fd = dirfd(folder->directory);
+    uint64_t room = gv_is_in_memory(fd) ? gv_memory_room_for_files(size) : INT64_MAX;
     struct statvfs disk;
-    if (fstatvfs(dirfd(folder->directory), &disk) < 0 || !disk.f_blocks)
-        return INT64_MAX;
-    return (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+    if (fstatvfs(fd, &disk) < 0 || !disk.f_blocks)
+        return room;
+    uint64_t unused = (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+    return GV_MIN(room, unused);
 }
 
 static bool means_disk_full(int code)
@@ -107,7 +112,7 @@ int gv_shelf_begin(const struct gv_shelf *shelf, const Gv__Firing *cause, struct
         gv_fail(error, "it may displace none of the %zu saved ones", visit.count);
         return gv_cure(error, "raise gaviald's --max-snapshots");
     }
-    uint64_t disk = disk_free(&visit.folder) + visit.size;
+    uint64_t disk = disk_free(&visit.folder, visit.size) + visit.size;
     disk -= GV_MIN(disk, DISK_OVERHEAD);
     draft->disk_full = disk < shelf->space;
     draft->room = gv_retention_room(&visit.retention, GV_MIN(disk, shelf->space));
@@ -217,14 +222,15 @@ int gv_shelf_list(const struct gv_shelf *shelf, Gv__SnapshotReply *reply, struct
     if (open_redated(&folder, shelf, error) < 0)
         return -1;
     bool listed = true;
-    uint64_t largest = 0;
+    uint64_t largest = 0, size = 0;
     GV_EACH (file, &folder.unreadable)
         listed = listed && add_to_list(reply, file, arena);
     GV_EACH (file, &folder.own) {
         listed = listed && add_to_list(reply, file, arena);
         largest = GV_MAX(largest, file->size);
+        size += file->size;
     }
-    reply->disk_full = folder.directory && disk_free(&folder) < largest + DISK_OVERHEAD;
+    reply->disk_full = folder.directory && disk_free(&folder, size) < largest + DISK_OVERHEAD;
     return listed ? 0 : gv_fail_memory(error);
 }
 

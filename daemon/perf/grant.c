@@ -86,7 +86,7 @@ static int take_as_switches(struct gv_planner *planner, struct tep_event *event,
         struct gv_error note;
         gv_fail(&note, "only some switches are recorded, so run times are unknown");
         gv_cure(&note, "record " GV_SWITCH_NAME " without a filter or a period");
-        return gv_planner_note(planner, &note, error);
+        return gv_plan_note(planner->plan, &note, error);
     }
     planner->switch_leader = plan->events.count - 1;
     plan->switch_type = planned->type;
@@ -228,7 +228,7 @@ static int add_encodings(struct gv_planner *planner, const struct gv_event_spec 
         }
     }
     if (planner->plan->events.count > first)
-        return *note.cause ? gv_planner_note(planner, &note, error) : 0;
+        return *note.cause ? gv_plan_note(planner->plan, &note, error) : 0;
     if (*note.cause && encodings->list.count > 1)
         *error = note;
     return -1;

@@ -106,17 +106,23 @@ static struct gv_group *open_group(const struct gv_plan *plan, uint32_t cpu, boo
     return NULL;
 }
 
-static bool any_born(const struct gv_scope *scope, const struct gv_tids *before)
+/* Notes the threads of the scope that are not among those `before`. */
+static int find_newborn(const struct gv_scope *scope, const struct gv_tids *before,
+                        struct gv_group *group, struct gv_error *error)
 {
     GV_SCOPED(gv_tids_clear) struct gv_tids now = {0};
-    gv_scope_threads(scope, &now, &(struct gv_error){0});
+    if (gv_scope_threads(scope, &now, error) < 0)
+        return -1;
     GV_EACH (tid, &now.list)
-        if (!gv_tids_has(before, *tid))
-            return true;
-    return false;
+        if (!gv_tids_has(before, *tid) && !GV_PUSH(&group->unsure.list, *tid))
+            return gv_fail_memory(error);
+    return 0;
 }
 
-/* Nothing tells whether a thread that was born during the opening has inherited the events. */
+/*
+ * Nothing tells whether a thread that was born during the opening has inherited the events, and
+ * one that had would be counted twice if they were opened for it too.
+ */
 struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, bool at_start,
                               struct gv_error *error)
 {
@@ -125,9 +131,12 @@ struct gv_group *gv_group_new(const struct gv_plan *plan, uint32_t cpu, bool at_
         if (gv_scope_threads(&plan->scope, &threads, error) < 0)
             return NULL;
         struct gv_group *group = open_group(plan, cpu, at_start, &threads, error);
-        if (group)
-            *error = (struct gv_error){0};
-        if (!group || attempt == OPENING_ATTEMPTS || !any_born(&plan->scope, &threads))
+        if (!group || find_newborn(&plan->scope, &threads, group, error) < 0) {
+            gv_group_free(group);
+            return NULL;
+        }
+        *error = (struct gv_error){0};
+        if (attempt == OPENING_ATTEMPTS || !group->unsure.list.count)
             return group;
         gv_group_free(group);
     }
@@ -137,6 +146,7 @@ void gv_group_free(struct gv_group *group)
 {
     if (!group)
         return;
+    gv_tids_clear(&group->unsure);
     gv_ring_unmap(&group->ring);
     while (group->count)
         gv_close(&group->members[--group->count].fd);

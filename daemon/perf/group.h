@@ -21,6 +21,8 @@ enum gv_members {
 struct gv_group {
     struct gv_ring ring;
     bool before_exec; /* of the command that it follows */
+    /* The threads that were born during the last attempt to open it. They may lack its events. */
+    struct gv_tids unsure;
     size_t count;
     struct gv_member members[]; /* in the plan's order; one for each thread that it follows */
 };

@@ -65,7 +65,7 @@ static int add_switches(struct gv_planner *planner, const struct gv_wish *wish,
             return -1;
     } else if (plan->abilities.whole_board) {
         gv_context(&note, "switches are recorded without their states and priorities");
-        if (gv_planner_note(planner, &note, error) < 0)
+        if (gv_plan_note(planner->plan, &note, error) < 0)
             return -1;
         plan->switch_note = plan->attrs->notes[plan->attrs->n_notes - 1];
     }
@@ -81,7 +81,7 @@ static int add_timer(struct gv_planner *planner, uint32_t frequency, struct gv_e
         gv_fail(&note, "the timer runs at %u Hz, not %u, since the kernel would throttle it", most,
                 frequency);
         gv_cure(&note, "raise kernel.perf_event_max_sample_rate to twice the rate");
-        if (gv_planner_note(planner, &note, error) < 0)
+        if (gv_plan_note(planner->plan, &note, error) < 0)
             return -1;
         frequency = most;
     }
@@ -125,7 +125,7 @@ static int grant_wishes(struct gv_planner *planner, bool counters, struct gv_err
         else if (wish->asked)
             result = gv_planner_failed(planner, &wish->spec, &why, error);
         else
-            result = gv_planner_note(planner, &why, error);
+            result = gv_plan_note(planner->plan, &why, error);
         if (result < 0)
             return -1;
     }
@@ -157,7 +157,7 @@ static int add_events(struct gv_planner *planner, uint32_t frequency, struct gv_
         return 0;
     struct gv_error note;
     gv_fail(&note, "events that follow a process carry no count to audit; the scheduler's do");
-    return gv_planner_note(planner, &note, error);
+    return gv_plan_note(planner->plan, &note, error);
 }
 
 static int choose_cpus(struct gv_planner *planner, struct gv_error *error)
@@ -212,7 +212,7 @@ static int choose_scope(struct gv_planner *planner, pid_t command, struct gv_err
     if (plan->abilities.whole_board) {
         if (follow(planner, options->command_only ? command : 0, error) < 0)
             return -1;
-        return gv_scan_check(&note) < 0 ? gv_planner_note(planner, &note, error) : 0;
+        return gv_scan_check(&note) < 0 ? gv_plan_note(planner->plan, &note, error) : 0;
     }
     note = plan->abilities.limit;
     if (options->cgroup || (!command && !options->pids.count)) {
@@ -225,7 +225,7 @@ static int choose_scope(struct gv_planner *planner, pid_t command, struct gv_err
         return -1;
     gv_context(&note, "only the %s is captured%s", options->pids.count ? "process" : "command",
                plan->abilities.kernel ? "" : ", and only its user code is sampled");
-    return gv_planner_note(planner, &note, error);
+    return gv_plan_note(planner->plan, &note, error);
 }
 
 static size_t wanted_ring_size(const struct gv_plan *plan)

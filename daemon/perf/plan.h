@@ -73,6 +73,9 @@ struct gv_plan *gv_plan_new(const struct gv_options *options, pid_t command,
 void gv_plan_free(struct gv_plan *plan);
 GV_DEFINE_AUTO(struct gv_plan, gv_plan_free)
 
+/* Adds a note to the attrs, which readers show as a warning. Only while no worker has the plan. */
+int gv_plan_note(struct gv_plan *plan, const struct gv_error *note, struct gv_error *error);
+
 static inline bool gv_plan_has_cpu(const struct gv_plan *plan, uint32_t cpu)
 {
     return !plan->cpus.words.count || gv_cpuset_has(&plan->cpus, cpu);

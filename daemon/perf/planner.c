@@ -57,9 +57,8 @@ int gv_plan_open(const struct gv_plan *plan, const struct gv_planned *planned, p
                    planned->name);
 }
 
-int gv_planner_note(struct gv_planner *planner, const struct gv_error *note, struct gv_error *error)
+int gv_plan_note(struct gv_plan *plan, const struct gv_error *note, struct gv_error *error)
 {
-    struct gv_plan *plan = planner->plan;
     Gv__Problem *problem =
         GV_MESSAGE_ADD(plan->attrs, notes, &gv__problem__descriptor, &plan->arena);
     return gv_problem_set(problem, note, &plan->arena) ? 0 : gv_fail_memory(error);
@@ -79,12 +78,12 @@ int gv_planner_failed(struct gv_planner *planner, const struct gv_event_spec *sp
             return gv_fail_memory(error);
     }
     if (planner->failures <= GV_MAX_FAILURES_NOTED)
-        return gv_planner_note(planner, why, error);
+        return gv_plan_note(planner->plan, why, error);
     if (planner->failures > GV_MAX_FAILURES_NOTED + 1)
         return 0;
     struct gv_error more;
     gv_fail(&more, "more events failed, from %s on", spec->name);
-    return gv_planner_note(planner, &more, error);
+    return gv_plan_note(planner->plan, &more, error);
 }
 
 enum gv_reach gv_planner_scoped(const struct gv_planner *planner)

@@ -37,8 +37,6 @@ struct gv_planner {
 
 /* planner.c */
 
-int gv_planner_note(struct gv_planner *planner, const struct gv_error *note,
-                    struct gv_error *error);
 /* Records that an event that was asked for cannot be had. Fails only for want of memory. */
 int gv_planner_failed(struct gv_planner *planner, const struct gv_event_spec *spec,
                       const struct gv_error *why, struct gv_error *error);

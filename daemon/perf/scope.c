@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "common/cgroup_tree.h"
 #include "common/file.h"
-#include "daemon/system/cgroups.h"
 
 enum {
     DEEPEST_CGROUP = 32,

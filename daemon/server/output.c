@@ -1,7 +1,10 @@
 #include "daemon/server/output.h"
 
+#include <libgen.h>
 #include <sys/stat.h>
 
+#include "common/file.h"
+#include "common/free_memory.h"
 #include "daemon/system/service.h"
 
 static void give_up(struct gv_output *output)
@@ -54,6 +57,17 @@ static void on_written(struct gv_job *job)
     on_capture(&output->consumer);
 }
 
+/* Goes by the folder if there is no such file yet. */
+static bool leads_to_memory(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof(folder), "%s", path);
+    GV_SCOPED(gv_close) int fd = open(strcmp(path, "-") ? path : "/dev/stdout", O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        fd = open(dirname(folder), O_PATH | O_CLOEXEC);
+    return gv_is_in_memory(fd);
+}
+
 int gv_output_init(struct gv_output *output, const char *path, uint64_t sync,
                    struct gv_error *error)
 {
@@ -64,6 +78,7 @@ int gv_output_init(struct gv_output *output, const char *path, uint64_t sync,
     };
     struct stat status;
     bool is_fifo = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+    output->consumer.writes_to_memory = leads_to_memory(path);
     return is_fifo ? gv_capture_file_open(&output->file, error)
                    : gv_outfile_check(&output->file.out, error);
 }

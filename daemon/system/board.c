@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/free_memory.h"
 #include "daemon/system/time_namespace.h"
 #include "daemon/system/topology.h"
 #include "protocol/message.h"
@@ -43,15 +44,6 @@ bool gv_board_has_capability(int capability)
            sets[capability / 32].effective >> capability % 32 & 1;
 }
 
-uint64_t gv_board_memory(const char *path, const char *name)
-{
-    char text[4096];
-    gv_file_text(text, sizeof(text), "%s", path);
-    const char *line = strstr(text, name);
-    return line && line[strlen(name)] == ':' ? strtoull(line + strlen(name) + 1, NULL, 10) * GV_KIB
-                                             : 0;
-}
-
 static bool read_pmus(Gv__Summary *summary, struct gv_arena *arena)
 {
     GV_AUTO(closedir) DIR *folder = opendir(PMU_FOLDER);
@@ -81,7 +73,7 @@ int gv_board_describe(Gv__Summary *summary, struct gv_arena *arena, struct gv_er
     gv_file_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id");
 
     summary->page_size = (uint32_t)sysconf(_SC_PAGESIZE);
-    summary->memory = gv_board_memory("/proc/meminfo", "MemTotal");
+    summary->memory = gv_memory_line("/proc/meminfo", "MemTotal");
     summary->daemon_version = GV_VERSION;
     summary->daemon_pid = getpid();
     summary->daemon_word_size = sizeof(long);

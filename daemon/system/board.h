@@ -12,5 +12,3 @@ Gv__Clocks gv_board_clocks(void);
 bool gv_board_in_pid_namespace(void);
 /* `capability` is a CAP_ number. */
 bool gv_board_has_capability(int capability);
-/* A line such as "MemAvailable" of a file such as /proc/meminfo, in bytes; or 0. */
-uint64_t gv_board_memory(const char *path, const char *name);

@@ -1,8 +1,8 @@
 #include "daemon/system/cgroups.h"
 
 #include <limits.h>
-#include <mntent.h>
 
+#include "common/cgroup_tree.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "protocol/signals.h"
@@ -12,84 +12,6 @@ enum {
     MOST_FOLDERS = 4096,
     MOST_THREADS = 4096,
 };
-
-/* A version 1 tree that has the controller takes it from the unified one. */
-int gv_cgroup_tree(const char *controller, char *top, size_t size)
-{
-    GV_AUTO(fclose) FILE *mounts = fopen("/proc/self/mounts", "re");
-    struct mntent entry;
-    char strings[4096];
-    *top = '\0';
-    while (mounts && getmntent_r(mounts, &entry, strings, sizeof(strings))) {
-        bool own = !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, controller);
-        if (own || (!*top && !strcmp(entry.mnt_type, "cgroup2")))
-            snprintf(top, size, "%s", entry.mnt_dir);
-        if (own)
-            return 1;
-    }
-    return *top ? 2 : 0;
-}
-
-/* A line of /proc/self/cgroup reads "ID:CONTROLLERS:PATH", with no controllers in version 2. */
-static void find_own(const char *controller, int version, char *path, size_t size)
-{
-    char text[4096];
-    gv_file_text(text, sizeof(text), "/proc/self/cgroup");
-    *path = '\0';
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        char *controllers = strsep(&line, ":");
-        for (const char *name; line && (name = strsep(&controllers, ","));)
-            if (!strcmp(name, version == 1 ? controller : ""))
-                snprintf(path, size, "%s", line);
-    }
-}
-
-static uint64_t stat_line(const char *text, const char *key)
-{
-    const char *line = strstr(text, key);
-    return line ? strtoull(line + strlen(key), NULL, 10) : 0;
-}
-
-static uint64_t memory_left(const char *top, const char *path, int version)
-{
-    /* Past memory.high the kernel kills nobody, but it stalls the whole cgroup. */
-    static const char *const limits[] = {"memory.limit_in_bytes", "memory.max", "memory.high"};
-    uint64_t limit = UINT64_MAX;
-    char text[4096];
-    for (size_t i = 0; i < GV_LENGTH(limits); i++) {
-        char *end;
-        gv_file_text(text, sizeof(text), "%s%s/%s", top, path, limits[i]);
-        uint64_t value = strtoull(text, &end, 10);
-        limit = end == text ? limit : GV_MIN(limit, value);
-    }
-    if (limit == UINT64_MAX)
-        return limit;
-    uint64_t used = (uint64_t)gv_file_number(
-        0, "%s%s/%s", top, path, version == 1 ? "memory.usage_in_bytes" : "memory.current");
-    gv_file_text(text, sizeof(text), "%s%s/memory.stat", top, path);
-    uint64_t cache = stat_line(text, version == 1 ? "\ntotal_inactive_file " : "\ninactive_file ") +
-                     stat_line(text, version == 1 ? "\ntotal_active_file " : "\nactive_file ");
-    used -= GV_MIN(used, cache);
-    return limit - GV_MIN(limit, used);
-}
-
-uint64_t gv_cgroup_memory_left(void)
-{
-    char top[256], path[PATH_MAX];
-    int version = gv_cgroup_tree("memory", top, sizeof(top));
-    if (!version)
-        return UINT64_MAX;
-    find_own("memory", version, path, sizeof(path));
-    for (uint64_t least = UINT64_MAX;;) {
-        uint64_t left = memory_left(top, path, version);
-        least = GV_MIN(least, left);
-        char *slash = strrchr(path, '/');
-        if (!slash)
-            return least;
-        *slash = '\0';
-    }
-}
 
 void gv_quotas_clear(struct gv_quotas *quotas)
 {

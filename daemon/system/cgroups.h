@@ -1,15 +1,8 @@
-/* The board's cgroups, in either version of the tree. All of it may block. */
+/* The board's cgroups that have CPU quotas, in either version of the tree. All of it may block. */
 #pragma once
 
 #include "common/buffer.h"
 #include "common/vector.h"
-
-/* Finds where a controller's tree is mounted. Returns its version, or 0 if there is none. */
-int gv_cgroup_tree(const char *controller, char *top, size_t size);
-
-/* Returns what the daemon can still allocate before its cgroup, or one above that, is at its memory
- * limit with no file cache left to drop; UINT64_MAX if none has a limit. */
-uint64_t gv_cgroup_memory_left(void);
 
 /* A cgroup that has a CPU quota. */
 struct gv_quota {

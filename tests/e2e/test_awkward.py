@@ -1,5 +1,6 @@
 """Signals at awkward moments, and descriptors that are not what they usually are."""
 
+import fcntl
 import os
 import signal
 import time
@@ -82,6 +83,16 @@ def test_a_second_signal_ends_a_recorder_that_is_stuck(daemon, tmp_path):
         time.sleep(0.5)
         assert stuck.process.poll() is None
         stuck.finish(signal.SIGTERM, -signal.SIGALRM)
+
+
+def test_a_second_signal_ends_a_daemon_that_is_stuck(tmp_path):
+    os.mkfifo(tmp_path / "unread")
+    with open(tmp_path / "unread", "r+b", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) - 64))  # the preamble fits
+        with Background(GAVIALD, "-o", tmp_path / "unread", "--", "echo", "running") as stuck:
+            stuck.wait_for_line("running")
+            stuck.signal(signal.SIGTERM)
+            assert "gave up on a stuck write" in stuck.finish(signal.SIGINT, status=3)
 
 
 def test_a_file_may_be_named_like_a_target_and_keeps_its_mode(tmp_path):

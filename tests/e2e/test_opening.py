@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+import socket
+import sys
 import tempfile
 from pathlib import Path
 
@@ -33,6 +35,32 @@ def test_slow_opens_overlap(gav):
     info = gavial_json("info", gav)
     assert info["from"] > max(end for _, end in opens)
     assert_balanced(info)
+
+
+# For each byte that it reads, it starts a thread, up to a number of them, and writes a byte back.
+PARENT = """import os, sys, threading
+print("ready", flush=True)
+while os.read(0, 1):
+    if threading.active_count() <= int(sys.argv[1]):
+        threading.Thread(target=threading.Event().wait).start()
+    os.write(0, b".")
+"""
+
+
+@pytest.mark.parametrize("births", [1, 1000], ids=["once", "in every attempt"])
+def test_a_thread_that_p_may_have_missed_is_named(gav, births):
+    one, other = socket.socketpair()
+    with one, other, Background(sys.executable, "-c", PARENT, births, stdin=one) as parent:
+        parent.wait_for_line("ready")
+        log = run(FAULTY_GAVIALD, "-o", gav, "-d", "10ms", "-p", parent.pid, stdin=other,
+                  env={**os.environ, "FAULT_BIRTHS": "0"}).stderr
+        born = set(map(int, os.listdir(f"/proc/{parent.pid}/task"))) - {parent.pid}
+    notes = [note["cause"] for note in gavial_json("info", gav)["notes"] if "born" in note["cause"]]
+    assert len(notes) == (len(CPUS) if births > 1 else 0)
+    for note in notes:
+        named = set(map(int, re.findall(r"\d+", note.rsplit(":")[-1])))
+        assert named and named <= born
+        assert note in log and note in gavial("report", gav).stderr
 
 
 @pytest.mark.threads

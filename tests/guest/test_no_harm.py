@@ -45,6 +45,24 @@ def test_a_buffer_is_fitted_to_the_free_memory(x86, tmp_path):  # noqa: F811
     assert 8 * MIB < capture.stat().st_size <= fitted_buffer(info) < 30 * MIB
 
 
+@pytest.mark.parametrize("one_shot", [False, True], ids=["stream", "one-shot"])
+def test_a_file_in_memory_leaves_room_for_the_application(x86, tmp_path, one_shot):  # noqa: F811
+    options = " ".join(str(word) for word in FILL_128M if one_shot or word != "--one-shot")
+    with cgroup(x86, "small") as group:
+        x86.run(f"echo 24M >{group}/memory.max; mkdir /tmp/ram; mount -t tmpfs none /tmp/ram")
+        killed(x86)
+        with x86.spawn(f"{within(group)} {need(x86, 'noise')}") as noise:
+            done = x86.run(f"{within(group)} {install(x86)} -o /tmp/ram/a.gav -m 512K "
+                           f"-p {noise.pid} {options}", check=False)
+            unharmed = noise.running and not killed(x86)
+        capture = x86.get("/tmp/ram/a.gav", tmp_path / "a.gav")
+        x86.run("umount /tmp/ram; rmdir /tmp/ram")
+    assert unharmed and 2 * MIB < capture.stat().st_size < 12 * MIB
+    assert done.returncode == (0 if one_shot else 3)
+    assert ("is kept in memory" in done.stderr) != one_shot
+    assert gavial_json("info", capture)["complete"] == one_shot
+
+
 def test_captures_share_half_of_what_the_daemons_cgroup_allows(x86, tmp_path):  # noqa: F811
     options = "--buffer", "128M", "-F", 0
     with cgroup(x86, "small") as group:

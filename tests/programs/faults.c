@@ -6,6 +6,7 @@
  *   FAULT_CPUS      events do not open on these CPUs
  *   FAULT_OLD       the attributes of Linux 5.12 and later are refused
  *   FAULT_NO_TRACE  tracepoints are refused
+ *   FAULT_BIRTHS    opening a CPU's ring first writes a byte to this socket, and waits for one back
  *   FAULT_SHIFTED   `prev_state` is one bit too high, as in Linux 4.19.0. The value is the id of
  *                   sched_switch and the offset of that field, with a space between them
  */
@@ -38,6 +39,13 @@ int faulty_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int grou
         uint64_t start = gv_now();
         usleep((useconds_t)strtoul(slow, NULL, 10) * 1000);
         fprintf(stderr, "slow open %d %" PRIu64 " %" PRIu64 "\n", cpu, start, gv_now());
+    }
+    const char *births = getenv("FAULT_BIRTHS");
+    if (births && attr->watermark) {
+        int fd = (int)strtol(births, NULL, 10);
+        char byte = 0;
+        if (write(fd, &byte, 1) != 1 || read(fd, &byte, 1) != 1)
+            return -EIO;
     }
     if (is_broken(cpu))
         return -EBUSY;
