@@ -1,4 +1,5 @@
-# Each folder may include only those of its own layer and below. docs/architecture.md has the table.
+# Each folder may include only itself and the folders of lower layers, so there is no cycle. Commas
+# join the folders of one layer. docs/architecture.md has the table.
 function stack(layers,    count, level, names, folders, i) {
     count = split("common protocol " layers, names, " ")
     for (level = 1; level <= count; level++)
@@ -16,8 +17,8 @@ function top_of(folder) {
 }
 
 BEGIN {
-    stack("daemon/system daemon/perf daemon/capture,daemon/names,daemon/signals,daemon/flight " \
-          "daemon/server daemon")
+    stack("daemon/system daemon/perf daemon/triggers daemon/log daemon/names daemon/signals " \
+          "daemon/capture daemon/flight daemon/server daemon")
     stack("tools/symbols,tools/web tools/client tools/model tools/import tools/perf_data " \
           "tools/engine tools/analysis tools/why tools/formats tools/export,tools/flame,tools/http tools/ui tools/exporter " \
           "tools/cli")
@@ -28,7 +29,7 @@ BEGIN {
     from = folder_of(FILENAME)
     to = folder_of(quoted[2])
     apart = top_of(from) != top_of(to) && layer[to] > layer["protocol"]
-    if (!layer[from] || !layer[to] || layer[to] > layer[from] || apart) {
+    if (!layer[from] || !layer[to] || (to != from && layer[to] >= layer[from]) || apart) {
         print FILENAME ":" FNR ": " from "/ may not include " to "/"
         failed = 1
     }

@@ -4,11 +4,13 @@ daemon_needs = [protocol, libevent_core, libevent_openssl, udev, libsystemd]
 daemon_sources = files('config.c', 'daemon.c', 'settings.c')
 subdir('capture')
 subdir('flight')
+subdir('log')
 subdir('names')
 subdir('perf')
 subdir('server')
 subdir('signals')
 subdir('system')
+subdir('triggers')
 
 daemon_library = static_library(
   'gvdaemon',

@@ -266,8 +266,13 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
         return -1;
     gv_cpus_begin(capture->cpus, summary.start_time);
     /* Only now that the events are on, so that no task slips between them and /proc. */
-    capture->survey =
-        (struct gv_survey){capture->setup.workers, &capture->journal, on_surveyed, capture};
+    capture->survey = (struct gv_survey){
+        .workers = capture->setup.workers,
+        .journal = &capture->journal,
+        .names = &capture->names,
+        .progressed = on_surveyed,
+        .context = capture,
+    };
     gv_survey_begin(&capture->survey, capture->plan, &summary);
     return 0;
 }
@@ -317,7 +322,7 @@ static void on_prepared(struct gv_job *job)
     capture->job_running = false;
     if (capture->signals && gv_memory_fit(capture, capture->memory_available, &capture->error) == 0)
         capture->cpus = gv_cpus_new(capture->setup.base, capture->setup.workers, capture->plan,
-                                    &capture->journal, owner, &capture->error);
+                                    &capture->journal, &capture->names, owner, &capture->error);
     if (!capture->cpus)
         fail_to_start(capture);
 }
@@ -348,7 +353,6 @@ static int set_up(struct gv_capture *capture, const struct gv_capture_setup *set
     *capture =
         (struct gv_capture){.setup = *setup, .summary = GV__SUMMARY__INIT, .end = GV__END__INIT};
     gv_options_init(&capture->options);
-    capture->journal.names = &capture->names;
     gv_ledger_init(&capture->ledger, &capture->journal);
     if (gv_options_take(&capture->options, setup->request, error) < 0 ||
         gv_options_check(&capture->options, error) < 0)

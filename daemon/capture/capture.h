@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "daemon/capture/log.h"
+#include "daemon/log/log.h"
 #include "daemon/signals/sensors.h"
 #include "daemon/system/command.h"
 #include "daemon/system/workers.h"

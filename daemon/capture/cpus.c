@@ -37,6 +37,7 @@ struct gv_cpus {
     struct gv_workers *workers;
     const struct gv_plan *plan;
     struct gv_journal *journal;
+    struct gv_names *names;
     struct gv_cpus_owner owner;
     GV_VECTOR(struct cpu *) all; /* by number, with holes */
     size_t jobs;
@@ -229,7 +230,8 @@ static int add_cpus(struct gv_cpus *cpus, const struct gv_cpuset *set, struct gv
         GV_AUTO(free) struct cpu *cpu = calloc(1, sizeof(*cpu));
         if (!cpu)
             return gv_fail_memory(error);
-        if (gv_watch_init(&cpu->watch, (uint32_t)number, cpus->plan, cpus->journal, error) < 0)
+        if (gv_watch_init(&cpu->watch, (uint32_t)number, cpus->plan, cpus->journal, cpus->names,
+                          error) < 0)
             return -1;
         cpu->cpus = cpus;
         if (cpus->start_time) {
@@ -435,11 +437,12 @@ static int set_up(struct gv_cpus *cpus, struct gv_error *error)
 
 struct gv_cpus *gv_cpus_new(struct event_base *base, struct gv_workers *workers,
                             const struct gv_plan *plan, struct gv_journal *journal,
-                            struct gv_cpus_owner owner, struct gv_error *error)
+                            struct gv_names *names, struct gv_cpus_owner owner,
+                            struct gv_error *error)
 {
     struct gv_cpus *cpus = malloc(sizeof(*cpus));
     if (cpus)
-        *cpus = (struct gv_cpus){base, workers, plan, journal, owner};
+        *cpus = (struct gv_cpus){base, workers, plan, journal, names, owner};
     if ((cpus ? set_up(cpus, error) : gv_fail_memory(error)) == 0)
         return cpus;
     gv_cpus_free(cpus);

@@ -17,7 +17,8 @@ struct gv_cpus;
 /* Begins to open the groups, side by side. */
 struct gv_cpus *gv_cpus_new(struct event_base *base, struct gv_workers *workers,
                             const struct gv_plan *plan, struct gv_journal *journal,
-                            struct gv_cpus_owner owner, struct gv_error *error);
+                            struct gv_names *names, struct gv_cpus_owner owner,
+                            struct gv_error *error);
 /* Only once it has been stopped and is no longer busy. */
 void gv_cpus_free(struct gv_cpus *cpus);
 /* Whether workers are opening or closing groups. */

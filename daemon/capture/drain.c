@@ -3,8 +3,7 @@
 #include "common/clock.h"
 #include "daemon/capture/counters.h"
 #include "daemon/capture/stacks.h"
-#include "daemon/flight/judge.h"
-#include "daemon/names/names.h"
+#include "daemon/triggers/judge.h"
 
 /* The ring is given back in steps, so that the kernel has room again early. A step holds the
  * longest record. */
@@ -32,7 +31,7 @@ static inline void write_sample(struct gv_watch *watch, int type, struct gv_samp
     sample->event = (uint16_t)type;
     note_time(watch, sample->time);
     watch->tallies[type].written++;
-    gv_names_sample(watch->journal->names, sample);
+    gv_names_sample(watch->names, sample);
     gv_journal_sample(watch->journal, sample);
 }
 
@@ -63,7 +62,7 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
         gv_counters_take_switch(watch, member, &sample, &extra);
     if (planned->stack_event ? gv_stacks_attach(watch, planned, &sample, &extra)
                              : has_scoped_addresses(planned))
-        gv_scoped_mappings_sampled(&watch->journal->names->scoped, sample.pid, sample.time);
+        gv_scoped_mappings_sampled(&watch->names->scoped, sample.pid, sample.time);
     write_sample(watch, planned->type, &sample);
     note_running(watch, planned->type, sample.raw);
     return true;
@@ -75,7 +74,13 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
         watch->exited_pid = task->pid;
         watch->exited_tid = task->tid;
     }
-    if (task->tid > 0) /* others are outside our PID namespace */
+    if (task->tid <= 0)
+        return; /* it is outside our PID namespace */
+    if (watch->journal->judge)
+        gv_judge_task(watch->journal->judge, task);
+    if (watch->names->files)
+        gv_names_task(watch->names, task); /* it waits for the mappings of its round */
+    else
         gv_journal_task(watch->journal, task);
 }
 
@@ -83,7 +88,7 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
 static void take_mapping(struct gv_watch *watch, const struct gv_planned *planned,
                          const Gv__Mapping *mapping)
 {
-    struct gv_names *names = watch->journal->names;
+    struct gv_names *names = watch->names;
     bool is_recorded = !names->scoped.scope || planned->reach != GV_REACH_CPU;
     if (is_recorded && mapping->pid > 0)
         gv_names_mapping(names, mapping);

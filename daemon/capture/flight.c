@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "daemon/capture/private.h"
-#include "daemon/flight/window.h"
+#include "daemon/log/window.h"
 
 bool gv_consumer_takes_window(const struct gv_consumer *consumer)
 {
@@ -34,11 +34,17 @@ static void tell(void *context, const Gv__Firing *firing)
     }
 }
 
+static void record(void *context, const Gv__Firing *firing)
+{
+    struct gv_capture *capture = context;
+    gv_journal_message(&capture->journal, GV_FRAME_FIRING, &firing->base);
+}
+
 void gv_capture_judge(struct gv_capture *capture, uint64_t time)
 {
-    struct gv_journal *journal = &capture->journal;
-    if (journal->judge)
-        gv_judge_round(journal->judge, journal, time, tell, capture);
+    if (capture->journal.judge)
+        gv_judge_round(capture->journal.judge, time,
+                       (struct gv_firing_sink){.record = record, .tell = tell, .context = capture});
 }
 
 void gv_capture_fire(struct gv_capture *capture, Gv__Firing__Kind kind, Gv__Firing *firing)
@@ -46,7 +52,7 @@ void gv_capture_fire(struct gv_capture *capture, Gv__Firing__Kind kind, Gv__Firi
     gv__firing__init(firing);
     firing->kind = kind;
     firing->time = firing->from = firing->to = gv_now();
-    gv_journal_message(&capture->journal, GV_FRAME_FIRING, &firing->base);
+    record(capture, firing);
     /* Whoever made a request takes the snapshot. */
     if (kind != GV__FIRING__KIND__REQUEST)
         tell(capture, firing);

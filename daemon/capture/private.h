@@ -4,9 +4,9 @@
 #include "daemon/capture/capture.h"
 #include "daemon/capture/ledger.h"
 #include "daemon/capture/survey.h"
-#include "daemon/flight/judge.h"
 #include "daemon/names/names.h"
 #include "daemon/system/hotplug.h"
+#include "daemon/triggers/judge.h"
 
 struct gv_capture {
     struct gv_capture_setup setup;

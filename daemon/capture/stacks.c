@@ -1,7 +1,5 @@
 #include "daemon/capture/stacks.h"
 
-#include "daemon/names/names.h"
-
 void gv_stacks_hold(struct gv_watch *watch, const struct gv_planned *planned,
                     const struct gv_perf_record *record)
 {
@@ -65,7 +63,7 @@ bool gv_stacks_attach(struct gv_watch *watch, const struct gv_planned *planned,
      * has that of a kernel thread, or of one that is exiting. */
     size_t in_kernel = kernel_part(held.stack);
     if (source->serves_target && in_kernel == held.stack.count) {
-        if (!gv_scoped_mappings_knows(&watch->journal->names->scoped, sample->pid))
+        if (!gv_scoped_mappings_knows(&watch->names->scoped, sample->pid))
             return false;
         extra->stack = held.stack;
         return true;

@@ -4,7 +4,6 @@
 
 #include "common/clock.h"
 #include "common/units.h"
-#include "daemon/names/names.h"
 #include "daemon/system/board.h"
 #include "daemon/system/topology.h"
 
@@ -24,7 +23,7 @@ static void on_scanned(struct gv_job *job)
         gv_journal_fail(survey->journal, &survey->scan_error);
     GV_EACH (message, &survey->scan.messages) {
         gv_journal_packed(survey->journal, GV_FRAME_SIDE_BAND, gv_buffer_bytes(message));
-        gv_names_scanned(survey->journal->names, gv_buffer_bytes(message));
+        gv_names_scanned(survey->names, gv_buffer_bytes(message));
     }
     gv_scan_clear(&survey->scan);
     survey->scanning = false;
@@ -33,7 +32,7 @@ static void on_scanned(struct gv_job *job)
 
 void gv_survey_scan(struct gv_survey *survey)
 {
-    gv_names_scan(survey->journal->names);
+    gv_names_scan(survey->names);
     survey->scanning = true;
     survey->scan_job = (struct gv_job){run_scan, on_scanned};
     gv_workers_submit_bulk(survey->workers, &survey->scan_job);

@@ -1,7 +1,8 @@
 /* Records what no ring tells of: the tasks in /proc, the topology, and jumps of the clocks. */
 #pragma once
 
-#include "daemon/capture/journal.h"
+#include "daemon/log/journal.h"
+#include "daemon/names/names.h"
 #include "daemon/perf/plan.h"
 #include "daemon/system/procfs.h"
 #include "daemon/system/workers.h"
@@ -9,6 +10,7 @@
 struct gv_survey {
     struct gv_workers *workers;
     struct gv_journal *journal;
+    struct gv_names *names;
     void (*progressed)(void *context); /* a job has ended, and may have written frames */
     void *context;
 
@@ -29,7 +31,7 @@ struct gv_survey {
     Gv__Clocks clocks;
 };
 
-/* The first four fields must be set, and the rest be zeroes. Starts the first scan. */
+/* Set the fields up to `context`, and leave the rest zeroes. Starts the first scan. */
 void gv_survey_begin(struct gv_survey *survey, const struct gv_plan *plan,
                      const Gv__Summary *summary);
 void gv_survey_clear(struct gv_survey *survey);

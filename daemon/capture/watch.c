@@ -5,12 +5,13 @@
 #include "daemon/capture/counters.h"
 
 int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,
-                  struct gv_journal *journal, struct gv_error *error)
+                  struct gv_journal *journal, struct gv_names *names, struct gv_error *error)
 {
     *watch = (struct gv_watch){
         .cpu = cpu,
         .plan = plan,
         .journal = journal,
+        .names = names,
         .ticker = {plan->attrs->resolution},
         .running_tid = -1,
         .absence = GV__GAP__INIT,

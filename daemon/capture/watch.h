@@ -1,7 +1,8 @@
 /* What a capture knows of one CPU, across all the groups that it has had there. */
 #pragma once
 
-#include "daemon/capture/journal.h"
+#include "daemon/log/journal.h"
+#include "daemon/names/names.h"
 #include "daemon/perf/group.h"
 #include "protocol/times.h"
 
@@ -23,6 +24,7 @@ struct gv_watch {
     uint32_t cpu;
     const struct gv_plan *plan;
     struct gv_journal *journal;
+    struct gv_names *names; /* to be shown each sample, task record and mapping */
     struct gv_group *group; /* NULL while it has none that is enabled */
 
     struct gv_ticker ticker;
@@ -54,7 +56,7 @@ struct gv_watch {
 };
 
 int gv_watch_init(struct gv_watch *watch, uint32_t cpu, const struct gv_plan *plan,
-                  struct gv_journal *journal, struct gv_error *error);
+                  struct gv_journal *journal, struct gv_names *names, struct gv_error *error);
 /* Leaves the group to the caller. */
 void gv_watch_clear(struct gv_watch *watch);
 

@@ -1,8 +1,6 @@
 daemon_sources += files(
   'folder.c',
-  'judge.c',
   'mirror.c',
-  'moves.c',
   'recorder.c',
   'recovery.c',
   'retention.c',
@@ -10,6 +8,4 @@ daemon_sources += files(
   'settings.c',
   'shelf.c',
   'taking.c',
-  'threads.c',
-  'window.c',
 )

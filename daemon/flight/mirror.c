@@ -9,7 +9,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "daemon/flight/recovery.h"
-#include "daemon/flight/window.h"
+#include "daemon/log/window.h"
 
 #define PIECE (256 * GV_KIB)
 /* A little less than a usual round, so that each is synced. */

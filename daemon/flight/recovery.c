@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "daemon/flight/dates.h"
-#include "daemon/flight/window.h"
+#include "daemon/log/window.h"
 
 struct part {
     const char *path;

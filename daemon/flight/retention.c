@@ -1,21 +1,6 @@
 #include "daemon/flight/retention.h"
 
-#include <string.h>
-#include <xxhash.h>
-
 #include "common/map.h"
-
-struct gv_firing_cause gv_firing_cause_of(const Gv__Firing *firing)
-{
-    uint32_t uid = firing->marker_owner_case ? firing->uid : 0;
-    uint64_t seed = (uint64_t)uid << 32 | (uint32_t)firing->kind;
-    return (struct gv_firing_cause){
-        .origin = firing->kind == GV__FIRING__KIND__RECOVERY ? GV_ORIGIN_RECOVERY
-                  : uid && uid != geteuid()                  ? GV_ORIGIN_USER
-                                                             : GV_ORIGIN_BOARD,
-        .hash = XXH3_64bits_withSeed(firing->trigger, strlen(firing->trigger), seed),
-    };
-}
 
 /* What one cause has among the saved snapshots. */
 struct holding {

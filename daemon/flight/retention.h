@@ -9,21 +9,7 @@
 #pragma once
 
 #include "common/vector.h"
-#include "protocol/capture.pb-c.h"
-
-enum gv_origin {
-    GV_ORIGIN_USER, /* a marker of a user who is neither root nor the daemon's */
-    GV_ORIGIN_RECOVERY,
-    GV_ORIGIN_BOARD, /* any other trigger, a request or the signal */
-};
-
-/* Firings have one cause if they have the same kind, the same trigger and the same user. */
-struct gv_firing_cause {
-    enum gv_origin origin;
-    uint64_t hash;
-};
-
-struct gv_firing_cause gv_firing_cause_of(const Gv__Firing *firing);
+#include "daemon/triggers/firing.h"
 
 /* A saved snapshot, or the new one. */
 struct gv_retained {

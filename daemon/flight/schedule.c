@@ -3,8 +3,8 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "daemon/capture/flight.h"
-#include "daemon/flight/judge.h"
 #include "daemon/system/board.h"
+#include "daemon/triggers/judge.h"
 #include "protocol/firing.h"
 
 /* Each holds a few megabytes while it runs. */

@@ -7,9 +7,9 @@
 #include "common/units.h"
 #include "daemon/capture/flight.h"
 #include "daemon/flight/dates.h"
-#include "daemon/flight/judge.h"
-#include "daemon/flight/window.h"
+#include "daemon/log/window.h"
 #include "daemon/system/board.h"
+#include "daemon/triggers/judge.h"
 #include "protocol/firing.h"
 
 #define PIECE GV_MIB

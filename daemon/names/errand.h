@@ -1,7 +1,7 @@
 /* A job that finds names in a worker, of which each finder has one at a time. */
 #pragma once
 
-#include "daemon/capture/journal.h"
+#include "daemon/log/journal.h"
 #include "daemon/system/workers.h"
 #include "protocol/names.pb-c.h"
 

@@ -3,7 +3,6 @@ daemon_sources += files(
   'identify.c',
   'jit.c',
   'kallsyms.c',
-  'kept.c',
   'kernel.c',
   'names.c',
   'scoped_mappings.c',

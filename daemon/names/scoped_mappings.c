@@ -139,7 +139,7 @@ static void on_read(struct gv_job *job)
     GV_EACH (message, &scoped->messages) {
         if (message->size)
             gv_journal_packed(journal, GV_FRAME_SIDE_BAND, gv_buffer_bytes(message));
-        gv_names_scanned(journal->names, gv_buffer_bytes(message));
+        gv_names_scanned(GV_CONTAINER(scoped, struct gv_names, scoped), gv_buffer_bytes(message));
     }
     GV_EACH (sighting, &scoped->working.list)
         set_known(scoped, sighting->pid, true);

@@ -3,9 +3,9 @@
 #include <signal.h>
 
 #include "common/clock.h"
-#include "daemon/flight/judge.h"
 #include "daemon/signals/door.h"
 #include "daemon/signals/mark_ring.h"
+#include "daemon/triggers/judge.h"
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
 #include "protocol/signals.h"

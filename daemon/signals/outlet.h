@@ -1,7 +1,7 @@
 /* Where samples that have no CPU go, and what the ledger is to say of them. */
 #pragma once
 
-#include "daemon/capture/journal.h"
+#include "daemon/log/journal.h"
 
 struct gv_outlet {
     struct gv_journal *journal;

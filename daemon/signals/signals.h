@@ -1,7 +1,7 @@
 /* What a capture records that no perf ring carries: polled values and markers. */
 #pragma once
 
-#include "daemon/capture/journal.h"
+#include "daemon/log/journal.h"
 #include "daemon/signals/sensors.h"
 #include "daemon/system/workers.h"
 #include "protocol/options.h"

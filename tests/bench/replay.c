@@ -96,7 +96,7 @@ static struct cpu *add_cpu(struct replay *replay, uint32_t number)
     struct gv_group *group = calloc(1, sizeof(*group) + count * sizeof(struct gv_member));
     require(replay, cpu && group && GV_PUSH(&replay->cpus, cpu));
     require(replay, gv_watch_init(&cpu->watch, number, &replay->plan, &replay->journal,
-                                  &replay->error) == 0);
+                                  &replay->names, &replay->error) == 0);
     group->ring = (struct gv_ring){&cpu->control, 0, malloc(RING_SIZE), RING_SIZE};
     require(replay, group->ring.data);
     for (; group->count < count; group->count++)
@@ -187,7 +187,6 @@ int main(int argc, char **argv)
     make_plan(&replay, (Gv__Attrs *)source->model.attrs);
     require(&replay, gv_journal_init(&replay.journal, source->model.summary, replay.plan.attrs,
                                      &replay.error) == 0);
-    replay.journal.names = &replay.names;
     begin_epoch(&replay, source->model.start_time);
     GV_SCOPED(gv_query_clear) struct gv_query query;
     gv_query_init(&query, source, &gv_everything);

@@ -60,7 +60,8 @@ static int set_up(void **state)
                         (struct gv_planned){.attr = timer, .leader = 1, .type = GV_MADE_TIMER}));
     assert_true(gv_journal_init(&board->journal, board->made.summary, board->made.attrs, &error) ==
                 0);
-    assert_true(gv_watch_init(&board->watch, 0, &board->plan, &board->journal, &error) == 0);
+    assert_true(
+        gv_watch_init(&board->watch, 0, &board->plan, &board->journal, &board->names, &error) == 0);
 
     /* Close to where a 32-bit position wraps. */
     board->control.data_head = UINT32_MAX - 1023;
@@ -74,7 +75,6 @@ static int set_up(void **state)
     board->watch.group = group;
     board->watch.last_time = AT(0);
     begin_epoch(board, 0);
-    board->journal.names = &board->names;
     board->names.owner.journal = &board->journal;
     board->names.identifier.errand.owner = &board->names.owner;
     board->names.identifier.files = board->names.files = gv_mapped_files_new();

@@ -1,7 +1,7 @@
 /* What the daemon remembers of processes that map or generate code without end. */
 #include "tests/support/unit.h"
 
-#include "daemon/capture/state.h"
+#include "daemon/log/state.h"
 #include "protocol/side_band.h"
 
 enum {

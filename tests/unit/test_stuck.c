@@ -2,7 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "common/clock.h"
-#include "daemon/flight/threads.h"
+#include "daemon/triggers/threads.h"
 
 enum {
     AUDIO = 10,

@@ -1,4 +1,4 @@
-#include "daemon/names/kept.h"
+#include "daemon/log/kept_names.h"
 
 #include "common/vector.h"
 #include "protocol/message.h"

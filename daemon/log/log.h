@@ -13,7 +13,7 @@
 #pragma once
 
 #include "common/vector.h"
-#include "daemon/capture/state.h"
+#include "daemon/log/state.h"
 
 struct gv_log_epoch {
     struct gv_buffer frames;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/capture/log.h"
+#include "daemon/log/log.h"
 #include "protocol/encoder.h"
 #include "protocol/side_band.h"
 
@@ -13,8 +13,7 @@ struct gv_journal {
     struct gv_log log;
     struct gv_encoder *encoder;
     struct gv_buffer side_band; /* packed, and not yet in a frame */
-    struct gv_names *names;     /* to be shown each sample and mapping */
-    struct gv_judge *judge;     /* or NULL; to be shown each task record and gap */
+    struct gv_judge *judge;     /* or NULL; to be shown each gap */
     uint64_t round_time;
     bool failed;
     struct gv_error error;

@@ -1,10 +1,10 @@
-#include "daemon/capture/state.h"
+#include "daemon/log/state.h"
 
 #include <sys/queue.h>
 
 #include "common/map.h"
-#include "daemon/capture/mappings.h"
-#include "daemon/names/kept.h"
+#include "daemon/log/kept_names.h"
+#include "daemon/log/mappings.h"
 #include "protocol/sample.h"
 #include "protocol/side_band.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/flight/judge.h"
+#include "daemon/triggers/judge.h"
 
 #include <fnmatch.h>
 
@@ -6,8 +6,7 @@
 #include "common/cursor.h"
 #include "common/log.h"
 #include "common/typed.h"
-#include "daemon/flight/moves.h"
-#include "daemon/flight/retention.h"
+#include "daemon/triggers/moves.h"
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
 #include "protocol/signals.h"
@@ -37,25 +36,6 @@ struct gv_judge {
     Gv__TriggerStatus *statuses[GV_MAX_TRIGGERS];
     struct tally tallies[];
 };
-
-void gv_firing_hold(struct gv_held_firing *held, const Gv__Firing *firing)
-{
-    Gv__Firing *message = &held->message;
-    *message = *firing;
-    message->comm.len = GV_MIN(firing->comm.len, sizeof(held->comm));
-    message->text.len = GV_MIN(firing->text.len, sizeof(held->text));
-    if (message->comm.len)
-        memcpy(held->comm, firing->comm.data, message->comm.len);
-    if (message->text.len)
-        memcpy(held->text, firing->text.data, message->text.len);
-}
-
-Gv__Firing *gv_held_firing(struct gv_held_firing *held)
-{
-    held->message.comm.data = held->comm;
-    held->message.text.data = held->text;
-    return &held->message;
-}
 
 static void note_earliest(struct gv_judge *judge, const struct gv_held_firing *held)
 {
@@ -148,11 +128,6 @@ void gv_judge_gap(struct gv_judge *judge, const Gv__Gap *gap)
         gv_moves_gap(judge->moves, gap);
 }
 
-static void write_firing(struct gv_journal *journal, struct gv_held_firing *held)
-{
-    gv_journal_message(journal, GV_FRAME_FIRING, &gv_held_firing(held)->base);
-}
-
 static int by_time(const void *left, const void *right)
 {
     const struct gv_held_firing *a = left, *b = right;
@@ -160,8 +135,7 @@ static int by_time(const void *left, const void *right)
                ?: GV_COMPARE(a->message.index, b->message.index);
 }
 
-void gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t time,
-                    void (*tell)(void *context, const Gv__Firing *firing), void *context)
+void gv_judge_round(struct gv_judge *judge, uint64_t time, struct gv_firing_sink sink)
 {
     if (judge->moves)
         gv_moves_release(judge->moves, time);
@@ -170,20 +144,20 @@ void gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t
     judge->warned = judge->threads.left_out;
 
     GV_EACH (held, &judge->found)
-        write_firing(journal, held);
+        sink.record(sink.context, gv_held_firing(held));
     judge->found.count = 0;
     bool renewed = time - judge->allowed_at >= GV_SECOND * 9 / 10;
     judge->allowed_at = renewed ? time : judge->allowed_at;
     for (size_t i = 0; i < judge->triggers->list.count; i++) {
         struct tally *tally = &judge->tallies[i];
         if (tally->has_last)
-            write_firing(journal, &tally->last);
+            sink.record(sink.context, gv_held_firing(&tally->last));
         tally->has_last = false;
         tally->allowance = renewed ? WRITTEN_IN_SECOND : tally->allowance;
     }
     GV_SORT(&judge->earliest, by_time);
     GV_EACH (held, &judge->earliest)
-        tell(context, gv_held_firing(held));
+        sink.tell(sink.context, gv_held_firing(held));
     judge->earliest.count = judge->user_causes = 0;
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/capture/log.h"
+#include "daemon/log/log.h"
 
 #include "protocol/message.h"
 

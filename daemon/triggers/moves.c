@@ -1,4 +1,4 @@
-#include "daemon/flight/moves.h"
+#include "daemon/triggers/moves.h"
 
 #include <fnmatch.h>
 

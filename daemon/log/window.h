@@ -1,7 +1,7 @@
 /* Cuts a window that stands alone out of a capture's frames. Nothing here does I/O. */
 #pragma once
 
-#include "daemon/capture/state.h"
+#include "daemon/log/state.h"
 #include "protocol/message.h"
 
 /* An end frame takes less than this. */

@@ -1,4 +1,4 @@
-#include "daemon/flight/window.h"
+#include "daemon/log/window.h"
 
 /* A reader takes the summary's CPUs for newer than any hotplug before its start. */
 static int update_cpus(Gv__Summary *summary, struct gv_bytes state, struct gv_arena *arena,

@@ -1,7 +1,6 @@
-#include "daemon/capture/journal.h"
+#include "daemon/log/journal.h"
 
-#include "daemon/flight/judge.h"
-#include "daemon/names/names.h"
+#include "daemon/triggers/judge.h"
 
 int gv_journal_init(struct gv_journal *journal, const Gv__Summary *summary, const Gv__Attrs *attrs,
                     struct gv_error *error)
@@ -91,12 +90,6 @@ static void flush_side_band(struct gv_journal *journal, size_t from_size)
 
 void gv_journal_task(struct gv_journal *journal, const Gv__TaskRecord *task)
 {
-    if (journal->judge)
-        gv_judge_task(journal->judge, task);
-    if (journal->names && journal->names->files) {
-        gv_names_task(journal->names, task); /* it waits for the mappings of its round */
-        return;
-    }
     gv_side_band_add_task(&journal->side_band, task);
     flush_side_band(journal, GV_SIDE_BAND_FULL);
 }

@@ -1,22 +1,8 @@
-/* Judges a capture's triggers, and writes their firings. A capture with none has no judge. */
+/* Judges a capture's triggers, and reports their firings. A capture with none has no judge. */
 #pragma once
 
-#include "daemon/capture/journal.h"
 #include "daemon/perf/plan.h"
-
-/* Anyone can make markers. At one time, this many causes of other users are told apart. */
-#define GV_MAX_USER_CAUSES 64
-
-/* A firing with room for its texts. The message is whole only as gv_held_firing returns it. */
-struct gv_held_firing {
-    Gv__Firing message;
-    uint8_t comm[GV_COMM_SIZE];
-    uint8_t text[128];
-};
-
-/* The trigger's text is borrowed. */
-void gv_firing_hold(struct gv_held_firing *held, const Gv__Firing *firing);
-Gv__Firing *gv_held_firing(struct gv_held_firing *held);
+#include "daemon/triggers/firing.h"
 
 struct gv_judge;
 
@@ -33,10 +19,16 @@ void gv_judge_marker(struct gv_judge *judge, const struct gv_sample *sample, uin
 void gv_judge_task(struct gv_judge *judge, const Gv__TaskRecord *record);
 void gv_judge_gap(struct gv_judge *judge, const Gv__Gap *gap);
 
-/* Call it after a round's draining. It gives `tell` each cause's earliest firing of the round, in
- * the order of their times. */
-void gv_judge_round(struct gv_judge *judge, struct gv_journal *journal, uint64_t time,
-                    void (*tell)(void *context, const Gv__Firing *firing), void *context);
+/* Each firing is only lent. */
+struct gv_firing_sink {
+    void (*record)(void *context, const Gv__Firing *firing); /* for those that the capture keeps */
+    /* Afterwards, for each cause's earliest firing of the round, in the order of their times. */
+    void (*tell)(void *context, const Gv__Firing *firing);
+    void *context;
+};
+
+/* Call it after a round's draining. */
+void gv_judge_round(struct gv_judge *judge, uint64_t time, struct gv_firing_sink sink);
 
 /* `status` borrows from the judge. */
 void gv_judge_describe(const struct gv_judge *judge, Gv__CaptureStatus *status);

@@ -1,4 +1,4 @@
-#include "daemon/flight/threads.h"
+#include "daemon/triggers/threads.h"
 
 #include <string.h>
 

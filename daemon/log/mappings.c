@@ -1,4 +1,4 @@
-#include "daemon/capture/mappings.h"
+#include "daemon/log/mappings.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/flight/threads.h"
 #include "daemon/perf/plan.h"
+#include "daemon/triggers/threads.h"
 
 struct gv_moves;
 

@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'firing.c',
+  'judge.c',
+  'moves.c',
+  'threads.c',
+)
