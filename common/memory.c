@@ -30,6 +30,11 @@ void *gv_zalloc(size_t count, size_t size)
     return gv_must_exist(calloc(count ?: 1, size ?: 1));
 }
 
+void *gv_resize(void *memory, size_t count, size_t size)
+{
+    return gv_must_exist(reallocarray(memory, count ?: 1, size ?: 1));
+}
+
 char *gv_strdup(const char *text)
 {
     return gv_must_exist(strdup(text));

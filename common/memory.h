@@ -19,6 +19,7 @@ void *gv_memory_checked(void *memory);
 /* These are for the host, and never return NULL. The caller frees what they return. */
 void *gv_must_exist(void *memory) __attribute__((returns_nonnull));
 void *gv_zalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *gv_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *gv_strdup(const char *text) __attribute__((returns_nonnull));
 
 /* A new object of that type, all zeroes. */

@@ -60,8 +60,9 @@ static void analyse(struct gv_source *source, const struct gv_selection *all)
                        model);
 
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    if (gv_query_run(&query, &error) < 0 || gv_ledger_view_init(&ledger, model, all, &error) < 0)
+    if (gv_query_run(&query, &error) < 0)
         return;
+    gv_ledger_view_init(&ledger, model, all);
     json_decref(gv_json_info(model, &ledger));
     gv_report_finish(&report);
     json_decref(gv_json_report(&report));
@@ -88,8 +89,10 @@ static void explain(struct gv_source *source, const struct gv_selection *all)
     GV_SCOPED(gv_query_clear) struct gv_query query;
     gv_query_init(&query, source, all);
     gv_budget_begin(&budget, &query, NULL);
-    if (gv_query_run(&query, &error) == 0 && gv_budget_finish(&budget, &error) == 0)
-        json_decref(gv_json_budget(&budget, NULL));
+    if (gv_query_run(&query, &error) < 0)
+        return;
+    gv_budget_finish(&budget);
+    json_decref(gv_json_budget(&budget, NULL));
 }
 
 static void export(struct gv_source *source, const struct gv_selection *all, size_t choice)

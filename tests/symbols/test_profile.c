@@ -82,7 +82,7 @@ static void analyse(struct result *result, const struct gv_builder *builder, boo
                      0);
     gv_profile_subscribe(&result->profile, &query);
     gv_made_run(&query, NULL, NULL);
-    assert_int_equal(gv_profile_finish(&result->profile, &error), 0);
+    gv_profile_finish(&result->profile);
     model->types.items[GV_MADE_SWITCH].message = model->attrs->events[GV_MADE_SWITCH];
 }
 
@@ -110,10 +110,7 @@ static void test_self_total_and_occurrences(void **state)
     GV_SCOPED(result_clear) struct result result = {0};
     GV_SCOPED(gv_hotspots_clear) struct gv_hotspots hotspots = {0};
     analyse(&result, &builder, false);
-    assert_int_equal(gv_hotspots_make(&hotspots, &result.profile,
-                                      &(struct gv_hotspot_options){.function = "r"},
-                                      &(struct gv_error){0}),
-                     0);
+    gv_hotspots_make(&hotspots, &result.profile, &(struct gv_hotspot_options){.function = "r"});
     static const struct {
         const char *name;
         uint64_t self, total, occurrences, as_caller, as_callee;

@@ -82,7 +82,7 @@ static const struct gv_limit *judge(struct bench *bench, const char *text)
     gv_made_query(&query, bench->source, &bench->selection);
     gv_budget_begin(&bench->budget, &query, NULL);
     gv_made_run(&query, NULL, NULL);
-    assert_int_equal(gv_budget_finish(&bench->budget, &error), 0);
+    gv_budget_finish(&bench->budget);
     return bench->budget.limits.items;
 }
 

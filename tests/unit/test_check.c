@@ -75,8 +75,7 @@ static const struct gv_check *check_until(struct bench *bench, uint64_t end)
     gv_made_query(&query, source, &bench->selection);
     gv_check_init(&bench->check, &query);
     gv_made_run(&query, NULL, NULL);
-    assert_true(gv_ledger_view_init(&bench->ledger, &source->model, &bench->selection, &error) ==
-                0);
+    gv_ledger_view_init(&bench->ledger, &source->model, &bench->selection);
     gv_check_finish(&bench->check, &bench->ledger);
     return &bench->check;
 }

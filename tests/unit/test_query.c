@@ -27,8 +27,7 @@ static json_t *report(struct gv_query *query)
     gv_report_init(&result, query);
     gv_made_run(query, NULL, NULL);
     gv_report_finish(&result);
-    assert_int_equal(
-        gv_ledger_view_init(&ledger, query->model, query->selection, &(struct gv_error){0}), 0);
+    gv_ledger_view_init(&ledger, query->model, query->selection);
     return gv_json_merge(gv_json_report_with_states(&result),
                          gv_json_ledger(query->model, &ledger));
 }
@@ -69,8 +68,8 @@ static json_t *profile(struct gv_query *query)
         0);
     gv_profile_subscribe(&result, query);
     gv_made_run(query, NULL, NULL);
-    assert_int_equal(gv_profile_finish(&result, &error), 0);
-    assert_int_equal(gv_hotspots_make(&hotspots, &result, &by_thread, &error), 0);
+    gv_profile_finish(&result);
+    gv_hotspots_make(&hotspots, &result, &by_thread);
     return gv_json_hotspots(&result, &hotspots, &by_thread, SIZE_MAX);
 }
 
@@ -80,8 +79,7 @@ static json_t *findings(struct gv_query *query)
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
     gv_check_init(&result, query);
     gv_made_run(query, NULL, NULL);
-    assert_int_equal(
-        gv_ledger_view_init(&ledger, query->model, query->selection, &(struct gv_error){0}), 0);
+    gv_ledger_view_init(&ledger, query->model, query->selection);
     gv_check_finish(&result, &ledger);
     return gv_json_check(&result, NULL);
 }
@@ -92,7 +90,7 @@ static json_t *delays(struct gv_query *query)
     GV_SCOPED(gv_why_clear) struct gv_why result;
     gv_why_init(&result, query, NULL, &question, 1);
     gv_made_run(query, NULL, NULL);
-    assert_int_equal(gv_why_finish(&result, &(struct gv_error){0}), 0);
+    gv_why_finish(&result);
     return gv_json_why(&result, &question, NULL, true);
 }
 

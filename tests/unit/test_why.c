@@ -107,7 +107,7 @@ static const struct gv_cause *expect(struct board *board, uint64_t end, enum gv_
     gv_why_init(&board->why, &query, NULL, &board->question, 1);
     board->why.budget = 256 << 10;
     gv_made_run(&query, NULL, NULL);
-    assert_int_equal(gv_why_finish(&board->why, &error), 0);
+    gv_why_finish(&board->why);
     assert_int_equal(board->question.delays.count, 1);
     const struct gv_delay *delay = board->question.delays.items;
     uint64_t sum = 0;

@@ -50,11 +50,11 @@ bool gv_audit_settle(struct gv_audit *audit, struct gv_finding *finding)
     return true;
 }
 
-bool gv_audit_add(struct gv_audit *audit, const struct gv_event_type *type,
+void gv_audit_add(struct gv_audit *audit, const struct gv_event_type *type,
                   const struct gv_sample *sample, bool from_zero)
 {
     if (!sample->extra->values.count)
-        return true;
+        return;
     uint64_t count = gv_word(sample->extra->values, 0);
     audit->explained += sample->period;
     /* The count falls behind when it starts again after hotplug, and when the first sample that
@@ -70,9 +70,8 @@ bool gv_audit_add(struct gv_audit *audit, const struct gv_event_type *type,
             .to = sample->time,        .type = type,
             .before = suspect->before, .after = suspect->after};
         audit->suspected = true;
-        if (!gv_keep(&suspect->before, gv_kept_sample(&audit->last)) ||
-            !gv_keep(&suspect->after, sample))
-            return false;
+        gv_keep(&suspect->before, gv_kept_sample(&audit->last));
+        gv_keep(&suspect->after, sample);
     }
-    return gv_keep(&audit->last, sample);
+    gv_keep(&audit->last, sample);
 }

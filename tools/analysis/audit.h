@@ -31,6 +31,6 @@ bool gv_type_is_audited(const struct gv_event_type *type);
 bool gv_audit_is_due(const struct gv_audit *audit, const struct gv_sample *sample);
 /* Returns whether it was a loss, and then moves that into `finding`. */
 bool gv_audit_settle(struct gv_audit *audit, struct gv_finding *finding);
-/* With `from_zero`, no sample of the event lies before what was read. False when out of memory. */
-bool gv_audit_add(struct gv_audit *audit, const struct gv_event_type *type,
+/* With `from_zero`, no sample of the event lies before what was read. */
+void gv_audit_add(struct gv_audit *audit, const struct gv_event_type *type,
                   const struct gv_sample *sample, bool from_zero);

@@ -11,18 +11,15 @@ void gv_caches_clear(struct gv_caches *caches)
 }
 
 /* A list that is empty or malformed tells nothing, and leaves `known` alone. */
-static bool add_list(struct gv_cpuset *set, bool *known, const char *list)
+static void add_list(struct gv_cpuset *set, bool *known, const char *list)
 {
     GV_SCOPED(gv_cpuset_clear) struct gv_cpuset more = {0};
-    struct gv_error error;
-    if (gv_cpuset_parse(&more, list, &error) < 0)
-        return error.code != ENOMEM;
+    if (gv_cpuset_parse(&more, list, &(struct gv_error){0}) < 0)
+        return;
     GV_EACH_CPU (cpu, &more) {
-        if (!gv_cpuset_add(set, (uint32_t)cpu))
-            return false;
+        gv_cpuset_add(set, (uint32_t)cpu);
         *known = true;
     }
-    return true;
 }
 
 static bool holds_data(const Gv__Cache *cache)
@@ -30,7 +27,7 @@ static bool holds_data(const Gv__Cache *cache)
     return cache->level >= 2 && strcmp(cache->type, "Instruction") != 0;
 }
 
-static bool take_description(struct gv_cpu_sharers *sharers, const Gv__Cpu *cpu)
+static void take_description(struct gv_cpu_sharers *sharers, const Gv__Cpu *cpu)
 {
     uint32_t last_level = 0;
     for (size_t i = 0; i < cpu->n_caches; i++)
@@ -40,14 +37,14 @@ static bool take_description(struct gv_cpu_sharers *sharers, const Gv__Cpu *cpu)
         const Gv__Cache *cache = cpu->caches[i];
         if (!holds_data(cache))
             continue;
-        if ((cache->level == 2 && !add_list(&sharers->l2, &sharers->has_l2, cache->cpus)) ||
-            (cache->level == last_level &&
-             !add_list(&sharers->llc, &sharers->has_llc, cache->cpus)))
-            return false;
+        if (cache->level == 2)
+            add_list(&sharers->l2, &sharers->has_l2, cache->cpus);
+        if (cache->level == last_level)
+            add_list(&sharers->llc, &sharers->has_llc, cache->cpus);
     }
     sharers->described = true;
     sharers->package = cpu->package;
-    return add_list(&sharers->cluster, &sharers->has_cluster, cpu->cluster_cpus);
+    add_list(&sharers->cluster, &sharers->has_cluster, cpu->cluster_cpus);
 }
 
 /* Before Linux 6.0, ARM gives each cluster as a package. One package alone says nothing. */
@@ -81,23 +78,21 @@ static void choose_basis(struct gv_caches *caches, const struct gv_model *model)
                                                            : GV_BASIS_UNKNOWN;
 }
 
-bool gv_caches_update(struct gv_caches *caches, const struct gv_model *model)
+void gv_caches_update(struct gv_caches *caches, const struct gv_model *model)
 {
     size_t seen_before = caches->descriptions_seen;
-    if (!GV_EXTEND(&caches->cpus, model->cpus.count))
-        return false;
+    GV_EXTEND(&caches->cpus, model->cpus.count);
     for (size_t number = 0; number < model->cpus.count; number++) {
         const struct gv_cpu *cpu = &model->cpus.items[number];
         struct gv_cpu_sharers *sharers = &caches->cpus.items[number];
         for (; sharers->descriptions_seen < cpu->descriptions.count; caches->descriptions_seen++) {
             const Gv__Cpu *description = cpu->descriptions.items[sharers->descriptions_seen++].cpu;
-            if (description->online && !take_description(sharers, description))
-                return false;
+            if (description->online)
+                take_description(sharers, description);
         }
     }
     if (caches->descriptions_seen != seen_before)
         choose_basis(caches, model);
-    return true;
 }
 
 static enum gv_answer answer(bool shared, bool both_known)

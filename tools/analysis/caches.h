@@ -46,8 +46,8 @@ struct gv_caches {
 };
 
 void gv_caches_clear(struct gv_caches *caches);
-/* Takes in what the model has learnt since the last call. False when out of memory. */
-bool gv_caches_update(struct gv_caches *caches, const struct gv_model *model);
+/* Takes in what the model has learnt since the last call. */
+void gv_caches_update(struct gv_caches *caches, const struct gv_model *model);
 struct gv_sharing gv_caches_between(const struct gv_caches *caches, uint32_t a, uint32_t b);
 
 /* "caches", "clusters" or "unknown". */

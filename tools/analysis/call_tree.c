@@ -29,26 +29,24 @@ const char *gv_call_kind_name(enum gv_call_kind kind)
 static struct gv_call *add_call(struct builder *builder, struct gv_call fresh)
 {
     struct gv_call *call = gv_arena_alloc(&builder->tree->arena, sizeof(*call));
-    if (!call)
-        return NULL;
     *call = fresh;
     call->id = (uint32_t)builder->calls.count;
-    return GV_PUSH(&builder->calls, call) ? call : NULL;
+    GV_PUSH(&builder->calls, call);
+    return call;
 }
 
 static struct gv_call *child_of(struct builder *builder, struct gv_call *parent, uint32_t name_id,
                                 enum gv_call_kind kind, const char *name,
                                 const struct gv_module *module)
 {
-    if (!parent)
-        return NULL;
     /* The map hashes the xor of a key's halves, and both ids count up: so one is scrambled. */
     uint64_t key = (uint64_t)parent->id << 32 | (uint32_t)(name_id * 0x9e3779b1U);
     struct gv_call *call = gv_map_get(&builder->children, key);
     if (call)
         return call;
     call = add_call(builder, (struct gv_call){name, module, kind, .parent = parent});
-    return call && gv_map_put(&builder->children, key, call) ? call : NULL;
+    gv_map_put(&builder->children, key, call);
+    return call;
 }
 
 static enum gv_call_kind kind_of(const struct gv_function *function, bool inlined)
@@ -62,7 +60,7 @@ static enum gv_call_kind kind_of(const struct gv_function *function, bool inline
     return inlined ? GV_CALL_INLINED : GV_CALL_USER;
 }
 
-static bool add_entry(struct builder *builder, const struct gv_profile_entry *entry)
+static void add_entry(struct builder *builder, const struct gv_profile_entry *entry)
 {
     const struct gv_stack *stack = entry->stack;
     struct gv_call *call = child_of(builder, builder->tree->root, entry->thread->comm_id,
@@ -79,9 +77,8 @@ static bool add_entry(struct builder *builder, const struct gv_profile_entry *en
                             function->name, function->module);
         }
     }
-    if (call)
-        gv_amount_add(&call->self, entry->amount);
-    return call && GV_PUSH(&builder->tree->leaves, call);
+    gv_amount_add(&call->self, entry->amount);
+    GV_PUSH(&builder->tree->leaves, call);
 }
 
 static int by_parent_and_name(const void *left, const void *right)
@@ -92,16 +89,12 @@ static int by_parent_and_name(const void *left, const void *right)
     return order ? order : GV_COMPARE(a->id, b->id);
 }
 
-int gv_call_tree_make(struct gv_call_tree *tree, const struct gv_profile *profile, bool inlined,
-                      struct gv_error *error)
+void gv_call_tree_make(struct gv_call_tree *tree, const struct gv_profile *profile, bool inlined)
 {
     GV_SCOPED(builder_clear) struct builder builder = {tree, profile, inlined};
     tree->root = add_call(&builder, (struct gv_call){"all", .kind = GV_CALL_ROOT});
-    if (!tree->root)
-        return gv_fail_memory(error);
     GV_EACH (entry, &profile->entries)
-        if (!add_entry(&builder, entry))
-            return gv_fail_memory(error);
+        add_entry(&builder, entry);
 
     /* Taken backwards, the children of a call then come before the call itself. */
     struct gv_call **calls = builder.calls.items;
@@ -113,7 +106,6 @@ int gv_call_tree_make(struct gv_call_tree *tree, const struct gv_profile *profil
         call->sibling = call->parent->child;
         call->parent->child = call;
     }
-    return 0;
 }
 
 void gv_call_tree_clear(struct gv_call_tree *tree)

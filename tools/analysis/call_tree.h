@@ -37,8 +37,7 @@ struct gv_call_tree {
 };
 
 /* With `inlined`, inlined calls are frames of their own. */
-int gv_call_tree_make(struct gv_call_tree *tree, const struct gv_profile *profile, bool inlined,
-                      struct gv_error *error);
+void gv_call_tree_make(struct gv_call_tree *tree, const struct gv_profile *profile, bool inlined);
 void gv_call_tree_clear(struct gv_call_tree *tree);
 
 /* Visits each call before its children, with no recursion. NULL follows the last. */

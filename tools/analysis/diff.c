@@ -101,7 +101,7 @@ static struct gv_change compare_figure(const struct gv_diff *diff, enum gv_figur
                                    : compare_rates(rates, GV_SECOND, 0, comparisons);
 }
 
-static bool add_thread(struct gv_diff *diff, const char *name, bool latencies)
+static void add_thread(struct gv_diff *diff, const char *name, bool latencies)
 {
     static const struct gv_digest_thread nobody;
     const struct gv_digest_thread *threads[GV_SIDES];
@@ -119,15 +119,12 @@ static bool add_thread(struct gv_diff *diff, const char *name, bool latencies)
         for (size_t side = 0; side < GV_SIDES; side++)
             row.unfinished[side] =
                 figure == GV_FIGURE_MAX && gv_histogram_max_is_unfinished(&threads[side]->latency);
-        if (!GV_PUSH(&diff->rows[figure], row))
-            return false;
+        GV_PUSH(&diff->rows[figure], row);
     }
-    return true;
 }
 
 /* Notes that `cause` holds of the sides that lack something. Returns whether both have it. */
-static bool both_have(struct gv_diff *diff, bool old, bool new, const char *cause, const char *cure,
-                      bool *failed)
+static bool both_have(struct gv_diff *diff, bool old, bool new, const char *cause, const char *cure)
 {
     if (old && new)
         return true;
@@ -138,29 +135,25 @@ static bool both_have(struct gv_diff *diff, bool old, bool new, const char *caus
                        : "neither capture has",
                  cause);
     gv_error_set_cure(&note, "%s", cure);
-    *failed |= !GV_PUSH(&diff->notes, note);
+    GV_PUSH(&diff->notes, note);
     return false;
 }
 
-static bool compare_threads(struct gv_diff *diff)
+static void compare_threads(struct gv_diff *diff)
 {
     const struct gv_digest *old = diff->sides[GV_OLD], *new = diff->sides[GV_NEW];
-    bool failed = false;
     if (!both_have(diff, gv_model_has_switches(old->model), gv_model_has_switches(new->model),
-                   "switches, so threads are not compared", "gavial record always records them",
-                   &failed))
-        return !failed;
-    bool latencies =
-        both_have(diff, old->has_wakeups, new->has_wakeups, "wakeups, so latency is not compared",
-                  "record both with --wakeups", &failed);
+                   "switches, so threads are not compared", "gavial record always records them"))
+        return;
+    bool latencies = both_have(diff, old->has_wakeups, new->has_wakeups,
+                               "wakeups, so latency is not compared", "record both with --wakeups");
     for (size_t side = 0; side < GV_SIDES; side++) {
         size_t position = 0;
         for (const struct gv_digest_thread *thread;
              (thread = gv_map_next(&diff->sides[side]->threads, &position));)
             if (side == GV_OLD || !gv_map_get(&old->threads, gv_name_key(thread->name)))
-                failed |= !add_thread(diff, thread->name, latencies);
+                add_thread(diff, thread->name, latencies);
     }
-    return !failed;
 }
 
 static struct gv_estimate counter_rate(const struct gv_digest *digest, const char *name)
@@ -180,14 +173,13 @@ static struct gv_estimate counter_rate(const struct gv_digest *digest, const cha
     return (struct gv_estimate){NAN};
 }
 
-static bool compare_counters(struct gv_diff *diff)
+static void compare_counters(struct gv_diff *diff)
 {
     for (size_t side = 0; side < GV_SIDES; side++) {
         const struct gv_digest *digest = diff->sides[side];
         if (*digest->no_counters.cause &&
-            (side == GV_OLD || !*diff->sides[GV_OLD]->no_counters.cause) &&
-            !GV_PUSH(&diff->notes, digest->no_counters))
-            return false;
+            (side == GV_OLD || !*diff->sides[GV_OLD]->no_counters.cause))
+            GV_PUSH(&diff->notes, digest->no_counters);
         for (size_t i = 0; digest->has_counters && i < digest->stat.count; i++) {
             const char *name = gv_stat_counter(&digest->stat, i)->name;
             struct gv_estimate rates[] = {counter_rate(diff->sides[GV_OLD], name),
@@ -195,34 +187,31 @@ static bool compare_counters(struct gv_diff *diff)
             struct gv_diff_row row = {name,
                                       compare_rates(rates, GV_SECOND, 0, digest->stat.count),
                                       {!isnan(rates[GV_OLD].value), !isnan(rates[GV_NEW].value)}};
-            if (row.present[side] && (side == GV_OLD || !row.present[GV_OLD]) &&
-                !GV_PUSH(&diff->rows[GV_FIGURE_COUNTER], row))
-                return false;
+            if (row.present[side] && (side == GV_OLD || !row.present[GV_OLD]))
+                GV_PUSH(&diff->rows[GV_FIGURE_COUNTER], row);
         }
     }
-    return true;
 }
 
-static int compare_functions(struct gv_diff *diff, bool inlined, struct gv_error *error)
+static void compare_functions(struct gv_diff *diff, bool inlined)
 {
     const struct gv_profile *old = &diff->sides[GV_OLD]->profile;
     const struct gv_profile *new = &diff->sides[GV_NEW]->profile;
-    bool failed = false;
     if (!both_have(diff, old->total.samples, new->total.samples,
                    "samples in what is selected, so functions are not compared",
-                   "record both with the timer on (no -F 0), and with -g for stacks", &failed))
-        return failed ? gv_fail_memory(error) : 0;
+                   "record both with the timer on (no -F 0), and with -g for stacks"))
+        return;
     if (old->has_stacks != new->has_stacks)
         both_have(diff, old->has_stacks, new->has_stacks, "stacks, so callers are not compared",
-                  "record both with -g", &failed);
+                  "record both with -g");
     if (strcmp(old->event, new->event) != 0 && !gv_are_aliases(old->event, new->event)) {
         struct gv_error note;
         gv_error_set(&note, false, 0, "the old samples are of %s, and the new of %s", old->event,
                      new->event);
         gv_error_set_cure(&note, "record both alike, or choose the event with -e");
-        failed |= !GV_PUSH(&diff->notes, note);
+        GV_PUSH(&diff->notes, note);
     }
-    return failed ? gv_fail_memory(error) : gv_diff_profiles(diff, inlined, error);
+    gv_diff_profiles(diff, inlined);
 }
 
 static double size_of(const struct gv_change *change)
@@ -238,18 +227,16 @@ static int by_interest(const void *left, const void *right)
                ?: GV_COMPARE(size_of(&b->change), size_of(&a->change)) ?: strcmp(a->name, b->name);
 }
 
-int gv_diff_make(struct gv_diff *diff, const struct gv_digest *old, const struct gv_digest *new,
-                 bool inlined, struct gv_error *error)
+void gv_diff_make(struct gv_diff *diff, const struct gv_digest *old, const struct gv_digest *new,
+                  bool inlined)
 {
     *diff = (struct gv_diff){{old, new}};
-    if (!compare_threads(diff) || !compare_counters(diff))
-        return gv_fail_memory(error);
-    if (compare_functions(diff, inlined, error) < 0)
-        return -1;
+    compare_threads(diff);
+    compare_counters(diff);
+    compare_functions(diff, inlined);
     for (size_t figure = 0; figure < GV_FIGURES; figure++) {
         GV_SORT(&diff->rows[figure], by_interest);
         GV_EACH (row, &diff->rows[figure])
             diff->differences += gv_change_is_significant(&row->change);
     }
-    return 0;
 }

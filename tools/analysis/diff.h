@@ -58,9 +58,9 @@ struct gv_diff {
 };
 
 /* With `inlined`, inlined calls are functions of their own. */
-int gv_diff_make(struct gv_diff *diff, const struct gv_digest *old, const struct gv_digest *new,
-                 bool inlined, struct gv_error *error);
+void gv_diff_make(struct gv_diff *diff, const struct gv_digest *old, const struct gv_digest *new,
+                  bool inlined);
 void gv_diff_clear(struct gv_diff *diff);
 
 /* The part of gv_diff_make that fills the functions and `root`. */
-int gv_diff_profiles(struct gv_diff *diff, bool inlined, struct gv_error *error);
+void gv_diff_profiles(struct gv_diff *diff, bool inlined);

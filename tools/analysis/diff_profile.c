@@ -66,14 +66,14 @@ static void *obtain(struct merger *merger, struct gv_map *map, uint64_t key, siz
     if (found)
         return found;
     found = gv_arena_zeroed(&merger->diff->arena, size);
-    return found && gv_map_put(map, key, found) ? found : NULL;
+    gv_map_put(map, key, found);
+    return found;
 }
 
-static bool merge_call(struct merger *merger, size_t side, const struct gv_call *call)
+static void merge_call(struct merger *merger, size_t side, const struct gv_call *call)
 {
     const char *name = lasting_name(&merger->diff->arena, call);
-    if (!name || !GV_EXTEND(&merger->places[side], (size_t)call->id + 1))
-        return false;
+    GV_EXTEND(&merger->places[side], (size_t)call->id + 1);
     struct place *places = merger->places[side].items, *place = &places[call->id];
     struct gv_diff_call *parent = call->parent ? places[call->parent->id].call : NULL;
     /* If only one side has callers, each thread has its innermost frames alone. */
@@ -83,18 +83,15 @@ static bool merge_call(struct merger *merger, size_t side, const struct gv_call 
     uint64_t key = gv_name_key(name);
     place->call = obtain(merger, &merger->calls, key + (uintptr_t)parent * 0x9e3779b97f4a7c15ULL,
                          sizeof(*place->call));
-    if (call->module)
+    if (call->module) {
         place->function = obtain(merger, &merger->functions, key, sizeof(*place->function));
-    if (!place->call || (call->module && !place->function))
-        return false;
-    if (place->function)
         *place->function = (struct function){name, call->kind};
+    }
     if (place->call->name)
-        return true;
+        return;
     *place->call = (struct gv_diff_call){name, call->module ? call->module->name : NULL, call->kind,
                                          .sibling = parent ? parent->child : NULL};
     *(parent ? &parent->child : &merger->diff->root) = place->call;
-    return true;
 }
 
 static double share_of(const struct merger *merger, const struct gv_diff_part *part, size_t side)
@@ -102,53 +99,47 @@ static double share_of(const struct merger *merger, const struct gv_diff_part *p
     return (double)part->samples[side] / (double)merger->diff->sides[side]->profile.total.samples;
 }
 
-static bool add_to(struct merger *merger, struct gv_diff_part *part, size_t side, size_t entry)
+static void add_to(struct merger *merger, struct gv_diff_part *part, size_t side, size_t entry)
 {
     const struct gv_digest *digest = merger->diff->sides[side];
     if (!merger->by_block) {
         part->samples[side] += digest->profile.entries.items[entry].amount.samples;
-        return true;
+        return;
     }
     if (fmax(share_of(merger, part, GV_OLD), share_of(merger, part, GV_NEW)) <= LEAST_SHARE)
-        return true;
+        return;
     if (!part->series)
         part->series = gv_arena_zeroed(&merger->diff->arena, GV_SIDES * sizeof(*part->series));
-    if (part->series)
-        gv_digest_add_samples(digest, entry, &part->series[side]);
-    return part->series;
+    gv_digest_add_samples(digest, entry, &part->series[side]);
 }
 
-static bool add_entry(struct merger *merger, size_t side, size_t index)
+static void add_entry(struct merger *merger, size_t side, size_t index)
 {
     const struct gv_profile_entry *entry = &merger->diff->sides[side]->profile.entries.items[index];
     const struct gv_call *leaf = merger->trees[side].leaves.items[index];
-    bool fine = true;
     for (const struct gv_call *call = leaf; call; call = call->parent) {
         if (!merger->has_stacks && call != leaf && call->kind > GV_CALL_THREAD)
             continue;
         const struct place *place = &merger->places[side].items[call->id];
         struct function *function = place->function;
-        fine &= add_to(merger, &place->call->total, side, index);
+        add_to(merger, &place->call->total, side, index);
         if (function && call == leaf)
-            fine &= add_to(merger, &function->self, side, index);
+            add_to(merger, &function->self, side, index);
         if (function && function->in_total != entry) {
-            fine &= add_to(merger, &function->total, side, index);
+            add_to(merger, &function->total, side, index);
             function->in_total = entry;
         }
     }
-    return fine;
 }
 
-static bool add_entries(struct merger *merger)
+static void add_entries(struct merger *merger)
 {
     size_t position = 0;
     for (struct function *function; (function = gv_map_next(&merger->functions, &position));)
         function->in_total = NULL;
     for (size_t side = 0; side < GV_SIDES; side++)
         for (size_t i = 0; i < merger->diff->sides[side]->profile.entries.count; i++)
-            if (!add_entry(merger, side, i))
-                return false;
-    return true;
+            add_entry(merger, side, i);
 }
 
 static struct gv_change compare(const struct merger *merger, const struct gv_diff_part *part,
@@ -166,7 +157,7 @@ static struct gv_change compare(const struct merger *merger, const struct gv_dif
     return gv_judge(shares, noises, fmax(least, TIME_FLOOR * mean * (1 - mean)));
 }
 
-static bool list_functions(struct merger *merger, enum gv_figure figure)
+static void list_functions(struct merger *merger, enum gv_figure figure)
 {
     size_t position = 0, comparisons = 0;
     for (const struct function *function; (function = gv_map_next(&merger->functions, &position));)
@@ -182,11 +173,9 @@ static bool list_functions(struct merger *merger, enum gv_figure figure)
             function->name,
             compare(merger, part, function->kind, critical),
             {function->total.samples[GV_OLD], function->total.samples[GV_NEW]}};
-        if ((part->samples[GV_OLD] || part->samples[GV_NEW]) &&
-            !GV_PUSH(&merger->diff->rows[figure], row))
-            return false;
+        if (part->samples[GV_OLD] || part->samples[GV_NEW])
+            GV_PUSH(&merger->diff->rows[figure], row);
     }
-    return true;
 }
 
 static void judge_calls(struct merger *merger)
@@ -200,23 +189,21 @@ static void judge_calls(struct merger *merger)
         call->change = compare(merger, &call->total, call->kind, critical);
 }
 
-int gv_diff_profiles(struct gv_diff *diff, bool inlined, struct gv_error *error)
+void gv_diff_profiles(struct gv_diff *diff, bool inlined)
 {
     GV_SCOPED(merger_clear)
     struct merger merger = {diff, diff->sides[GV_OLD]->profile.has_stacks &&
                                       diff->sides[GV_NEW]->profile.has_stacks};
     for (size_t side = 0; side < GV_SIDES; side++) {
-        if (gv_call_tree_make(&merger.trees[side], &diff->sides[side]->profile, inlined, error) < 0)
-            return -1;
+        gv_call_tree_make(&merger.trees[side], &diff->sides[side]->profile, inlined);
         for (const struct gv_call *call = merger.trees[side].root; call; call = gv_call_next(call))
-            if (!merge_call(&merger, side, call))
-                return gv_fail_memory(error);
+            merge_call(&merger, side, call);
     }
-    bool fine = add_entries(&merger);
+    add_entries(&merger);
     merger.by_block = true;
-    if (!fine || !add_entries(&merger) || !list_functions(&merger, GV_FIGURE_SELF) ||
-        (merger.has_stacks && !list_functions(&merger, GV_FIGURE_TOTAL)))
-        return gv_fail_memory(error);
+    add_entries(&merger);
+    list_functions(&merger, GV_FIGURE_SELF);
+    if (merger.has_stacks)
+        list_functions(&merger, GV_FIGURE_TOTAL);
     judge_calls(&merger);
-    return 0;
 }

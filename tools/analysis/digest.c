@@ -21,11 +21,9 @@ static struct gv_digest_thread *thread_named(struct gv_digest *digest, const cha
     if (thread)
         return thread;
     thread = gv_arena_zeroed(&digest->arena, sizeof(*thread));
-    if (thread)
-        thread->name = gv_arena_string(&digest->arena, name);
-    return thread && thread->name && gv_map_put(&digest->threads, gv_name_key(name), thread)
-               ? thread
-               : NULL;
+    thread->name = gv_arena_string(&digest->arena, name);
+    gv_map_put(&digest->threads, gv_name_key(name), thread);
+    return thread;
 }
 
 /* NULL for a task that is not compared. */
@@ -34,25 +32,18 @@ static struct gv_digest_thread *thread_of(struct gv_digest *digest, const struct
 {
     if (!task || gv_task_is_idle(task) || !gv_selection_has_task(digest->selection, task))
         return NULL;
-    if (!GV_EXTEND(&digest->tasks, (size_t)task->index + 1)) {
-        digest->failed = true;
-        return NULL;
-    }
+    GV_EXTEND(&digest->tasks, (size_t)task->index + 1);
     struct gv_digest_task *known = &digest->tasks.items[task->index];
     const char *comm = gv_task_comm(task, time);
     if (known->comm != comm)
         *known = (struct gv_digest_task){comm, thread_named(digest, *comm ? comm : "?")};
-    digest->failed |= !known->thread;
     return known->thread;
 }
 
-static void count_on(struct gv_digest *digest, struct gv_digest_tally *tally, uint32_t cpu,
-                     uint64_t amount)
+static void count_on(struct gv_digest_tally *tally, uint32_t cpu, uint64_t amount)
 {
-    if (GV_EXTEND(&tally->by_cpu, (size_t)cpu + 1))
-        tally->by_cpu.items[cpu] += amount;
-    else
-        digest->failed = true;
+    GV_EXTEND(&tally->by_cpu, (size_t)cpu + 1);
+    tally->by_cpu.items[cpu] += amount;
 }
 
 static void take_slice(void *context, const struct gv_slice *slice)
@@ -64,25 +55,21 @@ static void take_slice(void *context, const struct gv_slice *slice)
     if (from >= to || !gv_selection_has_cpu(digest->selection, slice->cpu) ||
         (slice->gap && slice->gap->reason != GV__GAP__REASON__OFFLINE))
         return;
-    if (!GV_EXTEND(&digest->seen, (size_t)slice->cpu + 1)) {
-        digest->failed = true;
-        return;
-    }
+    GV_EXTEND(&digest->seen, (size_t)slice->cpu + 1);
     gv_series_spread(&digest->seen.items[slice->cpu], from - digest->from, to - digest->from);
     struct gv_digest_thread *thread = thread_of(digest, slice->task, slice->to);
     if (!thread)
         return;
     gv_series_spread(&thread->run_ns.series, from - digest->from, to - digest->from);
-    count_on(digest, &thread->run_ns, slice->cpu, to - from);
+    count_on(&thread->run_ns, slice->cpu, to - from);
 }
 
-static void fit_latencies(struct gv_digest *digest, struct gv_digest_thread *thread,
-                          uint64_t length)
+static void fit_latencies(struct gv_digest_thread *thread, uint64_t length)
 {
     struct gv_histogram *blocks = thread->latencies;
     for (; gv_block_at(length - 1, thread->mergers) >= GV_COARSE_BLOCKS; thread->mergers++) {
         for (size_t i = 1; i < GV_COARSE_BLOCKS; i++) {
-            digest->failed |= !gv_histogram_merge(&blocks[i / 2], &blocks[i]);
+            gv_histogram_merge(&blocks[i / 2], &blocks[i]);
             gv_histogram_clear(&blocks[i]);
             blocks[i] = (struct gv_histogram){0};
         }
@@ -99,7 +86,7 @@ static void take_wait(void *context, const struct gv_wait *wait)
     if (!thread)
         return;
     uint64_t offset = wait->to - 1 - digest->from;
-    fit_latencies(digest, thread, offset + 1);
+    fit_latencies(thread, offset + 1);
     gv_histogram_add_wait(&thread->latencies[gv_block_at(offset, thread->mergers)], wait);
 }
 
@@ -151,22 +138,22 @@ static void before_event(void *context, const struct gv_event *event)
         take_counts(digest);
 }
 
-static bool add_to_profile(struct gv_digest *digest, const struct gv_event *event)
+static void add_to_profile(struct gv_digest *digest, const struct gv_event *event)
 {
     struct gv_profile *profile = &digest->profile;
     uint64_t before = profile->total.samples;
     gv_profile_add(profile, event);
     if (profile->total.samples == before)
-        return true;
+        return;
     uint64_t offset = GV_MAX(event->time, digest->from) - digest->from;
-    if (profile->latest == digest->stacks.count)
-        return GV_PUSH(&digest->stacks, (struct gv_digest_stack){offset});
+    if (profile->latest == digest->stacks.count) {
+        GV_PUSH(&digest->stacks, (struct gv_digest_stack){offset});
+        return;
+    }
     struct gv_digest_stack *stack = &digest->stacks.items[profile->latest];
     if (!stack->others)
         stack->others = gv_arena_zeroed(&digest->arena, sizeof(*stack->others));
-    if (stack->others)
-        gv_series_add(stack->others, offset, 1);
-    return stack->others;
+    gv_series_add(stack->others, offset, 1);
 }
 
 static void on_event(void *context, const struct gv_event *event)
@@ -176,14 +163,14 @@ static void on_event(void *context, const struct gv_event *event)
     if (digest->model->end && event->time >= digest->model->end_time)
         return;
     if (digest->has_profile)
-        digest->failed |= !add_to_profile(digest, event);
+        add_to_profile(digest, event);
     if (!event->is_switch || event->cpu == GV_NO_CPU || event->time < digest->from ||
         !gv_selection_covers(digest->selection, event))
         return;
     struct gv_digest_thread *thread = thread_of(digest, event->task, event->time);
     if (thread) {
         gv_series_add(&thread->switches.series, event->time - digest->from, 1);
-        count_on(digest, &thread->switches, event->cpu, 1);
+        count_on(&thread->switches, event->cpu, 1);
     }
 }
 
@@ -220,17 +207,17 @@ static void finish_threads(struct gv_digest *digest, uint64_t length)
 {
     size_t position = 0;
     for (struct gv_digest_thread *thread; (thread = gv_map_next(&digest->threads, &position));) {
-        fit_latencies(digest, thread, length);
+        fit_latencies(thread, length);
         for (size_t i = 0; i < GV_COARSE_BLOCKS; i++)
-            digest->failed |= !gv_histogram_merge(&thread->latency, &thread->latencies[i]);
+            gv_histogram_merge(&thread->latency, &thread->latencies[i]);
     }
 }
 
 int gv_digest_finish(struct gv_digest *digest, struct gv_error *error)
 {
     digest->to = GV_MAX(GV_MIN(digest->selection->to, digest->model->end_time), digest->from);
-    if (digest->has_profile && gv_profile_finish(&digest->profile, error) < 0)
-        return -1;
+    if (digest->has_profile)
+        gv_profile_finish(&digest->profile);
     if (digest->has_counters)
         take_counts(digest);
 
@@ -248,7 +235,7 @@ int gv_digest_finish(struct gv_digest *digest, struct gv_error *error)
     /* The samples of a perf.data that follows tasks have no CPU. */
     digest->seen_ns = digest->seen_ns ?: length;
     finish_threads(digest, length);
-    return digest->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }
 
 struct gv_estimate gv_digest_rate(const struct gv_digest *digest,

@@ -58,7 +58,6 @@ struct gv_digest {
     GV_VECTOR(struct gv_digest_stack) stacks; /* by entry */
 
     struct gv_arena arena;
-    bool failed;
 };
 
 /*

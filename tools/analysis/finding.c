@@ -14,26 +14,24 @@ static const void *copy(struct gv_buffer *bytes, const void *data, size_t size)
     return at;
 }
 
-bool gv_keep(struct gv_kept *kept, const struct gv_sample *sample)
+void gv_keep(struct gv_kept *kept, const struct gv_sample *sample)
 {
     kept->held = false;
     if (!sample)
-        return true;
+        return;
     struct gv_sample_extra *extra = &kept->extra;
     struct gv_buffer *bytes = &kept->bytes;
     kept->sample = *sample;
     *extra = sample->extra ? *sample->extra : (struct gv_sample_extra){0};
     bytes->size = 0;
     size_t words = extra->stack.count + extra->values.count + extra->registers.count;
-    if (!gv_buffer_reserve(bytes, sample->raw.size + words * 8 + extra->user_stack.size))
-        return false;
+    gv_buffer_reserve(bytes, sample->raw.size + words * 8 + extra->user_stack.size);
     extra->stack.data = copy(bytes, extra->stack.data, extra->stack.count * 8);
     extra->values.data = copy(bytes, extra->values.data, extra->values.count * 8);
     extra->registers.data = copy(bytes, extra->registers.data, extra->registers.count * 8);
     extra->user_stack.data = copy(bytes, extra->user_stack.data, extra->user_stack.size);
     kept->sample.raw.data = copy(bytes, sample->raw.data, sample->raw.size);
     kept->held = true;
-    return true;
 }
 
 const struct gv_sample *gv_kept_sample(struct gv_kept *kept)

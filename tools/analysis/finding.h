@@ -12,8 +12,7 @@ struct gv_kept {
 };
 
 void gv_kept_clear(struct gv_kept *kept);
-/* False when out of memory. */
-bool gv_keep(struct gv_kept *kept, const struct gv_sample *sample);
+void gv_keep(struct gv_kept *kept, const struct gv_sample *sample);
 /* The sample, until `kept` moves or changes; or NULL. */
 const struct gv_sample *gv_kept_sample(struct gv_kept *kept);
 /* The same as an event. False if it holds none. */

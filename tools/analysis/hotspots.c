@@ -46,13 +46,12 @@ static struct row *row_for(struct counter *counter, uint64_t key, struct gv_hots
         if (row->hotspot.file == hotspot.file)
             return row;
     row = gv_arena_alloc(&counter->arena, sizeof(*row));
-    if (!row)
-        return NULL;
     *row = (struct row){hotspot, first};
     row->hotspot.chosen =
         counter->options->function && is_named(hotspot.name, counter->options->function);
     counter->row_count++;
-    return gv_map_put(&counter->rows, key, row) ? row : NULL;
+    gv_map_put(&counter->rows, key, row);
+    return row;
 }
 
 static struct row *row_of_source(struct counter *counter, struct gv_source_line source)
@@ -69,8 +68,7 @@ static struct row *row_of_source(struct counter *counter, struct gv_source_line 
 
 static const struct frames *frames_of(struct counter *counter, struct gv_location *location)
 {
-    if (!GV_EXTEND(&counter->locations, (size_t)location->id + 1))
-        return NULL;
+    GV_EXTEND(&counter->locations, (size_t)location->id + 1);
     struct frames *frames = &counter->locations.items[location->id];
     if (frames->count)
         return frames;
@@ -80,12 +78,9 @@ static const struct frames *frames_of(struct counter *counter, struct gv_locatio
         counter->profile, location,
         by == GV_BY_LINE || (by == GV_BY_FUNCTION && counter->options->inlined), &own);
     frames->rows = gv_arena_alloc(&counter->arena, sources.count * sizeof(struct row *));
-    for (; frames->rows && frames->count < sources.count; frames->count++) {
+    for (; frames->count < sources.count; frames->count++)
         frames->rows[frames->count] = row_of_source(counter, sources.items[frames->count]);
-        if (!frames->rows[frames->count])
-            return NULL;
-    }
-    return frames->rows ? frames : NULL;
+    return frames;
 }
 
 static void add_once(struct gv_amount *sum, const struct gv_profile_entry **last,
@@ -96,13 +91,11 @@ static void add_once(struct gv_amount *sum, const struct gv_profile_entry **last
     *last = entry;
 }
 
-static bool count_frames(struct counter *counter, const struct gv_profile_entry *entry)
+static void count_frames(struct counter *counter, const struct gv_profile_entry *entry)
 {
     struct row *callee = NULL;
     for (size_t i = 0; i < entry->stack->depth; i++) {
         const struct frames *frames = frames_of(counter, entry->stack->frames[i].location);
-        if (!frames)
-            return false;
         for (size_t j = 0; j < frames->count; j++) {
             struct row *row = frames->rows[j];
             if (!callee)
@@ -117,10 +110,9 @@ static bool count_frames(struct counter *counter, const struct gv_profile_entry 
         }
         counter->total_frames += frames->count * entry->amount.samples;
     }
-    return true;
 }
 
-static bool count_task(struct counter *counter, const struct gv_profile_entry *entry)
+static void count_task(struct counter *counter, const struct gv_profile_entry *entry)
 {
     const struct gv_profile_thread *thread = entry->thread;
     bool by_thread = counter->options->by == GV_BY_THREAD;
@@ -128,13 +120,10 @@ static bool count_task(struct counter *counter, const struct gv_profile_entry *e
         row_for(counter, by_thread ? thread->id : thread->process_id,
                 (struct gv_hotspot){by_thread ? thread->last_comm : thread->process_comm,
                                     .thread = thread});
-    if (!row)
-        return false;
     gv_amount_add(&row->hotspot.self, entry->amount);
     gv_amount_add(&row->hotspot.total, entry->amount);
     row->hotspot.occurrences += entry->stack->depth * entry->amount.samples;
     counter->total_frames += entry->stack->depth * entry->amount.samples;
-    return true;
 }
 
 static int by_heat(const void *left, const void *right)
@@ -146,10 +135,11 @@ static int by_heat(const void *left, const void *right)
     return order ? order : GV_COMPARE(a->line, b->line);
 }
 
-static bool relate(struct gv_relatives *relatives, const struct gv_hotspot *row,
+static void relate(struct gv_relatives *relatives, const struct gv_hotspot *row,
                    struct gv_amount amount)
 {
-    return !amount.samples || GV_PUSH(&relatives->list, (struct gv_relative){row, amount});
+    if (amount.samples)
+        GV_PUSH(&relatives->list, (struct gv_relative){row, amount});
 }
 
 static int by_amount(const void *left, const void *right)
@@ -158,30 +148,27 @@ static int by_amount(const void *left, const void *right)
     return GV_COMPARE(b->amount.weight, a->amount.weight) ?: by_heat(a->hotspot, b->hotspot);
 }
 
-int gv_hotspots_make(struct gv_hotspots *hotspots, const struct gv_profile *profile,
-                     const struct gv_hotspot_options *options, struct gv_error *error)
+void gv_hotspots_make(struct gv_hotspots *hotspots, const struct gv_profile *profile,
+                      const struct gv_hotspot_options *options)
 {
     GV_SCOPED(counter_clear) struct counter counter = {profile, options};
     bool by_task = options->by == GV_BY_THREAD || options->by == GV_BY_PROCESS;
     GV_EACH (entry, &profile->entries)
-        if (!(by_task ? count_task(&counter, entry) : count_frames(&counter, entry)))
-            return gv_fail_memory(error);
+        (by_task ? count_task : count_frames)(&counter, entry);
 
     hotspots->total_frames = counter.total_frames;
-    if (!GV_RESERVE(&hotspots->rows, counter.row_count))
-        return gv_fail_memory(error);
+    GV_RESERVE(&hotspots->rows, counter.row_count);
     size_t position = 0;
     for (const struct row *row; (row = gv_map_next(&counter.rows, &position));)
         for (; row; row = row->next)
             hotspots->rows.items[hotspots->rows.count++] = row->hotspot;
     GV_SORT(&hotspots->rows, by_heat);
-    GV_EACH (row, &hotspots->rows)
-        if (!relate(&hotspots->callers, row, row->as_caller) ||
-            !relate(&hotspots->callees, row, row->as_callee))
-            return gv_fail_memory(error);
+    GV_EACH (row, &hotspots->rows) {
+        relate(&hotspots->callers, row, row->as_caller);
+        relate(&hotspots->callees, row, row->as_callee);
+    }
     GV_SORT(&hotspots->callers.list, by_amount);
     GV_SORT(&hotspots->callees.list, by_amount);
-    return 0;
 }
 
 void gv_hotspots_clear(struct gv_hotspots *hotspots)

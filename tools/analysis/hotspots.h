@@ -49,6 +49,6 @@ struct gv_hotspots {
     struct gv_relatives callees;
 };
 
-int gv_hotspots_make(struct gv_hotspots *hotspots, const struct gv_profile *profile,
-                     const struct gv_hotspot_options *options, struct gv_error *error);
+void gv_hotspots_make(struct gv_hotspots *hotspots, const struct gv_profile *profile,
+                      const struct gv_hotspot_options *options);
 void gv_hotspots_clear(struct gv_hotspots *hotspots);

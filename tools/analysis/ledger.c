@@ -3,7 +3,7 @@
 #include "common/units.h"
 #include "tools/model/signals.h"
 
-static bool add_row(struct gv_ledger_view *view, struct gv_ledger_row *total,
+static void add_row(struct gv_ledger_view *view, struct gv_ledger_row *total,
                     const struct gv_cpu *cpu, uint32_t number)
 {
     struct gv_ledger_row row = {total->type, number, .has_count = total->has_count};
@@ -16,10 +16,11 @@ static bool add_row(struct gv_ledger_view *view, struct gv_ledger_row *total,
     total->account.dropped += account->dropped;
     if (gv_ledger_row_shortfall(&row))
         view->balanced = false;
-    return number == GV_NO_CPU || GV_PUSH(&view->rows, row);
+    if (number != GV_NO_CPU)
+        GV_PUSH(&view->rows, row);
 }
 
-static bool add_type(struct gv_ledger_view *view, const struct gv_model *model,
+static void add_type(struct gv_ledger_view *view, const struct gv_model *model,
                      const struct gv_selection *selection, const struct gv_event_type *type)
 {
     struct gv_ledger_row total = {
@@ -27,10 +28,10 @@ static bool add_type(struct gv_ledger_view *view, const struct gv_model *model,
         .has_count = model->settled && type->message->counting == GV__EVENT_TYPE__COUNTING__HITS};
     bool has_cpus = !gv_type_sensor(type) && !gv_type_is_marker(type) && !gv_type_is_throttle(type);
     for (uint32_t cpu = 0; has_cpus && cpu < model->cpus.count; cpu++)
-        if (model->cpus.items[cpu].exists && gv_selection_has_cpu(selection, cpu) &&
-            !add_row(view, &total, &model->cpus.items[cpu], cpu))
-            return false;
-    return add_row(view, &total, &model->board, GV_NO_CPU) && GV_PUSH(&view->totals, total);
+        if (model->cpus.items[cpu].exists && gv_selection_has_cpu(selection, cpu))
+            add_row(view, &total, &model->cpus.items[cpu], cpu);
+    add_row(view, &total, &model->board, GV_NO_CPU);
+    GV_PUSH(&view->totals, total);
 }
 
 static int by_start(const void *left, const void *right)
@@ -39,13 +40,12 @@ static int by_start(const void *left, const void *right)
     return GV_COMPARE(a->from, b->from) ?: GV_COMPARE(a->cpu, b->cpu) ?: GV_COMPARE(a->to, b->to);
 }
 
-int gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
-                        const struct gv_selection *selection, struct gv_error *error)
+void gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
+                         const struct gv_selection *selection)
 {
     *view = (struct gv_ledger_view){.ring_lost = model->board.ring_lost, .balanced = true};
     GV_EACH (type, &model->types)
-        if (!add_type(view, model, selection, type))
-            return gv_fail_memory(error);
+        add_type(view, model, selection, type);
     for (uint32_t cpu = 0; cpu < model->cpus.count; cpu++)
         view->ring_lost +=
             gv_selection_has_cpu(selection, cpu) ? model->cpus.items[cpu].ring_lost : 0;
@@ -53,11 +53,10 @@ int gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *mode
         struct gv_gap gap = **item;
         if (gap.to == GV_STILL_OPEN)
             gap.to = GV_MAX(model->end_time, gap.from);
-        if (gv_selection_has_gap(selection, &gap) && !GV_PUSH(&view->gaps, gap))
-            return gv_fail_memory(error);
+        if (gv_selection_has_gap(selection, &gap))
+            GV_PUSH(&view->gaps, gap);
     }
     GV_SORT(&view->gaps, by_start);
-    return 0;
 }
 
 void gv_ledger_view_clear(struct gv_ledger_view *view)

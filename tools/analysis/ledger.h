@@ -21,8 +21,8 @@ struct gv_ledger_view {
     bool balanced;                          /* in every row that has a count */
 };
 
-int gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
-                        const struct gv_selection *selection, struct gv_error *error);
+void gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
+                         const struct gv_selection *selection);
 void gv_ledger_view_clear(struct gv_ledger_view *view);
 
 /* The events that the kernel counted, and neither delivered nor reported lost; or their excess. */

@@ -122,9 +122,8 @@ int gv_profile_init(struct gv_profile *profile, struct gv_naming *naming,
         options.off_cpu || chosen->role == GV_ROLE_TIMER || is_called(chosen, "task-clock");
     /* An event has a type for each kind of core. */
     GV_EACH (type, &naming->model->types)
-        if (!GV_PUSH(&profile->wanted,
-                     strcmp(type->name, chosen->name) == 0 && gv_event_type_has_addresses(type)))
-            return gv_fail_memory(error);
+        GV_PUSH(&profile->wanted,
+                strcmp(type->name, chosen->name) == 0 && gv_event_type_has_addresses(type));
     return 0;
 }
 
@@ -139,7 +138,8 @@ const char *gv_profile_unit(const struct gv_profile *profile)
 static struct gv_profile_task *state_of(struct gv_profile *profile, const struct gv_task *task)
 {
     size_t index = task ? task->index + 1 : 0;
-    return GV_EXTEND(&profile->tasks, index + 1) ? &profile->tasks.items[index] : NULL;
+    GV_EXTEND(&profile->tasks, index + 1);
+    return &profile->tasks.items[index];
 }
 
 static struct gv_profile_task *identify(struct gv_profile *profile, const struct gv_event *event)
@@ -147,43 +147,42 @@ static struct gv_profile_task *identify(struct gv_profile *profile, const struct
     struct gv_profile_task *state = state_of(profile, event->task);
     const char *comm = gv_task_comm(event->task, event->time);
     comm = *comm ? comm : "?";
-    if (!state || (state->thread && state->thread->comm == comm))
+    if (state->thread && state->thread->comm == comm)
         return state;
     struct gv_profile_thread thread = {event->task, comm,
                                        .index = (uint32_t)profile->threads.count};
     state->thread = gv_arena_copy(&profile->arena, &thread, sizeof(thread));
-    return state->thread && GV_PUSH(&profile->threads, state->thread) ? state : NULL;
+    GV_PUSH(&profile->threads, state->thread);
+    return state;
 }
 
-static bool count(struct gv_profile *profile, const struct gv_profile_thread *thread,
+static void count(struct gv_profile *profile, const struct gv_profile_thread *thread,
                   const struct gv_stack *stack, struct gv_amount amount)
 {
     uint64_t key = (uint64_t)stack->id << 32 | (uint32_t)(thread->index * 0x9e3779b1U);
     size_t *place = gv_map_get(&profile->places, key);
     if (!place) {
         place = gv_arena_copy(&profile->arena, &profile->entries.count, sizeof(*place));
-        if (!place || !GV_PUSH(&profile->entries, (struct gv_profile_entry){stack, thread}) ||
-            !gv_map_put(&profile->places, key, place))
-            return false;
+        GV_PUSH(&profile->entries, (struct gv_profile_entry){stack, thread});
+        gv_map_put(&profile->places, key, place);
     }
     profile->latest = *place;
     gv_amount_add(&profile->entries.items[*place].amount, amount);
     gv_amount_add(&profile->total, amount);
     profile->cut[stack->cut] += amount.samples;
-    return true;
 }
 
-static bool add_sample(struct gv_profile *profile, const struct gv_event *event)
+static void add_sample(struct gv_profile *profile, const struct gv_event *event)
 {
     if (!gv_selection_covers(profile->selection, event) ||
         !gv_selection_has_task(profile->selection, event->task))
-        return true;
+        return;
     const Gv__EventType *type = event->type->message;
     uint64_t period =
         type->parts & GV_PART_PERIOD ? event->sample->period : GV_MAX(type->period, 1);
     const struct gv_profile_task *state = identify(profile, event);
     const struct gv_stack *stack = gv_naming_stack(profile->naming, event);
-    return state && stack && count(profile, state->thread, stack, (struct gv_amount){1, period});
+    count(profile, state->thread, stack, (struct gv_amount){1, period});
 }
 
 /* Whether a thread could have run in the gap unseen. */
@@ -193,7 +192,7 @@ static bool hides_switches(const struct gv_gap *gap)
 }
 
 /* Counts a wait up to `until`, or to the first gap in it, after which nothing is sure. */
-static bool count_wait(struct gv_profile *profile, struct gv_profile_task *state, uint64_t until)
+static void count_wait(struct gv_profile *profile, struct gv_profile_task *state, uint64_t until)
 {
     const struct gv_model *model = profile->naming->model;
     uint64_t from = GV_MAX(state->since, profile->selection->from);
@@ -206,32 +205,29 @@ static bool count_wait(struct gv_profile *profile, struct gv_profile_task *state
         }
     }
     if (from >= to)
-        return true;
+        return;
     struct gv_amount amount = {!state->counted, to - from};
     state->since = to;
     state->counted = true;
-    return count(profile, state->thread, state->stack, amount);
+    count(profile, state->thread, state->stack, amount);
 }
 
-static bool add_switch(struct gv_profile *profile, const struct gv_event *event)
+static void add_switch(struct gv_profile *profile, const struct gv_event *event)
 {
     struct gv_profile_task *next = event->next ? state_of(profile, event->next) : NULL;
     if (next && next->stack) {
-        if (!count_wait(profile, next, event->time))
-            return false;
+        count_wait(profile, next, event->time);
         next->stack = NULL;
     }
     if (!event->task || gv_task_is_idle(event->task))
-        return true;
+        return;
     struct gv_profile_task *state = identify(profile, event);
-    if (!state)
-        return false;
     state->stack = NULL;
     const struct gv_selection *selection = profile->selection;
     if (event->state == GV_STATE_RUNNABLE || event->state == GV_STATE_DEAD ||
         event->time >= selection->to || !gv_selection_has_cpu(selection, event->cpu) ||
         !gv_selection_has_task(selection, event->task))
-        return true;
+        return;
 
     const struct gv_model *model = profile->naming->model;
     while (profile->next_gap < model->gaps.count &&
@@ -240,17 +236,16 @@ static bool add_switch(struct gv_profile *profile, const struct gv_event *event)
         profile->next_gap++;
     *state = (struct gv_profile_task){state->thread, gv_naming_stack(profile->naming, event),
                                       event->time, profile->next_gap};
-    return state->stack;
 }
 
 void gv_profile_add(struct gv_profile *profile, const struct gv_event *event)
 {
-    if (profile->failed || !profile->wanted.items[event->type->index])
+    if (!profile->wanted.items[event->type->index])
         return;
     if (!profile->off_cpu)
-        profile->failed = !add_sample(profile, event);
+        add_sample(profile, event);
     else if (event->is_switch)
-        profile->failed = !add_switch(profile, event);
+        add_switch(profile, event);
 }
 
 static void on_event(void *profile, const struct gv_event *event)
@@ -271,7 +266,7 @@ static const char *last_name(const struct gv_task *task)
     return *comm ? comm : "?";
 }
 
-static bool describe_threads(struct gv_profile *profile)
+static void describe_threads(struct gv_profile *profile)
 {
     GV_SCOPED(gv_map_clear) struct gv_map by_comm = {0};
     GV_EACH (item, &profile->threads) {
@@ -288,13 +283,12 @@ static bool describe_threads(struct gv_profile *profile)
         uint64_t key = XXH3_64bits(thread->comm, strlen(thread->comm));
         const struct gv_profile_thread *first = gv_map_get(&by_comm, key);
         thread->comm_id = first ? first->index : thread->index;
-        if (!first && !gv_map_put(&by_comm, key, thread))
-            return false;
+        if (!first)
+            gv_map_put(&by_comm, key, thread);
     }
-    return true;
 }
 
-int gv_profile_finish(struct gv_profile *profile, struct gv_error *error)
+void gv_profile_finish(struct gv_profile *profile)
 {
     const struct gv_model *model = profile->naming->model;
     profile->from = GV_MAX(profile->selection->from, model->start_time);
@@ -302,10 +296,10 @@ int gv_profile_finish(struct gv_profile *profile, struct gv_error *error)
     profile->wall_time = gv_model_realtime(model, profile->from);
     /* A thread that hangs is the one that must not be missing. */
     GV_EACH (state, &profile->tasks)
-        profile->failed |= state->stack && !count_wait(profile, state, profile->to);
-    if (profile->failed || !describe_threads(profile) || !gv_naming_settle(profile->naming))
-        return gv_fail_memory(error);
-    return 0;
+        if (state->stack)
+            count_wait(profile, state, profile->to);
+    describe_threads(profile);
+    gv_naming_settle(profile->naming);
 }
 
 struct gv_sources gv_profile_sources(const struct gv_profile *profile, struct gv_location *location,

@@ -63,7 +63,6 @@ struct gv_profile {
     struct gv_map places; /* of the entries, by thread and stack */
     struct gv_arena arena;
     size_t next_gap;
-    bool failed;
 };
 
 /* It borrows both, which must be bound. Fails if the capture lacks such events; clear it anyway. */
@@ -77,7 +76,7 @@ void gv_profile_clear(struct gv_profile *profile);
 void gv_profile_subscribe(struct gv_profile *profile, struct gv_query *query);
 void gv_profile_add(struct gv_profile *profile, const struct gv_event *event);
 /* More events may follow, and it may be finished again. */
-int gv_profile_finish(struct gv_profile *profile, struct gv_error *error);
+void gv_profile_finish(struct gv_profile *profile);
 
 static inline void gv_amount_add(struct gv_amount *sum, struct gv_amount more)
 {
@@ -115,6 +114,5 @@ struct gv_profile_hints {
     GV_VECTOR(struct gv_profile_hint) list; /* those about most samples first */
 };
 
-int gv_profile_hints_make(struct gv_profile_hints *hints, const struct gv_profile *profile,
-                          struct gv_error *error);
+void gv_profile_hints_make(struct gv_profile_hints *hints, const struct gv_profile *profile);
 void gv_profile_hints_clear(struct gv_profile_hints *hints);

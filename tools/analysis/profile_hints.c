@@ -7,18 +7,16 @@ struct hindrance {
 
 typedef GV_VECTOR(struct hindrance) hindrances; /* by module */
 
-static bool blame(hindrances *list, const struct gv_module *module,
+static void blame(hindrances *list, const struct gv_module *module,
                   const struct gv_profile_entry *entry)
 {
-    if (!GV_EXTEND(list, (size_t)module->id + 1))
-        return false;
+    GV_EXTEND(list, (size_t)module->id + 1);
     struct hindrance *hindrance = &list->items[module->id];
     hindrance->samples += hindrance->last == entry ? 0 : entry->amount.samples;
     hindrance->last = entry;
-    return true;
 }
 
-static bool blame_modules(hindrances *list, const struct gv_profile *profile)
+static void blame_modules(hindrances *list, const struct gv_profile *profile)
 {
     GV_EACH (entry, &profile->entries) {
         const struct gv_stack *stack = entry->stack;
@@ -26,16 +24,14 @@ static bool blame_modules(hindrances *list, const struct gv_profile *profile)
         for (size_t i = 0; i < stack->depth; i++) {
             const struct gv_location *location = stack->frames[i].location;
             const struct gv_found *found = &location->module->found;
-            if ((!location->function->known || (stopped && i + 1 == stack->depth) ||
-                 found->mismatch_given || found->unverified) &&
-                !blame(list, location->module, entry))
-                return false;
+            if (!location->function->known || (stopped && i + 1 == stack->depth) ||
+                found->mismatch_given || found->unverified)
+                blame(list, location->module, entry);
         }
     }
-    return true;
 }
 
-static bool add_cut_hints(struct gv_profile_hints *hints, const struct gv_profile *profile)
+static void add_cut_hints(struct gv_profile_hints *hints, const struct gv_profile *profile)
 {
     /* The other reasons are told with the file that they lie in. */
     static const char *const cures[GV_CUT_COUNT] = {
@@ -49,10 +45,8 @@ static bool add_cut_hints(struct gv_profile_hints *hints, const struct gv_profil
             continue;
         gv_fail(&hint.problem, "some stacks are cut short: %s", gv_cut_text(cut));
         gv_cure(&hint.problem, "%s", cures[cut]);
-        if (!GV_PUSH(&hints->list, hint))
-            return false;
+        GV_PUSH(&hints->list, hint);
     }
-    return true;
 }
 
 static int by_samples(const void *left, const void *right)
@@ -61,20 +55,19 @@ static int by_samples(const void *left, const void *right)
     return GV_COMPARE(b->samples, a->samples) ?: strcmp(a->problem.cause, b->problem.cause);
 }
 
-int gv_profile_hints_make(struct gv_profile_hints *hints, const struct gv_profile *profile,
-                          struct gv_error *error)
+void gv_profile_hints_make(struct gv_profile_hints *hints, const struct gv_profile *profile)
 {
     hindrances list = {0};
-    bool done = blame_modules(&list, profile) && add_cut_hints(hints, profile);
-    for (size_t id = 0; done && id < list.count; id++) {
+    blame_modules(&list, profile);
+    add_cut_hints(hints, profile);
+    for (size_t id = 0; id < list.count; id++) {
         struct gv_profile_hint hint = {list.items[id].samples};
         if (hint.samples &&
             gv_module_problem(gv_symbols_module(profile->naming->symbols, id), &hint.problem))
-            done = GV_PUSH(&hints->list, hint);
+            GV_PUSH(&hints->list, hint);
     }
     GV_RELEASE(&list);
     GV_SORT(&hints->list, by_samples);
-    return done ? 0 : gv_fail_memory(error);
 }
 
 void gv_profile_hints_clear(struct gv_profile_hints *hints)

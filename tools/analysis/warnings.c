@@ -25,7 +25,7 @@ static void warn_of_shortfalls(const struct gv_ledger_view *ledger, gv_warning_t
     if (count > SHORTFALLS_NAMED)
         gv_buffer_printf(&text, ", and %zu more that gavial check lists", count - SHORTFALLS_NAMED);
     gv_buffer_printf(&text, "%s", count ? ")" : "");
-    take(context, text.failed ? "the ledger does not balance" : (const char *)text.data, "");
+    take(context, (const char *)text.data, "");
 }
 
 static void warn_of_end(const struct gv_model *model, const char *name, gv_warning_taker *take,

@@ -186,9 +186,10 @@ static int report(struct gv_reading *reading, struct gv_budget *budget, struct s
     size_t printed = 0;
     if (settings.budget)
         gv_budget_begin(budget, &reading->query, &reading->naming);
-    if (read_all(reading, &check, &printed, error) < 0 || gv_reading_finish(reading, error) < 0 ||
-        (settings.budget && gv_budget_finish(budget, error) < 0))
+    if (read_all(reading, &check, &printed, error) < 0 || gv_reading_finish(reading, error) < 0)
         return -1;
+    if (settings.budget)
+        gv_budget_finish(budget);
     gv_check_finish(&check, &reading->ledger);
     if (print_findings(reading, &check, &printed, error) < 0)
         return -1;

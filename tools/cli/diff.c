@@ -109,10 +109,10 @@ static int read_side(struct side *side, const char *event_name, struct gv_error 
     if (gv_query_run(&reading->query, error) < 0 || gv_reading_finish(reading, error) < 0)
         return -1;
     GV_SCOPED(gv_profile_hints_clear) struct gv_profile_hints hints = {0};
-    if (gv_digest_finish(&side->digest, error) < 0 ||
-        (side->digest.has_profile &&
-         gv_profile_hints_make(&hints, &side->digest.profile, error) < 0))
+    if (gv_digest_finish(&side->digest, error) < 0)
         return gv_context(error, "%s", source->name);
+    if (side->digest.has_profile)
+        gv_profile_hints_make(&hints, &side->digest.profile);
     /* Names that one side lacks look like a difference, but not if their share is too small. */
     while (hints.list.count &&
            GV_LAST(&hints.list).samples * 100 < side->digest.profile.total.samples)
@@ -176,9 +176,9 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     }
     if (check_paths(&comparison, error) < 0 || gv_reading_open(&old->reading, error) < 0 ||
         gv_reading_open(&new->reading, error) < 0 || read_side(old, settings->event, error) < 0 ||
-        read_side(new, settings->event, error) < 0 ||
-        gv_diff_make(&comparison.diff, &old->digest, &new->digest, settings->inlined, error) < 0)
+        read_side(new, settings->event, error) < 0)
         return -1;
+    gv_diff_make(&comparison.diff, &old->digest, &new->digest, settings->inlined);
     GV_EACH (note, &comparison.diff.notes)
         gv_log_problem(GV_LOG_WARNING, note->cause, note->cure);
     if (settings->flame && write_flame(&comparison, error) < 0)

@@ -78,9 +78,10 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     GV_SCOPED(gv_call_tree_clear) struct gv_call_tree tree = {0};
     GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
     if (gv_profiling_open(&flame.profiling, true, error) < 0 ||
-        gv_profiling_finish(&flame.profiling, error) < 0 ||
-        gv_call_tree_make(&tree, profile, !flame.no_inline, error) < 0 ||
-        (reading->json ? render_json : render_page)(&flame, &tree, &out, error) < 0)
+        gv_profiling_finish(&flame.profiling, error) < 0)
+        return -1;
+    gv_call_tree_make(&tree, profile, !flame.no_inline);
+    if ((reading->json ? render_json : render_page)(&flame, &tree, &out, error) < 0)
         return -1;
     gv_warn_of_hints(profile, &flame.profiling.hints);
     if (!profile->total.samples)

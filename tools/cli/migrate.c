@@ -235,9 +235,9 @@ static int write_flame_graph(struct run *run, struct gv_error *error)
     gv_buffer_printf(&subtitle, ", under the threads that made them");
     struct gv_flame_graph graph = {&profiling->profile, &tree, &profiling->hints, "Migrations",
                                    (const char *)subtitle.data};
-    if (gv_profile_hints_make(&profiling->hints, &profiling->profile, error) < 0 ||
-        gv_call_tree_make(&tree, &profiling->profile, true, error) < 0 ||
-        gv_flame_graph_write(&page, &graph, error) < 0)
+    gv_profile_hints_make(&profiling->hints, &profiling->profile);
+    gv_call_tree_make(&tree, &profiling->profile, true);
+    if (gv_flame_graph_write(&page, &graph, error) < 0)
         return -1;
     return gv_outfile_save(&(struct gv_outfile){.path = run->flame_path}, gv_buffer_bytes(&page),
                            error);
@@ -247,8 +247,8 @@ static int finish(struct run *run, struct gv_error *error)
 {
     struct gv_reading *reading = &run->profiling.reading;
     gv_migrate_finish(&run->migrate);
-    if (wants_stacks(run) && gv_profile_finish(&run->profiling.profile, error) < 0)
-        return -1;
+    if (wants_stacks(run))
+        gv_profile_finish(&run->profiling.profile);
     print_intervals(run, UINT64_MAX);
     if (!reading->json && (gv_print_migration_totals(&run->migrate, run->limit, error) < 0 ||
                            (run->stacks && print_stacks(run, error) < 0)))

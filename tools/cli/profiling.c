@@ -89,11 +89,13 @@ int gv_profiling_open(struct gv_profiling *profiling, bool stacks, struct gv_err
 
 int gv_profiling_finish(struct gv_profiling *profiling, struct gv_error *error)
 {
-    if (gv_query_run(&profiling->reading.query, error) < 0 ||
-        gv_profile_finish(&profiling->profile, error) < 0 ||
-        gv_reading_finish(&profiling->reading, error) < 0)
+    if (gv_query_run(&profiling->reading.query, error) < 0)
         return -1;
-    return gv_profile_hints_make(&profiling->hints, &profiling->profile, error);
+    gv_profile_finish(&profiling->profile);
+    if (gv_reading_finish(&profiling->reading, error) < 0)
+        return -1;
+    gv_profile_hints_make(&profiling->hints, &profiling->profile);
+    return 0;
 }
 
 void gv_warn_of_hints(const struct gv_profile *profile, const struct gv_profile_hints *hints)

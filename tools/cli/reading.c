@@ -163,8 +163,7 @@ int gv_reading_finish(struct gv_reading *reading, struct gv_error *error)
     if (reading->source->link && model->end && model->end->problem && model->end->command &&
         model->end->command->exit_status == 127)
         return gv_fail_problem(error, model->end->problem);
-    if (gv_ledger_view_init(&reading->ledger, model, &reading->selection, error) < 0)
-        return -1;
+    gv_ledger_view_init(&reading->ledger, model, &reading->selection);
     warn_of_capture(reading->source, &reading->ledger);
     warn_of_ledger(&reading->ledger, model);
     warn_of_selection(&reading->selection, model);

@@ -173,9 +173,8 @@ static int redraw(struct top *top, struct gv_error *error)
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     size_t room = GV_MAX(size.ws_row ?: 24, 2 * LINES_AROUND_TABLE) - LINES_AROUND_TABLE;
     GV_SCOPED(gv_hotspots_clear) struct gv_hotspots hotspots = {0};
-    if (gv_profile_finish(&top->profiling.profile, error) < 0 ||
-        gv_hotspots_make(&hotspots, &top->profiling.profile, &top->view, error) < 0)
-        return -1;
+    gv_profile_finish(&top->profiling.profile);
+    gv_hotspots_make(&hotspots, &top->profiling.profile, &top->view);
     fputs("\033[H\033[J", stdout);
     int result = print_text(top, &hotspots, top->view.function ? room / 3 : room, error);
     puts("\nCtrl-C stops.");
@@ -257,9 +256,9 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 
     GV_SCOPED(gv_hotspots_clear) struct gv_hotspots hotspots = {0};
     if (gv_profiling_open(&top.profiling, top.view.function, error) < 0 || watch(&top, error) < 0 ||
-        gv_profiling_finish(&top.profiling, error) < 0 ||
-        gv_hotspots_make(&hotspots, profile, &top.view, error) < 0)
+        gv_profiling_finish(&top.profiling, error) < 0)
         return -1;
+    gv_hotspots_make(&hotspots, profile, &top.view);
     if (top.view.by <= GV_BY_LINE)
         gv_warn_of_hints(profile, &top.profiling.hints);
     if (top.view.function && check_function(&top, &hotspots, error) < 0)

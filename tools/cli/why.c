@@ -107,9 +107,9 @@ static int answer(struct request *request, struct gv_error *error)
     struct gv_reading *reading = &request->reading;
     struct gv_model *model = &reading->source->model;
     gv_why_init(&request->why, &reading->query, &reading->naming, &request->question, 1);
-    if (gv_query_run(&reading->query, error) < 0 || gv_reading_finish(reading, error) < 0 ||
-        gv_why_finish(&request->why, error) < 0)
+    if (gv_query_run(&reading->query, error) < 0 || gv_reading_finish(reading, error) < 0)
         return -1;
+    gv_why_finish(&request->why);
     if (!reading->json)
         return print_text(request, error);
     json_t *object =

@@ -123,8 +123,7 @@ bool gv_recast_keep(struct gv_recast *recast, const struct gv_event *event, stru
             extra = (struct gv_sample_extra){{chain.entries, chain.count}, extra.values};
         }
     }
-    if (!gv_batch_keep(batch, &sample))
-        return false;
+    gv_batch_keep(batch, &sample);
     struct gv_event kept = *event;
     kept.sample = &GV_LAST(&batch->samples);
     return !naming || !gv_event_type_has_addresses(event->type) || gv_naming_stack(naming, &kept);

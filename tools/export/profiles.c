@@ -13,8 +13,10 @@ static int write_profile(struct gv_export *export,
         return -1;
     gv_query_init(&export->query, export->source, export->selection);
     gv_profile_subscribe(&profile, &export->query);
-    if (gv_query_run(&export->query, error) < 0 || gv_profile_finish(&profile, error) < 0 ||
-        write(&export->out, &profile, error) < 0)
+    if (gv_query_run(&export->query, error) < 0)
+        return -1;
+    gv_profile_finish(&profile);
+    if (write(&export->out, &profile, error) < 0)
         return -1;
     export->events = profile.total.samples;
     return gv_export_flush(export, 0, error);

@@ -70,8 +70,7 @@ static int read_profile(struct profiler *profiler, struct gv_source *source, str
     if (!end || (end->reason != GV__END__REASON__DURATION &&
                  end->reason != GV__END__REASON__PROCESS_EXITED))
         return gv_fail(error, "the capture ended before its time");
-    if (gv_profile_finish(&profile, error) < 0)
-        return -1;
+    gv_profile_finish(&profile);
     return gv_pprof_write(&profiler->answer, &profile, error);
 }
 

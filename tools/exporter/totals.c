@@ -54,8 +54,7 @@ bool gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
 bool gv_totals_update(struct gv_totals *totals, struct gv_model *model)
 {
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view view = {0};
-    if (gv_ledger_view_init(&view, model, &(struct gv_selection){0}, &(struct gv_error){0}) < 0)
-        return false;
+    gv_ledger_view_init(&view, model, &(struct gv_selection){0});
     GV_EACH (row, &view.totals) {
         const uint64_t values[] = {row->account.delivered, row->account.lost, row->account.dropped};
         for (size_t i = 0; i < GV_LENGTH(outcomes); i++)

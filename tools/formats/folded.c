@@ -29,8 +29,7 @@ int gv_folded_write(struct gv_buffer *out, const struct gv_profile *profile, str
 {
     GV_SCOPED(gv_call_tree_clear) struct gv_call_tree tree = {0};
     GV_SCOPED(gv_buffer_clear) struct gv_buffer path = {0};
-    if (gv_call_tree_make(&tree, profile, true, error) < 0)
-        return -1;
+    gv_call_tree_make(&tree, profile, true);
     const struct gv_call *last = tree.root;
     for (const struct gv_call *call; !path.failed && (call = gv_call_next(last)); last = call) {
         for (; last != call->parent; last = last->parent)

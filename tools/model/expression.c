@@ -77,7 +77,7 @@ static node *parse_text(struct parser *parser)
     if (quote == '\'')
         return make(parser, (node){GV_EXPRESSION_NUMBER, .number = text.size ? *text.data : 0});
     const char *kept = gv_arena_copy(parser->arena, text.data ?: (uint8_t *)"", text.size);
-    return kept && !text.failed ? make(parser, (node){GV_EXPRESSION_TEXT, .text = kept}) : NULL;
+    return make(parser, (node){GV_EXPRESSION_TEXT, .text = kept});
 }
 
 static node *parse_field(struct parser *parser)

@@ -30,9 +30,9 @@ static int expected(const struct parser *parser, const char *what)
     return gv_cure(parser->error, "write it like: dest_cpu == 2 && comm ~ \"audio*\"");
 }
 
-static int push(struct parser *parser, struct gv_filter_step step)
+static void push(struct parser *parser, struct gv_filter_step step)
 {
-    return GV_PUSH(&parser->filter->steps, step) ? 0 : gv_fail_memory(parser->error);
+    GV_PUSH(&parser->filter->steps, step);
 }
 
 static int parse_field(struct parser *parser, struct gv_filter_test *test)
@@ -66,7 +66,7 @@ static int parse_text(struct parser *parser, struct gv_filter_test *test)
     test->text =
         gv_arena_copy(&parser->filter->arena, parser->at + 1, (size_t)(end - parser->at - 1));
     parser->at = end + 1;
-    return test->text ? 0 : gv_fail_memory(parser->error);
+    return 0;
 }
 
 static int parse_test(struct parser *parser)
@@ -84,15 +84,20 @@ static int parse_test(struct parser *parser)
         return expected(parser, is_text ? "==, != or ~" : "a comparison");
     snprintf(step.test.operation, sizeof(step.test.operation), "%s", *operation);
     skip(parser, "");
-    if (is_text)
-        return parse_text(parser, &step.test) < 0 ? -1 : push(parser, step);
+    if (is_text) {
+        if (parse_text(parser, &step.test) < 0)
+            return -1;
+        push(parser, step);
+        return 0;
+    }
     char *end;
     errno = 0;
     step.test.number = strtoull(parser->at, &end, 0);
     if (errno || end == parser->at)
         return expected(parser, "a number");
     parser->at = end;
-    return push(parser, step);
+    push(parser, step);
+    return 0;
 }
 
 static int parse_either(struct parser *parser);
@@ -114,16 +119,20 @@ static int parse_one(struct parser *parser)
     } else {
         parser->depth--;
     }
-    return negated ? push(parser, (struct gv_filter_step){'!'}) : 0;
+    if (negated)
+        push(parser, (struct gv_filter_step){'!'});
+    return 0;
 }
 
 static int parse_series(struct parser *parser, const char *joint, int (*part)(struct parser *))
 {
     if (part(parser) < 0)
         return -1;
-    while (skip(parser, joint))
-        if (part(parser) < 0 || push(parser, (struct gv_filter_step){*joint}) < 0)
+    while (skip(parser, joint)) {
+        if (part(parser) < 0)
             return -1;
+        push(parser, (struct gv_filter_step){*joint});
+    }
     return 0;
 }
 

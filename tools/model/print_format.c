@@ -62,7 +62,7 @@ static void put_mask(struct gv_buffer *out, struct gv_bytes bytes, bool as_list)
     GV_SCOPED(gv_cpuset_clear) struct gv_cpuset set = {0};
     for (uint32_t bit = 0; as_list && bit < GV_MIN(bytes.size * 8, GV_HIGHEST_CPU); bit++)
         if (bytes.data[bit / 8] >> bit % 8 & 1)
-            out->failed |= !gv_cpuset_add(&set, bit);
+            gv_cpuset_add(&set, bit);
     gv_cpuset_format(&set, out);
     for (size_t i = as_list ? 0 : bytes.size; i--;)
         gv_buffer_printf(out, "%02x%s", bytes.data[i], i && i % 4 == 0 ? "," : "");
@@ -254,7 +254,6 @@ static const char *convert(struct printing *printing, const char *at)
     gv_buffer_printf(printing->out, "%*.*s", strchr(conversion.flags, '-') ? -width : width,
                      letter == 's' ? (int)conversion.precision : -1,
                      text.data ? (const char *)text.data : "");
-    printing->out->failed |= text.failed;
     return at;
 }
 

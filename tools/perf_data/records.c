@@ -89,7 +89,7 @@ static inline void add_sample(struct gv_perf_records *records, struct gv_batch *
     if (GV_UNLIKELY(!records->released) && (!records->start || sample->time < records->start))
         records->start = sample->time;
     records->weight += gv_sample_weight(sample);
-    records->failed |= !gv_batch_keep(batch, sample);
+    gv_batch_keep(batch, sample);
 }
 
 /* In a PID namespace, a tracepoint's common_pid is not the id that the sample has. */

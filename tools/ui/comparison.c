@@ -77,9 +77,9 @@ static json_t *compare(struct comparison *comparison, struct gv_error *error)
     struct side *old = &comparison->sides[GV_OLD], *new = &comparison->sides[GV_NEW];
     GV_SCOPED(gv_diff_clear) struct gv_diff diff = {0};
     if (read_side(old, &comparison->errand, error) < 0 ||
-        read_side(new, &comparison->errand, error) < 0 ||
-        gv_diff_make(&diff, &old->digest, &new->digest, false, error) < 0)
+        read_side(new, &comparison->errand, error) < 0)
         return NULL;
+    gv_diff_make(&diff, &old->digest, &new->digest, false);
     gv_fail_memory(error);
     return gv_json_set(gv_json_diff(&diff, (const char *[]){old->name, new->name}, MOST_ROWS),
                        "tree", gv_json_diff_tree(&diff));

@@ -263,9 +263,10 @@ static json_t *warnings(const struct gv_session *session)
     if (*model->first_damage.cause)
         add_warning(list, "the capture is damaged", "what could not be read is a gap");
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    if (session->query.done &&
-        gv_ledger_view_init(&ledger, model, &gv_everything, &(struct gv_error){0}) == 0)
+    if (session->query.done) {
+        gv_ledger_view_init(&ledger, model, &gv_everything);
         gv_capture_warnings(model, &ledger, "the capture", add_warning, list);
+    }
     if (session->feed_result.full)
         add_warning(list, "the capture was stopped, since its file reached the size limit",
                     "start gavial ui with a larger --max-size");

@@ -131,7 +131,7 @@ static void doubt_threads(const struct gv_budget *budget, struct gv_limit *limit
           "the capture has no wakeups; record with --wakeups or --preset latency");
 }
 
-static bool measure_latency(const struct gv_budget *budget, struct gv_limit *limit)
+static void measure_latency(const struct gv_budget *budget, struct gv_limit *limit)
 {
     bool lacks_timers = budget->why.lacks & GV_LACKS_TIMERS, woken = false;
     bool missed_timers = shortfall_of(budget->why.model, GV_ROLE_HRTIMER_START) ||
@@ -140,9 +140,8 @@ static bool measure_latency(const struct gv_budget *budget, struct gv_limit *lim
     EACH_THREAD (row, budget, limit) {
         const struct gv_thread_latency *thread = &budget->latencies.threads.items[row->task->index];
         GV_SCOPED(gv_histogram_clear) struct gv_histogram at_worst = {0};
-        if (!gv_histogram_merge(&at_worst, &thread->seen) ||
-            !gv_histogram_merge(&at_worst, &thread->hidden))
-            return false;
+        gv_histogram_merge(&at_worst, &thread->seen);
+        gv_histogram_merge(&at_worst, &thread->hidden);
         woken |= thread->seen.count > 0;
         take_worst(limit, &thread->seen);
         bool maybe_late = (double)gv_latency_of_undated_timer(thread) > limit->allowed;
@@ -153,7 +152,6 @@ static bool measure_latency(const struct gv_budget *budget, struct gv_limit *lim
               "--preset latency");
     }
     doubt(limit, !woken, "it was never woken");
-    return true;
 }
 
 /* These limits are on all the threads together. */
@@ -200,7 +198,7 @@ static void measure_series(const struct gv_budget *budget, struct gv_limit *limi
           COULD_HIDE);
 }
 
-static bool judge(const struct gv_budget *budget, struct gv_limit *limit,
+static void judge(const struct gv_budget *budget, struct gv_limit *limit,
                   const struct gv_question *question)
 {
     if (!limit->subject->is_span)
@@ -209,26 +207,22 @@ static bool judge(const struct gv_budget *budget, struct gv_limit *limit,
         measure_series(budget, limit, question);
     else if (limit->kind >= GV_LIMIT_CPU_SHARE)
         measure_usage(budget, limit);
-    else if (!measure_latency(budget, limit))
-        return false;
+    else
+        measure_latency(budget, limit);
     doubt(limit, gv_cut_short(budget->why.model), "the capture did not reach its planned end");
     /* What was seen is breach enough, whatever else was not. */
     if (limit->found > limit->allowed) {
         limit->doubt = NULL;
         limit->why = question->delays.count ? question->delays.items : NULL;
     }
-    return true;
 }
 
-int gv_budget_finish(struct gv_budget *budget, struct gv_error *error)
+void gv_budget_finish(struct gv_budget *budget)
 {
     gv_report_finish(&budget->report);
-    if (gv_why_finish(&budget->why, error) < 0)
-        return -1;
+    gv_why_finish(&budget->why);
     for (size_t i = 0; i < budget->limits.count; i++)
-        if (!judge(budget, &budget->limits.items[i], &budget->questions.items[i]))
-            return gv_fail_memory(error);
-    return 0;
+        judge(budget, &budget->limits.items[i], &budget->questions.items[i]);
 }
 
 size_t gv_budget_breaches(const struct gv_budget *budget)

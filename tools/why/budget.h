@@ -52,7 +52,7 @@ int gv_budget_read(struct gv_budget *budget, const char *path, struct gv_error *
 
 /* Subscribes it to a query, so it must then stay where it is. `naming` may be NULL. */
 void gv_budget_begin(struct gv_budget *budget, struct gv_query *query, struct gv_naming *naming);
-int gv_budget_finish(struct gv_budget *budget, struct gv_error *error);
+void gv_budget_finish(struct gv_budget *budget);
 
 static inline bool gv_limit_passed(const struct gv_limit *limit)
 {

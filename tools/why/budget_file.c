@@ -60,8 +60,8 @@ static int take_heading(void *context, char *text, struct gv_error *error)
     if (!is_span && strlen(name) >= GV_COMM_SIZE && !strpbrk(name, "*?[\\"))
         name[GV_COMM_SIZE - 1] = '\0';
     struct gv_budgeted subject = {gv_arena_string(arena, name), is_span, reading->ini.line};
-    reading->subject = subject.name ? gv_arena_copy(arena, &subject, sizeof(subject)) : NULL;
-    return reading->subject ? 0 : gv_fail_memory(error);
+    reading->subject = gv_arena_copy(arena, &subject, sizeof(subject));
+    return 0;
 }
 
 static int parse_amount(const char *text, const char *unit, double *amount, struct gv_error *error)
@@ -113,7 +113,8 @@ static int add_limit(struct reading *reading, enum gv_limit_kind kind, const cha
         return gv_fail(error, "a budget has at most %d limits", MOST_LIMITS);
     if (parse_limit(&limit, value, error) < 0)
         return -1;
-    return GV_PUSH(&budget->limits, limit) ? 0 : gv_fail_memory(error);
+    GV_PUSH(&budget->limits, limit);
+    return 0;
 }
 
 static int set(struct reading *reading, const char *name, const char *value, struct gv_error *error)

@@ -46,9 +46,9 @@ size_t gv_causes_add(struct gv_causes *causes, struct gv_cause piece)
         place++;
     if (place < delay->causes.count) {
         delay->causes.items[place].ns += piece.ns;
-    } else if (!GV_EXTEND(&causes->evidence, place + 1) || !GV_PUSH(&delay->causes, piece)) {
-        causes->history->failed = true;
-        return SIZE_MAX;
+    } else {
+        GV_EXTEND(&causes->evidence, place + 1);
+        GV_PUSH(&delay->causes, piece);
     }
     return piece.detail == GV_DETAIL_OTHERS ? SIZE_MAX : place;
 }
@@ -61,8 +61,7 @@ void gv_causes_sample(struct gv_causes *causes, size_t place, const struct gv_ta
         return;
     for (size_t i = GV_COUNT_UP_TO(&thread->ticks, from, from);
          i < thread->ticks.count && thread->ticks.items[i].from < to; i++)
-        causes->history->failed |=
-            !GV_PUSH(&causes->evidence.items[place].stacks, thread->ticks.items[i].stack);
+        GV_PUSH(&causes->evidence.items[place].stacks, thread->ticks.items[i].stack);
 }
 
 void gv_causes_look_around(struct gv_causes *causes, size_t place, uint64_t from, uint64_t to)
@@ -71,7 +70,7 @@ void gv_causes_look_around(struct gv_causes *causes, size_t place, uint64_t from
     if (place == SIZE_MAX)
         return;
     struct gv_evidence *evidence = &causes->evidence.items[place];
-    history->failed |= !GV_EXTEND(&evidence->idle_ns, history->cpus.count);
+    GV_EXTEND(&evidence->idle_ns, history->cpus.count);
     for (size_t cpu = 0; cpu < evidence->idle_ns.count; cpu++)
         GV_EACH_WITHIN (slice, &history->cpus.items[cpu].slices.list, from, to)
             if (gv_task_is_idle(slice->task))

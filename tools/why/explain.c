@@ -76,7 +76,7 @@ static void add_leg(struct inquiry *inquiry, const struct visit *visit, struct g
     leg.to = visit->to;
     leg.depth = visit->depth;
     if (delay->legs.count < MOST_LEGS && leg.from < leg.to)
-        inquiry->history->failed |= !GV_PUSH(&delay->legs, leg);
+        GV_PUSH(&delay->legs, leg);
 }
 
 /* Each of these two returns how much of the visit's time it has charged, at most `left`. */
@@ -359,9 +359,7 @@ static const struct gv_hop *make_hop(struct inquiry *inquiry, const struct visit
     };
     if (hop.futex && history->naming)
         hop.futex_name = gv_naming_variable(history->naming, visit->task, sleep->from, hop.futex);
-    const struct gv_hop *kept = gv_arena_copy(&inquiry->causes.delay->arena, &hop, sizeof(hop));
-    history->failed |= !kept;
-    return kept;
+    return gv_arena_copy(&inquiry->causes.delay->arena, &hop, sizeof(hop));
 }
 
 /* From when the timer was due until it fired. */
@@ -397,10 +395,9 @@ static void explain_sleep(struct inquiry *inquiry, struct visit visit,
         late.from = visit.to = GV_MAX(wakeup->due, visit.from);
         explain_timer(inquiry, late, wakeup);
     }
-    const struct gv_hop *hop =
-        visit.from < visit.to ? make_hop(inquiry, &visit, stretch, sleep) : NULL;
-    if (!hop)
+    if (visit.from >= visit.to)
         return;
+    const struct gv_hop *hop = make_hop(inquiry, &visit, stretch, sleep);
     const struct gv_hop *lock = hop->mutex ? hop : visit.lock;
     add_leg(inquiry, &visit,
             (struct gv_leg){.state = stretch->state,

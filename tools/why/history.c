@@ -1,5 +1,7 @@
 #include "tools/why/history.h"
 
+#include "common/memory.h"
+
 /* A cycle that is long enough to begin before the history still has its sleep. */
 #define SLEEPS_KEPT 16
 
@@ -9,13 +11,13 @@ struct gv_thread_history *gv_history_thread(struct gv_history *history, const st
         return NULL;
     /* For all at once, so that looking up one thread never moves another. */
     size_t count = GV_MAX(history->model->tasks.all.count, (size_t)task->index + 1);
-    history->failed |= !GV_EXTEND(&history->threads, count);
-    return task->index < history->threads.count ? &history->threads.items[task->index] : NULL;
+    GV_EXTEND(&history->threads, count);
+    return &history->threads.items[task->index];
 }
 
 struct gv_cpu_history *gv_history_cpu(struct gv_history *history, uint32_t cpu)
 {
-    history->failed |= !GV_EXTEND(&history->cpus, history->model->cpus.count);
+    GV_EXTEND(&history->cpus, history->model->cpus.count);
     return cpu < history->cpus.count ? &history->cpus.items[cpu] : NULL;
 }
 
@@ -106,9 +108,8 @@ static size_t drop(void *items, size_t *count, size_t *capacity, size_t item_siz
     if (gone) {
         *count -= gone;
         memmove(*start, *start + gone * item_size, *count * item_size);
-        void *smaller = realloc(*start, (*count + 1) * item_size);
-        *capacity = smaller ? *count + 1 : *capacity;
-        *start = smaller ?: *start;
+        *capacity = *count + 1;
+        *start = gv_resize(*start, *capacity, item_size);
     }
     return *count * item_size;
 }

@@ -140,7 +140,6 @@ struct gv_history {
     GV_VECTOR(struct gv_throttling) throttlings;
     size_t size; /* in bytes, roughly */
     bool has_timers;
-    bool failed;
 
     /* The listener's own. */
     struct gv_map timers;
@@ -154,7 +153,7 @@ void gv_history_clear(struct gv_history *history);
 /* Forgets what ended before `time`, but for each thread's last few sleeps. */
 void gv_history_trim(struct gv_history *history, uint64_t time);
 
-/* These are NULL for the idle task, for no task or CPU, and when out of memory. */
+/* These are NULL for the idle task, and for no task or CPU. */
 struct gv_thread_history *gv_history_thread(struct gv_history *history, const struct gv_task *task);
 struct gv_cpu_history *gv_history_cpu(struct gv_history *history, uint32_t cpu);
 
@@ -186,7 +185,7 @@ static inline const struct gv_change *gv_change_at(const struct gv_changes *chan
 
 /* Adds to one of the history's lists. */
 #define GV_REMEMBER(history, vector, ...) \
-    ((history)->size += GV_ITEM_SIZE(vector), (history)->failed |= !GV_PUSH(vector, __VA_ARGS__))
+    ((history)->size += GV_ITEM_SIZE(vector), GV_PUSH(vector, __VA_ARGS__))
 
 /* listener.c */
 

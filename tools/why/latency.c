@@ -61,7 +61,7 @@ static void add_timed_sleep(struct gv_thread_latency *latency, const struct gv_s
         latency->longest_undated = GV_MAX(latency->longest_undated, wait->to - sleep->from);
 }
 
-static bool add_wait(struct gv_latency_table *table, struct gv_history *history,
+static void add_wait(struct gv_latency_table *table, struct gv_history *history,
                      const struct gv_wait *wait)
 {
     struct gv_wait latency = *wait;
@@ -69,13 +69,12 @@ static bool add_wait(struct gv_latency_table *table, struct gv_history *history,
     const struct gv_thread_history *thread = gv_history_thread(history, wait->task);
     if (!thread || !latency.from || !is_selected(table, latency.from, wait->to) ||
         !gv_selection_has_cpu(table->selection, wait->cpu))
-        return true;
+        return;
     struct gv_thread_latency *row = &table->threads.items[wait->task->index];
     const struct gv_sleep *sleep = sleep_before(thread, wait);
     if (sleep)
         add_timed_sleep(row, sleep, wait);
     gv_histogram_add_wait(&row->seen, &latency);
-    return true;
 }
 
 /* The earliest that a latency which goes on into an unknown stretch could have begun. */
@@ -103,29 +102,26 @@ static bool lacks_only_wakeup(const struct gv_thread_history *thread,
            gv_sleep_at(thread, stretch->to) == sleep;
 }
 
-static bool add_unknown(struct gv_thread_latency *row, const struct gv_thread_history *thread,
+static void add_unknown(struct gv_thread_latency *row, const struct gv_thread_history *thread,
                         const struct gv_stretch *stretch)
 {
     if (!lacks_only_wakeup(thread, stretch))
         row->unseen_run_ns += stretch->to - stretch->from;
-    return gv_histogram_add(&row->hidden, stretch->to - earliest_start(thread, stretch));
+    gv_histogram_add(&row->hidden, stretch->to - earliest_start(thread, stretch));
 }
 
-bool gv_latency_table_update(struct gv_latency_table *table, struct gv_history *history,
+void gv_latency_table_update(struct gv_latency_table *table, struct gv_history *history,
                              uint64_t after, uint64_t until)
 {
-    if (!GV_EXTEND(&table->threads, history->model->tasks.all.count))
-        return false;
+    GV_EXTEND(&table->threads, history->model->tasks.all.count);
     GV_EACH (wait, &history->waits)
-        if (wait->to <= until && !add_wait(table, history, wait))
-            return false;
+        if (wait->to <= until)
+            add_wait(table, history, wait);
     for (size_t i = 0; i < history->threads.count; i++) {
         const struct gv_thread_history *thread = &history->threads.items[i];
         GV_EACH_WITHIN (stretch, &thread->stretches, after, until)
             if (stretch->state == GV_THREAD_UNKNOWN && !stretch->gap && stretch->to <= until &&
-                is_selected(table, stretch->from, stretch->to) &&
-                !add_unknown(&table->threads.items[i], thread, stretch))
-                return false;
+                is_selected(table, stretch->from, stretch->to))
+                add_unknown(&table->threads.items[i], thread, stretch);
     }
-    return true;
 }

@@ -31,8 +31,8 @@ struct gv_latency_table {
 
 void gv_latency_table_clear(struct gv_latency_table *table);
 
-/* Takes in what ended in the history after `after` and by `until`. False when out of memory. */
-bool gv_latency_table_update(struct gv_latency_table *table, struct gv_history *history,
+/* Takes in what ended in the history after `after` and by `until`. */
+void gv_latency_table_update(struct gv_latency_table *table, struct gv_history *history,
                              uint64_t after, uint64_t until);
 
 /* When the latency that a wait ends began, or 0 if no wakeup or timer began one. */

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "tools/model/signals.h"
 #include "tools/why/history.h"
 
@@ -39,7 +40,7 @@ static const char *intern(struct gv_history *history, struct gv_bytes text)
     char *name = gv_map_get(&history->names, key);
     if (!name) {
         name = gv_arena_copy(&history->arena, text.data, length);
-        history->failed |= !name || !gv_map_put(&history->names, key, name);
+        gv_map_put(&history->names, key, name);
     }
     return name;
 }
@@ -144,11 +145,9 @@ static void on_timer_start(const struct heard *heard)
     struct timer *timer = gv_map_get(&history->timers, number(heard, GV_FIELD_ADDRESS));
     if (!timer && history->timers.count == MOST_TIMERS)
         forget_timers(history);
-    if (!timer && (!(timer = malloc(sizeof(*timer))) ||
-                   !gv_map_put(&history->timers, number(heard, GV_FIELD_ADDRESS), timer))) {
-        free(timer);
-        history->failed = true;
-        return;
+    if (!timer) {
+        timer = GV_NEW(struct timer);
+        gv_map_put(&history->timers, number(heard, GV_FIELD_ADDRESS), timer);
     }
     *timer = (struct timer){.started = heard->event->time,
                             .soft = number(heard, GV_FIELD_SOFT_EXPIRY),
@@ -297,7 +296,7 @@ static void settle_early(struct gv_history *history, struct gv_thread_history *t
     bool asleep = open_sleep(thread);
     GV_REMEMBER(history, &thread->sleeps,
                 (struct gv_sleep){early.time, early, .place = thread->timer_place});
-    if (asleep && !history->failed) {
+    if (asleep) {
         struct gv_sleep *last = &GV_LAST(&thread->sleeps), empty = *last;
         last[0] = last[-1];
         last[-1] = empty;
@@ -337,9 +336,7 @@ static const struct gv_stack *stack_of(struct gv_history *history, const struct 
 {
     if (!history->naming || !gv_event_type_has_addresses(event->type))
         return NULL;
-    const struct gv_stack *stack = gv_naming_stack(history->naming, event);
-    history->failed |= !stack;
-    return stack;
+    return gv_naming_stack(history->naming, event);
 }
 
 /* Only the kernel's part, since a user stack without frame pointers is noise. */
@@ -446,16 +443,12 @@ static void take_throttle(struct gv_history *history, const struct gv_event *eve
         record->quota_us,
         record->period_us,
         intern(history, throttle->path),
-        malloc(size + 1),
+        gv_zalloc(size, 1),
         record->thread_count,
     };
-    if (throttling.tids && GV_PUSH(&history->throttlings, throttling)) {
-        memcpy(throttling.tids, throttle->tids, size);
-        history->size += sizeof(throttling) + size;
-    } else {
-        free(throttling.tids);
-        history->failed = true;
-    }
+    memcpy(throttling.tids, throttle->tids, size);
+    GV_PUSH(&history->throttlings, throttling);
+    history->size += sizeof(throttling) + size;
 }
 
 void gv_listener_take(void *history, const struct gv_event *event)

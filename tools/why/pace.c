@@ -166,19 +166,22 @@ static uint64_t time_of_kill(const struct gv_thread_history *thread, uint64_t fr
  * A thread that was stuck when it was killed leaves its cycle unfinished. Any other's last cycle is
  * its first run, unless that is long: it may be tidying up.
  */
-static bool add_last_cycle(struct gv_pace *pace, const struct gv_thread_history *thread,
+static void add_last_cycle(struct gv_pace *pace, const struct gv_thread_history *thread,
                            uint64_t from, uint64_t now)
 {
     uint64_t killed = time_of_kill(thread, from);
-    if (is_stuck(thread, from, pace->period, killed, true))
-        return GV_PUSH(
-            &pace->cycles,
-            (struct gv_cycle){.from = from, .to = killed, .ongoing = true, .died = true});
-    GV_EACH_WITHIN (stretch, &thread->stretches, from, now)
-        if (stretch->state == GV_THREAD_RUNNING)
-            return stretch->to - stretch->from > pace->period ||
-                   GV_PUSH(&pace->cycles, (struct gv_cycle){from, stretch->to});
-    return true;
+    if (is_stuck(thread, from, pace->period, killed, true)) {
+        GV_PUSH(&pace->cycles,
+                (struct gv_cycle){.from = from, .to = killed, .ongoing = true, .died = true});
+        return;
+    }
+    GV_EACH_WITHIN (stretch, &thread->stretches, from, now) {
+        if (stretch->state != GV_THREAD_RUNNING)
+            continue;
+        if (stretch->to - stretch->from <= pace->period)
+            GV_PUSH(&pace->cycles, (struct gv_cycle){from, stretch->to});
+        return;
+    }
 }
 
 /* Whether a rest ended as usual, for all that is known, but an event of that is missing. */
@@ -189,24 +192,24 @@ static bool lacks_event(const struct gv_sleep *sleep)
            (wakeup->waker == GV_WAKER_TIMER && !wakeup->due);
 }
 
-bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
+void gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
                   const struct gv_task *task, uint64_t period, bool insist, uint64_t now)
 {
     struct groups groups = {.count = 0};
     pace->cycles.count = pace->period = 0;
     if (thread->sleeps.count < (period ? 2 : LEAST_INTERVALS))
-        return true;
+        return;
     const struct group *pacing = choose(&groups, thread, period, insist && period);
     if (!pacing)
-        return true;
+        return;
     pace->period = period ?: pacing->median;
     struct gv_cycle cycle = {0};
     GV_EACH (sleep, &thread->sleeps) {
         if (!is_rest(&groups, pacing, sleep))
             continue;
         cycle.to = sleep->from;
-        if (cycle.from && cycle.to > cycle.from && !GV_PUSH(&pace->cycles, cycle))
-            return false;
+        if (cycle.from && cycle.to > cycle.from)
+            GV_PUSH(&pace->cycles, cycle);
         uint64_t expected = cycle.from ? GV_MAX(cycle.from + pace->period, sleep->from) : 0;
         cycle.unsure = !is_alike(sleep, pacing->like) && lacks_event(sleep);
         cycle.from = cycle.unsure                    ? GV_MIN(expected, sleep->wakeup.time)
@@ -215,11 +218,10 @@ bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
         cycle.from = sleep->wakeup.time ? cycle.from : 0;
     }
     if (!cycle.from)
-        return true;
-    if (task->exit && task->exit <= now)
-        return add_last_cycle(pace, thread, cycle.from, now);
+        return;
     bool asleep = !GV_LAST(&thread->sleeps).wakeup.time;
-    return !is_stuck(thread, cycle.from, pace->period, now, asleep) ||
-           GV_PUSH(&pace->cycles,
-                   (struct gv_cycle){.from = cycle.from, .to = now, .ongoing = true});
+    if (task->exit && task->exit <= now)
+        add_last_cycle(pace, thread, cycle.from, now);
+    else if (is_stuck(thread, cycle.from, pace->period, now, asleep))
+        GV_PUSH(&pace->cycles, (struct gv_cycle){.from = cycle.from, .to = now, .ongoing = true});
 }

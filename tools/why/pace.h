@@ -26,7 +26,7 @@ void gv_pace_clear(struct gv_pace *pace);
 /*
  * `period` is 0 to find it. With `insist`, a thread is given that period even if its sleeps do not
  * show it. An unfinished cycle is listed only if it is overdue at `now`, or was when its thread was
- * killed. False when out of memory.
+ * killed.
  */
-bool gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
+void gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
                   const struct gv_task *task, uint64_t period, bool insist, uint64_t now);

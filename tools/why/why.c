@@ -53,8 +53,8 @@ static const char *keep_name(struct gv_search *search, const char *name)
     if (search->span_names.count == MOST_SPAN_NAMES)
         return NULL;
     const char *kept = gv_arena_string(&search->history.arena, name);
-    search->history.failed |= !kept || !GV_PUSH(&search->span_names, kept);
-    return kept ?: "";
+    GV_PUSH(&search->span_names, kept);
+    return kept;
 }
 
 static bool asks_about(const struct gv_question *question, const char *span)
@@ -117,21 +117,20 @@ static bool is_selected(struct gv_why *why, const struct gv_question *question,
     return false;
 }
 
-static struct gv_delay_series *series_of(struct gv_why *why, struct gv_question *question,
-                                         struct candidate *found)
+static struct gv_delay_series *series_of(struct gv_question *question, struct candidate *found)
 {
     const struct gv_task *task = found->kind == GV_DELAY_CYCLE ? found->task : NULL;
     size_t place = question->series.count;
     while (place && (question->series.items[place - 1].task != task ||
                      question->series.items[place - 1].name != found->name))
         place--;
-    if (!place &&
+    if (!place) {
         GV_PUSH(&question->series, (struct gv_delay_series){found->kind, task, found->name,
-                                                            .deadline = question->deadline}))
+                                                            .deadline = question->deadline});
         place = question->series.count;
-    why->failed |= !place;
+    }
     found->series = (uint32_t)place - 1;
-    return place ? &question->series.items[place - 1] : NULL;
+    return &question->series.items[place - 1];
 }
 
 static void tally(struct gv_why *why, struct gv_delay_series *series, const struct candidate *found)
@@ -142,9 +141,11 @@ static void tally(struct gv_why *why, struct gv_delay_series *series, const stru
     *(found->unsure ? &series->maybe_missed : &series->missed) += late;
     if (found->unsure)
         return;
-    bool added = found->ongoing ? gv_histogram_add_unfinished(&series->lengths, length)
-                                : gv_histogram_add(&series->lengths, length);
-    why->failed |= !added || !GV_PUSH(&why->search->candidates, *found);
+    if (found->ongoing)
+        gv_histogram_add_unfinished(&series->lengths, length);
+    else
+        gv_histogram_add(&series->lengths, length);
+    GV_PUSH(&why->search->candidates, *found);
 }
 
 /* Returns the time until the thread first ran, and notes whether a gap touches the cycle. */
@@ -164,8 +165,9 @@ static bool find_pace(struct gv_why *why, const struct gv_question *question,
 {
     struct gv_search *search = why->search;
     const struct gv_thread_history *thread = gv_history_thread(&search->history, task);
-    why->failed |= thread && !gv_pace_find(&search->pace, thread, task, question->period,
-                                           names_threads(question), search->now);
+    if (thread)
+        gv_pace_find(&search->pace, thread, task, question->period, names_threads(question),
+                     search->now);
     return thread && search->pace.period;
 }
 
@@ -185,13 +187,12 @@ static void find_cycles(struct gv_why *why, struct gv_question *question,
                                   .unsure = cycle->unsure};
         if (cycle->to <= why->searched || !is_selected(why, question, &found))
             continue;
-        struct gv_delay_series *series = series_of(why, question, &found);
-        if (!series)
-            return;
+        struct gv_delay_series *series = series_of(question, &found);
         series->period = search->pace.period;
         series->deadline = question->deadline ?: series->period;
         uint64_t latency = look_into(gv_history_thread(&search->history, task), &found);
-        why->failed |= !found.unsure && !gv_histogram_add(&series->latencies, latency);
+        if (!found.unsure)
+            gv_histogram_add(&series->latencies, latency);
         tally(why, series, &found);
     }
 }
@@ -202,11 +203,8 @@ static void find_spans(struct gv_why *why, struct gv_question *question)
         struct candidate found = *span;
         bool asked = span->question ? &why->questions[span->question - 1] == question
                                     : asks_about(question, span->name);
-        if (!asked || !is_selected(why, question, &found))
-            continue;
-        struct gv_delay_series *series = series_of(why, question, &found);
-        if (series)
-            tally(why, series, &found);
+        if (asked && is_selected(why, question, &found))
+            tally(why, series_of(question, &found), &found);
     }
 }
 
@@ -223,7 +221,7 @@ static void find_waits(struct gv_why *why, const struct gv_question *question)
                                   .timed = from != wait->from,
                                   .ongoing = wait->unfinished};
         if (from && is_selected(why, question, &found))
-            why->failed |= !GV_PUSH(&search->candidates, found);
+            GV_PUSH(&search->candidates, found);
     }
 }
 
@@ -252,7 +250,7 @@ static void find_trigger(struct gv_why *why, const struct gv_question *question)
     if (around)
         around->triggered = true;
     else if (fired.task && is_selected(why, question, &fired))
-        why->failed |= !GV_PUSH(&search->candidates, fired);
+        GV_PUSH(&search->candidates, fired);
 }
 
 static int by_length(const void *left, const void *right)
@@ -430,7 +428,7 @@ static void answer(struct gv_why *why, struct gv_question *question, uint16_t nu
     GV_SORT(&search->candidates, by_length);
     GV_EACH (found, &search->candidates) {
         size_t rank = rank_of(question, found);
-        if (rank >= question->limit || found->to == found->from || why->failed)
+        if (rank >= question->limit || found->to == found->from)
             break;
         if (!found->triggered && (is_ordinary(question, found) || is_told(why, number, found)))
             continue;
@@ -438,9 +436,7 @@ static void answer(struct gv_why *why, struct gv_question *question, uint16_t nu
             continue;
         if (question->delays.count == question->limit)
             remove_delay(question, question->limit - 1);
-        why->failed |= !GV_RESERVE(&question->delays, question->delays.count + 1);
-        if (why->failed)
-            break;
+        GV_RESERVE(&question->delays, question->delays.count + 1);
         struct gv_delay *place = &question->delays.items[rank];
         memmove(place + 1, place, (question->delays.count++ - rank) * sizeof(*place));
         *place = explain(why, question, number, found);
@@ -461,11 +457,12 @@ static void search_up_to(struct gv_why *why, uint64_t until)
     struct gv_search *search = why->search;
     struct gv_history *history = &search->history;
     search->until = until;
-    why->failed |= history->naming && !gv_naming_settle(history->naming);
-    for (size_t i = 0; i < why->question_count && !why->failed && !history->failed; i++)
+    if (history->naming)
+        gv_naming_settle(history->naming);
+    for (size_t i = 0; i < why->question_count; i++)
         answer(why, &why->questions[i], (uint16_t)(i + 1));
-    why->failed |=
-        why->latencies && !gv_latency_table_update(why->latencies, history, why->searched, until);
+    if (why->latencies)
+        gv_latency_table_update(why->latencies, history, why->searched, until);
     KEEP_LATER(&history->waits, until);
     KEEP_LATER(&search->spans, until);
     why->searched = until;
@@ -544,10 +541,9 @@ void gv_why_clear(struct gv_why *why)
     GV_RELEASE(&search->candidates);
 }
 
-int gv_why_finish(struct gv_why *why, struct gv_error *error)
+void gv_why_finish(struct gv_why *why)
 {
     struct gv_search *search = why->search;
     search->now = search->query->horizon;
     search_up_to(why, UINT64_MAX);
-    return why->failed || search->history.failed ? gv_fail_memory(error) : 0;
 }

@@ -63,7 +63,6 @@ struct gv_why {
 
     struct gv_search *search;
     uint64_t searched; /* the delays that ended by then have been seen */
-    bool failed;
 };
 
 /*
@@ -75,4 +74,4 @@ void gv_why_init(struct gv_why *why, struct gv_query *query, struct gv_naming *n
 void gv_why_clear(struct gv_why *why);
 
 /* Call it once the query has ended. */
-int gv_why_finish(struct gv_why *why, struct gv_error *error);
+void gv_why_finish(struct gv_why *why);

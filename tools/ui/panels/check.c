@@ -12,9 +12,9 @@ static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
 {
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
     struct gv_naming *naming = gv_session_naming(inquiry->session, error);
-    if (!naming ||
-        gv_ledger_view_init(&ledger, inquiry->session->model, &inquiry->selection, error) < 0)
+    if (!naming)
         return NULL;
+    gv_ledger_view_init(&ledger, inquiry->session->model, &inquiry->selection);
     gv_check_finish(inquiry->state, &ledger);
     return gv_json_check(inquiry->state, naming);
 }

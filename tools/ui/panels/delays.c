@@ -33,9 +33,8 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
 static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
 {
     struct delays *delays = inquiry->state;
-    return gv_why_finish(&delays->why, error) < 0
-               ? NULL
-               : gv_json_why(&delays->why, &delays->question, delays->naming, true);
+    gv_why_finish(&delays->why);
+    return gv_json_why(&delays->why, &delays->question, delays->naming, true);
 }
 
 static void clear(void *delays)

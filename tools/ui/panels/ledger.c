@@ -6,8 +6,7 @@ static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
 {
     const struct gv_model *model = inquiry->session->model;
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    if (gv_ledger_view_init(&ledger, model, &inquiry->selection, error) < 0)
-        return NULL;
+    gv_ledger_view_init(&ledger, model, &inquiry->selection);
     return gv_json_info(model, &ledger);
 }
 

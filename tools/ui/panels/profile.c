@@ -22,8 +22,7 @@ static int begin(struct gv_inquiry *inquiry, struct gv_error *error)
 static json_t *make_tree(const struct gv_profile *profile, struct gv_error *error)
 {
     GV_SCOPED(gv_call_tree_clear) struct gv_call_tree tree = {0};
-    if (gv_call_tree_make(&tree, profile, false, error) < 0)
-        return NULL;
+    gv_call_tree_make(&tree, profile, false);
     uint64_t least = gv_profile_value(profile, profile->total) / NARROWEST_CALL;
     return json_pack("{s:o}", "tree", gv_json_call_tree(profile, &tree, least));
 }
@@ -35,8 +34,7 @@ static json_t *make_table(const struct gv_profile *profile, const char *by, stru
         if (!strcmp(gv_grouping_name(each), by))
             options.by = each;
     GV_SCOPED(gv_hotspots_clear) struct gv_hotspots hotspots = {0};
-    if (gv_hotspots_make(&hotspots, profile, &options, error) < 0)
-        return NULL;
+    gv_hotspots_make(&hotspots, profile, &options);
     return gv_json_hotspots(profile, &hotspots, &options, MOST_ROWS);
 }
 
@@ -44,8 +42,8 @@ static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
 {
     struct gv_profile *profile = inquiry->state;
     GV_SCOPED(gv_profile_hints_clear) struct gv_profile_hints hints = {0};
-    if (gv_profile_finish(profile, error) < 0 || gv_profile_hints_make(&hints, profile, error) < 0)
-        return NULL;
+    gv_profile_finish(profile);
+    gv_profile_hints_make(&hints, profile);
     json_t *result = json_is_true(json_object_get(inquiry->request, "tree"))
                          ? make_tree(profile, error)
                          : make_table(profile, gv_inquiry_text(inquiry, "by"), error);
