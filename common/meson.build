@@ -19,6 +19,7 @@ common_library = static_library(
     'median.c',
     'memory.c',
     'outfile.c',
+    'period.c',
     'syncer.c',
     'text.c',
     'thread.c',

@@ -58,9 +58,6 @@ static int parse_thread(struct gv_trigger *trigger, char *rest, struct gv_error 
     uint64_t tid = 0;
     if (!name[strspn(name, "0123456789")] && gv_parse_number(name, 1, INT32_MAX, &tid, error) < 0)
         return -1;
-    /* The kernel cuts a name short, and whoever gave it may not know. */
-    if (strlen(name) >= GV_COMM_SIZE && !strpbrk(name, "*?[\\"))
-        name[GV_COMM_SIZE - 1] = '\0';
     trigger->subject = name;
     trigger->tid = (int32_t)tid;
     return 0;

@@ -5,10 +5,10 @@
 #include <strings.h>
 
 #include "common/text.h"
-#include "daemon/perf/generic.h"
 #include "daemon/perf/pmu.h"
 #include "daemon/perf/probe.h"
 #include "daemon/system/tracefs.h"
+#include "protocol/generic_events.h"
 #include "protocol/message.h"
 
 enum {

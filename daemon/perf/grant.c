@@ -1,9 +1,9 @@
 /* Makes the events and the type, or the counter, for one wish. */
-#include "daemon/perf/generic.h"
 #include "daemon/perf/planner.h"
 #include "daemon/perf/state_trial.h"
 #include "daemon/system/board.h"
 #include "daemon/system/tracefs.h"
+#include "protocol/generic_events.h"
 #include "protocol/message.h"
 
 /* The kernel's timers go no faster. */

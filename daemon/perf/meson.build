@@ -2,7 +2,6 @@ daemon_sources += files(
   'catalog.c',
   'check.c',
   'confine.c',
-  'generic.c',
   'grant.c',
   'group.c',
   'listing.c',

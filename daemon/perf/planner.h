@@ -3,11 +3,9 @@
 
 #include "daemon/perf/plan.h"
 #include "daemon/perf/pmu.h"
+#include "protocol/sched_events.h"
 #include "protocol/tracepoint.h"
 
-#define GV_SWITCH_NAME "sched:sched_switch"
-#define GV_WAKING_NAME "sched:sched_waking"
-#define GV_WAKEUP_NEW_NAME "sched:sched_wakeup_new"
 /* A glob can fail for hundreds of events at once. */
 #define GV_MAX_FAILURES_NOTED 20
 

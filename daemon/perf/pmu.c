@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "common/file.h"
-#include "daemon/perf/generic.h"
+#include "protocol/generic_events.h"
 
 enum {
     LINE_SIZE = 512,

@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "common/text.h"
-#include "daemon/perf/generic.h"
 #include "daemon/perf/planner.h"
+#include "protocol/generic_events.h"
 
 enum {
     MAX_WISHES = 1024,
@@ -169,8 +169,7 @@ static int add_latency(struct gv_planner *planner, struct gv_error *error)
 
 int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)
 {
-    static const char *const wakeups[] = {"sched:sched_waking", "sched:sched_wakeup_new",
-                                          "sched:sched_migrate_task"};
+    static const char *const wakeups[] = {GV_WAKING_NAME, GV_WAKEUP_NEW_NAME, GV_MIGRATE_EVENT};
     const struct gv_event_options *options = planner->options;
     planner->timer_call_graph = options->call_graph;
     if (!options->no_sched && add_default(planner, GV_SWITCH_NAME, error) < 0)

@@ -1,7 +1,5 @@
 #include "daemon/triggers/judge.h"
 
-#include <fnmatch.h>
-
 #include "common/clock.h"
 #include "common/cursor.h"
 #include "common/log.h"
@@ -9,6 +7,7 @@
 #include "daemon/triggers/moves.h"
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
+#include "protocol/name_match.h"
 #include "protocol/signals.h"
 
 /* Of each trigger, this many firings are written in a second, and then the last of each round. */
@@ -106,8 +105,7 @@ void gv_judge_marker(struct gv_judge *judge, const struct gv_sample *sample, uin
     gv_typed_clean(copy); /* as the glob was */
     for (size_t i = 0; i < judge->triggers->list.count; i++) {
         const struct gv_trigger *trigger = &judge->triggers->list.items[i];
-        if (trigger->kind != GV__FIRING__KIND__MARKER ||
-            (strcmp(trigger->subject, copy) != 0 && fnmatch(trigger->subject, copy, 0) != 0))
+        if (trigger->kind != GV__FIRING__KIND__MARKER || !gv_text_matches(trigger->subject, copy))
             continue;
         Gv__Firing firing = instant(judge, i, sample->tid, sample->time - record.late, text);
         firing.marker_owner_case = GV__FIRING__MARKER_OWNER_UID;

@@ -1,15 +1,13 @@
 #include "daemon/triggers/moves.h"
 
-#include <fnmatch.h>
-
 #include "common/cursor.h"
-#include "daemon/perf/planner.h"
 #include "daemon/system/board.h"
+#include "protocol/name_match.h"
+#include "protocol/sched_events.h"
+#include "protocol/tracepoint.h"
 
 #define MAX_MOVES 262144
 #define CACHE_SIZE 1024
-/* In common_flags: a hard interrupt, a soft one, and an NMI. */
-#define IN_INTERRUPT (0x08 | 0x10 | 0x40)
 
 struct task_fields {
     const struct tep_format_field *tid;
@@ -68,8 +66,7 @@ static uint64_t match(const struct gv_triggers *triggers, int32_t tid, const cha
     for (size_t i = 0; i < triggers->list.count; i++) {
         const struct gv_trigger *trigger = &triggers->list.items[i];
         if (trigger->limit &&
-            (trigger->tid ? trigger->tid == tid
-                          : !strcmp(trigger->subject, name) || !fnmatch(trigger->subject, name, 0)))
+            (trigger->tid ? trigger->tid == tid : gv_thread_name_matches(trigger->subject, name)))
             set |= (uint64_t)1 << i;
     }
     return set;
@@ -121,7 +118,8 @@ void gv_moves_sample(struct gv_moves *moves, int type, const struct gv_sample *s
         move.kind = GV_MOVE_IN;
     } else if (source == &moves->sources[WAKING]) {
         move.kind = GV_MOVE_WOKEN;
-        move.by_interrupt = number_of(source->more, sample->raw) & IN_INTERRUPT;
+        move.by_interrupt =
+            gv_context_of_flags(number_of(source->more, sample->raw)) != GV_CONTEXT_THREAD;
     }
     if (identify(moves, source->subject, sample->raw, &move))
         push(moves, move);
@@ -214,8 +212,9 @@ static int find_source(struct gv_moves *moves, const Gv__Attrs *attrs, size_t wh
     struct tep_event *event = gv_formats_add(moves->formats, names[which], format, error);
     if (!event)
         return -1;
-    source->subject = source->outgoing = fields_of(event, "pid", "comm");
-    source->more = tep_find_any_field(event, which == SWITCH ? "prev_state" : "common_flags");
+    source->subject = source->outgoing =
+        fields_of(event, GV_TARGET_TID_FIELD, GV_TARGET_COMM_FIELD);
+    source->more = tep_find_any_field(event, which == SWITCH ? "prev_state" : GV_FLAGS_FIELD);
     if (which == SWITCH) {
         source->subject = fields_of(event, "next_pid", "next_comm");
         source->outgoing = fields_of(event, "prev_pid", "prev_comm");

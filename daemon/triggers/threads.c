@@ -3,38 +3,26 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/median.h"
+#include "common/period.h"
 #include "common/vector.h"
 
 /* Of its last 16 sleeps, interrupts must have ended this many for a thread to be paced by them. */
 #define PACED 4
-/* Fewer show no period. */
-#define LEAST_INTERVALS 8
 /* A wakeup that overtakes its thread's switch does so by less than this. */
 #define OVERTAKING GV_MILLISECOND
 /* A thread that has not been seen for this long after a gap may have ended in it. */
 #define DORMANT (10 * GV_SECOND)
 
-/*
- * Three in four of its intervals must lie near their median. A late wakeup makes a long one and a
- * short one, which both count if they add up. Returns 0 if it has no such period.
- */
+/* Returns 0 if the thread's last cycles show no steady period. */
 static uint64_t period_of(const struct gv_watched *thread)
 {
-    uint64_t sorted[GV_INTERVALS_KEPT];
-    size_t count = GV_MIN(thread->cycles, GV_LENGTH(sorted)), steady = 0;
-    if (count < LEAST_INTERVALS)
-        return 0;
-    memcpy(sorted, thread->intervals, sizeof(sorted));
-    uint64_t median = gv_median(sorted, count), stray = 0;
-    for (size_t i = thread->cycles - count; i < thread->cycles; i++) {
-        uint64_t interval = thread->intervals[i % GV_INTERVALS_KEPT];
-        bool near = gv_is_near(interval, median, median / 4);
-        bool makes_up = stray && gv_is_near(stray + interval, 2 * median, median / 16);
-        steady += makes_up ? 2 : near;
-        stray = near || makes_up ? 0 : interval;
-    }
-    return 4 * steady >= 3 * count ? median : 0;
+    uint64_t intervals[GV_INTERVALS_KEPT];
+    size_t count = GV_MIN(thread->cycles, GV_LENGTH(intervals));
+    for (size_t i = 0; i < count; i++)
+        intervals[i] = thread->intervals[(thread->cycles - count + i) % GV_INTERVALS_KEPT];
+    struct gv_period period =
+        gv_period_find(intervals, count, __builtin_popcount(thread->wakers) >= PACED);
+    return period.steady ? period.median : 0;
 }
 
 struct stretch {
@@ -54,7 +42,8 @@ static void judge(struct gv_threads *threads, struct gv_watched *thread, struct 
         if (trigger->kind != stretch.kind || length <= trigger->limit)
             continue;
         uint64_t period = stretch.kind == GV__FIRING__KIND__CYCLE ? period_of(thread) : 0;
-        if (stretch.asleep && (!period || length <= 2 * period + trigger->limit))
+        if (stretch.asleep &&
+            (!period || !gv_period_is_slept_through(length - trigger->limit, period)))
             continue;
         thread->fired |= (uint64_t)1 << index;
         Gv__Firing firing = GV__FIRING__INIT;

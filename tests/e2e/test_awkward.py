@@ -82,7 +82,7 @@ def test_a_second_signal_ends_a_recorder_that_is_stuck(daemon, tmp_path):
         stuck.signal(signal.SIGTERM)
         time.sleep(0.5)
         assert stuck.process.poll() is None
-        stuck.finish(signal.SIGTERM, -signal.SIGALRM)
+        assert "gave up on a stuck write" in stuck.finish(signal.SIGTERM, status=3)
 
 
 def test_a_second_signal_ends_a_daemon_that_is_stuck(tmp_path):

@@ -294,7 +294,7 @@ def test_a_board_may_be_named_like_a_file(tmp_path):
     ("[a b]\n", "cannot be a board's name"),
     ("target = h\n", "of no board"),
     ("[a]\nthread = x\n", "did you mean threads?"),
-    ("[a]\nthreads = a-name-that-is-too-long\n", "Linux keeps 15 bytes"),
+    ("[a]\nthreads = *-name-that-is-too-long\n", "Linux keeps 15 bytes"),
     ("[a]\nthreads = [kworker/0:1]\n", "write 'kworker/0:1'"),
     ("[a]\nthreads = 812\n", "/proc/812/comm"),
     ("[a]\nlive-rate = 0\n", "would seem to be down"),

@@ -15,6 +15,7 @@ foreach name : [
   'query',
   'report',
   'retention',
+  'shared_rules',
   'signals',
   'stat',
   'states',

@@ -45,10 +45,10 @@ static uint64_t stuck_after(const uint64_t *intervals_us)
 #define STUCK_AFTER(...) stuck_after((const uint64_t[]){__VA_ARGS__, 0})
 #define FOUR_ON_TIME PERIOD_US, PERIOD_US, PERIOD_US, PERIOD_US
 
-static void eight_intervals_show_a_period(void **state)
+static void five_intervals_show_a_period(void **state)
 {
-    assert_int_equal(STUCK_AFTER(FOUR_ON_TIME, PERIOD_US, PERIOD_US, PERIOD_US), 0);
-    assert_int_equal(STUCK_AFTER(FOUR_ON_TIME, FOUR_ON_TIME), PERIOD_US);
+    assert_int_equal(STUCK_AFTER(FOUR_ON_TIME), 0);
+    assert_int_equal(STUCK_AFTER(FOUR_ON_TIME, PERIOD_US), PERIOD_US);
 }
 
 static void late_wakeups_do_not_hide_it(void **state)
@@ -164,7 +164,7 @@ static void a_thread_that_ended_in_a_gap_is_forgotten(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(eight_intervals_show_a_period),
+        cmocka_unit_test(five_intervals_show_a_period),
         cmocka_unit_test(late_wakeups_do_not_hide_it),
         cmocka_unit_test(nor_do_two_stalls_just_before_the_end),
         cmocka_unit_test(a_thread_that_has_lost_its_period_is_only_asleep),

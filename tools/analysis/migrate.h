@@ -4,8 +4,6 @@
 #include "tools/analysis/caches.h"
 #include "tools/engine/query.h"
 
-#define GV_MIGRATE_EVENT "sched:sched_migrate_task"
-
 /* A share is `same` out of `known`, and is not known if that is 0. */
 struct gv_stayed {
     uint64_t same;

@@ -79,27 +79,6 @@ int gv_stat_init(struct gv_stat *stat, struct gv_query *query, struct gv_stat_op
     return gv_cure(error, "record with --read-at-switch");
 }
 
-bool gv_are_aliases(const char *first, const char *second)
-{
-    static const char *const pairs[][2] = {
-        {"page-faults", "faults"},
-        {"context-switches", "cs"},
-        {"cpu-migrations", "migrations"},
-        {"cycles", "cpu-cycles"},
-        {"branches", "branch-instructions"},
-        {"stalled-cycles-frontend", "idle-cycles-frontend"},
-        {"stalled-cycles-backend", "idle-cycles-backend"},
-    };
-    for (size_t i = 0; i < 2 * GV_LENGTH(pairs); i++) {
-        const char *one = pairs[i / 2][i % 2], *other = pairs[i / 2][1 - i % 2];
-        size_t end = strlen(one), other_end = strlen(other);
-        if (!strncasecmp(first, one, end) && !strncasecmp(second, other, other_end) &&
-            strchr(":", first[end]) && !strcmp(first + end, second + other_end))
-            return true;
-    }
-    return false;
-}
-
 /* Chooses the counters of that name, or of its alias. Returns whether there are any. */
 static bool choose_matches(struct gv_stat *stat, const char *name, bool by_alias)
 {

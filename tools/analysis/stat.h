@@ -6,6 +6,7 @@
 #pragma once
 
 #include "protocol/events.h"
+#include "protocol/generic_events.h"
 #include "protocol/reading.h"
 #include "tools/engine/query.h"
 
@@ -86,8 +87,6 @@ int gv_stat_init(struct gv_stat *stat, struct gv_query *query, struct gv_stat_op
                  struct gv_error *error);
 void gv_stat_clear(struct gv_stat *stat);
 
-/* Whether these are perf's two names for one event, as faults:u and page-faults:u are. */
-bool gv_are_aliases(const char *first, const char *second);
 /* Keeps only the counters that these name, by name or glob. Before the first event. */
 int gv_stat_choose(struct gv_stat *stat, const struct gv_event_options *events,
                    struct gv_error *error);

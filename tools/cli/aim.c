@@ -1,5 +1,9 @@
 #include "tools/cli/aim.h"
 
+#include <fnmatch.h>
+
+#include "protocol/sched_events.h"
+
 void gv_aim_init(struct gv_aim *aim)
 {
     gv_options_init(&aim->options);
@@ -49,9 +53,13 @@ int gv_aim_check(const struct gv_aim *aim, const struct gv_args *args, struct gv
 /* These are recorded on the CPU that causes them, which need not be one that they concern. */
 static bool samples_remote_events(const struct gv_event_options *events)
 {
+    static const char *const remote[] = {GV_WAKING_NAME, GV_WAKEUP_NAME, GV_WAKEUP_NEW_NAME,
+                                         GV_MIGRATE_EVENT};
     GV_EACH (spec, &events->specs)
-        if (strstr(spec->head, "sched_migrate") || strstr(spec->head, "sched_wak"))
-            return !events->count_only;
+        for (size_t i = 0; i < GV_LENGTH(remote); i++)
+            if (fnmatch(spec->head, remote[i], FNM_CASEFOLD) == 0 ||
+                fnmatch(spec->head, strchr(remote[i], ':') + 1, FNM_CASEFOLD) == 0)
+                return !events->count_only;
     return events->wakeups;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
+#include "common/give_up.h"
 #include "common/units.h"
 
 int gv_command_parse(const struct gv_command *command, char **argv,
@@ -45,7 +46,7 @@ static void on_interrupt(int number)
         return;
     /* A second one ends us, even if we are stuck in a write. */
     if (last)
-        alarm(GIVING_UP_SECONDS);
+        gv_give_up_after(GIVING_UP_SECONDS);
     last = now;
     int saved = errno;
     ssize_t ignored = write(interrupt_fd, &one, sizeof(one));

@@ -6,7 +6,7 @@
 #include "tools/cli/aim.h"
 #include "tools/cli/progress.h"
 #include "tools/client/snapshots.h"
-#include "tools/engine/binaries.h"
+#include "tools/engine/recording.h"
 
 enum {
     REDRAW_MS = 250,
@@ -19,6 +19,7 @@ struct recording {
     bool quiet;
     struct gv_link *link;
     struct gv_progress progress;
+    bool shows_progress;
     struct gv_binaries binaries;
 };
 
@@ -38,39 +39,52 @@ static void on_link_news(const struct gv_link *link, void *progress)
     gv_link_log_news(link, NULL);
 }
 
+static void draw_progress(void *context)
+{
+    struct recording *recording = context;
+    if (recording->shows_progress)
+        gv_progress_draw(&recording->progress, &recording->file.outcome, recording->link);
+}
+
+static void erase_progress(void *context)
+{
+    struct recording *recording = context;
+    gv_progress_erase(&recording->progress);
+}
+
+static int save_frame(void *context, const struct gv_frame *frame, struct gv_error *error)
+{
+    struct recording *recording = context;
+    if (frame->type == GV_FRAME_ATTRS || frame->type == GV_FRAME_GAP)
+        erase_progress(recording); /* these may bring warnings */
+    if (gv_capture_file_write(&recording->file, frame->whole, error) < 0)
+        return -1;
+    draw_progress(recording);
+    return 0;
+}
+
 static int save_frames(struct recording *recording, struct gv_error *error)
 {
-    struct gv_progress *progress = &recording->progress;
-    struct gv_outcome *outcome = &recording->file.outcome;
     /* The line would be mixed up with what a command prints. */
-    bool shown = isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
+    recording->shows_progress =
+        isatty(STDERR_FILENO) && !recording->quiet && !recording->args.command;
     recording->link->on_news = on_link_news;
-    recording->link->context = progress;
-    progress->in_flight = recording->aim.options.flight;
-    while (!outcome->end) {
-        struct gv_frame frame;
-        enum gv_input_result result =
-            gv_link_next(recording->link, &frame, shown ? REDRAW_MS : -1, error);
-        if (result == GV_INPUT_END || result == GV_INPUT_ERROR)
-            return gv_capture_file_tell(&recording->file, error);
-        if (result == GV_INPUT_DAMAGE) {
-            gv_progress_erase(progress);
-            gv_log(GV_LOG_WARNING,
-                   "a frame was damaged on the way; the rest of its epoch will be a gap");
-        }
-        if (result == GV_INPUT_FRAME &&
-            (frame.type == GV_FRAME_ATTRS || frame.type == GV_FRAME_GAP))
-            gv_progress_erase(progress);
-        if (result == GV_INPUT_FRAME &&
-            gv_capture_file_write(&recording->file, frame.whole, error) < 0)
-            return -1;
-        if (result == GV_INPUT_FRAME)
-            gv_binaries_note(&recording->binaries, &frame);
-        if (shown)
-            gv_progress_draw(progress, outcome, recording->link);
-    }
-    gv_progress_erase(progress);
-    return gv_capture_file_finish(&recording->file, error);
+    recording->link->context = &recording->progress;
+    recording->progress.in_flight = recording->aim.options.flight;
+    const struct gv_recording loop = {
+        .link = recording->link,
+        .binaries = &recording->binaries,
+        .idle_ms = recording->shows_progress ? REDRAW_MS : -1,
+        .save = save_frame,
+        .on_idle = draw_progress,
+        .before_warning = erase_progress,
+        .context = recording,
+    };
+    enum gv_recording_result result = gv_recording_run(&loop, error);
+    erase_progress(recording);
+    if (result == GV_RECORDING_LINK_FAILED)
+        return gv_capture_file_tell(&recording->file, error);
+    return result == GV_RECORDING_ENDED ? gv_capture_file_finish(&recording->file, error) : -1;
 }
 
 static int record(struct recording *recording, struct gv_error *error)

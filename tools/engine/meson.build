@@ -6,6 +6,7 @@ tools_sources += files(
   'index.c',
   'index_file.c',
   'query.c',
+  'recording.c',
   'slices.c',
   'source.c',
   'spans.c',

@@ -9,6 +9,7 @@
 #include "common/typed.h"
 #include "common/units.h"
 #include "protocol/key.h"
+#include "protocol/name_match.h"
 #include "tools/exporter/series.h"
 
 #define ASK_EVERY (15 * GV_SECOND)
@@ -81,7 +82,7 @@ static int each_item(struct gv_board *board, const char *list,
 /* One that matches nothing would give an empty histogram, which says that no thread was late. */
 static int check_glob(const char *glob, struct gv_error *error)
 {
-    size_t length = strlen(glob), shortest = 0;
+    size_t length = strlen(glob);
     if (strspn(glob, "0123456789") == length) {
         gv_fail_usage(error, "%s is a thread's id, and those change with each boot", glob);
         return gv_cure(error, "write its name, as in /proc/%s/comm", glob);
@@ -90,9 +91,7 @@ static int check_glob(const char *glob, struct gv_error *error)
         gv_fail_usage(error, "the brackets in '%s' are no part of a kernel thread's name", glob);
         return gv_cure(error, "write '%.*s'", (int)length - 2, glob + 1);
     }
-    for (const char *at = glob; *at && !strchr("[\\", *at); at++)
-        shortest += *at != '*';
-    if (shortest < GV_COMM_SIZE)
+    if (gv_thread_name_can_match(glob))
         return 0;
     gv_fail_usage(error, "no thread can be called '%s'", glob);
     return gv_cure(error, "Linux keeps %d bytes of a name: write '%.*s'", GV_COMM_SIZE - 1,

@@ -1,8 +1,7 @@
 #include "tools/exporter/latency.h"
 
-#include <fnmatch.h>
-
 #include "common/clock.h"
+#include "protocol/name_match.h"
 
 void gv_latencies_clear(struct gv_latencies *latencies)
 {
@@ -68,7 +67,7 @@ bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait
     if (match->comm != comm) {
         *match = (struct gv_latency_match){comm};
         for (size_t i = 0; i < board->threads.count; i++)
-            match->globs |= (uint32_t)(fnmatch(board->threads.items[i], comm, 0) == 0) << i;
+            match->globs |= (uint32_t)gv_thread_name_matches(board->threads.items[i], comm) << i;
     }
     for (uint32_t left = match->globs; left; left &= left - 1)
         observe(latencies, &latencies->histograms.items[__builtin_ctz(left)], wait);

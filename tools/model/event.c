@@ -2,13 +2,6 @@
 
 #include "protocol/perf_record.h"
 
-/* Of common_flags. */
-enum {
-    FLAG_IRQ = 0x08,
-    FLAG_SOFTIRQ = 0x10,
-    FLAG_NMI = 0x40,
-};
-
 struct gv_bytes gv_event_bytes(const struct gv_event *event, enum gv_field field)
 {
     const struct tep_format_field *format = event->type->fields[field];
@@ -22,10 +15,7 @@ uint64_t gv_event_number(const struct gv_event *event, enum gv_field field)
 
 enum gv_context gv_event_context(const struct gv_event *event)
 {
-    uint64_t flags = gv_event_number(event, GV_FIELD_FLAGS);
-    if (flags & (FLAG_IRQ | FLAG_NMI))
-        return GV_CONTEXT_IRQ;
-    return flags & FLAG_SOFTIRQ ? GV_CONTEXT_SOFTIRQ : GV_CONTEXT_THREAD;
+    return gv_context_of_flags(gv_event_number(event, GV_FIELD_FLAGS));
 }
 
 void gv_resolver_clear(struct gv_resolver *resolver)

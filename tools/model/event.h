@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "protocol/sched_events.h"
 #include "tools/model/model.h"
 
 struct gv_event {
@@ -18,13 +19,6 @@ struct gv_event {
 
     enum gv_role role;      /* its type's, or GV_ROLE_OTHER if the record lacks its fields */
     struct gv_task *target; /* the thread that a wakeup or a migration is about, or NULL */
-};
-
-/* Where the kernel was when an event happened. */
-enum gv_context {
-    GV_CONTEXT_THREAD,
-    GV_CONTEXT_SOFTIRQ,
-    GV_CONTEXT_IRQ, /* or an NMI */
 };
 
 enum gv_context gv_event_context(const struct gv_event *event);

@@ -1,12 +1,13 @@
-/* The one place that knows the names of the kernel's tracepoints and of their fields. */
+/* Gives each of the kernel's tracepoints its role, and finds its fields by their names. */
 #include <string.h>
 
+#include "protocol/sched_events.h"
 #include "tools/model/types.h"
 
-#define WAKEUP_FIELDS                                                                   \
-    {                                                                                   \
-        [GV_FIELD_TID] = "pid", [GV_FIELD_COMM] = "comm", [GV_FIELD_PRIORITY] = "prio", \
-        [GV_FIELD_CPU] = "target_cpu"                                                   \
+#define WAKEUP_FIELDS                                                                 \
+    {                                                                                 \
+        [GV_FIELD_TID] = GV_TARGET_TID_FIELD, [GV_FIELD_COMM] = GV_TARGET_COMM_FIELD, \
+        [GV_FIELD_PRIORITY] = "prio", [GV_FIELD_CPU] = "target_cpu"                   \
     }
 #define FUTEX_FIELDS                                                                        \
     {                                                                                       \
@@ -25,18 +26,18 @@ static const struct tracepoint {
     enum gv_wakeup_stage stage;
 } tracepoints[] = {
     /* A switch has its role already, from gv_event_type_init. */
-    {"sched:sched_switch",
+    {GV_SWITCH_NAME,
      GV_ROLE_OTHER,
      {[GV_FIELD_PRIORITY] = "prev_prio",
       [GV_FIELD_NEXT_PRIORITY] = "next_prio",
       [GV_FIELD_VALUE] = "prev_state"}},
-    {"sched:sched_waking", GV_ROLE_WAKEUP, WAKEUP_FIELDS, .stage = GV_WAKEUP_WAKING},
-    {"sched:sched_wakeup", GV_ROLE_WAKEUP, WAKEUP_FIELDS, .stage = GV_WAKEUP_QUEUED},
-    {"sched:sched_wakeup_new", GV_ROLE_WAKEUP, WAKEUP_FIELDS, .stage = GV_WAKEUP_NEW},
-    {"sched:sched_migrate_task",
+    {GV_WAKING_NAME, GV_ROLE_WAKEUP, WAKEUP_FIELDS, .stage = GV_WAKEUP_WAKING},
+    {GV_WAKEUP_NAME, GV_ROLE_WAKEUP, WAKEUP_FIELDS, .stage = GV_WAKEUP_QUEUED},
+    {GV_WAKEUP_NEW_NAME, GV_ROLE_WAKEUP, WAKEUP_FIELDS, .stage = GV_WAKEUP_NEW},
+    {GV_MIGRATE_EVENT,
      GV_ROLE_MIGRATION,
-     {[GV_FIELD_TID] = "pid",
-      [GV_FIELD_COMM] = "comm",
+     {[GV_FIELD_TID] = GV_TARGET_TID_FIELD,
+      [GV_FIELD_COMM] = GV_TARGET_COMM_FIELD,
       [GV_FIELD_PRIORITY] = "prio",
       [GV_FIELD_FROM_CPU] = "orig_cpu",
       [GV_FIELD_CPU] = "dest_cpu"}},
@@ -104,11 +105,11 @@ static void assign(struct gv_event_type *type, const struct tracepoint *known, b
 
 void gv_event_types_assign_roles(struct gv_event_type *types, size_t count)
 {
-    bool has_waking = has_type(types, count, "sched:sched_waking");
+    bool has_waking = has_type(types, count, GV_WAKING_NAME);
     for (struct gv_event_type *type = types; type < types + count; type++) {
         if (!type->format)
             continue;
-        type->fields[GV_FIELD_FLAGS] = tep_find_common_field(type->format, "common_flags");
+        type->fields[GV_FIELD_FLAGS] = tep_find_common_field(type->format, GV_FLAGS_FIELD);
         for (const struct tracepoint *known = tracepoints;
              known < tracepoints + GV_LENGTH(tracepoints); known++)
             if (!strcmp(type->name, known->name))

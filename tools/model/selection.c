@@ -1,8 +1,7 @@
 #include "tools/model/selection.h"
 
-#include <fnmatch.h>
-
 #include "common/units.h"
+#include "protocol/name_match.h"
 
 const struct gv_selection gv_everything = {.to = UINT64_MAX};
 
@@ -99,16 +98,10 @@ static bool has_pid(const struct gv_selection *selection, const struct gv_task *
     return !selection->pids.count;
 }
 
-/* The kernel keeps 15 bytes of a name, so a longer one is matched by those. */
-static bool matches(const char *pattern, const char *comm)
-{
-    return !strncmp(pattern, comm, GV_COMM_SIZE - 1) || fnmatch(pattern, comm, 0) == 0;
-}
-
 static bool has_comm(const struct gv_selection *selection, const struct gv_task *task)
 {
     GV_EACH (pattern, &selection->comms) {
-        if (gv_task_is_idle(task) && matches(*pattern, gv_task_comm(task, 0)))
+        if (gv_task_is_idle(task) && gv_thread_name_matches(*pattern, gv_task_comm(task, 0)))
             return true;
         /* The name that a process had from its parent, until exec, is not its own. */
         uint64_t own = task && task->process && task->process->forked &&
@@ -117,7 +110,7 @@ static bool has_comm(const struct gv_selection *selection, const struct gv_task 
                            : 0;
         for (const struct gv_task_name *name = task ? task->name : NULL; name;
              name = name->earlier) {
-            if (matches(*pattern, name->comm))
+            if (gv_thread_name_matches(*pattern, name->comm))
                 return true;
             if (name->time <= own || selection->by_last_name)
                 break;

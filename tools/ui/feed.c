@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "tools/client/snapshots.h"
-#include "tools/engine/binaries.h"
+#include "tools/engine/recording.h"
 #include "tools/export/export.h"
 
 enum {
@@ -99,6 +99,21 @@ static int copy_snapshot(struct feed *feed, struct gv_error *error)
     return 0;
 }
 
+static int save_frame(void *context, const struct gv_frame *frame, struct gv_error *error)
+{
+    struct feed *feed = context;
+    if (store(feed, feed->fd, frame->whole, error) < 0)
+        return -1;
+    return frame->type == GV_FRAME_ATTRS ? publish(feed, error) : 0;
+}
+
+static void stop_if_abandoned(void *context)
+{
+    struct feed *feed = context;
+    if (feed->errand.abandoned)
+        gv_errand_stop(&feed->errand);
+}
+
 static int copy_board(struct feed *feed, struct gv_error *error)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer preamble = {0};
@@ -112,20 +127,19 @@ static int copy_board(struct feed *feed, struct gv_error *error)
         return -1;
     link->on_news = on_link_news;
     link->context = feed;
-    for (struct gv_frame frame = {0}; frame.type != GV_FRAME_END;) {
-        enum gv_input_result result = gv_link_next(link, &frame, FAREWELL_MS, error);
-        if (result == GV_INPUT_END && !*error->cure)
-            return gv_cure(error, "what came before is kept; check the board and its network");
-        if (result == GV_INPUT_END || result == GV_INPUT_ERROR ||
-            (result == GV_INPUT_FRAME && store(feed, feed->fd, frame.whole, error) < 0))
-            return -1;
-        if (result == GV_INPUT_FRAME && frame.type == GV_FRAME_ATTRS && publish(feed, error) < 0)
-            return -1;
-        if (result == GV_INPUT_FRAME)
-            gv_binaries_note(&feed->binaries, &frame);
-        if (result == GV_INPUT_TIMEOUT && feed->errand.abandoned)
-            gv_errand_stop(&feed->errand);
-    }
+    const struct gv_recording loop = {
+        .link = link,
+        .binaries = &feed->binaries,
+        .idle_ms = FAREWELL_MS,
+        .save = save_frame,
+        .on_idle = stop_if_abandoned,
+        .context = feed,
+    };
+    enum gv_recording_result result = gv_recording_run(&loop, error);
+    if (result == GV_RECORDING_LINK_FAILED && !*error->cure)
+        return gv_cure(error, "what came before is kept; check the board and its network");
+    if (result != GV_RECORDING_ENDED)
+        return -1;
     if (!feed->errand.abandoned)
         gv_binaries_fetch(&feed->binaries, link, gv_fd_path(feed->fd).text);
     return 0;

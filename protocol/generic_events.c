@@ -1,7 +1,8 @@
-#include "daemon/perf/generic.h"
+#include "protocol/generic_events.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
 static const struct gv_generic plain[] = {
@@ -55,6 +56,29 @@ bool gv_generic_find(const char *name, struct gv_generic *event)
 {
     for (size_t position = 0; gv_generic_next(&position, event);)
         if (!strcasecmp(name, event->name) || (event->alias && !strcasecmp(name, event->alias)))
+            return true;
+    return false;
+}
+
+/* Returns the modifiers of `event`, such as ":u" or "", if it is called `name`; or NULL. */
+static const char *modifiers_of(const char *event, const char *name)
+{
+    size_t length = strcspn(event, ":");
+    return length == strlen(name) && !strncasecmp(event, name, length) ? event + length : NULL;
+}
+
+static bool is_alias_of(const char *alias, const char *event, const struct gv_generic *generic)
+{
+    const char *one = modifiers_of(alias, generic->alias);
+    const char *other = modifiers_of(event, generic->name);
+    return one && other && !strcmp(one, other);
+}
+
+bool gv_are_aliases(const char *first, const char *second)
+{
+    for (const struct gv_generic *generic = plain; generic < plain + GV_LENGTH(plain); generic++)
+        if (generic->alias &&
+            (is_alias_of(first, second, generic) || is_alias_of(second, first, generic)))
             return true;
     return false;
 }
