@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/clock.h"
+#include "protocol/generic_events.h"
 
 /* How far two runs differ for reasons that hold throughout each; docs/diff.md lists these. */
 #define RATE_FLOOR 0.2

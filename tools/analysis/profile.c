@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "protocol/events.h"
-#include "tools/analysis/stat.h"
+#include "protocol/generic_events.h"
 #include "tools/model/dates.h"
 
 struct gv_profile_task {

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "common/clock.h"
+#include "protocol/generic_events.h"
 
 /* The board's timer may fire this much early. */
 #define EARLINESS (10 * GV_MILLISECOND)

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "protocol/events.h"
-#include "protocol/generic_events.h"
 #include "protocol/reading.h"
 #include "tools/engine/query.h"
 

@@ -56,9 +56,6 @@ static int take_heading(void *context, char *text, struct gv_error *error)
         gv_fail(error, "this heading names no thread and no span");
         return gv_cure(error, HEADINGS);
     }
-    /* The kernel cuts a thread's name short, and whoever gave it may not know. */
-    if (!is_span && strlen(name) >= GV_COMM_SIZE && !strpbrk(name, "*?[\\"))
-        name[GV_COMM_SIZE - 1] = '\0';
     struct gv_budgeted subject = {gv_arena_string(arena, name), is_span, reading->ini.line};
     reading->subject = gv_arena_copy(arena, &subject, sizeof(subject));
     return 0;

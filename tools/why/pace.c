@@ -1,25 +1,20 @@
 #include "tools/why/pace.h"
 
 #include "common/clock.h"
-#include "common/median.h"
+#include "common/period.h"
 
-/* Threads that hand work back and forth faster than this are busy, and not periodic. */
-#define LEAST_PERIOD (50 * GV_MICROSECOND)
 /* A thread wakes whoever joins it within this time of its exit's record. */
 #define EXIT_TIME (5 * GV_MILLISECOND)
 
 enum {
     MOST_GROUPS = 32,
-    LEAST_INTERVALS = 5,
-    INTERVALS_KEPT = 255, /* spread over the whole group */
 };
 
 struct group {
     const struct gv_sleep *like;
     size_t count;
     uint64_t slept;
-    uint64_t median;
-    bool steady;
+    struct gv_period period;
 };
 
 struct groups {
@@ -58,29 +53,19 @@ static struct group *group_of(struct groups *groups, const struct gv_sleep *slee
     return NULL;
 }
 
-static bool is_near(uint64_t value, uint64_t to)
-{
-    return gv_is_near(value, to, to / 4);
-}
-
+/* Of a large group, it takes intervals that are spread over the whole. */
 static void measure(struct group *group, const struct gv_thread_history *thread)
 {
-    uint64_t intervals[INTERVALS_KEPT], last = 0;
-    size_t kept = 0, seen = 0, near = 0, step = group->count / INTERVALS_KEPT + 1;
+    uint64_t intervals[GV_PERIOD_MOST_INTERVALS], last = 0;
+    size_t kept = 0, seen = 0, step = group->count / GV_PERIOD_MOST_INTERVALS + 1;
     GV_EACH (sleep, &thread->sleeps) {
         if (!may_pace(sleep) || !is_alike(sleep, group->like))
             continue;
-        if (last && due_of(sleep) > last && seen++ % step == 0 && kept < INTERVALS_KEPT)
+        if (last && due_of(sleep) > last && seen++ % step == 0 && kept < GV_PERIOD_MOST_INTERVALS)
             intervals[kept++] = due_of(sleep) - last;
         last = due_of(sleep);
     }
-    if (!kept)
-        return;
-    group->median = gv_median(intervals, kept);
-    for (size_t i = 0; i < kept; i++)
-        near += is_near(intervals[i], group->median);
-    group->steady = kept >= LEAST_INTERVALS && 3 * near >= 2 * kept &&
-                    (group->median >= LEAST_PERIOD || group->like->wakeup.due);
+    group->period = gv_period_find(intervals, kept, group->like->wakeup.due);
 }
 
 static const struct group *choose(struct groups *groups, const struct gv_thread_history *thread,
@@ -101,7 +86,7 @@ static const struct group *choose(struct groups *groups, const struct gv_thread_
     int best_rank = 0;
     for (struct group *group = groups->all; group < groups->all + groups->count; group++) {
         measure(group, thread);
-        bool fits = period ? is_near(group->median, period) : group->steady;
+        bool fits = period ? gv_period_is_near(group->period.median, period) : group->period.steady;
         /* Where nothing tells who woke it, a thread that works for a disk can look periodic. */
         int rank = fits && (period || !group->like->uninterruptible || group->like->wakeup.due)
                        ? 2
@@ -138,8 +123,8 @@ static bool is_stuck(const struct gv_thread_history *thread, uint64_t from, uint
                      uint64_t now, bool asleep)
 {
     const struct gv_sleep *last = gv_sleep_at(thread, now);
-    bool young =
-        asleep && last && last->from > from && !last->place && now < last->from + 2 * period;
+    bool young = asleep && last && last->from > from && !last->place &&
+                 !gv_period_is_slept_through(now - GV_MIN(now, last->from), period);
     return now > from + period && !young;
 }
 
@@ -197,12 +182,12 @@ void gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
 {
     struct groups groups = {.count = 0};
     pace->cycles.count = pace->period = 0;
-    if (thread->sleeps.count < (period ? 2 : LEAST_INTERVALS))
+    if (thread->sleeps.count < (period ? 2 : GV_PERIOD_LEAST_INTERVALS))
         return;
     const struct group *pacing = choose(&groups, thread, period, insist && period);
     if (!pacing)
         return;
-    pace->period = period ?: pacing->median;
+    pace->period = period ?: pacing->period.median;
     struct gv_cycle cycle = {0};
     GV_EACH (sleep, &thread->sleeps) {
         if (!is_rest(&groups, pacing, sleep))

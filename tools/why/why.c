@@ -1,10 +1,9 @@
 #include "tools/why/why.h"
 
-#include <fnmatch.h>
-
 #include "common/clock.h"
 #include "common/median.h"
 #include "common/memory.h"
+#include "protocol/name_match.h"
 #include "tools/model/firings.h"
 #include "tools/why/explain.h"
 #include "tools/why/latency.h"
@@ -60,8 +59,7 @@ static const char *keep_name(struct gv_search *search, const char *name)
 static bool asks_about(const struct gv_question *question, const char *span)
 {
     return (!question->kinds || question->kinds & GV_DELAY_SPAN) &&
-           (!question->span || !strcmp(question->span, span) ||
-            fnmatch(question->span, span, 0) == 0);
+           (!question->span || gv_text_matches(question->span, span));
 }
 
 static void take_span(void *context, const struct gv_span *span)
