@@ -197,6 +197,14 @@ static int open_draft(struct gv_outfile *file)
     return fd;
 }
 
+/* A file behind /dev/fd/N keeps what it holds: whoever opened it chose whether to empty it. */
+static int open_stream(const char *path)
+{
+    struct stat status;
+    bool has_bytes = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    return open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (has_bytes ? O_APPEND : 0));
+}
+
 int gv_outfile_open(struct gv_outfile *file, struct gv_error *error)
 {
     if (gv_outfile_check(file, error) < 0)
@@ -208,7 +216,7 @@ int gv_outfile_open(struct gv_outfile *file, struct gv_error *error)
     else if (gv_file_is_stdout(file->path))
         file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     else
-        file->fd = open(file->path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
+        file->fd = open_stream(file->path);
     file->open = file->fd >= 0;
     return file->open ? 0 : gv_fail_errno(error, errno, "cannot create %s", file->path);
 }

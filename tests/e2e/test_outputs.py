@@ -111,6 +111,9 @@ def test_a_link_stays_and_a_descriptor_is_written_in_place(out, tmp_path):
         gavial("export", FIXTURE, "-f", "folded", "-o", f"/dev/fd/{held.fileno()}",
                pass_fds=[held.fileno()])
         assert held.read() == wanted
+    run("sh", "-c", '"$@" 3>>"$0"', tmp_path / "held", GAVIAL, "export", FIXTURE, "-f", "folded",
+        "-o", "/dev/fd/3")
+    assert (tmp_path / "held").read_text() == 2 * wanted
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
