@@ -123,15 +123,16 @@ json_t *gv_json_delay(const struct gv_delay *delay, struct gv_naming *naming, bo
     bool cycle = delay->kind == GV_DELAY_CYCLE;
     json_t *object = gv_json_merge(
         numbered(delay->task, delay->to),
-        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:b,s:o}", "kind",
-                  gv_delay_kind_name(delay->kind), "from", U64(delay->from), "to", U64(delay->to),
-                  "waited_ns", U64(gv_delay_length(delay)), "text", take_text(&text), "name",
-                  text_or_null(delay->name), "priority", priority(delay->priority), "period_ns",
-                  number_or_null(delay->period), "deadline_ns", number_or_null(delay->deadline),
-                  "latency_ns", cycle ? U64(delay->latency) : json_null(), "usual_ns",
+        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:b,s:b,s:o}",
+                  "kind", gv_delay_kind_name(delay->kind), "from", U64(delay->from), "to",
+                  U64(delay->to), "waited_ns", U64(gv_delay_length(delay)), "text",
+                  take_text(&text), "name", text_or_null(delay->name), "priority",
+                  priority(delay->priority), "period_ns", number_or_null(delay->period),
+                  "deadline_ns", number_or_null(delay->deadline), "latency_ns",
+                  cycle ? U64(delay->latency) : json_null(), "usual_ns",
                   number_or_null(delay->usual_ns), "missed", gv_delay_missed(delay), "preempted",
-                  delay->preempted, "ongoing", delay->ongoing, "died", delay->died, "triggered",
-                  delay->triggered, "causes", causes));
+                  delay->preempted, "ongoing", delay->ongoing, "died", delay->died, "began_before",
+                  delay->began_before, "triggered", delay->triggered, "causes", causes));
     return with_legs ? gv_json_set(object, "legs", legs(delay)) : object;
 }
 

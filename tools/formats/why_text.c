@@ -52,9 +52,10 @@ void gv_delay_describe(const struct gv_delay *delay, struct gv_buffer *out)
     if (gv_delay_missed(delay))
         gv_buffer_printf(out, ", and missed its deadline by %s", TIME(length - delay->deadline));
     gv_buffer_printf(out, ".%s%s",
-                     delay->died      ? " It was unfinished when the thread died."
-                     : delay->ongoing ? " It was still unfinished by then."
-                                      : "",
+                     delay->died           ? " It was unfinished when the thread died."
+                     : delay->ongoing      ? " It was still unfinished by then."
+                     : delay->began_before ? " It began before the capture, so it took longer."
+                                           : "",
                      delay->triggered ? " This fired the trigger." : "");
 }
 

@@ -26,6 +26,7 @@ static struct gv_question ask(const struct gv_limit *limit)
                  : limit->kind == GV_LIMIT_MISSED_DEADLINES ? GV_DELAY_CYCLE
                                                             : GV_DELAY_WAIT,
         .latencies = true,
+        .with_stalls = true,
         .span = subject->name,
         .period = subject->period,
         .deadline = subject->deadline,
@@ -174,22 +175,59 @@ static void measure_usage(const struct gv_budget *budget, struct gv_limit *limit
           COULD_HIDE);
 }
 
-static void measure_series(const struct gv_budget *budget, struct gv_limit *limit,
+/*
+ * A thread that was never given a name has its process's. Beside a periodic thread of that process
+ * it is taken for a helper, such as a main thread that waits for the others.
+ */
+static bool is_unnamed_helper(const struct gv_question *question, const struct gv_task *task)
+{
+    if (strcmp(gv_task_comm(task, UINT64_MAX), gv_task_comm(gv_task_namer(task), UINT64_MAX)))
+        return false;
+    GV_EACH (series, &question->series)
+        if (task->process && series->task->process == task->process)
+            return true;
+    return false;
+}
+
+/* A thread that is stuck before it has shown a period has no cycle that could be found late. */
+static void doubt_stalls(struct gv_budget *budget, struct gv_limit *limit,
+                         const struct gv_question *question)
+{
+    struct gv_selection named = *question->selection;
+    named.by_last_name = true;
+    uint64_t period = question->period;
+    GV_EACH (series, &question->series)
+        period = GV_MAX(period, series->period);
+    for (size_t i = 0; period && !limit->doubt && i < question->stalls.count; i++) {
+        const struct gv_stall *stall = &question->stalls.items[i];
+        const struct gv_task *task = budget->why.model->tasks.all.items[i];
+        if (stall->ns > period + (question->deadline ?: period) &&
+            gv_selection_has_task(&named, task) &&
+            (stall->on_lock || !is_unnamed_helper(question, task)))
+            limit->doubt = gv_arena_printf(
+                &budget->arena, "%s (%d) began no cycle for %s, so it is stuck or is not periodic",
+                gv_task_comm(task, UINT64_MAX), task->tid, gv_format_time(stall->ns).text);
+    }
+}
+
+static void measure_series(struct gv_budget *budget, struct gv_limit *limit,
                            const struct gv_question *question)
 {
     bool is_span = limit->subject->is_span;
     uint64_t finished = 0, maybe_missed = 0;
     GV_EACH (series, &question->series) {
-        finished += series->lengths.count - series->lengths.unfinished;
+        finished += series->lengths.count - series->lengths.unfinished - series->partial;
         maybe_missed += series->maybe_missed;
         if (limit->kind == GV_LIMIT_MISSED_DEADLINES)
             limit->found += (double)series->missed;
         else
             take_worst(limit, &series->lengths);
     }
+    doubt_stalls(budget, limit, question);
     doubt(limit, !finished,
-          is_span ? "no span of that name is whole in the capture"
-                  : "it has no steady cycle; give its period");
+          is_span            ? "no span of that name is whole in the capture"
+          : question->period ? "no cycle of it is whole in the capture"
+                             : "it has no steady cycle; give its period");
     doubt(limit, is_span && (lies_in_gap(budget, NULL) || lost_markers(budget->why.model)),
           "markers are missing, in a gap or lost");
     doubt(limit,
@@ -198,7 +236,7 @@ static void measure_series(const struct gv_budget *budget, struct gv_limit *limi
           COULD_HIDE);
 }
 
-static void judge(const struct gv_budget *budget, struct gv_limit *limit,
+static void judge(struct gv_budget *budget, struct gv_limit *limit,
                   const struct gv_question *question)
 {
     if (!limit->subject->is_span)

@@ -130,6 +130,7 @@ struct gv_delay {
     bool timed;        /* a wait that runs from when its thread's timer was due */
     bool ongoing;      /* it is unfinished, and `to` is as far as it got */
     bool died;         /* unfinished, since its thread died */
+    bool began_before; /* a span that began before the capture, whose start is `from` */
     bool triggered;    /* it is what fired a snapshot's trigger */
     uint64_t period;   /* of a cycle */
     uint64_t deadline; /* or 0 */
@@ -139,6 +140,12 @@ struct gv_delay {
     GV_VECTOR(struct gv_cause) causes; /* largest first; they add up to `to - from` */
     GV_VECTOR(struct gv_leg) legs;     /* by time at each depth; only the first of very many */
     struct gv_arena arena;             /* holds the hops */
+};
+
+/* Of a thread with no cycles: a time in which it could have begun none. */
+struct gv_stall {
+    uint64_t ns;
+    bool on_lock; /* it waited for a lock for most of that time */
 };
 
 void gv_delay_clear(struct gv_delay *delay);

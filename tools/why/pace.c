@@ -210,3 +210,29 @@ void gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
     else if (is_stuck(thread, cycle.from, pace->period, now, asleep))
         GV_PUSH(&pace->cycles, (struct gv_cycle){.from = cycle.from, .to = now, .ongoing = true});
 }
+
+static void take_longer(struct gv_stall *longest, uint64_t ns, uint64_t locked_ns)
+{
+    if (ns > longest->ns)
+        *longest = (struct gv_stall){.ns = ns, .on_lock = 2 * locked_ns > ns};
+}
+
+struct gv_stall gv_longest_stall(const struct gv_thread_history *thread, uint64_t from, uint64_t to)
+{
+    struct gv_stall longest = {0};
+    uint64_t locked_ns = 0;
+    GV_EACH (sleep, &thread->sleeps) {
+        uint64_t woken = GV_MIN(sleep->wakeup.time ?: to, to);
+        if (woken <= from || sleep->from > woken)
+            continue;
+        if (sleep->mutex) {
+            locked_ns += woken - GV_MAX(sleep->from, from);
+        } else {
+            take_longer(&longest, woken - from, locked_ns);
+            from = woken;
+            locked_ns = 0;
+        }
+    }
+    take_longer(&longest, to - GV_MIN(from, to), locked_ns);
+    return longest;
+}

@@ -23,6 +23,10 @@ struct gv_pace {
 
 void gv_pace_clear(struct gv_pace *pace);
 
+/* The longest time between `from` and `to` in which nothing but a lock's release woke a thread. */
+struct gv_stall gv_longest_stall(const struct gv_thread_history *thread, uint64_t from,
+                                 uint64_t to);
+
 /*
  * `period` is 0 to find it. With `insist`, a thread is given that period even if its sleeps do not
  * show it. An unfinished cycle is listed only if it is overdue at `now`, or was when its thread was

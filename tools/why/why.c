@@ -1,10 +1,13 @@
 #include "tools/why/why.h"
 
+#include <xxhash.h>
+
 #include "common/clock.h"
 #include "common/median.h"
 #include "common/memory.h"
 #include "protocol/name_match.h"
 #include "tools/model/firings.h"
+#include "tools/model/signals.h"
 #include "tools/why/explain.h"
 #include "tools/why/latency.h"
 #include "tools/why/pace.h"
@@ -28,6 +31,7 @@ struct candidate {
     bool timed;
     bool ongoing;
     bool died;
+    bool began_before;
     bool unsure;
     bool triggered;
 };
@@ -37,6 +41,8 @@ struct gv_search {
     struct gv_query *query;
     GV_VECTOR(struct candidate) spans;
     GV_VECTOR(const char *) span_names;
+    struct gv_map begun; /* the spans' names and owners of which a begin was seen; see key_of */
+    bool lost_markers;   /* so far */
     GV_VECTOR(struct candidate) candidates; /* of the question at hand */
     struct gv_pace pace;
     uint64_t now;
@@ -62,6 +68,32 @@ static bool asks_about(const struct gv_question *question, const char *span)
            (!question->span || gv_text_matches(question->span, span));
 }
 
+/* `name` is a kept one. A shared span has no owner. */
+static uint64_t key_of(const struct gv_span *span, const char *name)
+{
+    return XXH64(&name, sizeof(name), span->shared ? UINT64_MAX : span->task->index);
+}
+
+/*
+ * Whether a span began before the capture. That is so for an end without a begin, if its owner is
+ * older than the capture, has begun no such span in it, and can have lost no marker.
+ */
+static bool began_before_capture(struct gv_why *why, const struct gv_span *span, const char *name)
+{
+    struct gv_search *search = why->search;
+    if (!name || (!span->shared && span->task->birth > why->model->start_time))
+        return false;
+    if (span->has_begin)
+        gv_map_put(&search->begun, key_of(span, name), search);
+    if (gv_map_get(&search->begun, key_of(span, name)) || search->lost_markers)
+        return false;
+    GV_EACH (gap, &why->model->gaps)
+        if ((*gap)->from < span->to &&
+            (gv_gap_hides_markers(*gap) || (*gap)->reason == GV__GAP__REASON__JOINED))
+            return false;
+    return span->to > why->model->start_time;
+}
+
 static void take_span(void *context, const struct gv_span *span)
 {
     struct gv_why *why = context;
@@ -78,6 +110,11 @@ static void take_span(void *context, const struct gv_span *span)
         .died = span->end == GV_SPAN_THREAD_DIED,
         .unsure = !span->has_begin || span->end == GV_SPAN_END_LOST,
     };
+    if (began_before_capture(why, span, found.name)) {
+        found.from = why->model->start_time;
+        found.began_before = true;
+        found.unsure = false;
+    }
     if (found.name) {
         GV_REMEMBER(&search->history, &search->spans, found);
         return;
@@ -136,6 +173,7 @@ static void tally(struct gv_why *why, struct gv_delay_series *series, const stru
     uint64_t length = found->to - found->from;
     bool late = series->deadline && length > series->deadline;
     series->unsure += found->unsure;
+    series->partial += found->began_before;
     *(found->unsure ? &series->maybe_missed : &series->missed) += late;
     if (found->unsure)
         return;
@@ -169,11 +207,37 @@ static bool find_pace(struct gv_why *why, const struct gv_question *question,
     return thread && search->pace.period;
 }
 
+/* Keeps the longest stall of a thread for as long as it shows no period. */
+static void note_stall(struct gv_why *why, struct gv_question *question, const struct gv_task *task,
+                       bool periodic)
+{
+    struct gv_history *history = &why->search->history;
+    const struct gv_thread_history *thread = gv_history_thread(history, task);
+    if (!thread || (task->exit && task->exit < history->since))
+        return;
+    uint64_t from = GV_MAX(GV_MAX(task->birth, why->model->start_time), question->selection->from);
+    uint64_t to =
+        GV_MIN(GV_MIN(task->exit ?: UINT64_MAX, why->search->now), question->selection->to);
+    /* Its earlier sleeps may have been forgotten. */
+    if (thread->sleeps.count)
+        from = GV_MAX(from, GV_MIN(history->since, thread->sleeps.items[0].from));
+    GV_EXTEND(&question->stalls, (size_t)task->index + 1);
+    struct gv_stall *kept = &question->stalls.items[task->index];
+    struct gv_stall stall = periodic ? (struct gv_stall){0} : gv_longest_stall(thread, from, to);
+    if (periodic || stall.ns > kept->ns)
+        *kept = stall;
+}
+
 static void find_cycles(struct gv_why *why, struct gv_question *question,
                         const struct gv_task *task)
 {
     struct gv_search *search = why->search;
-    if (!gv_selection_has_task(question->selection, task) || !find_pace(why, question, task))
+    if (!gv_selection_has_task(question->selection, task))
+        return;
+    bool periodic = find_pace(why, question, task);
+    if (question->with_stalls)
+        note_stall(why, question, task, periodic);
+    if (!periodic)
         return;
     GV_EACH (cycle, &search->pace.cycles) {
         struct candidate found = {cycle->from,
@@ -361,6 +425,7 @@ static struct gv_delay explain(struct gv_why *why, const struct gv_question *que
         .timed = found->timed,
         .ongoing = found->ongoing,
         .died = found->died,
+        .began_before = found->began_before,
         .triggered = found->triggered,
         .period = series ? series->period : 0,
         .deadline = series ? series->deadline : 0,
@@ -495,6 +560,8 @@ static void before_event(void *context, const struct gv_event *event)
     struct gv_why *why = context;
     struct gv_search *search = why->search;
     struct gv_history *history = &search->history;
+    struct gv_marker marker;
+    search->lost_markers |= gv_event_marker(event, &marker) && marker.kind == GV_MARKER_LOST;
     if (history->size <= why->budget || event->time <= history->since)
         return;
     uint64_t held = event->time - history->since;
@@ -528,6 +595,7 @@ void gv_why_clear(struct gv_why *why)
         }
         GV_RELEASE(&question->delays);
         GV_RELEASE(&question->series);
+        GV_RELEASE(&question->stalls);
     }
     GV_AUTO(free) struct gv_search *search = GV_TAKE(why->search);
     if (!search)
@@ -536,6 +604,7 @@ void gv_why_clear(struct gv_why *why)
     gv_pace_clear(&search->pace);
     GV_RELEASE(&search->spans);
     GV_RELEASE(&search->span_names);
+    gv_map_clear(&search->begun);
     GV_RELEASE(&search->candidates);
 }
 

@@ -17,7 +17,8 @@ struct gv_delay_series {
     uint64_t period;
     uint64_t deadline; /* or 0 */
     uint64_t missed;
-    uint64_t unsure; /* those left out, since a gap or a lost marker hides one of their ends */
+    uint64_t unsure;  /* those left out, since a gap or a lost marker hides one of their ends */
+    uint64_t partial; /* the spans that began before the capture, and ended in it */
     uint64_t maybe_missed;         /* those of `unsure` that may be past the deadline */
     struct gv_histogram lengths;   /* with the unfinished ones */
     struct gv_histogram latencies; /* of cycles: from due to running */
@@ -34,10 +35,13 @@ struct gv_question {
     size_t limit;            /* how many delays to explain */
     size_t limit_per_thread; /* or 0 */
     bool with_trigger;       /* put first the delay that saved a snapshot */
+    bool with_stalls;        /* fill `stalls` */
 
     /* Longest first. A wait that lies within another of the delays is not listed again. */
     GV_VECTOR(struct gv_delay) delays;
     GV_VECTOR(struct gv_delay_series) series;
+    /* By a task's index, as far as there are any; all zeroes for a thread that has a period. */
+    GV_VECTOR(struct gv_stall) stalls;
 };
 
 /* What the capture lacks, that would have told more. */
