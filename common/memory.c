@@ -1,14 +1,36 @@
 #include "common/memory.h"
 
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/error.h"
 
 static bool exits;
+static void (*undo_on_failure)(void);
 
 void gv_memory_exit_on_failure(void)
 {
     exits = true;
+}
+
+void gv_memory_undo_on_failure(void (*undo)(void))
+{
+    undo_on_failure = undo;
+}
+
+void gv_out_of_memory(void)
+{
+    /* Other threads may still run, so only one reports, and no library is torn down under them. */
+    static pthread_mutex_t ending = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&ending);
+    if (undo_on_failure)
+        undo_on_failure();
+    fflush(stdout);
+    struct gv_error error;
+    gv_fail_memory(&error);
+    _exit(gv_error_report(&error));
 }
 
 void *gv_memory_checked(void *memory)
@@ -18,11 +40,9 @@ void *gv_memory_checked(void *memory)
 
 void *gv_must_exist(void *memory)
 {
-    if (memory)
-        return memory;
-    struct gv_error error;
-    gv_fail_memory(&error);
-    exit(gv_error_report(&error));
+    if (!memory)
+        gv_out_of_memory();
+    return memory;
 }
 
 void *gv_zalloc(size_t count, size_t size)

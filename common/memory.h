@@ -13,6 +13,11 @@
  */
 void gv_memory_exit_on_failure(void);
 
+/* `undo` is called before that message, to give back a terminal as it was. NULL is for nothing. */
+void gv_memory_undo_on_failure(void (*undo)(void));
+/* Ends the host in the same way. It is for a library that tells of a failed allocation. */
+void gv_out_of_memory(void) __attribute__((noreturn));
+
 /* The containers pass each new allocation through this. It returns `memory`, if it returns. */
 void *gv_memory_checked(void *memory);
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/memory.h"
 #include "common/text.h"
 #include "protocol/compress.h"
 
@@ -160,7 +161,7 @@ void *gv_message_add(void *elements, size_t *count, const ProtobufCMessageDescri
 bool gv_message_set_text(char **field, const char *text, struct gv_arena *arena)
 {
     size_t size = strlen(text) * 4 + 1;
-    GV_AUTO(free) char *valid = malloc(size);
+    GV_AUTO(free) char *valid = gv_memory_checked(malloc(size));
     char *copy =
         valid ? gv_arena_string(arena, gv_text_escape(valid, size, text, SIZE_MAX, GV_TEXT_UTF8))
               : NULL;

@@ -128,3 +128,11 @@ def test_something_else_answers(port, greeting, message):
 
 def test_results_that_cannot_be_written():
     assert "No space" in run("sh", "-c", f"{GAVIAL} report {FIXTURE} >/dev/full", status=3).stderr
+
+
+@pytest.mark.unsanitized
+def test_running_out_of_memory_is_an_error_and_no_crash(gav):
+    """The capture tells of a gigabyte of names, and its reader may have half of that."""
+    gav.write_bytes(reader.with_names(GOOD, 2**30))
+    done = run("sh", "-c", 'ulimit -v 524288; exec "$@"', "sh", GAVIAL, "report", gav, status=3)
+    assert "Cannot allocate memory" in done.stderr and done.stdout == ""

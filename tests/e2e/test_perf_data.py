@@ -275,3 +275,47 @@ def test_memory_does_not_follow_the_length(data):
     assert "300,000" in run(*limited, "report", data).stdout
     for kind in "gav", "perf", "perfetto", "csv":
         assert "300,000" in run(*limited, "export", data, "-f", kind, "-o", "/dev/null").stderr
+
+
+def feature(number, body):
+    return made.record(80, struct.pack("<Q", number) + body)
+
+
+def string(text):
+    return struct.pack("<I", len(text) + 1) + text + b"\0"
+
+
+def shared_ids():
+    """The file form, in which each of 4,000 events lists one megabyte of the same id."""
+    attr = struct.pack("<IIQQ", 1, 128, 0, 1).ljust(128, b"\0") + struct.pack("<QQ", 104, 2**20)
+    attrs_at = 104 + 2**20
+    header = struct.pack("<6Q", 104, len(attr), attrs_at, 4000 * len(attr), attrs_at, 0)
+    return (b"PERFILE2" + header).ljust(attrs_at, b"\0") + attr * 4000
+
+
+MANY_CPUS = made.opening() + feature(7, struct.pack("<II", 60000, 60000))
+ALL_OF_THEM = b"0-59999"
+AMPLIFYING = {
+    "cache": lambda: MANY_CPUS + feature(20, struct.pack("<6I", 1, 1, 2, 64, 1, 1) + string(
+        b"x" * 60000) + string(b"1K") + string(ALL_OF_THEM)),
+    "core": lambda: MANY_CPUS + feature(13, struct.pack("<II", 0, 1) + string(
+        ALL_OF_THEM + b",0" * 30000)),
+    "pmus": lambda: made.opening() + made.compressed(
+        feature(16, struct.pack("<I", 8000) + bytes(64000)) * 500, 2**20, False),
+    "ids": shared_ids,
+}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("kind", AMPLIFYING)
+def test_a_small_header_cannot_ask_for_much_memory(data, kind):
+    data.write_bytes(AMPLIFYING[kind]())
+    said = run("prlimit", f"--data={2**29}", GAVIAL, "info", data, status=3).stderr
+    assert ("descriptors" if kind == "ids" else "description of the machine") in said
+
+
+@pytest.mark.unsanitized
+def test_a_long_model_of_cpu_is_not_copied_for_each(data):
+    data.write_bytes(made.opening() + feature(7, struct.pack("<II", 10000, 10000)) +
+                     feature(8, string(b"x" * 60000)) + tick(0, 0, 5))
+    run("prlimit", f"--data={2**29}", GAVIAL, "info", data)

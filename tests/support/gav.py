@@ -352,3 +352,15 @@ def edited(data: bytes, name: str, edit: Callable[[Any], None]) -> bytes:
             frame = Frame(frame.type, frame.sequence, message.SerializeToString())
         pieces.append(frame.pack())
     return b"".join(pieces)
+
+
+def with_names(data: bytes, size: int) -> bytes:
+    """A capture that begins with `size` bytes of a JIT's names, which compress to very little."""
+    piece = 2**23
+    plain = message_classes()["Names"](
+        jit_lines=[{"pid": 1, "text": b"x" * piece}]).SerializeToString()
+    kind = next(number for number, name in MESSAGES.items() if name == "Names")
+    names = Frame(kind, 0, varint(len(plain)) + zstandard.compress(plain), True)
+    summary, attrs, *rest = frames(data)
+    return PREAMBLE + b"".join(
+        frame.pack() for frame in [summary, attrs, *[names] * (size // piece), *rest])

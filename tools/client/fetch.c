@@ -25,8 +25,6 @@ static int read_more(struct gv_input *input, struct gv_error *error)
     if (gv_reader_rest(&input->reader).size > MOST_WAITING)
         return gv_fail(error, "the capture leaves no room on the link");
     uint8_t *room = gv_reader_room(&input->reader, READ_SIZE);
-    if (!room)
-        return gv_fail_memory(error);
     int ready = poll(&(struct pollfd){input->fd, POLLIN}, 1, PATIENCE_MS);
     ssize_t got = ready > 0 ? gv_transport_read(input->transport, room, READ_SIZE) : ready;
     if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "protocol/tls.h"
 
 #define CHECK_ADDRESS "check the address and the port (gaviald's own is " GV_DEFAULT_PORT ")"
@@ -27,9 +28,7 @@ int gv_handshake(struct gv_transport *transport, const struct gv_address *addres
     struct gv_tls_context *context = gv_tls_context_new(&found->key, GV_TLS_CLIENT, error);
     if (!context)
         return -1;
-    transport->tls = gv_tls_new(context, transport->fd);
-    if (!transport->tls)
-        return gv_fail_memory(error);
+    transport->tls = gv_must_exist(gv_tls_new(context, transport->fd));
     uint64_t deadline = gv_now() + (uint64_t)timeout_ms * GV_MILLISECOND;
     for (;;) {
         enum gv_tls_step step = gv_tls_shake(transport->tls);

@@ -28,8 +28,6 @@ static enum gv_input_result fill(struct gv_input *input, int timeout_ms, struct 
         return GV_INPUT_FRAME;
 
     uint8_t *room = gv_reader_room(&input->reader, READ_SIZE);
-    if (!room)
-        return gv_fail_memory(error);
     ssize_t got = input->transport ? gv_transport_read(input->transport, room, READ_SIZE)
                                    : read(input->fd, room, READ_SIZE);
     if (got == 0 || (got < 0 && (errno == ECONNRESET || errno == ETIMEDOUT ||

@@ -136,8 +136,7 @@ int gv_keyring_list(struct gv_board_names *names, struct gv_error *error)
         struct gv_board_name name;
         snprintf(name.text, sizeof(name.text), "%.*s", (int)(suffix - entry->d_name),
                  entry->d_name);
-        if (!GV_PUSH(&names->list, name))
-            return gv_fail_memory(error);
+        GV_PUSH(&names->list, name);
     }
     GV_SORT(&names->list, compare_names);
     return 0;

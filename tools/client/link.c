@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "common/log.h"
+#include "common/memory.h"
 #include "protocol/message.h"
 #include "tools/client/keyring.h"
 #include "tools/client/relay.h"
@@ -15,8 +16,6 @@ enum {
 
 int gv_link_write(struct gv_link *link, const struct gv_buffer *bytes, struct gv_error *error)
 {
-    if (bytes->failed)
-        return gv_fail_memory(error);
     for (size_t sent = 0; sent < bytes->size;) {
         ssize_t count =
             gv_transport_write(&link->transport, bytes->data + sent, bytes->size - sent);
@@ -60,14 +59,13 @@ static int set_up(struct gv_link *link, struct gv_error *error)
 struct gv_link *gv_link_new(const char *target, struct gv_launch launch, int wake_fd,
                             struct gv_error *error)
 {
-    GV_AUTO(gv_link_free) struct gv_link *link = malloc(sizeof(*link));
-    if (link)
-        *link = (struct gv_link){.target = target,
-                                 .transport.fd = -1,
-                                 .input.wake_fd = wake_fd,
-                                 .launch = launch,
-                                 .on_news = gv_link_log_news};
-    if ((link ? set_up(link, error) : gv_fail_memory(error)) < 0)
+    GV_AUTO(gv_link_free) struct gv_link *link = GV_NEW(struct gv_link);
+    *link = (struct gv_link){.target = target,
+                             .transport.fd = -1,
+                             .input.wake_fd = wake_fd,
+                             .launch = launch,
+                             .on_news = gv_link_log_news};
+    if (set_up(link, error) < 0)
         return NULL;
     return GV_TAKE(link);
 }
@@ -82,14 +80,9 @@ void gv_link_free(struct gv_link *link)
     free(link);
 }
 
-struct gv_link *gv_link_split(struct gv_link *link, int fd, int wake_fd, struct gv_error *error)
+struct gv_link *gv_link_split(struct gv_link *link, int fd, int wake_fd)
 {
-    struct gv_link *far = malloc(sizeof(*far));
-    if (!far) {
-        close(fd);
-        gv_fail_memory(error);
-        return NULL;
-    }
+    struct gv_link *far = GV_NEW(struct gv_link);
     *far = *link;
 
     far->input.wake_fd = wake_fd;

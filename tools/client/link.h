@@ -60,4 +60,4 @@ enum gv_input_result gv_link_next(struct gv_link *link, struct gv_frame *frame, 
 
 /* For the relay: returns a new link to the daemon, and leaves `link` talking to `fd`, which it
  * owns. */
-struct gv_link *gv_link_split(struct gv_link *link, int fd, int wake_fd, struct gv_error *error);
+struct gv_link *gv_link_split(struct gv_link *link, int fd, int wake_fd);

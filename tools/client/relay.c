@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "common/memory.h"
 #include "common/thread.h"
 #include "protocol/heartbeat.h"
 #include "protocol/message.h"
@@ -75,7 +76,7 @@ static void pass_on(struct gv_relay *relay, int timeout_ms)
     gv_buffer_consume(waiting, sent);
 }
 
-static int take_lease(struct gv_relay *relay, const Gv__Lease *lease, struct gv_error *error)
+static void take_lease(struct gv_relay *relay, const Gv__Lease *lease)
 {
     gv_arena_reset(&relay->arena);
     relay->lease = gv_message_copy(&lease->base, &relay->arena);
@@ -83,8 +84,6 @@ static int take_lease(struct gv_relay *relay, const Gv__Lease *lease, struct gv_
     relay->quiet_until = relay->heard_at + GV_MIN(lease->quiet_ns, UINT64_MAX / 2);
     if (relay->wishes[STOP].size)
         relay->quiet_until = 0;
-
-    return relay->lease ? 0 : gv_fail_memory(error);
 }
 
 static int beat(struct gv_relay *relay, bool done, struct gv_error *error)
@@ -114,7 +113,9 @@ static int take_reply(struct gv_relay *relay, const struct gv_frame *frame, stru
         return 0;
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
     const Gv__Reply *reply = gv_message_read(frame, &gv__reply__descriptor, &arena, error);
-    return reply && reply->lease ? take_lease(relay, reply->lease, error) : 0;
+    if (reply && reply->lease)
+        take_lease(relay, reply->lease);
+    return 0;
 }
 
 static int take_frame(struct gv_relay *relay, const struct gv_frame *frame, struct gv_error *error)
@@ -127,8 +128,11 @@ static int take_frame(struct gv_relay *relay, const struct gv_frame *frame, stru
     bool end = frame->type == GV_FRAME_END, control = frame->type >= GV_FRAME_FIRST_CONTROL;
     struct gv_buffer *held = &relay->held;
     if (relay->lease && relay->lease->ticket && !frame->sequence && !end && !control) {
+        if (held->size + frame->whole.size > MOST_HELD)
+            return gv_fail(error, "it sends over %s of state with no events",
+                           gv_format_size(MOST_HELD).text);
         gv_buffer_append(held, frame->whole.data, frame->whole.size);
-        return held->failed || held->size > MOST_HELD ? gv_fail_memory(error) : 0;
+        return 0;
     }
     if (!control) {
         gv_buffer_append(&relay->waiting, held->data, held->size);
@@ -265,7 +269,8 @@ static int attempt(struct gv_relay *relay, struct gv_error *error)
     for (size_t i = 0; i < WISHES; i++)
         if (gv_link_write(relay->far, &relay->wishes[i], error) < 0)
             return -1;
-    return take_lease(relay, reply->lease, error);
+    take_lease(relay, reply->lease);
+    return 0;
 }
 
 /* An ssh whose own link is dead would take its time to leave. */
@@ -320,7 +325,7 @@ static void *run(void *context)
     struct gv_relay *relay = context;
     struct gv_error error = {0};
     bool linked = true;
-    while (linked && !relay->quitting && !relay->waiting.failed) {
+    while (linked && !relay->quitting) {
         if (step(relay, &error) == 0)
             continue;
         gv_context(&error, "%s", relay->target);
@@ -363,14 +368,15 @@ static int set_up(struct gv_relay *relay, struct gv_link *link, const Gv__Lease 
     if (relay->quit_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return gv_fail_errno(error, errno, "cannot prepare for the capture");
     relay->near.fd = ends[0];
-    relay->far = gv_link_split(link, ends[1], relay->quit_fd, error);
-    return relay->far && take_lease(relay, lease, error) == 0 ? start_thread(relay, error) : -1;
+    relay->far = gv_link_split(link, ends[1], relay->quit_fd);
+    take_lease(relay, lease);
+    return start_thread(relay, error);
 }
 
 struct gv_relay *gv_relay_new(struct gv_link *link, const Gv__Lease *lease, struct gv_error *error)
 {
-    struct gv_relay *relay = malloc(sizeof(*relay));
-    if ((relay ? set_up(relay, link, lease, error) : gv_fail_memory(error)) == 0)
+    struct gv_relay *relay = GV_NEW(struct gv_relay);
+    if (set_up(relay, link, lease, error) == 0)
         return relay;
     gv_relay_free(relay);
     return NULL;

@@ -140,36 +140,37 @@ static void clear_words(struct words *words)
     gv_buffer_clear(&words->remote);
 }
 
-static bool add_words(struct words *words, const char *const *more)
+static void add_words(struct words *words, const char *const *more)
 {
     for (; *more; more++)
-        if (!GV_PUSH(&words->list, *more))
-            return false;
-    return true;
+        GV_PUSH(&words->list, *more);
 }
 
 #define ADD_WORDS(words, ...) add_words(words, (const char *const[]){__VA_ARGS__, NULL})
 
-static bool spell_ssh(struct words *words, const struct gv_address *address, char **command)
+static void spell_ssh(struct words *words, const struct gv_address *address, char **command)
 {
     gv_buffer_printf(&words->remote, "exec");
     add_quoted(&words->remote, *address->path ? address->path : "gaviald");
     gv_buffer_printf(&words->remote, " --stdio%s", command ? " --" : "");
     for (; command && *command; command++)
         add_quoted(&words->remote, *command);
-    return !words->remote.failed &&
-           ADD_WORDS(words, "/bin/sh", "-c", "exec ${GAVIAL_SSH:-ssh} \"$@\"", "gavial", "-T") &&
-           (!*address->port || ADD_WORDS(words, "-p", address->port)) &&
-           (!*address->user || ADD_WORDS(words, "-l", address->user)) &&
-           ADD_WORDS(words, address->host, (const char *)words->remote.data);
+    ADD_WORDS(words, "/bin/sh", "-c", "exec ${GAVIAL_SSH:-ssh} \"$@\"", "gavial", "-T");
+    if (*address->port)
+        ADD_WORDS(words, "-p", address->port);
+    if (*address->user)
+        ADD_WORDS(words, "-l", address->user);
+    ADD_WORDS(words, address->host, (const char *)words->remote.data);
 }
 
-static bool spell_local(struct words *words, int link, char **command)
+static void spell_local(struct words *words, int link, char **command)
 {
     snprintf(words->link, sizeof(words->link), "%d", link);
-    return ADD_WORDS(words, find_daemon(words->daemon, sizeof(words->daemon)), "--link-fd",
-                     words->link) &&
-           (!command || (ADD_WORDS(words, "--") && add_words(words, (const char *const *)command)));
+    ADD_WORDS(words, find_daemon(words->daemon, sizeof(words->daemon)), "--link-fd", words->link);
+    if (command) {
+        ADD_WORDS(words, "--");
+        add_words(words, (const char *const *)command);
+    }
 }
 
 static int open_child(struct gv_transport *transport, const struct gv_address *address,
@@ -182,10 +183,11 @@ static int open_child(struct gv_transport *transport, const struct gv_address *a
     GV_SCOPED(gv_close) int link = ends[1];
     GV_SCOPED(clear_words) struct words words = {0};
     bool ssh = address->kind == GV_ADDRESS_SSH;
-    if (!(ssh ? spell_ssh(&words, address, launch.command)
-              : spell_local(&words, link, launch.command)) ||
-        !GV_PUSH(&words.list, NULL))
-        return gv_fail_memory(error);
+    if (ssh)
+        spell_ssh(&words, address, launch.command);
+    else
+        spell_local(&words, link, launch.command);
+    GV_PUSH(&words.list, NULL);
     pid_t child = fork();
     if (child < 0)
         return gv_fail_errno(error, errno, "cannot start gaviald");

@@ -3,6 +3,7 @@
  * there are stacks, the rows wait in a temporary file.
  */
 #include "common/file.h"
+#include "common/memory.h"
 #include "common/text.h"
 #include "tools/engine/slices.h"
 #include "tools/export/private.h"
@@ -44,10 +45,7 @@ static void put_number(struct writer *writer, bool known, int64_t number)
 static void put_text(struct writer *writer, const void *text, size_t size)
 {
     struct gv_buffer *out = writer->out;
-    if (!gv_buffer_reserve(&writer->escaped, size * 4 + 1)) {
-        out->failed = true;
-        return;
-    }
+    gv_buffer_reserve(&writer->escaped, size * 4 + 1);
     const char *safe = gv_text_escape((char *)writer->escaped.data, size * 4 + 1, size ? text : "",
                                       size, GV_TEXT_TERMINAL);
     bool quoted = strpbrk(safe, ",;\"");
@@ -74,7 +72,6 @@ static void put_string(struct writer *writer, const char *text)
 static void put_gathered(struct writer *writer)
 {
     put_text(writer, writer->text.data, writer->text.size);
-    writer->out->failed |= writer->text.failed;
     writer->text.size = 0;
 }
 
@@ -157,11 +154,9 @@ static void put_event(struct writer *writer, const struct gv_event *event)
     put_value(writer, event);
     gv_event_print_fields(event, &writer->text);
     put_gathered(writer);
-    const struct gv_stack *stack = NULL;
-    if (gv_export_has_stack(event->type) &&
-        !(stack = gv_naming_stack(writer->export->naming, event)))
-        writer->out->failed = true;
-    end_row(writer, stack);
+    end_row(writer, gv_export_has_stack(event->type)
+                        ? gv_naming_stack(writer->export->naming, event)
+                        : NULL);
     writer->export->events++;
 }
 
@@ -186,11 +181,8 @@ static int take_event(void *context, const struct gv_event *event, struct gv_err
 
 static int put_waiting_rows(struct writer *writer, struct gv_error *error)
 {
-    if (!gv_naming_settle(writer->export->naming))
-        return gv_fail_memory(error);
-    GV_AUTO(fclose) FILE *rows = fdopen(writer->spool.fd, "r");
-    if (!rows)
-        return gv_fail_memory(error);
+    gv_naming_settle(writer->export->naming);
+    GV_AUTO(fclose) FILE *rows = gv_must_exist(fdopen(writer->spool.fd, "r"));
     gv_take_fd(&writer->spool.fd);
     rewind(rows);
     writer->out = &writer->export->out;

@@ -27,7 +27,7 @@ const struct gv_export_format *gv_export_format_find(const char *name, struct gv
         gv_buffer_printf(&names, "%s%s", names.size ? ", " : "", format->name);
     }
     gv_fail_usage(error, "unknown format '%s'", name);
-    gv_cure(error, "the formats are %s", names.size ? (const char *)names.data : "in --help");
+    gv_cure(error, "the formats are %s", (const char *)names.data);
     return NULL;
 }
 
@@ -39,8 +39,6 @@ void gv_export_clear(struct gv_export *export)
 
 int gv_export_flush(struct gv_export *export, size_t least, struct gv_error *error)
 {
-    if (export->out.failed)
-        return gv_fail_memory(error);
     if (export->out.size < least)
         return 0;
     int result = gv_file_write(export->fd, export->out.data, export->out.size);
@@ -54,8 +52,7 @@ int gv_export_copy(struct gv_export *export, int fd, struct gv_error *error)
     for (off_t offset = 0;;) {
         if (gv_export_flush(export, 0, error) < 0)
             return -1;
-        if (!gv_buffer_reserve(&export->out, GV_EXPORT_PIECE))
-            return gv_fail_memory(error);
+        gv_buffer_reserve(&export->out, GV_EXPORT_PIECE);
         ssize_t got = pread(fd, export->out.data, GV_EXPORT_PIECE, offset);
         if (got <= 0)
             return got ? gv_fail_errno(error, errno, "cannot read a temporary file") : 0;

@@ -127,15 +127,15 @@ static int put_gaps(struct writer *writer, struct gv_error *error)
         Gv__Gap gap = message_of(writer, found);
         if (!gv_selection_has_gap(writer->export->selection, found))
             continue;
-        if (!gap.to && !GV_PUSH(&writer->open_gaps, found))
-            return gv_fail_memory(error);
+        if (!gap.to)
+            GV_PUSH(&writer->open_gaps, found);
         if (put(writer, GV_FRAME_GAP, &gap.base, error) < 0)
             return -1;
     }
     return 0;
 }
 
-static bool add_standing(struct writer *writer, Gv__Epoch *epoch)
+static void add_standing(struct writer *writer, Gv__Epoch *epoch)
 {
     const struct gv_slicer *slicer = &writer->export->query.states.slicer;
     for (uint32_t cpu = 0; cpu < slicer->cpus.count; cpu++) {
@@ -146,18 +146,13 @@ static bool add_standing(struct writer *writer, Gv__Epoch *epoch)
             continue;
         Gv__Running *running =
             GV_MESSAGE_ADD(epoch, running, &gv__running__descriptor, &writer->scratch);
-        if (!running)
-            return false;
         running->cpu = cpu;
         running->tid = task->tid;
     }
     GV_EACH (open, &writer->open_gaps) {
         Gv__Gap *gap = GV_MESSAGE_ADD(epoch, open_gaps, &gv__gap__descriptor, &writer->scratch);
-        if (!gap)
-            return false;
         *gap = message_of(writer, *open);
     }
-    return true;
 }
 
 static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *error)
@@ -169,48 +164,48 @@ static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *erro
     writer->epoch_offset = writer->body->size + writer->body->out.size;
     gv_encoder_reset(writer->encoder);
     gv_slicer_flush(&writer->export->query.states.slicer, time);
-    if (!epoch.ledger || !add_standing(writer, &epoch))
-        return gv_fail_memory(error);
+    add_standing(writer, &epoch);
     return put(writer, GV_FRAME_EPOCH, &epoch.base, error);
 }
 
 /* The summary of a part has the CPUs as they were when it begins. */
-static bool move_start(struct writer *writer, Gv__Summary *summary, uint64_t time)
+static void move_start(struct writer *writer, Gv__Summary *summary, uint64_t time)
 {
     const struct gv_model *model = writer->model;
     summary->start_time = time;
     summary->n_cpus = 0;
     summary->cpus = gv_arena_alloc(&writer->scratch, model->cpus.count * sizeof(Gv__Cpu *));
-    for (size_t i = 0; summary->cpus && i < model->cpus.count; i++) {
+    for (size_t i = 0; i < model->cpus.count; i++) {
         const Gv__Cpu *cpu = NULL;
         GV_EACH (description, &model->cpus.items[i].descriptions)
             cpu = description->time <= time ? description->cpu : cpu;
         if (cpu)
             summary->cpus[summary->n_cpus++] = (Gv__Cpu *)cpu;
     }
-    return summary->cpus;
 }
 
-static bool keep(struct writer *writer, const struct gv_event *event)
+static void keep(struct writer *writer, const struct gv_event *event)
 {
     const struct gv_sample *sample = event->sample;
     size_t place = (uint32_t)(sample->cpu + 1);
-    if (!GV_EXTEND(&writer->lanes, place + 1) || !gv_tally_add(&writer->tally, sample))
-        return false;
+    GV_EXTEND(&writer->lanes, place + 1);
+    gv_tally_add(&writer->tally, sample);
     writer->weight += gv_sample_weight(sample);
     writer->export->events++;
-    return gv_recast_keep(&writer->recast, event, &writer->lanes.items[place]);
+    gv_recast_keep(&writer->recast, event, &writer->lanes.items[place]);
 }
 
-static bool open_cpu(struct writer *writer, uint32_t cpu, uint64_t time)
+static void open_cpu(struct writer *writer, uint32_t cpu, uint64_t time)
 {
-    if (!gv_selection_has_cpu(writer->export->selection, cpu))
-        return GV_PUSH(&writer->own_gaps, (struct gv_gap){(int32_t)cpu, GV__GAP__REASON__EXCLUDED,
-                                                          time, GV_STILL_OPEN, "not exported"});
+    if (!gv_selection_has_cpu(writer->export->selection, cpu)) {
+        GV_PUSH(&writer->own_gaps, (struct gv_gap){(int32_t)cpu, GV__GAP__REASON__EXCLUDED, time,
+                                                   GV_STILL_OPEN, "not exported"});
+        return;
+    }
     struct gv_sample sample = {.time = time, .cpu = cpu};
     struct gv_sample_extra extra;
-    return !gv_recast_first_reading(&writer->recast, &sample, &extra) ||
-           keep(writer, &(struct gv_event){time, cpu, writer->recast.counters, &sample});
+    if (gv_recast_first_reading(&writer->recast, &sample, &extra))
+        keep(writer, &(struct gv_event){time, cpu, writer->recast.counters, &sample});
 }
 
 static int put_opening(struct writer *writer, struct gv_error *error)
@@ -227,8 +222,7 @@ static int put_opening(struct writer *writer, struct gv_error *error)
         summary.window = &window;
     }
     uint64_t from = writer->round_time = writer->latest = gv_export_from(export);
-    if (!move_start(writer, &summary, from))
-        return gv_fail_memory(error);
+    move_start(writer, &summary, from);
     gv_preamble_write(&export->out);
     if (gv_message_write(&export->out, GV_FRAME_SUMMARY, 0, &summary.base, error) < 0 ||
         gv_message_write(&export->out, GV_FRAME_ATTRS, 0, &writer->recast.attrs->base, error) < 0)
@@ -238,8 +232,8 @@ static int put_opening(struct writer *writer, struct gv_error *error)
     if (put_epoch(writer, from, error) < 0)
         return -1;
     for (uint32_t cpu = 0; cpu < writer->model->cpus.count; cpu++)
-        if (writer->model->cpus.items[cpu].exists && !open_cpu(writer, cpu, from))
-            return gv_fail_memory(error);
+        if (writer->model->cpus.items[cpu].exists)
+            open_cpu(writer, cpu, from);
     return 0;
 }
 
@@ -288,7 +282,7 @@ static int put_end(struct writer *writer, struct gv_error *error)
     if (put_round(writer, time, error) < 0)
         return -1;
     const Gv__Ledger *ledger = gv_tally_ledger(&writer->tally, time, true);
-    if ((ledger ? put(writer, GV_FRAME_LEDGER, &ledger->base, error) : gv_fail_memory(error)) < 0)
+    if (put(writer, GV_FRAME_LEDGER, &ledger->base, error) < 0)
         return -1;
     /* What was cut short stays so, whichever part of it this is. */
     const struct gv_model *model = writer->model;
@@ -314,7 +308,7 @@ static void take_slice(void *context, const struct gv_slice *slice)
          at_end = slice->from < selection->to && selection->to <= slice->to;
     if (!slice->task && !slice->gap && !writer->export->query.done && (at_start || at_end) &&
         gv_model_has_switches(writer->model) && gv_selection_has_cpu(selection, slice->cpu))
-        writer->export->out.failed |= !GV_PUSH(&writer->own_gaps, gap);
+        GV_PUSH(&writer->own_gaps, gap);
 }
 
 static int take_event(void *context, const struct gv_event *event, struct gv_error *error)
@@ -326,8 +320,10 @@ static int take_event(void *context, const struct gv_event *event, struct gv_err
     if ((!before && !writer->sequence && put_opening(writer, error) < 0) ||
         (kept && pass_time(writer, event->time, error) < 0))
         return -1;
-    if ((before && !gv_recast_skip(&writer->recast, event)) || (kept && !keep(writer, event)))
-        return gv_fail_memory(error);
+    if (before)
+        gv_recast_skip(&writer->recast, event);
+    if (kept)
+        keep(writer, event);
     return 0;
 }
 
@@ -346,8 +342,7 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error)
     struct writer writer = {export,   model,
                             {export}, {.fd = -1, .output = "a temporary file"},
                             export,   .tally = {export}};
-    if (!gv_recast_begin(&writer.recast))
-        return gv_fail_memory(error);
+    gv_recast_begin(&writer.recast);
     writer.encoder = gv_encoder_new(writer.recast.attrs, error);
     if (!writer.encoder ||
         (writer.recast.names && (writer.spool.fd = gv_file_temporary(error)) < 0))

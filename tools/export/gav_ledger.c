@@ -14,14 +14,12 @@ void gv_tally_clear(struct gv_tally *tally)
     gv_arena_clear(&tally->arena);
 }
 
-bool gv_tally_add(struct gv_tally *tally, const struct gv_sample *sample)
+void gv_tally_add(struct gv_tally *tally, const struct gv_sample *sample)
 {
     size_t place = (uint32_t)(sample->cpu + 1);
-    if (!GV_EXTEND(&tally->lanes, place + 1) ||
-        !GV_EXTEND(&tally->lanes.items[place].written, (size_t)sample->event + 1))
-        return false;
+    GV_EXTEND(&tally->lanes, place + 1);
+    GV_EXTEND(&tally->lanes.items[place].written, (size_t)sample->event + 1);
     tally->lanes.items[place].written.items[sample->event]++;
-    return true;
 }
 
 /* Loss is counted for the whole capture, so a part keeps the counts of the CPUs that lost in it. */
@@ -37,7 +35,7 @@ static bool keeps_losses(const struct gv_tally *tally, uint32_t cpu)
     return false;
 }
 
-static bool add_accounts(struct gv_tally *tally, Gv__Ledger *ledger, uint32_t number, bool last)
+static void add_accounts(struct gv_tally *tally, Gv__Ledger *ledger, uint32_t number, bool last)
 {
     const struct gv_model *model = &tally->export->source->model;
     const struct gv_cpu *cpu = number == GV_NO_CPU ? &model->board : &model->cpus.items[number];
@@ -47,8 +45,6 @@ static bool add_accounts(struct gv_tally *tally, Gv__Ledger *ledger, uint32_t nu
         const struct gv_account *known = &cpu->accounts.items[event];
         Gv__Account *line =
             GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, &tally->arena);
-        if (!line)
-            return false;
         line->cpu = number;
         line->event = event;
         line->written = event < lane->written.count ? lane->written.items[event] : 0;
@@ -57,14 +53,11 @@ static bool add_accounts(struct gv_tally *tally, Gv__Ledger *ledger, uint32_t nu
         ledger->settled &= line->written == known->delivered && !known->dropped;
     }
     if (!losses || !cpu->ring_lost)
-        return true;
+        return;
     Gv__RingLoss *loss =
         GV_MESSAGE_ADD(ledger, ring_losses, &gv__ring_loss__descriptor, &tally->arena);
-    if (loss) {
-        loss->cpu = number;
-        loss->records = cpu->ring_lost;
-    }
-    return loss;
+    loss->cpu = number;
+    loss->records = cpu->ring_lost;
 }
 
 Gv__Ledger *gv_tally_ledger(struct gv_tally *tally, uint64_t time, bool last)
@@ -72,16 +65,14 @@ Gv__Ledger *gv_tally_ledger(struct gv_tally *tally, uint64_t time, bool last)
     struct gv_model *model = &tally->export->source->model;
     gv_arena_reset(&tally->arena);
     Gv__Ledger *ledger = gv_message_new(&gv__ledger__descriptor, &tally->arena);
-    if (!ledger || !GV_EXTEND(&tally->lanes, model->cpus.count + 1))
-        return NULL;
+    GV_EXTEND(&tally->lanes, model->cpus.count + 1);
     ledger->time = time;
     ledger->settled = last && model->settled && gv_export_is_whole(tally->export);
     ledger->cost = last && model->cost.base.descriptor && gv_export_is_whole(tally->export)
                        ? &model->cost
                        : NULL;
     for (size_t lane = 0; lane <= model->cpus.count; lane++)
-        if (!add_accounts(tally, ledger, (uint32_t)lane - 1, last))
-            return NULL;
+        add_accounts(tally, ledger, (uint32_t)lane - 1, last);
     for (size_t i = 0; !ledger->settled && i < ledger->n_accounts; i++)
         ledger->accounts[i]->counted = 0;
     ledger->lost_derived = ledger->settled && model->lost_derived;

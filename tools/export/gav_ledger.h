@@ -12,7 +12,7 @@ struct gv_tally {
 
 void gv_tally_clear(struct gv_tally *tally);
 
-/* Counts a sample as written. False when out of memory. */
-bool gv_tally_add(struct gv_tally *tally, const struct gv_sample *sample);
-/* It lasts until the next call, and is settled only if nothing was left out. May be NULL. */
+/* Counts a sample as written. */
+void gv_tally_add(struct gv_tally *tally, const struct gv_sample *sample);
+/* It lasts until the next call, and is settled only if nothing was left out. */
 Gv__Ledger *gv_tally_ledger(struct gv_tally *tally, uint64_t time, bool last);

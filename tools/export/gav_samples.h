@@ -16,12 +16,11 @@ struct gv_recast {
 
 void gv_recast_clear(struct gv_recast *recast);
 
-/* These are false when out of memory. */
-bool gv_recast_begin(struct gv_recast *recast);
+void gv_recast_begin(struct gv_recast *recast);
 /* Adds an event's sample to a batch, and has its stack named. */
-bool gv_recast_keep(struct gv_recast *recast, const struct gv_event *event, struct gv_batch *batch);
+void gv_recast_keep(struct gv_recast *recast, const struct gv_event *event, struct gv_batch *batch);
 /* Takes note of an event from before the selected time. */
-bool gv_recast_skip(struct gv_recast *recast, const struct gv_event *event);
+void gv_recast_skip(struct gv_recast *recast, const struct gv_event *event);
 /* Makes the last such reading of a CPU anew, to open the selected time. False if it has none. */
 bool gv_recast_first_reading(const struct gv_recast *recast, struct gv_sample *sample,
                              struct gv_sample_extra *extra);

@@ -170,7 +170,6 @@ static void catch_up(struct writer *writer, uint64_t time)
     while (writer->waiting.count && GV_LAST(&writer->waiting).time <= until) {
         struct gv_buffer *record = &writer->waiting.items[--writer->waiting.count].record;
         gv_buffer_append(out, record->data, record->size);
-        out->failed |= record->failed;
         gv_buffer_clear(record);
     }
 }
@@ -212,9 +211,7 @@ static struct gv_bytes make_own_record(struct writer *writer, const struct gv_ev
     gv_buffer_byte(raw, 0);
     head.name = (uint32_t)((text_at - sizeof(head)) << 16 | sizeof(head));
     head.text = (uint32_t)((raw->size - text_at) << 16 | text_at);
-    writer->export->out.failed |= raw->failed;
-    if (!raw->failed)
-        memcpy(raw->data, &head, sizeof(head));
+    memcpy(raw->data, &head, sizeof(head));
     return gv_buffer_bytes(raw);
 }
 
@@ -344,8 +341,7 @@ static int put_records(struct writer *writer, struct gv_error *error)
 static int write_file(struct gv_export *export, struct gv_error *error)
 {
     GV_SCOPED(clear) struct writer writer = {export, &export->source->model};
-    if (!gv_perf_layout_begin(&writer.layout, writer.model, &export->out))
-        return gv_fail_memory(error);
+    gv_perf_layout_begin(&writer.layout, writer.model, &export->out);
     if (put_records(&writer, error) < 0)
         return -1;
     gv_perf_layout_end(&writer.layout, writer.model, export->size + export->out.size,

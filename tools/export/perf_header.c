@@ -27,8 +27,7 @@ void gv_perf_put_padded(struct gv_buffer *out, struct gv_bytes text)
 
 static void patch(struct gv_buffer *out, size_t at, const void *data, size_t size)
 {
-    if (!out->failed)
-        memcpy(out->data + at, data, size);
+    memcpy(out->data + at, data, size);
 }
 
 size_t gv_perf_begin_record(struct gv_buffer *out, uint32_t type, uint16_t misc)
@@ -100,7 +99,7 @@ static bool describe(const struct gv_event_type *type, struct gv_perf_slot *slot
            (type->role == GV_ROLE_TIMER || message->parts & GV_PART_IP);
 }
 
-static bool add_own_slot(struct gv_perf_layout *layout)
+static void add_own_slot(struct gv_perf_layout *layout)
 {
     uint64_t id = UINT16_MAX;
     for (size_t i = 0; i < layout->slots.count; i++) {
@@ -118,15 +117,13 @@ static bool add_own_slot(struct gv_perf_layout *layout)
     struct gv_perf_slot slot = {shared_attr(PERF_TYPE_TRACEPOINT, id, 1), "gavial:event",
                                 layout->own_format};
     slot.attr.sample_type |= PERF_SAMPLE_RAW;
-    if (!GV_PUSH(&layout->slots, slot))
-        return false;
+    GV_PUSH(&layout->slots, slot);
     layout->own = &GV_LAST(&layout->slots);
     GV_EACH (place, &layout->places)
         *place = *place == UINT32_MAX ? (uint32_t)layout->slots.count - 1 : *place;
-    return true;
 }
 
-bool gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *model,
+void gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *model,
                           struct gv_buffer *out)
 {
     bool any_own = !model->types.count, any_stacks = false;
@@ -135,12 +132,12 @@ bool gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *
         bool known = describe(type, &slot);
         any_own |= !known;
         any_stacks |= known && type->message->parts & (GV_PART_STACK | GV_PART_USER_STACK);
-        if (!GV_PUSH(&layout->places, known ? (uint32_t)layout->slots.count : UINT32_MAX) ||
-            (known && !GV_PUSH(&layout->slots, slot)))
-            return false;
+        GV_PUSH(&layout->places, known ? (uint32_t)layout->slots.count : UINT32_MAX);
+        if (known)
+            GV_PUSH(&layout->slots, slot);
     }
-    if (any_own && !add_own_slot(layout))
-        return false;
+    if (any_own)
+        add_own_slot(layout);
     /* perf report gives a sample that has no chain that of the sample before it. */
     GV_EACH (slot, &layout->slots)
         slot->attr.sample_type |= any_stacks ? PERF_SAMPLE_CALLCHAIN : 0;
@@ -160,7 +157,6 @@ bool gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *
         gv_buffer_append(out, &layout->slots.items[i].attr, sizeof(struct perf_event_attr));
         gv_buffer_append(out, &ids, sizeof(ids));
     }
-    return true;
 }
 
 static void put_file(struct gv_buffer *out, const char *text)
@@ -218,7 +214,7 @@ static void put_build_id(struct gv_buffer *out, const struct gv_mapping *mapping
     uint64_t key = XXH64(path.data, path.size, 0);
     if (!mapping->build_id.size || gv_map_get(seen, key))
         return;
-    out->failed |= !gv_map_put(seen, key, (void *)mapping);
+    gv_map_put(seen, key, (void *)mapping);
     uint8_t id[GV_PERF_BUILD_ID_ROOM + 4] = {0};
     id[GV_PERF_BUILD_ID_ROOM] = (uint8_t)GV_MIN(mapping->build_id.size, GV_PERF_BUILD_ID_ROOM);
     memcpy(id, mapping->build_id.data, id[GV_PERF_BUILD_ID_ROOM]);
@@ -316,5 +312,4 @@ void gv_perf_layout_end(struct gv_perf_layout *layout, const struct gv_model *mo
         sections[i].offset += offset + count * sizeof(*sections);
     gv_buffer_append(out, sections, count * sizeof(*sections));
     gv_buffer_append(out, bodies.data, bodies.size);
-    out->failed |= bodies.failed;
 }

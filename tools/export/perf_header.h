@@ -37,7 +37,7 @@ struct gv_perf_layout {
 void gv_perf_layout_clear(struct gv_perf_layout *layout);
 
 /* Appends all that comes before the records, with a header that is not yet final. */
-bool gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *model,
+void gv_perf_layout_begin(struct gv_perf_layout *layout, const struct gv_model *model,
                           struct gv_buffer *out);
 /* Appends what follows the records, which end at `offset`, and makes `header` final. */
 void gv_perf_layout_end(struct gv_perf_layout *layout, const struct gv_model *model,

@@ -32,8 +32,7 @@ void gv_perfetto_put(struct gv_buffer *out, uint64_t time, Pf__TracePacket *pack
 char *gv_perfetto_text(struct gv_perfetto *trace, const void *text, size_t size)
 {
     char *room = gv_arena_alloc(&trace->scratch, size * 4 + 1);
-    gv_perfetto_need(trace, room);
-    return room && size ? gv_text_escape(room, size * 4 + 1, text, size, GV_TEXT_TERMINAL) : "";
+    return size ? gv_text_escape(room, size * 4 + 1, text, size, GV_TEXT_TERMINAL) : "";
 }
 
 char *gv_perfetto_string(struct gv_perfetto *trace, const char *text)
@@ -133,8 +132,7 @@ static int add_sample(struct gv_perfetto *trace, const struct gv_event *event,
     if (trace->samples.fd < 0 && (trace->samples.fd = gv_file_temporary(error)) < 0)
         return -1;
     const struct gv_stack *stack = gv_naming_stack(trace->export->naming, event);
-    if (!stack || !gv_map_put(&trace->stacks.items[event->type->index], stack->id, (void *)stack))
-        return gv_fail_memory(error);
+    gv_map_put(&trace->stacks.items[event->type->index], stack->id, (void *)stack);
     bool user = (event->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     Pf__PerfSample sample = PF__PERF_SAMPLE__INIT;
     sample.has_cpu = event->cpu != GV_NO_CPU;
@@ -166,7 +164,7 @@ static bool is_new(struct interning *interning, uint64_t kind, uint64_t id)
 {
     if (gv_map_get(&interning->told, id << 2 | kind))
         return false;
-    gv_perfetto_need(interning->trace, gv_map_put(&interning->told, id << 2 | kind, interning));
+    gv_map_put(&interning->told, id << 2 | kind, interning);
     return true;
 }
 
@@ -174,16 +172,13 @@ static bool is_new(struct interning *interning, uint64_t kind, uint64_t id)
     GV_MESSAGE_ADD(&(interning)->data, field, &pf__interned_data__##kind##__descriptor, \
                    &(interning)->trace->scratch)
 
-static bool set_string(Pf__InternedData__String *string, uint64_t id, ProtobufCBinaryData text)
+static void set_string(Pf__InternedData__String *string, uint64_t id, ProtobufCBinaryData text)
 {
-    if (string) {
-        string->iid = id;
-        string->str = text;
-    }
-    return string;
+    string->iid = id;
+    string->str = text;
 }
 
-static bool add_mapping(struct interning *interning, uint64_t id, const struct gv_module *module)
+static void add_mapping(struct interning *interning, uint64_t id, const struct gv_module *module)
 {
     struct gv_perfetto *trace = interning->trace;
     /* Perfetto puts a slash before each part of a path. */
@@ -193,17 +188,15 @@ static bool add_mapping(struct interning *interning, uint64_t id, const struct g
         build_id = (ProtobufCBinaryData){module->file.build_id.size,
                                          (uint8_t *)module->file.build_id.bytes};
     Pf__InternedData__Mapping *mapping = ADD(interning, mappings, mapping);
-    if (!mapping)
-        return false;
     mapping->iid = mapping->build_id = id;
     mapping->path_string_ids = &mapping->iid;
     mapping->n_path_string_ids = 1;
-    return set_string(ADD(interning, build_ids, string), id, build_id) &&
-           set_string(ADD(interning, mapping_paths, string), id,
-                      gv_binary_of(gv_perfetto_string(trace, path)));
+    set_string(ADD(interning, build_ids, string), id, build_id);
+    set_string(ADD(interning, mapping_paths, string), id,
+               gv_binary_of(gv_perfetto_string(trace, path)));
 }
 
-/* Returns the frame's id, or 0. A NULL location is the cut. */
+/* Returns the frame's id. A NULL location is the cut. */
 static uint64_t add_frame(struct interning *interning, const struct gv_location *location)
 {
     enum {
@@ -215,38 +208,28 @@ static uint64_t add_frame(struct interning *interning, const struct gv_location 
     if (!is_new(interning, FRAME, id))
         return id;
     Pf__InternedData__Frame *frame = ADD(interning, frames, frame);
-    if (!frame)
-        return 0;
     const char *name = location ? location->function->name : GV_CUT_FRAME;
     frame->iid = id;
     frame->function_name_id = location ? location->function->id + FIRST_ID : CUT_ID;
     frame->mapping_id = location ? location->module->id + FIRST_ID : CUT_ID;
     frame->rel_pc = location ? location->offset : 0;
-    if (is_new(interning, FUNCTION, frame->function_name_id) &&
-        !set_string(ADD(interning, function_names, string), frame->function_name_id,
-                    gv_binary_of(gv_perfetto_string(interning->trace, name))))
-        return 0;
-    return !is_new(interning, MAPPING, frame->mapping_id) ||
-                   add_mapping(interning, frame->mapping_id, location ? location->module : NULL)
-               ? id
-               : 0;
+    if (is_new(interning, FUNCTION, frame->function_name_id))
+        set_string(ADD(interning, function_names, string), frame->function_name_id,
+                   gv_binary_of(gv_perfetto_string(interning->trace, name)));
+    if (is_new(interning, MAPPING, frame->mapping_id))
+        add_mapping(interning, frame->mapping_id, location ? location->module : NULL);
+    return id;
 }
 
-static bool add_stack(struct interning *interning, const struct gv_stack *stack)
+static void add_stack(struct interning *interning, const struct gv_stack *stack)
 {
     Pf__InternedData__Callstack *calls = ADD(interning, callstacks, callstack);
     uint64_t *ids = gv_arena_alloc(&interning->trace->scratch, (stack->depth + 1) * sizeof(*ids));
-    if (!calls || !ids)
-        return false;
     calls->iid = stack->id + FIRST_ID;
     calls->frame_ids = ids;
-    for (size_t i = stack->depth + (stack->cut != GV_CUT_NONE); i-- > 0;) {
-        uint64_t id = add_frame(interning, i < stack->depth ? stack->frames[i].location : NULL);
-        if (!id)
-            return false;
-        ids[calls->n_frame_ids++] = id;
-    }
-    return true;
+    for (size_t i = stack->depth + (stack->cut != GV_CUT_NONE); i-- > 0;)
+        ids[calls->n_frame_ids++] =
+            add_frame(interning, i < stack->depth ? stack->frames[i].location : NULL);
 }
 
 static int put_stacks(struct gv_perfetto *trace, const struct gv_event_type *type,
@@ -271,8 +254,7 @@ static int put_stacks(struct gv_perfetto *trace, const struct gv_event_type *typ
          (stack = gv_map_next(&trace->stacks.items[type->index], &position));) {
         gv_arena_reset(&trace->scratch);
         pf__interned_data__init(&interning.data);
-        if (!add_stack(&interning, stack))
-            return gv_fail_memory(error);
+        add_stack(&interning, stack);
         packet = sample_packet(type->index, NEEDS_STATE);
         packet.interned_data = &interning.data;
         gv_perfetto_put(&export->out, gv_export_from(export), &packet);
@@ -291,8 +273,7 @@ static int finish(struct gv_perfetto *trace, struct gv_error *error)
         put_task(trace, *task);
     if (trace->samples.fd < 0)
         return gv_export_flush(export, 0, error);
-    if (!gv_naming_settle(export->naming))
-        return gv_fail_memory(error);
+    gv_naming_settle(export->naming);
     GV_EACH (type, &trace->model->types)
         if (trace->stacks.items[type->index].count && put_stacks(trace, type, error) < 0)
             return -1;
@@ -319,8 +300,7 @@ int gv_export_perfetto(struct gv_export *export, struct gv_error *error)
     GV_SCOPED(clear)
     struct gv_perfetto trace = {export, &export->source->model,
                                 .samples = {.fd = -1, .output = "a temporary file"}};
-    if (!GV_EXTEND(&trace.stacks, trace.model->types.count))
-        return gv_fail_memory(error);
+    GV_EXTEND(&trace.stacks, trace.model->types.count);
     put_system(&trace);
     const struct gv_export_handlers handlers = {
         .others = {.slice = gv_model_has_switches(trace.model) ? gv_perfetto_sched_slice : NULL,

@@ -1,4 +1,4 @@
-/* What the files that write a Perfetto trace share. Running out of memory fails the output. */
+/* What the files that write a Perfetto trace share. */
 #pragma once
 
 #include "tools/export/perfetto.pb-c.h"
@@ -23,11 +23,6 @@ struct gv_perfetto {
     GV_VECTOR(struct gv_map) stacks; /* by event type: those that were seen, by id */
     struct gv_export samples;        /* a temporary file, or -1 until there is a sample */
 };
-
-static inline void gv_perfetto_need(struct gv_perfetto *trace, bool condition)
-{
-    trace->export->out.failed |= !condition;
-}
 
 /* Appends a packet. One without a sequence gets the main one. */
 void gv_perfetto_put(struct gv_buffer *out, uint64_t time, Pf__TracePacket *packet);

@@ -38,8 +38,8 @@ void gv_perfetto_sched_clear(struct gv_perfetto *trace)
 
 static struct gv_perfetto_cpu *find_cpu(struct gv_perfetto *trace, uint32_t number)
 {
-    gv_perfetto_need(trace, GV_EXTEND(&trace->cpus, (size_t)number + 1));
-    return number < trace->cpus.count ? &trace->cpus.items[number] : NULL;
+    GV_EXTEND(&trace->cpus, (size_t)number + 1);
+    return &trace->cpus.items[number];
 }
 
 /* The events are packed already, so the packet's field for them is put together here. */
@@ -60,7 +60,6 @@ static void put_bundle(struct gv_perfetto *trace, uint32_t number)
     Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
     packet.base.unknown_fields = &field;
     packet.base.n_unknown_fields = 1;
-    gv_perfetto_need(trace, !bundle->failed && !sized.failed);
     gv_perfetto_put(&trace->export->out, gv_export_from(trace->export), &packet);
     bundle->size = 0;
 }
@@ -68,9 +67,8 @@ static void put_bundle(struct gv_perfetto *trace, uint32_t number)
 static void put(struct gv_perfetto *trace, uint32_t number, const Pf__FtraceEvent *event)
 {
     struct gv_perfetto_cpu *cpu = find_cpu(trace, number);
-    if (cpu)
-        gv_message_append_field(&cpu->bundle, EVENT_FIELD, &event->base);
-    if (cpu && cpu->bundle.size >= BUNDLE_SIZE)
+    gv_message_append_field(&cpu->bundle, EVENT_FIELD, &event->base);
+    if (cpu->bundle.size >= BUNDLE_SIZE)
         put_bundle(trace, number);
 }
 
@@ -109,8 +107,8 @@ void gv_perfetto_sched_slice(void *context, const struct gv_slice *slice)
     const struct gv_selection *selection = trace->export->selection;
     uint64_t from = GV_MAX(slice->from, selection->from);
     struct gv_perfetto_cpu *cpu = find_cpu(trace, slice->cpu);
-    if (!cpu || from >= GV_MIN(slice->to, selection->to) ||
-        !gv_selection_has_cpu(selection, slice->cpu) || (cpu->begun && cpu->task == slice->task))
+    if (from >= GV_MIN(slice->to, selection->to) || !gv_selection_has_cpu(selection, slice->cpu) ||
+        (cpu->begun && cpu->task == slice->task))
         return;
     put_switch(trace, slice->cpu, from, cpu->begun ? cpu->task : &nobody, slice->task);
     cpu->begun = true;
@@ -143,9 +141,6 @@ static void put_generic(struct gv_perfetto *trace, const struct gv_event *event,
         Pf__FtraceEvent__Generic__Field *item = GV_MESSAGE_ADD(
             &generic, field, &pf__ftrace_event__generic__field__descriptor, &trace->scratch);
         char *hex = gv_arena_zeroed(&trace->scratch, bytes.size * 2 + 1);
-        gv_perfetto_need(trace, item && hex);
-        if (!item || !hex)
-            return;
         item->name = field->name;
         if (gv_field_is_text(field)) {
             item->str_value = gv_perfetto_text(trace, bytes.data, bytes.size);

@@ -15,7 +15,7 @@ struct track {
     bool failing;        /* its last read gave no value */
 };
 
-/* Returns the track that a descriptor stands for, and describes it if it is new. May be NULL. */
+/* Returns the track that a descriptor stands for, and describes it if it is new. */
 static struct track *find(struct gv_perfetto *trace, Pf__TrackDescriptor *descriptor,
                           const struct track *parent, uint32_t lane)
 {
@@ -33,7 +33,7 @@ static struct track *find(struct gv_perfetto *trace, Pf__TrackDescriptor *descri
     if (track)
         return track;
     track = gv_arena_copy(&trace->track_arena, &(struct track){uuid}, sizeof(*track));
-    gv_perfetto_need(trace, track && gv_map_put(&trace->tracks, uuid, track));
+    gv_map_put(&trace->tracks, uuid, track);
     descriptor->uuid = uuid;
     descriptor->name = gv_perfetto_string(trace, descriptor->name);
     descriptor->has_parent_uuid = parent != NULL;
@@ -117,20 +117,17 @@ static void put_span(struct gv_perfetto *trace, const struct track *parent, cons
     struct track *track = NULL;
     for (uint32_t lane = GV_MIN(span->depth, MOST_LANES); lane <= MOST_LANES; lane++) {
         track = named(trace, parent, title, lane);
-        if (!track || track->busy_until <= from)
+        if (track->busy_until <= from)
             break;
     }
-    if (track)
-        track->busy_until = to;
+    track->busy_until = to;
     put(trace, track, from, PF__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN, span->name, 0);
     put(trace, track, to, PF__TRACK_EVENT__TYPE__TYPE_SLICE_END, NULL, 0);
 }
 
 static char *join(struct gv_perfetto *trace, const char *first, const char *second)
 {
-    char *text = gv_arena_printf(&trace->scratch, "%s%s", first, second);
-    gv_perfetto_need(trace, text);
-    return text ?: "";
+    return gv_arena_printf(&trace->scratch, "%s%s", first, second);
 }
 
 void gv_perfetto_tracks_span(void *context, const struct gv_span *told)
@@ -164,11 +161,10 @@ static void put_reading(struct gv_perfetto *trace, struct track *track, const ch
 {
     if (!value->failure)
         put_value(trace, track, time, value->value);
-    else if (track && !track->failing)
+    else if (!track->failing)
         put_instant(trace, named(trace, named(trace, NULL, "Gaps", 0), "Failed reads", 0), time,
                     join(trace, join(trace, name, ": "), value->failure));
-    if (track)
-        track->failing = value->failure;
+    track->failing = value->failure;
 }
 
 static void put_counters(struct gv_perfetto *trace, const struct gv_event *event)

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/ini_file.h"
+#include "common/memory.h"
 #include "common/text.h"
 #include "common/typed.h"
 #include "common/units.h"
@@ -64,8 +65,6 @@ static int each_item(struct gv_board *board, const char *list,
                      struct gv_error *error)
 {
     char *rest = gv_arena_string(&board->arena, list);
-    if (!rest)
-        return gv_fail_memory(error);
     size_t count = 0;
     for (char *item; (item = strsep(&rest, ","));) {
         item = gv_typed_unquote(gv_text_trim(item));
@@ -109,7 +108,8 @@ static int add_thread(struct gv_board *board, const char *glob, struct gv_error 
         gv_fail_usage(error, "a board may have %d names of threads", GV_MOST_THREADS);
         return gv_cure(error, "a glob such as 'worker-*' counts as one");
     }
-    return GV_PUSH(&board->threads, glob) ? 0 : gv_fail_memory(error);
+    GV_PUSH(&board->threads, glob);
+    return 0;
 }
 
 static int set_threads(void *field, const char *value, struct gv_error *error)
@@ -135,7 +135,8 @@ static int add_bucket(struct gv_board *board, const char *text, struct gv_error 
         gv_fail_usage(error, "there are more than %d", GV_MOST_BUCKETS);
         return gv_cure(error, "leave some out; each is a series for every thread");
     }
-    return GV_PUSH(&board->buckets, bound) ? 0 : gv_fail_memory(error);
+    GV_PUSH(&board->buckets, bound);
+    return 0;
 }
 
 static int set_buckets(void *field, const char *value, struct gv_error *error)
@@ -149,8 +150,6 @@ static int set_label(void *field, const char *text, struct gv_error *error)
 {
     struct gv_board *board = field;
     char *value = gv_arena_string(&board->arena, text);
-    if (!value)
-        return gv_fail_memory(error);
     struct gv_board_label label = {gv_text_trim(strsep(&value, "="))};
     value = value ? gv_text_trim(value) : NULL;
     if (value && fnmatch("[!\"']*,*=*", value, 0) == 0) {
@@ -174,7 +173,8 @@ static int set_label(void *field, const char *text, struct gv_error *error)
         gv_fail_usage(error, "a board may have %d labels", GV_MOST_LABELS);
         return gv_cure(error, "add the others in Prometheus, with relabel_configs");
     }
-    return GV_PUSH(&board->labels, label) ? 0 : gv_fail_memory(error);
+    GV_PUSH(&board->labels, label);
+    return 0;
 }
 
 static int set_key_file(void *field, const char *value, struct gv_error *error)
@@ -208,27 +208,22 @@ static const struct gv_option own_keys[] = {
     {0},
 };
 
-static int set_all(struct gv_options *options, const char *const (*pairs)[2], size_t count,
-                   struct gv_error *error)
+/* The defaults are valid, so none is refused. */
+static void set_all(struct gv_options *options, const char *const (*pairs)[2], size_t count)
 {
-    gv_options_init(options);
     for (size_t i = 0; i < count; i++)
-        if (gv_options_set(options, pairs[i][0], pairs[i][1], error) < 0)
-            return -1;
-    return 0;
+        gv_options_set(options, pairs[i][0], pairs[i][1], &(struct gv_error){0});
 }
 
 struct gv_board *gv_board_new(const char *name)
 {
-    GV_AUTO(gv_board_free) struct gv_board *board = calloc(1, sizeof(*board));
-    struct gv_error error;
-    if (!board || set_buckets(board, BUCKETS, &error) < 0 ||
-        set_all(&board->capture, capture_defaults, GV_LENGTH(capture_defaults), &error) < 0 ||
-        set_all(&board->profile, profile_defaults, GV_LENGTH(profile_defaults), &error) < 0)
-        return NULL;
+    struct gv_board *board = GV_NEW(struct gv_board);
+    set_buckets(board, BUCKETS, &(struct gv_error){0});
+    set_all(&board->capture, capture_defaults, GV_LENGTH(capture_defaults));
+    set_all(&board->profile, profile_defaults, GV_LENGTH(profile_defaults));
     board->name = name;
     board->ask_every = NOT_GIVEN;
-    return GV_TAKE(board);
+    return board;
 }
 
 void gv_board_free(struct gv_board *board)

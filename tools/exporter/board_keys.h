@@ -3,7 +3,7 @@
 
 #include "tools/exporter/boards.h"
 
-/* A board with every default, or NULL. The name is borrowed. */
+/* A board with every default. The name is borrowed. */
 struct gv_board *gv_board_new(const char *name);
 void gv_board_free(struct gv_board *board);
 GV_DEFINE_AUTO(struct gv_board, gv_board_free)

@@ -69,18 +69,14 @@ static int on_heading(void *context, char *text, struct gv_error *error)
     struct reading *reading = context;
     struct gv_boards *boards = reading->boards;
     const char *name = gv_arena_string(&boards->arena, gv_typed_unquote(text));
-    if (name && check_name(boards, name, error) < 0)
+    if (check_name(boards, name, error) < 0)
         return -1;
-    GV_AUTO(gv_board_free) struct gv_board *board = name ? gv_board_new(name) : NULL;
-    if (!board)
-        return gv_fail_memory(error);
+    GV_AUTO(gv_board_free) struct gv_board *board = gv_board_new(name);
     board->line = reading->ini.line;
     GV_EACH (line, &reading->shared)
         if (gv_board_set(board, line->key, line->value, error) < 0)
             return -1;
-    if (!GV_PUSH(&boards->all, board))
-        return gv_fail_memory(error);
-    board = NULL;
+    GV_PUSH(&boards->all, GV_TAKE(board));
     return 0;
 }
 
@@ -91,16 +87,13 @@ static int on_entry(void *context, const char *section, char *key, char *value,
     struct gv_boards *boards = reading->boards;
     struct line line = {gv_arena_string(&boards->arena, gv_ini_fold(key)),
                         value ? gv_arena_string(&boards->arena, value) : NULL};
-    if (!line.key || (value && !line.value))
-        return gv_fail_memory(error);
     if (boards->all.count)
         return gv_board_set(GV_LAST(&boards->all), line.key, line.value, error);
     if (!strcmp(line.key, "target")) {
         gv_fail(error, "this target is of no board");
         return gv_cure(error, "put a heading above it, as [NAME]");
     }
-    if (!GV_PUSH(&reading->shared, line))
-        return gv_fail_memory(error);
+    GV_PUSH(&reading->shared, line);
     return gv_board_set(reading->trial, line.key, line.value, error);
 }
 
@@ -108,8 +101,6 @@ int gv_boards_read(struct gv_boards *boards, const char *path, struct gv_error *
 {
     GV_SCOPED(reading_clear) struct reading reading = {.boards = boards, .trial = gv_board_new("")};
     reading.ini = (struct gv_ini){"boards file", &reading, on_entry, on_heading};
-    if (!reading.trial)
-        return gv_fail_memory(error);
     if (gv_ini_read(&reading.ini, path, error) < 0)
         return -1;
     GV_EACH (board, &boards->all)

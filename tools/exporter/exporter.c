@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "common/memory.h"
 #include "tools/http/reply.h"
 
 enum {
@@ -46,10 +47,8 @@ static int listen_at(struct gv_exporter *exporter, const struct gv_address *addr
         return gv_cure(error, "give --listen a free port, and an address that this machine has");
     }
     note_address(exporter, evconnlistener_get_fd(listener));
-    if (evhttp_bind_listener(exporter->http, listener))
-        return 0;
-    evconnlistener_free(listener);
-    return gv_fail_memory(error);
+    gv_must_exist(evhttp_bind_listener(exporter->http, listener));
+    return 0;
 }
 
 static void on_news(evutil_socket_t fd, short what, void *errands)
@@ -84,15 +83,15 @@ int gv_exporter_init(struct gv_exporter *exporter, const struct gv_boards *board
                                      .base = event_base_new()};
     if (errands->news_fd < 0 || !exporter->base)
         return gv_fail_errno(error, errno, "cannot make an event loop");
-    exporter->http = evhttp_new(exporter->base);
-    exporter->news =
-        event_new(exporter->base, errands->news_fd, EV_READ | EV_PERSIST, on_news, errands);
-    exporter->reminder = event_new(exporter->base, -1, EV_PERSIST, on_reminder, errands);
-    if (!exporter->http || !exporter->news || !exporter->reminder ||
-        event_add(exporter->news, NULL) < 0 ||
-        event_add(exporter->reminder, &(struct timeval){.tv_sec = 1}) < 0 ||
-        !GV_EXTEND(&exporter->boards, boards->all.count))
-        return gv_fail_memory(error);
+    exporter->http = gv_must_exist(evhttp_new(exporter->base));
+    exporter->news = gv_must_exist(
+        event_new(exporter->base, errands->news_fd, EV_READ | EV_PERSIST, on_news, errands));
+    exporter->reminder =
+        gv_must_exist(event_new(exporter->base, -1, EV_PERSIST, on_reminder, errands));
+    if (event_add(exporter->news, NULL) < 0 ||
+        event_add(exporter->reminder, &(struct timeval){.tv_sec = 1}) < 0)
+        return gv_fail_errno(error, errno, "cannot make an event loop");
+    GV_EXTEND(&exporter->boards, boards->all.count);
     evhttp_set_allowed_methods(exporter->http, EVHTTP_REQ_GET);
     evhttp_set_max_body_size(exporter->http, 0);
     evhttp_set_max_headers_size(exporter->http, LARGEST_HEADERS);

@@ -62,7 +62,7 @@ static void greet(struct gv_follower *follower, const struct gv_model *model)
 }
 
 /* A link that carries a capture takes no such request, so this has one of its own. */
-static bool ask_about_recorder(struct gv_follower *follower, struct gv_meter *meter)
+static void ask_about_recorder(struct gv_follower *follower, struct gv_meter *meter)
 {
     const struct gv_board *board = follower->board;
     struct gv_error error;
@@ -73,11 +73,11 @@ static bool ask_about_recorder(struct gv_follower *follower, struct gv_meter *me
     const Gv__SnapshotReply *reply = link ? gv_snapshot_ask(link, &list, &arena, &error) : NULL;
     if (reply) {
         follower->told_of_recorder = 0;
-        return gv_totals_take_recorder(&meter->totals, reply->recorder);
+        gv_totals_take_recorder(&meter->totals, reply->recorder);
+        return;
     }
     gv_context(&error, "the flight recorder's triggers are not counted");
     warn_once(follower, &error, &follower->told_of_recorder);
-    return true;
 }
 
 static int fail_ended(const struct gv_source *source, struct gv_error *error)
@@ -113,8 +113,7 @@ static int measure(struct gv_follower *follower, struct gv_meter *meter, struct 
         gv_series_publish(&follower->table, now + patience);
         if (now < question_due)
             continue;
-        if (!ask_about_recorder(follower, meter))
-            return gv_fail_memory(error);
+        ask_about_recorder(follower, meter);
         question_due = gv_now() + board->ask_every;
     }
     return 0;
@@ -145,8 +144,8 @@ static int follow(struct gv_follower *follower, struct gv_error *error)
     uint64_t now = gv_now(), outage = follower->last_heard ? now - follower->last_heard : 0;
     follower->last_heard = now;
     GV_SCOPED(gv_meter_clear) struct gv_meter meter;
-    int result = gv_meter_init(&meter, board, source, &follower->table, outage, error)
-                     ?: measure(follower, &meter, error);
+    gv_meter_init(&meter, board, source, &follower->table, outage);
+    int result = measure(follower, &meter, error);
     gv_series_publish(&follower->table, 0);
     return result;
 }

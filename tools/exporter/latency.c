@@ -9,7 +9,7 @@ void gv_latencies_clear(struct gv_latencies *latencies)
     GV_RELEASE(&latencies->matches);
 }
 
-bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
+void gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
                        const struct gv_model *model, struct gv_series_table *table)
 {
     *latencies = (struct gv_latencies){.board = board, .model = model};
@@ -28,10 +28,8 @@ bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *bo
         histogram.sum = gv_series_find(table, GV_METRIC_LATENCY, "_sum", labels);
         histogram.count = gv_series_find(table, GV_METRIC_LATENCY, "_count", labels);
         histogram.unfinished = gv_series_find(table, GV_METRIC_UNFINISHED_WAIT, "", labels);
-        if (!GV_PUSH(&latencies->histograms, histogram))
-            return false;
+        GV_PUSH(&latencies->histograms, histogram);
     }
-    return true;
 }
 
 static void observe(const struct gv_latencies *latencies,
@@ -55,12 +53,11 @@ static void observe(const struct gv_latencies *latencies,
         *histogram->buckets[i] += 1;
 }
 
-bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait)
+void gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait)
 {
     if (wait->preempted || !latencies->histograms.count)
-        return true;
-    if (!GV_EXTEND(&latencies->matches, (size_t)wait->task->index + 1))
-        return false;
+        return;
+    GV_EXTEND(&latencies->matches, (size_t)wait->task->index + 1);
     const struct gv_board *board = latencies->board;
     struct gv_latency_match *match = &latencies->matches.items[wait->task->index];
     const char *comm = gv_task_comm(wait->task, wait->to);
@@ -71,7 +68,6 @@ bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait
     }
     for (uint32_t left = match->globs; left; left &= left - 1)
         observe(latencies, &latencies->histograms.items[__builtin_ctz(left)], wait);
-    return true;
 }
 
 void gv_latencies_update(struct gv_latencies *latencies, struct gv_query *query)

@@ -26,10 +26,9 @@ struct gv_latencies {
     const struct gv_model *model; /* once that is finished, every unfinished wait is counted */
 };
 
-/* These are false when out of memory. Clear it in any case. */
-bool gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
+void gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
                        const struct gv_model *model, struct gv_series_table *table);
-bool gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait);
+void gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait);
 /*
  * Counts the waits that are under way at a query's horizon, so that a thread that never gets its
  * CPU shows. The query's waits must lead to gv_latencies_add.

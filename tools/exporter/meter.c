@@ -59,7 +59,7 @@ static void take_slice(void *context, const struct gv_slice *slice)
 static void take_wait(void *context, const struct gv_wait *wait)
 {
     struct gv_meter *meter = context;
-    meter->failed |= !gv_latencies_add(&meter->latencies, wait);
+    gv_latencies_add(&meter->latencies, wait);
 }
 
 static void start_cpus(struct gv_meter *meter, uint64_t outage)
@@ -71,11 +71,9 @@ static void start_cpus(struct gv_meter *meter, uint64_t outage)
     meter->unseen = GV_SERIES(meter->table, GV_METRIC_UNKNOWN, "reason", "no_switch");
     double *down = GV_SERIES(meter->table, GV_METRIC_UNKNOWN, "reason", "link_down");
     for (uint32_t number = 0; number < model->cpus.count; number++) {
-        const struct gv_meter_cpu *cpu =
-            model->cpus.items[number].exists ? add_cpu(meter, number) : NULL;
-        if (!cpu)
+        if (!model->cpus.items[number].exists)
             continue;
-        *cpu->unknown += (double)outage;
+        *add_cpu(meter, number)->unknown += (double)outage;
         *down += (double)outage;
     }
 }
@@ -89,11 +87,11 @@ static void take_event(void *context, const struct gv_event *event)
     else if (gv_migration_read(&move, event) && move.to_cpu < meter->source->model.cpus.count)
         *find_cpu(meter, move.to_cpu)->migrations += 1;
     else
-        meter->failed |= !gv_polled_add(&meter->polled, event);
+        gv_polled_add(&meter->polled, event);
 }
 
-int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct gv_source *source,
-                  struct gv_series_table *table, uint64_t outage, struct gv_error *error)
+void gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct gv_source *source,
+                   struct gv_series_table *table, uint64_t outage)
 {
     struct gv_model *model = &source->model;
     *meter = (struct gv_meter){source, table, .kept = gv_model_footprint(model)};
@@ -102,13 +100,11 @@ int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct g
         &meter->query,
         &(struct gv_handlers){.event = take_event, .slice = take_slice, .wait = take_wait}, meter);
     /* An empty histogram would say that no thread was late. */
-    if (gv_model_has_wakeups(model) && !gv_latencies_init(&meter->latencies, board, model, table))
-        return gv_fail_memory(error);
+    if (gv_model_has_wakeups(model))
+        gv_latencies_init(&meter->latencies, board, model, table);
     start_cpus(meter, outage);
-    if (meter->failed || !gv_totals_init(&meter->totals, board, model, table) ||
-        !gv_polled_init(&meter->polled, model, table))
-        return gv_fail_memory(error);
-    return 0;
+    gv_totals_init(&meter->totals, board, model, table);
+    gv_polled_init(&meter->polled, model, table);
 }
 
 static int forget(struct gv_meter *meter, struct gv_error *error)
@@ -130,8 +126,7 @@ int gv_meter_update(struct gv_meter *meter, int timeout_ms, struct gv_error *err
     int result = gv_query_step(query, timeout_ms, error);
     if (result < 0)
         return -1;
-    if (meter->failed || !gv_totals_update(&meter->totals, model))
-        return gv_fail_memory(error);
+    gv_totals_update(&meter->totals, model);
     if (result == 0)
         return 0;
     gv_latencies_update(&meter->latencies, query);

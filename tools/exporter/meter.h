@@ -32,15 +32,14 @@ struct gv_meter {
     double *gaps[GV_METER_REASONS];
     double *unseen;
     size_t kept; /* the model's footprint when it last forgot */
-    bool failed;
 };
 
 /*
- * It takes the source over, and must stay where it is; clear it even if this fails. `outage` is
- * how long the board went unseen before this capture.
+ * It takes the source over, and must stay where it is. `outage` is how long the board went unseen
+ * before this capture.
  */
-int gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct gv_source *source,
-                  struct gv_series_table *table, uint64_t outage, struct gv_error *error);
+void gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct gv_source *source,
+                   struct gv_series_table *table, uint64_t outage);
 void gv_meter_clear(struct gv_meter *meter);
 
 /* Reads a frame, if one comes in time, and updates the series. Returns as gv_query_step does. */

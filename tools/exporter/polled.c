@@ -40,14 +40,13 @@ static struct gv_polled_sensor find_sensor(struct gv_series_table *table, const 
         GV_SERIES(table, GV_METRIC_SENSOR, "sensor", own, "unit", sensor->unit), 1};
 }
 
-bool gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
+void gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
                     struct gv_series_table *table)
 {
     const Gv__Attrs *attrs = model->attrs;
     *polled = (struct gv_polled){attrs};
-    if (!GV_EXTEND(&polled->sensors, model->types.count) ||
-        !GV_EXTEND(&polled->counters, attrs->n_counters))
-        return false;
+    GV_EXTEND(&polled->sensors, model->types.count);
+    GV_EXTEND(&polled->counters, attrs->n_counters);
     GV_EACH (type, &model->types) {
         if (!gv_type_sensor(type))
             continue;
@@ -59,17 +58,15 @@ bool gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
             polled->counters.items[i] =
                 GV_SERIES(table, GV_METRIC_COUNTER, "event", attrs->counters[i]->name, "unit",
                           attrs->counters[i]->unit);
-    return true;
 }
 
-static bool add_reading(struct gv_polled *polled, const struct gv_event *event)
+static void add_reading(struct gv_polled *polled, const struct gv_event *event)
 {
     size_t count = polled->counters.count;
     uint64_t end = ((uint64_t)event->cpu + 1) * count;
     if (end > MOST_TOTALS)
-        return true;
-    if (!GV_EXTEND(&polled->last, (size_t)end))
-        return false;
+        return;
+    GV_EXTEND(&polled->last, (size_t)end);
     for (size_t i = 0; i < count; i++) {
         struct gv_counter_total now, *last = &polled->last.items[end - count + i];
         if (!polled->counters.items[i] ||
@@ -79,14 +76,14 @@ static bool add_reading(struct gv_polled *polled, const struct gv_event *event)
         *polled->counters.items[i] +=
             gv_counter_gain(last, now) * (isnormal(scale) ? fabs(scale) : 1);
     }
-    return true;
 }
 
-bool gv_polled_add(struct gv_polled *polled, const struct gv_event *event)
+void gv_polled_add(struct gv_polled *polled, const struct gv_event *event)
 {
     struct gv_value value;
     const struct gv_polled_sensor *sensor = &polled->sensors.items[event->type->index];
     if (sensor->series && gv_event_value(event, &value))
         *sensor->series = value.value * sensor->factor;
-    return !event->type->counters || add_reading(polled, event);
+    if (event->type->counters)
+        add_reading(polled, event);
 }

@@ -17,8 +17,7 @@ struct gv_polled {
     GV_VECTOR(struct gv_counter_total) last;    /* by CPU, then by counter */
 };
 
-/* These are false when out of memory. Clear it in any case. */
-bool gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
+void gv_polled_init(struct gv_polled *polled, const struct gv_model *model,
                     struct gv_series_table *table);
-bool gv_polled_add(struct gv_polled *polled, const struct gv_event *event);
+void gv_polled_add(struct gv_polled *polled, const struct gv_event *event);
 void gv_polled_clear(struct gv_polled *polled);

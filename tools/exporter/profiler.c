@@ -7,6 +7,7 @@
 #include <malloc.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "common/text.h"
 #include "protocol/message.h"
 #include "tools/client/fetch.h"
@@ -116,10 +117,10 @@ static void done(struct gv_errand *errand)
     if (profiler->watch)
         event_del(profiler->watch);
     *profiler->busy = false;
-    if (!profiler->failed && evbuffer_add(evhttp_request_get_output_buffer(request),
-                                          profiler->answer.data, profiler->answer.size) < 0)
-        profiler->failed = gv_fail_memory(&profiler->error);
     if (!profiler->failed) {
+        if (evbuffer_add(evhttp_request_get_output_buffer(request), profiler->answer.data,
+                         profiler->answer.size) < 0)
+            gv_out_of_memory();
         gv_reply(request, HTTP_OK, "application/octet-stream");
         return;
     }
@@ -138,9 +139,9 @@ static bool watch_client(struct profiler *profiler, int fd)
     struct timeval deadline = gv_timeval((profiler->seconds + PATIENCE_SECONDS) * GV_SECOND);
     if (profiler->watch)
         event_free(profiler->watch);
-    profiler->watch =
-        event_new(evhttp_connection_get_base(client), fd, fd < 0 ? 0 : EV_READ, on_watch, profiler);
-    return profiler->watch && event_add(profiler->watch, &deadline) == 0;
+    profiler->watch = gv_must_exist(event_new(evhttp_connection_get_base(client), fd,
+                                              fd < 0 ? 0 : EV_READ, on_watch, profiler));
+    return event_add(profiler->watch, &deadline) == 0;
 }
 
 static void on_watch(evutil_socket_t fd, short what, void *context)
@@ -154,14 +155,12 @@ static void on_watch(evutil_socket_t fd, short what, void *context)
 int gv_profiler_start(struct gv_errands *errands, const struct gv_board *board, uint64_t seconds,
                       struct evhttp_request *request, bool *busy, struct gv_error *error)
 {
-    GV_AUTO(profiler_free) struct profiler *profiler = malloc(sizeof(*profiler));
-    if (!profiler)
-        return gv_fail_memory(error);
+    GV_AUTO(profiler_free) struct profiler *profiler = GV_NEW(struct profiler);
     *profiler = (struct profiler){{run, done}, board, seconds, request, .busy = busy};
     /* libevent does not read while a request waits, and so would not see the client go. */
     struct evhttp_connection *client = evhttp_request_get_connection(request);
     if (!watch_client(profiler, bufferevent_getfd(evhttp_connection_get_bufferevent(client))))
-        return gv_fail_memory(error);
+        return gv_fail_errno(error, errno, "cannot watch the connection");
     if (gv_errand_start(errands, &profiler->errand, error) < 0)
         return -1;
     *busy = true;

@@ -2,6 +2,7 @@
 #include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
 
+#include "common/memory.h"
 #include "common/units.h"
 #include "tools/exporter/exporter.h"
 #include "tools/exporter/profiler.h"
@@ -30,14 +31,10 @@ static const char *host_of(struct evhttp_request *request)
 }
 
 /* A route returns 0 if it has answered or will, and otherwise the status for its error. */
-static int send_text(const struct query *query, const struct gv_buffer *text, const char *type,
-                     struct gv_error *error)
+static int send_text(const struct query *query, const struct gv_buffer *text, const char *type)
 {
-    if (text->failed || evbuffer_add(evhttp_request_get_output_buffer(query->request), text->data,
-                                     text->size) < 0) {
-        gv_fail_memory(error);
-        return HTTP_INTERNAL;
-    }
+    if (evbuffer_add(evhttp_request_get_output_buffer(query->request), text->data, text->size) < 0)
+        gv_out_of_memory();
     gv_reply(query->request, HTTP_OK, type);
     return 0;
 }
@@ -51,7 +48,7 @@ static int route_metrics(const struct query *query, struct gv_error *error)
             tables[count++] = &board->follower.table;
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     gv_series_write(&text, tables, count);
-    return send_text(query, &text, "text/plain; version=0.0.4; charset=utf-8", error);
+    return send_text(query, &text, "text/plain; version=0.0.4; charset=utf-8");
 }
 
 /* The targets are wherever the asker found us, which a listener on all addresses cannot know. */
@@ -68,8 +65,7 @@ static int route_discovery(const struct query *query, struct gv_error *error)
         groups = gv_json_append(
             groups, json_pack("{s:[o],s:o}", "targets", gv_json_text(address), "labels", labels));
     }
-    gv_fail_memory(error);
-    gv_reply_json(query->request, groups, error);
+    gv_reply_json(query->request, gv_must_exist(groups), error);
     return 0;
 }
 
@@ -123,7 +119,7 @@ static int route_index(const struct query *query, struct gv_error *error)
         gv_buffer_printf(&text, "%-5s %s\n",
                          gv_series_is_up(&board->follower.table) ? "up" : "down",
                          board->follower.board->name);
-    return send_text(query, &text, "text/plain; charset=utf-8", error);
+    return send_text(query, &text, "text/plain; charset=utf-8");
 }
 
 static int find_board(struct query *query, struct gv_error *error)

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "common/text.h"
 
 enum {
@@ -142,20 +143,14 @@ static bool has_room(const struct gv_series_table *table)
 static struct gv_series *add(struct gv_series_table *table, enum gv_metric metric, uint64_t key,
                              const struct gv_buffer *name)
 {
-    struct gv_series *series = malloc(sizeof(*series) + name->size + 1);
-    if (!series || !gv_map_put(&table->by_name, key, series)) {
-        free(series);
-        return NULL;
-    }
+    struct gv_series *series = gv_zalloc(1, sizeof(*series) + name->size + 1);
+    gv_map_put(&table->by_name, key, series);
     *series = (struct gv_series){metric, key, .shown = NAN};
     memcpy(series->name, name->data, name->size + 1);
     pthread_mutex_lock(&table->lock);
-    bool added = GV_PUSH(&table->all, series);
+    GV_PUSH(&table->all, series);
     pthread_mutex_unlock(&table->lock);
-    if (added)
-        return series;
-    free(gv_map_remove(&table->by_name, key));
-    return NULL;
+    return series;
 }
 
 double *gv_series_find(struct gv_series_table *table, enum gv_metric metric, const char *suffix,
@@ -170,11 +165,11 @@ double *gv_series_find(struct gv_series_table *table, enum gv_metric metric, con
     struct gv_series *series = gv_map_get(&table->by_name, key);
     if (series && series->turn == table->turn)
         return &series->value;
-    if (name.failed || table->left_out || !has_room(table) ||
-        !(series = series ?: add(table, metric, key, &name))) {
+    if (table->left_out || !has_room(table)) {
         table->left_out++;
         return &table->spill;
     }
+    series = series ?: add(table, metric, key, &name);
     series->turn = table->turn;
     return &series->value;
 }
@@ -240,7 +235,6 @@ void gv_series_write(struct gv_buffer *out, struct gv_series_table *const *table
         if (lines[i].size)
             write_heading(out, &metrics[i]);
         gv_buffer_append(out, lines[i].data, lines[i].size);
-        out->failed |= lines[i].failed;
         gv_buffer_clear(&lines[i]);
     }
 }

@@ -22,7 +22,7 @@ static void advance(struct gv_total *total, uint64_t value)
     total->last = value;
 }
 
-bool gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
+void gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
                     const struct gv_model *model, struct gv_series_table *table)
 {
     *totals = (struct gv_totals){
@@ -36,22 +36,19 @@ bool gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
             continue;
         double *series = GV_SERIES(table, GV_METRIC_TRIGGERS, "capture", "exporter", "trigger",
                                    given->options[i]->value);
-        if (!GV_PUSH(&totals->triggers, (struct gv_total){series}))
-            return false;
+        GV_PUSH(&totals->triggers, (struct gv_total){series});
     }
     GV_EACH (type, &model->types) {
         for (size_t i = 0; i < GV_LENGTH(outcomes); i++) {
             double *series = GV_SERIES(table, GV_METRIC_EVENTS, "event",
                                        gv_type_sensor(type) ? "polled values" : type->name,
                                        "outcome", outcomes[i]);
-            if (!GV_PUSH(&totals->ledger, (struct gv_total){series}))
-                return false;
+            GV_PUSH(&totals->ledger, (struct gv_total){series});
         }
     }
-    return true;
 }
 
-bool gv_totals_update(struct gv_totals *totals, struct gv_model *model)
+void gv_totals_update(struct gv_totals *totals, struct gv_model *model)
 {
     GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view view = {0};
     gv_ledger_view_init(&view, model, &(struct gv_selection){0});
@@ -66,11 +63,10 @@ bool gv_totals_update(struct gv_totals *totals, struct gv_model *model)
         if (*(*firing)->trigger && (*firing)->index < totals->triggers.count)
             advance(&totals->triggers.items[(*firing)->index], (*firing)->count);
     model->firings.count = 0;
-    return true;
 }
 
 /* A recorder's counts are passed on as they are, and start from 0 when the recorder does. */
-bool gv_totals_take_recorder(struct gv_totals *totals, const Gv__CaptureStatus *recorder)
+void gv_totals_take_recorder(struct gv_totals *totals, const Gv__CaptureStatus *recorder)
 {
     GV_EACH (series, &totals->recorder) {
         **series = NAN;
@@ -81,8 +77,6 @@ bool gv_totals_take_recorder(struct gv_totals *totals, const Gv__CaptureStatus *
         double *series = GV_SERIES(totals->table, GV_METRIC_TRIGGERS, "capture", "flight",
                                    "trigger", recorder->triggers[i]->text);
         *series = (double)recorder->triggers[i]->fired;
-        if (!GV_PUSH(&totals->recorder, series))
-            return false;
+        GV_PUSH(&totals->recorder, series);
     }
-    return true;
 }

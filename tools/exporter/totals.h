@@ -20,11 +20,10 @@ struct gv_totals {
     GV_VECTOR(double *) recorder;        /* those of the board's flight recorder, as last asked */
 };
 
-/* These are false when out of memory. Clear it in any case. */
-bool gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
+void gv_totals_init(struct gv_totals *totals, const struct gv_board *board,
                     const struct gv_model *model, struct gv_series_table *table);
 /* It uses up the model's firings. */
-bool gv_totals_update(struct gv_totals *totals, struct gv_model *model);
+void gv_totals_update(struct gv_totals *totals, struct gv_model *model);
 /* `recorder` is NULL if the board has none running. */
-bool gv_totals_take_recorder(struct gv_totals *totals, const Gv__CaptureStatus *recorder);
+void gv_totals_take_recorder(struct gv_totals *totals, const Gv__CaptureStatus *recorder);
 void gv_totals_clear(struct gv_totals *totals);

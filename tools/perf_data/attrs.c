@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "protocol/tracepoint.h"
 #include "tools/perf_data/header.h"
 
@@ -90,11 +91,9 @@ static Gv__EventType *add_type(struct gv_perf_header *header, Gv__Attrs *attrs, 
                                const struct perf_event_attr *attr)
 {
     Gv__EventType *type =
-        name ? GV_MESSAGE_ADD(attrs, events, &gv__event_type__descriptor, &header->arena) : NULL;
-    if (type) {
-        type->name = name;
-        type->attr = (ProtobufCBinaryData){sizeof(*attr), (uint8_t *)attr};
-    }
+        GV_MESSAGE_ADD(attrs, events, &gv__event_type__descriptor, &header->arena);
+    type->name = name;
+    type->attr = (ProtobufCBinaryData){sizeof(*attr), (uint8_t *)attr};
     return type;
 }
 
@@ -103,8 +102,6 @@ static int add_sampled(struct gv_perf_header *header, Gv__Attrs *attrs,
 {
     const struct perf_event_attr *attr = &event->attr;
     Gv__EventType *type = add_type(header, attrs, name_of(header, event), attr);
-    if (!type)
-        return gv_fail_memory(error);
     type->parts = gv_perf_parts(attr);
     type->period = attr->freq ? 0 : attr->sample_period;
     if (attr->type == PERF_TYPE_TRACEPOINT && !skips_hits(attr))
@@ -120,9 +117,8 @@ static int add_sampled(struct gv_perf_header *header, Gv__Attrs *attrs,
         return 0;
     type->kind = GV__EVENT_TYPE__KIND__TRACEPOINT;
     type->format = (char *)event->format;
-    GV_AUTO(tep_free) struct tep_handle *formats = gv_formats_new(attrs->kernel_word_size);
-    if (!formats)
-        return gv_fail_memory(error);
+    GV_AUTO(tep_free)
+    struct tep_handle *formats = gv_must_exist(gv_formats_new(attrs->kernel_word_size));
     struct tep_event *format = gv_formats_add(formats, type->name, type->format, error);
     return format ? gv_tracepoint_layout(format, &header->arena, &type->layout, error) : -1;
 }
@@ -131,11 +127,8 @@ static void note(struct gv_perf_header *header, Gv__Attrs *attrs, const char *ca
                  const char *cure)
 {
     Gv__Problem *problem = GV_MESSAGE_ADD(attrs, notes, &gv__problem__descriptor, &header->arena);
-    header->failed |= !problem;
-    if (problem) {
-        problem->cause = (char *)cause;
-        problem->cure = (char *)cure;
-    }
+    problem->cause = (char *)cause;
+    problem->cure = (char *)cure;
 }
 
 static void add_notes(struct gv_perf_header *header, Gv__Attrs *attrs, int switch_type)
@@ -191,19 +184,16 @@ static int fill(struct gv_perf_header *header, Gv__Attrs *attrs, int switch_type
             return -1;
     if (switch_type != GV_PERF_NO_TYPE) {
         Gv__EventType *type = add_type(header, attrs, "context-switch", switches);
-        if (!type)
-            return gv_fail_memory(error);
         type->kind = GV__EVENT_TYPE__KIND__CONTEXT_SWITCH;
         type->parts = GV_PART_IDS | GV_PART_MISC | GV_PART_RAW;
     }
     add_notes(header, attrs, switch_type);
-    return header->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }
 
 Gv__Attrs *gv_perf_header_attrs(struct gv_perf_header *header, int switch_type,
                                 struct gv_error *error)
 {
     Gv__Attrs *attrs = gv_message_new(&gv__attrs__descriptor, &header->arena);
-    return (attrs ? fill(header, attrs, switch_type, error) : gv_fail_memory(error)) < 0 ? NULL
-                                                                                         : attrs;
+    return fill(header, attrs, switch_type, error) < 0 ? NULL : attrs;
 }

@@ -1,11 +1,14 @@
 /* perf calls each optional section of its header a feature. */
 #include <stdio.h>
 
+#include "common/memory.h"
 #include "common/units.h"
 #include "tools/perf_data/header.h"
 
-/* Limits the work that a small, damaged section can ask for. */
-#define MAX_SHARINGS ((size_t)1 << 20)
+/* A text can stand for many CPUs or events, and a pipe can repeat a section, so a small file could
+ * otherwise ask for any amount of memory. */
+#define MAX_DESCRIBED (32 * GV_MIB)
+#define LONGEST_CPU_MODEL 256
 
 static const char *take_string(struct gv_cursor *body)
 {
@@ -14,25 +17,38 @@ static const char *take_string(struct gv_cursor *body)
     return gv_cursor_string(&text);
 }
 
+/* Counts `size` more bytes. False once they are too many, and the file is then refused. */
+static bool has_room(struct gv_perf_header *header, size_t size)
+{
+    header->described += GV_MIN(size, MAX_DESCRIBED + 1);
+    header->described = GV_MIN(header->described, MAX_DESCRIBED + 1);
+    return header->described <= MAX_DESCRIBED;
+}
+
 static char *keep(struct gv_perf_header *header, const char *text)
 {
     char *kept = "";
-    header->failed |= !gv_message_set_text(&kept, text, &header->arena);
-    return kept ?: "";
+    size_t size = has_room(header, 1) ? strlen(text) : 0;
+    if (size && has_room(header, size)) {
+        gv_message_set_text(&kept, text, &header->arena);
+        has_room(header, strlen(kept) - size); /* what escapes have added */
+    }
+    return kept;
 }
 
-static char *keep_bytes(struct gv_perf_header *header, struct gv_bytes bytes)
+/* Text that has its length before it, and no NUL. The caller frees it. */
+static char *take_sized_text(struct gv_cursor *body)
 {
-    char *kept = gv_arena_copy(&header->arena, bytes.data, bytes.size);
-    header->failed |= !kept;
-    return kept ?: "";
+    struct gv_bytes bytes = gv_cursor_bytes(body, gv_cursor_u64(body));
+    char *text = gv_zalloc(bytes.size + 1, 1);
+    return bytes.size ? memcpy(text, bytes.data, bytes.size) : text;
 }
 
 /* A format file begins "name: sched_switch\nID: 316\n". */
 static void take_formats(struct gv_perf_header *header, const char *system, struct gv_cursor *body)
 {
     for (uint32_t count = gv_cursor_u32(body); count && !body->failed; count--) {
-        const char *format = keep_bytes(header, gv_cursor_bytes(body, gv_cursor_u64(body)));
+        GV_AUTO(free) char *format = take_sized_text(body);
         const char *id_line = strstr(format, "\nID: ");
         if (strncmp(format, "name: ", 6) != 0 || !id_line)
             continue;
@@ -56,7 +72,7 @@ static void take_tracing_data(struct gv_perf_header *header, struct gv_cursor *b
     gv_cursor_take(body, 6); /* byte order, perf's own word size, page size */
     gv_cursor_string(body);
     /* A page's "commit" is a word of the kernel, which may be wider than perf's. */
-    const char *page = keep_bytes(header, gv_cursor_bytes(body, gv_cursor_u64(body)));
+    GV_AUTO(free) char *page = take_sized_text(body);
     const char *commit = strstr(page, "commit;"), *size = commit ? strstr(commit, "size:") : NULL;
     if (size)
         header->kernel_word_size = size[5] == '4' ? 4 : 8;
@@ -84,14 +100,12 @@ static void take_cpu_count(struct gv_perf_header *header, struct gv_cursor *body
 {
     Gv__Summary *summary = &header->summary;
     uint32_t count = gv_cursor_u32(body);
-    while (count <= GV_HIGHEST_CPU + 1 && summary->n_cpus < count && !header->failed) {
+    while (count <= GV_HIGHEST_CPU + 1 && summary->n_cpus < count &&
+           has_room(header, sizeof(Gv__Cpu))) {
         Gv__Cpu *cpu = GV_MESSAGE_ADD(summary, cpus, &gv__cpu__descriptor, &header->arena);
-        header->failed |= !cpu;
-        if (cpu) {
-            cpu->cpu = (uint32_t)summary->n_cpus - 1;
-            cpu->online = true;
-            cpu->package = cpu->cluster = cpu->core = -1;
-        }
+        cpu->cpu = (uint32_t)summary->n_cpus - 1;
+        cpu->online = true;
+        cpu->package = cpu->cluster = cpu->core = -1;
     }
 }
 
@@ -113,11 +127,11 @@ static void take_topology(struct gv_perf_header *header, struct gv_cursor *body)
     uint32_t cores = gv_cursor_u32(body);
     if (cores > header->summary.n_cpus)
         return;
-    for (uint32_t i = 0; i < cores && !body->failed; i++) {
-        char *list = keep(header, take_string(body));
+    for (uint32_t i = 0; i < cores && !body->failed && has_room(header, 0); i++) {
+        const char *list = take_string(body);
         parse_cpus(header, list, &set);
         GV_EACH_CPU (cpu, &set)
-            cpus[cpu]->core_cpus = list;
+            cpus[cpu]->core_cpus = keep(header, list);
     }
     for (size_t cpu = 0; cores && !body->failed && cpu < header->summary.n_cpus; cpu++) {
         cpus[cpu]->online = *cpus[cpu]->core_cpus != '\0';
@@ -131,9 +145,8 @@ static void take_topology(struct gv_perf_header *header, struct gv_cursor *body)
 static void take_caches(struct gv_perf_header *header, struct gv_cursor *body)
 {
     GV_SCOPED(gv_cpuset_clear) struct gv_cpuset set = {0};
-    size_t sharings = 0;
     uint32_t version = gv_cursor_u32(body), count = gv_cursor_u32(body);
-    for (; version == 1 && count && !body->failed && sharings < MAX_SHARINGS; count--) {
+    for (; version == 1 && count && !body->failed && has_room(header, 0); count--) {
         Gv__Cache cache = GV__CACHE__INIT;
         struct gv_error ignored;
         cache.level = gv_cursor_u32(body);
@@ -143,24 +156,19 @@ static void take_caches(struct gv_perf_header *header, struct gv_cursor *body)
             cache.size = 0;
         cache.cpus = keep(header, take_string(body));
         parse_cpus(header, cache.cpus, &set);
-        GV_EACH_CPU (cpu, &set) {
-            Gv__Cache *added = GV_MESSAGE_ADD(header->summary.cpus[cpu], caches,
-                                              &gv__cache__descriptor, &header->arena);
-            header->failed |= !added;
-            if (added)
-                *added = cache;
-            sharings++;
-        }
+        size_t size = sizeof(cache) + strlen(cache.type) + strlen(cache.cpus);
+        GV_EACH_CPU (cpu, &set)
+            if (has_room(header, size))
+                *(Gv__Cache *)GV_MESSAGE_ADD(header->summary.cpus[cpu], caches,
+                                             &gv__cache__descriptor, &header->arena) = cache;
     }
 }
 
 static void take_pmus(struct gv_perf_header *header, struct gv_cursor *body)
 {
-    for (uint32_t count = gv_cursor_u32(body); count && gv_cursor_left(body) >= 8; count--) {
+    for (uint32_t count = gv_cursor_u32(body);
+         count && gv_cursor_left(body) >= 8 && has_room(header, sizeof(Gv__Pmu)); count--) {
         Gv__Pmu *pmu = GV_MESSAGE_ADD(&header->summary, pmus, &gv__pmu__descriptor, &header->arena);
-        header->failed |= !pmu;
-        if (!pmu)
-            return;
         pmu->type = gv_cursor_u32(body);
         pmu->name = keep(header, take_string(body));
     }
@@ -174,11 +182,12 @@ static void take_command_line(struct gv_perf_header *header, struct gv_cursor *b
     };
     uint32_t count = gv_cursor_u32(body);
     count = GV_MIN(count, MAX_WORDS);
+    if (!has_room(header, count * sizeof(ProtobufCBinaryData)))
+        return;
     ProtobufCBinaryData *words = gv_arena_alloc(&header->arena, count * sizeof(*words));
-    header->failed |= !words;
     header->summary.command = words;
     header->summary.n_command = 0;
-    for (bool own = true; words && count && gv_cursor_left(body); count--) {
+    for (bool own = true; count && gv_cursor_left(body); count--) {
         const char *word = keep(header, take_string(body));
         words[header->summary.n_command++] = gv_binary_of(word);
         own &= strcmp(word, "--") != 0;
@@ -192,7 +201,7 @@ static void take_clocks(struct gv_perf_header *header, struct gv_cursor *body)
     gv_cursor_take(body, 8); /* a version, and which clock */
     clocks.realtime = gv_cursor_u64(body);
     clocks.monotonic = clocks.boottime = gv_cursor_u64(body);
-    if (!body->failed)
+    if (!body->failed && has_room(header, sizeof(clocks)))
         header->summary.clocks = gv_arena_copy(&header->arena, &clocks, sizeof(clocks));
 }
 
@@ -231,6 +240,9 @@ int gv_perf_header_feature(struct gv_perf_header *header, uint64_t feature, stru
         break;
     case GV_PERF_FEATURE_CPU_MODEL:
         header->cpu_model = keep(header, take_string(&body));
+        /* Every CPU gets a copy. */
+        if (strlen(header->cpu_model) > LONGEST_CPU_MODEL)
+            header->cpu_model = NULL;
         break;
     case GV_PERF_FEATURE_MEMORY:
         summary->memory = gv_cursor_u64(&body) * GV_KIB;
@@ -262,5 +274,9 @@ int gv_perf_header_feature(struct gv_perf_header *header, uint64_t feature, stru
     default:
         break;
     }
-    return header->failed ? gv_fail_memory(error) : 0;
+    if (has_room(header, 0))
+        return 0;
+    gv_fail(error, "its description of the machine and the events is larger than %s",
+            gv_format_size(MAX_DESCRIBED).text);
+    return gv_cure(error, "it is probably damaged; copy or record it again");
 }

@@ -24,8 +24,8 @@ void gv_perf_header_clear(struct gv_perf_header *header)
 static int add_event(struct gv_perf_header *header, struct gv_bytes attr, struct gv_cursor ids,
                      struct gv_error *error)
 {
-    if (header->events.count + 1 >= GV_MAX_EVENT_TYPES ||
-        header->ids.count + gv_cursor_left(&ids) / 8 > MAX_IDS) {
+    header->id_count += gv_cursor_left(&ids) / 8;
+    if (header->events.count + 1 >= GV_MAX_EVENT_TYPES || header->id_count > MAX_IDS) {
         gv_fail(error, "it has more than %d events, or %zu descriptors", GV_MAX_EVENT_TYPES - 1,
                 MAX_IDS);
         return gv_cure(error, "record fewer events");
@@ -33,16 +33,14 @@ static int add_event(struct gv_perf_header *header, struct gv_bytes attr, struct
     if (attr.size < PERF_ATTR_SIZE_VER0)
         return gv_fail(error, "its list of events is damaged");
     struct gv_perf_event *event = gv_arena_zeroed(&header->arena, sizeof(*event));
-    if (!event || !GV_PUSH(&header->events, event))
-        return gv_fail_memory(error);
+    GV_PUSH(&header->events, event);
     memcpy(&event->attr, attr.data, GV_MIN(attr.size, sizeof(event->attr)));
     event->attr.size = sizeof(event->attr);
     event->type = GV_PERF_NO_TYPE;
     while (gv_cursor_left(&ids) >= 8) {
         struct gv_perf_id *id =
             gv_arena_copy(&header->arena, &(struct gv_perf_id){event, GV_NO_CPU}, sizeof(*id));
-        if (!id || !gv_map_put(&header->ids, gv_cursor_u64(&ids), id))
-            return gv_fail_memory(error);
+        gv_map_put(&header->ids, gv_cursor_u64(&ids), id);
     }
     return 0;
 }
@@ -60,8 +58,7 @@ void gv_perf_header_add_build_id(struct gv_perf_header *header, struct gv_perf_r
         id.size = GV_MIN(id.size, size);
     id.data = gv_arena_copy(&header->arena, id.data, id.size);
     struct gv_bytes *kept = gv_arena_copy(&header->arena, &id, sizeof(id));
-    header->failed |=
-        !id.data || !kept || !gv_map_put(&header->build_ids, XXH64(path, strlen(path), 0), kept);
+    gv_map_put(&header->build_ids, XXH64(path, strlen(path), 0), kept);
 }
 
 struct gv_bytes gv_perf_header_build_id(const struct gv_perf_header *header, const char *path)
@@ -76,7 +73,7 @@ static void watch(struct gv_perf_header *header, uint64_t cpu)
 {
     /* "Any CPU" is -1, in whatever width. */
     if (cpu <= GV_HIGHEST_CPU)
-        header->failed |= !gv_cpuset_add(&header->watched, (uint32_t)cpu);
+        gv_cpuset_add(&header->watched, (uint32_t)cpu);
 }
 
 static void take_index(struct gv_perf_header *header, struct gv_cursor *body)
@@ -145,7 +142,7 @@ int gv_perf_header_record(struct gv_perf_header *header, struct gv_perf_record *
     else if (record->type == GV_PERF_RECORD_THREAD_MAP && gv_cursor_u64(body))
         header->scope =
             (int32_t)gv_cursor_u32(body) == -1 ? GV_PERF_SCOPE_CPUS : GV_PERF_SCOPE_TASKS;
-    return header->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }
 
 /* Returns 1 with the section in `content`, 0 if the file does not hold it, or -1. */
@@ -156,8 +153,7 @@ static int read_section(const struct gv_perf_header *header, int fd, struct gv_p
     if (section.offset > header->file_size || section.size > header->file_size - section.offset ||
         section.size > GV_PERF_MAX_SECTION)
         return 0;
-    if (!gv_buffer_reserve(content, section.size))
-        return gv_fail_memory(error);
+    gv_buffer_reserve(content, section.size);
     ssize_t got = pread(fd, content->data, section.size, (off_t)section.offset);
     if (got < 0)
         return gv_fail_errno(error, errno, "cannot read it");

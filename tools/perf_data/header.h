@@ -47,7 +47,8 @@ struct gv_perf_header {
     bool unfinished; /* the sections after the data are missing, or say that it was cut short */
     uint64_t file_size;
     struct gv_arena arena;
-    bool failed; /* out of memory */
+    size_t id_count;  /* as listed, so that one that is repeated counts each time */
+    size_t described; /* bytes that the summary and the events' texts take, once each is copied */
 };
 
 void gv_perf_header_init(struct gv_perf_header *header);

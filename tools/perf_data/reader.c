@@ -72,15 +72,14 @@ static void skip_malformed(struct gv_perf_reader *reader, uint64_t offset, uint3
     if (!records->gaps.count || GV_LAST(&records->gaps).reason != GV__GAP__REASON__DAMAGED)
         gv_perf_records_gap(records, GV_NO_CPU, GV__GAP__REASON__DAMAGED, records->released, 0,
                             NULL);
-    if (records->gaps.count)
-        GV_LAST(&records->gaps).to = GV_MAX(records->latest, 1);
+    GV_LAST(&records->gaps).to = GV_MAX(records->latest, 1);
 }
 
 /* Reads up to the end of a round, or until the batch is full. */
 static int read_batch(struct gv_perf_reader *reader, struct gv_batch *batch, struct gv_error *error)
 {
     struct gv_perf_records *records = &reader->records;
-    for (records->weight = 0; records->weight < BATCH_WEIGHT && !records->failed;) {
+    for (records->weight = 0; records->weight < BATCH_WEIGHT;) {
         struct gv_perf_record record;
         uint64_t offset = reader->stream.offset;
         reader->result = gv_perf_stream_next(&reader->stream, &record, error);
@@ -101,7 +100,7 @@ static int read_batch(struct gv_perf_reader *reader, struct gv_batch *batch, str
             skip_malformed(reader, offset, record.type);
         records->weight += record.type != PERF_RECORD_SAMPLE ? sizeof(Gv__Mapping) : 0;
     }
-    return records->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }
 
 static int read_on(struct gv_perf_reader *reader, struct gv_error *error)
@@ -215,7 +214,7 @@ static int import_gaps(struct gv_perf_reader *reader, struct gv_error *error)
             return -1;
     }
     reader->records.gaps.count = 0;
-    return reader->records.failed ? gv_fail_memory(error) : 0;
+    return 0;
 }
 
 static int import_ledger(struct gv_perf_reader *reader, struct gv_error *error)

@@ -1,5 +1,6 @@
 #include "tools/perf_data/records.h"
 
+#include "common/memory.h"
 #include "protocol/codec.h"
 #include "tools/model/batch.h"
 
@@ -34,12 +35,12 @@ void gv_perf_records_gap(struct gv_perf_records *records, uint32_t cpu, Gv__Gap_
     gap.from = from;
     gap.to = to;
     gap.detail = (char *)(detail ?: "");
-    records->failed |= !GV_PUSH(&records->gaps, gap);
+    GV_PUSH(&records->gaps, gap);
 }
 
 void gv_perf_records_narrow(struct gv_perf_records *records, const struct gv_perf_event *event)
 {
-    if (records->failed || event->type == GV_PERF_NO_TYPE)
+    if (event->type == GV_PERF_NO_TYPE)
         return;
     GV_LAST(&records->gaps).events = (uint32_t *)&event->type;
     GV_LAST(&records->gaps).n_events = 1;
@@ -68,15 +69,15 @@ static inline struct gv_perf_id *find_id(const struct gv_perf_header *header,
 static inline struct gv_perf_lane *lane_of(struct gv_perf_records *records, uint32_t cpu)
 {
     size_t lane = (uint32_t)(cpu + 1);
-    records->failed |= !GV_EXTEND(&records->lanes, lane + 1);
-    return records->failed ? NULL : &records->lanes.items[lane];
+    GV_EXTEND(&records->lanes, lane + 1);
+    return &records->lanes.items[lane];
 }
 
 static inline void pass_time(struct gv_perf_records *records, const struct gv_sample *sample)
 {
-    struct gv_perf_lane *lane = sample->time ? lane_of(records, sample->cpu) : NULL;
-    if (!lane)
+    if (!sample->time)
         return;
+    struct gv_perf_lane *lane = lane_of(records, sample->cpu);
     lane->time = GV_MAX(lane->time, sample->time);
     records->latest = GV_MAX(records->latest, sample->time);
     if (GV_UNLIKELY(!records->earliest || (sample->time < records->earliest && !records->released)))
@@ -107,10 +108,7 @@ static inline void look_for_namespace(struct gv_perf_records *records,
 static void add_side_band(struct gv_perf_records *records, struct gv_side_record record)
 {
     record.arrival = records->side_band_arrivals++;
-    if (block_of(&record) && GV_PUSH(&records->side_band.list, record))
-        return;
-    free(block_of(&record));
-    records->failed = true;
+    GV_PUSH(&records->side_band.list, record);
 }
 
 /* One block with a message and, after it, the bytes of two of its fields. */
@@ -120,9 +118,7 @@ static void *copy_message(const void *message, size_t size, size_t field_at, siz
     size_t count = other_at ? 2 : 1, total = size;
     for (size_t i = 0; i < count; i++)
         total += ((const ProtobufCBinaryData *)((const char *)message + places[i]))->len + 1;
-    uint8_t *block = calloc(1, total);
-    if (!block)
-        return NULL;
+    uint8_t *block = gv_zalloc(1, total);
     memcpy(block, message, size);
     for (size_t i = 0; i < count; i++) {
         ProtobufCBinaryData *field = (ProtobufCBinaryData *)(block + places[i]);
@@ -172,8 +168,6 @@ static void take_lost(struct gv_perf_records *records, struct gv_cursor *body,
     const struct gv_perf_id *id = gv_map_get(&records->header->ids, gv_cursor_u64(body));
     uint32_t cpu = sample->cpu == GV_NO_CPU && id ? id->cpu : sample->cpu;
     struct gv_perf_lane *lane = lane_of(records, cpu);
-    if (!lane)
-        return;
     lane->ring_lost += gv_cursor_u64(body);
     if (!sample->time)
         return; /* a total, as an export ends with */
@@ -191,7 +185,7 @@ static void take_lost_samples(struct gv_perf_records *records, struct gv_perf_re
     account.event = (uint32_t)event->type;
     account.lost = gv_cursor_u64(&record->body);
     struct gv_perf_lane *lane = lane_of(records, account.cpu);
-    if (!lane || record->misc & GV_PERF_MISC_LOST_BY_FILTER)
+    if (record->misc & GV_PERF_MISC_LOST_BY_FILTER)
         return;
     lane->lost += account.lost;
     if (event->type == GV_PERF_NO_TYPE)
@@ -202,7 +196,7 @@ static void take_lost_samples(struct gv_perf_records *records, struct gv_perf_re
             return;
         }
     }
-    records->failed |= !GV_PUSH(&records->losses, account);
+    GV_PUSH(&records->losses, account);
 }
 
 static void take_throttle(struct gv_perf_records *records, struct gv_perf_record *record,

@@ -32,7 +32,6 @@ struct gv_perf_records {
     GV_VECTOR(struct gv_perf_lane) lanes; /* by CPU, plus one */
     GV_VECTOR(Gv__Account) losses;
     size_t weight; /* of the samples, as gv_sample_weight has it */
-    bool failed;   /* out of memory */
 };
 
 void gv_perf_records_clear(struct gv_perf_records *records);

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include "common/memory.h"
+
 /* Small enough to stay in a cache, and more than the longest record. */
 #define STEP (256 * GV_KIB)
 
@@ -17,20 +19,19 @@ static inline size_t waiting(const struct gv_perf_window *window)
     return window->bytes.size - window->used;
 }
 
-static bool make_room(struct gv_perf_window *window)
+static void make_room(struct gv_perf_window *window)
 {
     if (window->used)
         gv_buffer_consume(&window->bytes, window->used);
     window->used = 0;
-    return gv_buffer_reserve(&window->bytes, STEP);
+    gv_buffer_reserve(&window->bytes, STEP);
 }
 
 static enum gv_perf_result fill(struct gv_perf_stream *stream, size_t size, struct gv_error *error)
 {
     struct gv_buffer *bytes = &stream->file.bytes;
     while (waiting(&stream->file) < size) {
-        if (!make_room(&stream->file))
-            return gv_fail_memory(error);
+        make_room(&stream->file);
         ssize_t got = read(stream->fd, bytes->data + bytes->size, STEP);
         if (got == 0)
             return GV_PERF_CUT;
@@ -107,9 +108,8 @@ static enum gv_perf_result next_of_file(struct gv_perf_stream *stream,
 static enum gv_perf_result unpack(struct gv_perf_stream *stream, struct gv_error *error)
 {
     /* perf's higher levels use larger windows than gv_decompressor_new allows. */
-    stream->decompressor = stream->decompressor ?: ZSTD_createDCtx();
-    if (!stream->decompressor || !make_room(&stream->plain))
-        return gv_fail_memory(error);
+    stream->decompressor = stream->decompressor ?: gv_must_exist(ZSTD_createDCtx());
+    make_room(&stream->plain);
     ZSTD_outBuffer out = {stream->plain.bytes.data + stream->plain.bytes.size, STEP};
     size_t result = ZSTD_decompressStream(stream->decompressor, &out, &stream->packed);
     if (ZSTD_isError(result)) {
