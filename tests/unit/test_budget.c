@@ -195,9 +195,9 @@ static void a_span_that_began_before_the_capture_counts_from_its_start(void **st
     mark(bench, 31 * MS, TWIN, GV_MARKER_SHARED_END, 'b');
     /* These two ends are strays: one thread is too young, and the other has been seen to begin. */
     mark(bench, 32 * MS, TWIN, GV_MARKER_END, 'c');
-    for (char name = 'a'; name <= 'c'; name++) {
-        mark(bench, (uint64_t)(40 + 2 * (name - 'a')) * MS, AUDIO, GV_MARKER_BEGIN, name);
-        mark(bench, (uint64_t)(41 + 2 * (name - 'a')) * MS, AUDIO, GV_MARKER_END, name);
+    for (int i = 0; i < 3; i++) {
+        mark(bench, (uint64_t)(40 + 2 * i) * MS, AUDIO, GV_MARKER_BEGIN, "abc"[i]);
+        mark(bench, (uint64_t)(41 + 2 * i) * MS, AUDIO, GV_MARKER_END, "abc"[i]);
     }
     mark(bench, 60 * MS, AUDIO, GV_MARKER_END, 'c');
     const struct gv_limit *limits =

@@ -181,7 +181,7 @@ static void measure_usage(const struct gv_budget *budget, struct gv_limit *limit
  */
 static bool is_unnamed_helper(const struct gv_question *question, const struct gv_task *task)
 {
-    if (strcmp(gv_task_comm(task, UINT64_MAX), gv_task_comm(gv_task_namer(task), UINT64_MAX)))
+    if (strcmp(gv_task_comm(task, UINT64_MAX), gv_task_comm(gv_task_namer(task), UINT64_MAX)) != 0)
         return false;
     GV_EACH (series, &question->series)
         if (task->process && series->task->process == task->process)
