@@ -211,6 +211,7 @@ static const struct gv_option own_keys[] = {
 /* The defaults are valid, so none is refused. */
 static void set_all(struct gv_options *options, const char *const (*pairs)[2], size_t count)
 {
+    gv_options_init(options);
     for (size_t i = 0; i < count; i++)
         gv_options_set(options, pairs[i][0], pairs[i][1], &(struct gv_error){0});
 }
