@@ -192,6 +192,17 @@ def test_pprof_reads_a_profile_with_names_from_the_url(daemon, tmp_path, monkeyp
     assert re.search(r"clock_gettime|\bspin", text), text
 
 
+@pytest.mark.unsanitized
+def test_a_board_that_sends_names_without_end_costs_only_its_profile(tmp_path):
+    flood = reader.with_names(CAPTURE.read_bytes(), 2**31)
+    with Replay(flood) as bad, Replay(CAPTURE.read_bytes()) as good, Exporter(
+            tmp_path, board(bad, "no-fetch") + board(good, name="two")) as exporter:
+        run("prlimit", "--pid", exporter.pid, f"--data={2**30}")
+        status, said = get(f"{exporter.url}/debug/pprof/profile?board=one&seconds=1")
+        assert status == 502 and b"take more than 512" in said
+        exporter.await_total(1, "context_switches_total", board="two")
+
+
 @pytest.mark.parametrize("leaving", ["close", "reset"])
 def test_a_profile_ends_when_its_client_leaves(daemon, tmp_path, leaving):
     with Exporter(tmp_path, board(daemon, "profile-call-graph = no", "no-fetch")) as exporter:

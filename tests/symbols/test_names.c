@@ -1,10 +1,13 @@
 /* Finding files and naming addresses, held against nm, objdump and addr2line. */
+#include <endian.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "tests/symbols/workshop.h"
+#include "tools/symbols/lines.h"
 
 #define BASE 0x550000000000ULL
 #define AREA "_ZN6shapes6CircleIiE4areaEi"
@@ -198,8 +201,7 @@ static void test_vmlinux_is_moved_to_the_running_kernel(void **state)
         GV_AUTO(gv_symbols_free) struct gv_symbols *symbols = gv_symbols_new(&places, "x86_64");
         struct gv_build_id id = build_id_of("vmlinux");
         id.bytes[3] ^= !right;
-        assert_true(
-            gv_symbols_set_kernel(symbols, &id, "6.1", slide + address_of("vmlinux", "main")));
+        gv_symbols_set_kernel(symbols, &id, "6.1", slide + address_of("vmlinux", "main"));
         struct gv_location *location = location_at(symbols, 0, 1, slide + plain);
         struct gv_error problem;
         assert_true(gv_symbols_sources(symbols, location));
@@ -207,6 +209,93 @@ static void test_vmlinux_is_moved_to_the_running_kernel(void **state)
         assert_int_equal(location->sources[0].line > 0, right);
         assert_int_equal(gv_module_problem(location->module, &problem), !right);
     }
+}
+
+static GElf_Shdr section_of(const char *path, const char *name)
+{
+    GElf_Shdr header;
+    GV_AUTO(gv_elf_free) struct gv_elf *file = gv_elf_open(path);
+    assert_non_null(file);
+    assert_non_null(gv_elf_section(file, name, &header));
+    return header;
+}
+
+static void overwrite(const char *path, uint64_t offset, const void *data, size_t size)
+{
+    GV_SCOPED(gv_close) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    assert_int_equal(pwrite(fd, data, size, (off_t)offset), size);
+}
+
+static void test_a_section_that_claims_to_unpack_to_gigabytes_is_refused(void **state)
+{
+    compile("app", "");
+    shell("objcopy --compress-debug-sections=zlib-gabi app new && "
+          "objcopy --compress-debug-sections=zlib-gnu app old");
+    uint64_t size = 1ULL << 32, big_endian = htobe64(size);
+    overwrite("new", section_of("new", ".debug_info").sh_offset + offsetof(Elf64_Chdr, ch_size),
+              &size, sizeof(size));
+    overwrite("old", section_of("old", ".zdebug_info").sh_offset + strlen("ZLIB"), &big_endian,
+              sizeof(big_endian));
+    assert_null(gv_elf_open("new"));
+    assert_null(gv_elf_open("old"));
+}
+
+/* A thousand functions have one name of a megabyte, with a version that is to be cut off. */
+static void test_symbols_that_share_a_name_take_limited_memory(void **state)
+{
+    shell(
+        "(printf '\"%%01000000d@v\": nop\\n' 0 | tr 0 x; seq -f 'f%%g: nop' 1000) | as -o shared");
+    GElf_Shdr symbols = section_of("shared", ".symtab");
+    uint32_t first_name = 1;
+    for (uint64_t at = symbols.sh_entsize; at < symbols.sh_size; at += symbols.sh_entsize)
+        overwrite("shared", symbols.sh_offset + at, &first_name, sizeof(first_name));
+    GV_AUTO(gv_elf_free) struct gv_elf *file = gv_elf_open("shared");
+    GV_SCOPED(gv_symbol_table_clear) struct gv_symbol_table table = {0};
+    gv_elf_read_symbols(file, &table);
+    assert_in_range(gv_symbol_table_size(&table), 100 * GV_MIB, 130 * GV_MIB);
+}
+
+/* Whether a function is found that follows `count` others, each with the same `count` ranges. */
+static bool finds_function_after(int count)
+{
+    shell("as -o ranges <<'END'\n"
+          ".section .debug_abbrev\n"
+          ".byte 1,0x11,1, 0x11,1, 0x12,7, 0,0\n"        /* a unit, with a start and a length */
+          ".byte 2,0x2e,0, 0x55,0x17, 0,0\n"             /* a function with ranges */
+          ".byte 3,0x2e,0, 3,8, 0x11,1, 0x12,7, 0,0,0\n" /* one with a name */
+          ".section .debug_ranges\n.rept %d\n.quad 16,32\n.endr\n.quad 0,0\n"
+          ".section .debug_info\n.long 2f-1f\n1: .short 4\n.long 0\n.byte 8\n"
+          ".byte 1\n.quad 16,4096\n.rept %d\n.byte 2\n.long 0\n.endr\n"
+          ".byte 3\n.asciz \"last\"\n.quad 256,16\n.byte 0\n2:\nEND\n",
+          count, count);
+    GV_AUTO(gv_elf_free) struct gv_elf *file = gv_elf_open("ranges");
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    struct gv_lines *lines = gv_lines_new(dwarf);
+    struct gv_source_frame frames[GV_DEEPEST_INLINING];
+    assert_int_equal(gv_lines_find(lines, 260, frames), 1);
+    bool found = frames[0].function;
+    gv_lines_free(lines);
+    dwarf_end(dwarf);
+    return found;
+}
+
+static void test_functions_that_share_ranges_take_limited_memory(void **state)
+{
+    assert_true(finds_function_after(100));
+    assert_false(finds_function_after(2100));
+}
+
+/* A range whose ends are odd is listed in over a hundred blocks. */
+static void test_mappings_stop_at_the_limit(void **state)
+{
+    struct gv_places places = {0};
+    GV_AUTO(gv_symbols_free) struct gv_symbols *symbols = gv_symbols_new(&places, "x86_64");
+    gv_symbols_set_limit(symbols, GV_MIB);
+    for (uint32_t pid = 1; pid <= 1000; pid++)
+        gv_symbols_map(
+            symbols, &(struct gv_symbols_mapping){
+                         .pid = pid, .start = 1, .length = UINT64_MAX - 2, .file.path = "/no/app"});
+    assert_in_range(gv_symbols_footprint(symbols), GV_MIB + 1, 2 * GV_MIB);
 }
 
 #define CASE(test, state) \
@@ -220,6 +309,10 @@ int main(void)
         CASE(test_a_path_alone_is_not_enough, NULL),
         CASE(test_mini_debug_info, NULL),
         CASE(test_damaged_files_do_no_harm, NULL),
+        CASE(test_a_section_that_claims_to_unpack_to_gigabytes_is_refused, NULL),
+        CASE(test_symbols_that_share_a_name_take_limited_memory, NULL),
+        CASE(test_functions_that_share_ranges_take_limited_memory, NULL),
+        CASE(test_mappings_stop_at_the_limit, NULL),
         CASE(test_names_are_demangled, NULL),
         CASE(test_lines_are_those_of_addr2line, "-O1 -gdwarf-5"),
         CASE(test_lines_are_those_of_addr2line, "-O1 -gdwarf-4 -gz"),

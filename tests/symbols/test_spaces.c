@@ -25,7 +25,7 @@ static void map(struct gv_symbols *symbols, uint32_t pid, uint64_t time, uint64_
                 uint64_t length, const char *path)
 {
     struct gv_symbols_mapping mapping = {time, pid, start, length, 0x1000, {path}};
-    assert_true(gv_symbols_map(symbols, &mapping));
+    gv_symbols_map(symbols, &mapping);
 }
 
 #define assert_name(pid, time, address, expected) \
@@ -75,7 +75,7 @@ static void test_the_index_agrees_with_a_search_of_all_regions(void **state)
             .start = start,
             .end = start + gv_random_below(&seed, i % 50 ? 300 : 10000),
         };
-        assert_true(gv_spaces_map(&spaces, 1, regions[i]));
+        gv_spaces_map(&spaces, 1, regions[i]);
     }
     for (int i = 0; i < 20000; i++) {
         uint64_t time = gv_random_below(&seed, 600), address = gv_random_below(&seed, 60000);
@@ -88,9 +88,11 @@ static void test_the_index_agrees_with_a_search_of_all_regions(void **state)
 static void test_fork_inherits_and_exec_forgets(void **state)
 {
     map(*state, 1, 10, 0x4000, 0x1000, "/no/shell");
-    assert_true(gv_symbols_fork(*state, 20, 2, 1) && gv_symbols_fork(*state, 21, 2, 2));
+    gv_symbols_fork(*state, 20, 2, 1);
+    gv_symbols_fork(*state, 21, 2, 2);
     map(*state, 1, 30, 0x4000, 0x1000, "/no/after-fork");
-    assert_true(gv_symbols_fork(*state, 35, 3, 2) && gv_symbols_exec(*state, 40, 2));
+    gv_symbols_fork(*state, 35, 3, 2);
+    gv_symbols_exec(*state, 40, 2);
     map(*state, 2, 41, 0x8000, 0x1000, "/no/ls");
     assert_name(2, 39, 0x4000, "shell+0x1000");
     assert_name(2, 39, 0x8000, "[unknown]+0x8000");
@@ -99,10 +101,11 @@ static void test_fork_inherits_and_exec_forgets(void **state)
     assert_name(3, 45, 0x4000, "shell+0x1000");
 
     /* The id is used again, by a child of its former child. */
-    assert_true(gv_symbols_fork(*state, 50, 2, 3));
+    gv_symbols_fork(*state, 50, 2, 3);
     assert_name(2, 55, 0x8000, "[unknown]+0x8000");
     assert_name(2, 55, 0x4000, "shell+0x1000");
-    assert_true(gv_symbols_fork(*state, 60, 8, 9) && gv_symbols_fork(*state, 60, 9, 8));
+    gv_symbols_fork(*state, 60, 8, 9);
+    gv_symbols_fork(*state, 60, 9, 8);
     assert_name(8, 65, 0x4000, "[unknown]+0x4000");
 }
 
@@ -111,14 +114,14 @@ static void test_kernel_symbols(void **state)
     assert_name(0, 1, KERNEL + 0x10, "[kernel]+0xffffffff81000010");
     struct gv_symbols *symbols = *state;
     gv_symbols_note_news(symbols, symbols->kernel);
-    assert_true(gv_symbol_table_add_kallsyms(&symbols->kernel_symbols,
-                                             TEXT("0000000000000000 T hidden\n"
-                                                  "ffffffff81000000 T __do_read\n"
-                                                  "ffffffff81000000 T do_read\n"
-                                                  "ffffffff81000100 D data\n"
-                                                  "nonsense\n"
-                                                  "ffffffff81000200 t helper\n"
-                                                  "ffffffffc0000000 t ext4_read\t[ext4]")));
+    gv_symbol_table_add_kallsyms(&symbols->kernel_symbols,
+                                 TEXT("0000000000000000 T hidden\n"
+                                      "ffffffff81000000 T __do_read\n"
+                                      "ffffffff81000000 T do_read\n"
+                                      "ffffffff81000100 D data\n"
+                                      "nonsense\n"
+                                      "ffffffff81000200 t helper\n"
+                                      "ffffffffc0000000 t ext4_read\t[ext4]"));
     assert_name(0, 1, KERNEL + 0x10, "do_read");
     assert_name(0, 1, KERNEL + 0x200, "helper");
     assert_name(0, 1, 0x10, "[kernel]+0x10");
@@ -131,10 +134,10 @@ static void test_jit_maps(void **state)
     map(*state, 1, 0, 0x4000, 0x4000, "//anon");
     map(*state, 2, 0, 0x4000, 0x4000, "//anon");
     assert_name(1, 1, 0x4010, "[jit]+0x4010");
-    assert_true(gv_symbols_add_jit_map(*state, 1,
-                                       TEXT("\xef\xbb\xbf"
-                                            "4000 100 JS:*first a.js:1\r\n\r\n"
-                                            "0x4080 0X10 replacement \r\n5000 zz bad\n")));
+    gv_symbols_add_jit_map(*state, 1,
+                           TEXT("\xef\xbb\xbf"
+                                "4000 100 JS:*first a.js:1\r\n\r\n"
+                                "0x4080 0X10 replacement \r\n5000 zz bad\n"));
     assert_name(1, 1, 0x4010, "JS:*first a.js:1");
     assert_name(1, 1, 0x4085, "replacement");
     assert_name(1, 1, 0x4090, "JS:*first a.js:1");
@@ -146,8 +149,7 @@ static void test_carried_names(void **state)
 {
     map(*state, 1, 0, 0x4000, 0x1000, "/no/app");
     const struct gv_carried_source sources[] = {{"inner", "a.h", 3}, {"outer", "a.c", 9}};
-    assert_true(
-        gv_symbols_add_names(*state, &(struct gv_file_identity){"/no/app"}, 0x1010, sources, 2));
+    gv_symbols_add_names(*state, &(struct gv_file_identity){"/no/app"}, 0x1010, sources, 2);
     struct gv_location *location = location_at(*state, 1, 1, 0x4010);
     assert_true(gv_symbols_sources(*state, location));
     assert_string_equal(location->function->name, "outer");

@@ -85,9 +85,9 @@ static void start(struct run *run, const struct build *build)
                                : shell_text("printf %s%s", run->sysroot, found.path);
         struct gv_symbols_mapping mapping = {
             0, PID, found.start, found.length, found.offset, {found.path, build_id_of(file)}};
-        assert_true(gv_symbols_map(run->twin.symbols, &mapping) &&
-                    gv_symbols_map(run->stripped.symbols, &mapping) &&
-                    gv_symbols_map(run->empty.symbols, &mapping));
+        gv_symbols_map(run->twin.symbols, &mapping);
+        gv_symbols_map(run->stripped.symbols, &mapping);
+        gv_symbols_map(run->empty.symbols, &mapping);
     }
 }
 

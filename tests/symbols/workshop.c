@@ -72,7 +72,8 @@ void map_file(struct gv_symbols *symbols, uint32_t pid, uint64_t time, uint64_t 
     mapping.offset = strtoull(at, &at, 16);
     mapping.start = base + strtoull(at, &at, 16);
     mapping.length = strtoull(at, &at, 16);
-    assert_true(mapping.length > 0 && gv_symbols_map(symbols, &mapping));
+    assert_true(mapping.length > 0);
+    gv_symbols_map(symbols, &mapping);
 }
 
 struct gv_location *location_at(struct gv_symbols *symbols, uint32_t pid, uint64_t time,

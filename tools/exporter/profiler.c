@@ -9,13 +9,19 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "protocol/message.h"
 #include "tools/client/fetch.h"
+#include "tools/engine/forget.h"
 #include "tools/engine/source.h"
 #include "tools/formats/pprof.h"
 #include "tools/http/reply.h"
 
+/* The exporter serves other boards too, so one profile may not take all of its memory. */
+#define MOST_MEMORY (512 * GV_MIB)
+
 enum {
+    EVENTS_BETWEEN_CHECKS = 256,
     HTTP_BAD_GATEWAY = 502,
     /* Beyond the profile's own time, for opening the events and fetching binaries. */
     PATIENCE_SECONDS = 120,
@@ -46,6 +52,28 @@ void gv_reply_problem(struct evhttp_request *request, int status, const struct g
     gv_reply(request, status, "text/plain; charset=utf-8");
 }
 
+static int check_size(const struct gv_naming *naming, struct gv_error *error)
+{
+    if (gv_model_footprint(naming->model) + gv_symbols_footprint(naming->symbols) <= MOST_MEMORY)
+        return 0;
+    gv_fail(error, "its tasks, names and stacks take more than %s",
+            gv_format_size(MOST_MEMORY).text);
+    return gv_cure(error, "ask for fewer seconds, or lower profile-frequency");
+}
+
+static int read_within_limit(struct gv_query *query, struct gv_naming *naming,
+                             struct gv_error *error)
+{
+    gv_symbols_set_limit(naming->symbols, MOST_MEMORY);
+    query->most_per_step = EVENTS_BETWEEN_CHECKS;
+    for (int result = 1; result > 0;) {
+        result = gv_query_step(query, -1, error);
+        if (result < 0 || check_size(naming, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int read_profile(struct profiler *profiler, struct gv_source *source, struct gv_error *error)
 {
     struct gv_fetcher fetcher = {source->link, .interruptible = true};
@@ -62,7 +90,7 @@ static int read_profile(struct profiler *profiler, struct gv_source *source, str
     GV_SCOPED(gv_query_clear) struct gv_query query;
     gv_query_init(&query, source, &gv_everything);
     gv_profile_subscribe(&profile, &query);
-    if (gv_query_run(&query, error) < 0)
+    if (read_within_limit(&query, &naming, error) < 0)
         return -1;
     /* A store would take a part for the whole, and the missing time for idle. */
     const Gv__End *end = source->model.end;
@@ -72,6 +100,8 @@ static int read_profile(struct profiler *profiler, struct gv_source *source, str
                  end->reason != GV__END__REASON__PROCESS_EXITED))
         return gv_fail(error, "the capture ended before its time");
     gv_profile_finish(&profile);
+    if (check_size(&naming, error) < 0)
+        return -1;
     return gv_pprof_write(&profiler->answer, &profile, error);
 }
 

@@ -27,7 +27,8 @@ void gv_naming_clear(struct gv_naming *naming)
 static int add_debug_dir(void *field, const char *value, struct gv_error *error)
 {
     struct gv_places *places = field;
-    return GV_PUSH(&places->debug_dirs, value) ? 0 : gv_fail_memory(error);
+    GV_PUSH(&places->debug_dirs, value);
+    return 0;
 }
 
 #define FIELD(name) offsetof(struct gv_places, name)
@@ -55,8 +56,7 @@ int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
     naming->places = *places;
     memset(&naming->places.debug_dirs, 0, sizeof(naming->places.debug_dirs));
     GV_EACH (folder, &places->debug_dirs)
-        if (!GV_PUSH(&naming->places.debug_dirs, *folder))
-            return gv_fail_memory(error);
+        GV_PUSH(&naming->places.debug_dirs, *folder);
     return 0;
 }
 
@@ -64,8 +64,7 @@ int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struc
 {
     naming->model = model;
     naming->symbols = gv_symbols_new(&naming->places, model->summary->machine);
-    if (!naming->symbols || !GV_RESERVE(&naming->words, 2 * (size_t)GV_MAX_PART_WORDS))
-        return gv_fail_memory(error);
+    GV_RESERVE(&naming->words, 2 * (size_t)GV_MAX_PART_WORDS);
     char hostname[256] = "";
     gethostname(hostname, sizeof(hostname) - 1);
     if (!model->summary->daemon_pid && strcmp(model->summary->hostname, hostname) == 0)
@@ -74,8 +73,7 @@ int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struc
         struct perf_event_attr attr = {0};
         if (type->message->attr.len)
             memcpy(&attr, type->message->attr.data, GV_MIN(type->message->attr.len, sizeof(attr)));
-        if (!GV_PUSH(&naming->register_masks, attr.sample_regs_user))
-            return gv_fail_memory(error);
+        GV_PUSH(&naming->register_masks, attr.sample_regs_user);
     }
     return 0;
 }
@@ -87,7 +85,7 @@ static struct gv_bytes bytes_of(ProtobufCBinaryData data)
 
 static const char *text_of(ProtobufCBinaryData data, struct gv_arena *arena)
 {
-    return gv_arena_copy(arena, data.data, data.len) ?: "";
+    return gv_arena_copy(arena, data.data, data.len);
 }
 
 static uint64_t device_of(uint32_t major, uint32_t minor)
@@ -110,7 +108,7 @@ struct gv_file_identity gv_mapping_identity(const struct gv_mapping *mapping)
         device_of(mapping->device_major, mapping->device_minor), mapping->inode};
 }
 
-static bool take_named_file(struct gv_naming *naming, const Gv__NamedFile *message,
+static void take_named_file(struct gv_naming *naming, const Gv__NamedFile *message,
                             struct gv_arena *arena)
 {
     struct gv_file_identity file = {text_of(message->path, arena),
@@ -121,85 +119,80 @@ static bool take_named_file(struct gv_naming *naming, const Gv__NamedFile *messa
         const Gv__NamedOffset *named = message->offsets[i];
         struct gv_carried_source *sources =
             gv_arena_alloc(arena, named->n_sources * sizeof(*sources));
-        for (size_t j = 0; sources && j < named->n_sources; j++)
+        for (size_t j = 0; j < named->n_sources; j++)
             sources[j] = (struct gv_carried_source){text_of(named->sources[j]->function, arena),
                                                     text_of(named->sources[j]->file, arena),
                                                     named->sources[j]->line};
-        if (!sources || !gv_symbols_add_names(naming->symbols, message->path.len ? &file : NULL,
-                                              named->offset, sources, named->n_sources))
-            return false;
+        gv_symbols_add_names(naming->symbols, message->path.len ? &file : NULL, named->offset,
+                             sources, named->n_sources);
     }
-    return true;
 }
 
-static bool take_kernel(struct gv_naming *naming, const Gv__Kernel *kernel)
+static void take_kernel(struct gv_naming *naming, const Gv__Kernel *kernel)
 {
     struct gv_build_id id = gv_build_id_from(kernel->build_id.data, kernel->build_id.len);
     if (kernel->max_frames)
         gv_symbols_set_depth_limit(naming->symbols, kernel->max_frames);
-    return gv_symbols_set_kernel(naming->symbols, &id, naming->model->summary->kernel,
-                                 kernel->text);
+    gv_symbols_set_kernel(naming->symbols, &id, naming->model->summary->kernel, kernel->text);
 }
 
-static bool take_names(struct gv_naming *naming, const Gv__Names *names)
+static void take_names(struct gv_naming *naming, const Gv__Names *names)
 {
     struct gv_symbols *symbols = naming->symbols;
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
-    bool done = !names->kernel || take_kernel(naming, names->kernel);
-    if (done && names->vdso) {
+    if (names->kernel)
+        take_kernel(naming, names->kernel);
+    if (names->vdso) {
         struct gv_file_identity file = vdso_identity(names->vdso->word_size);
-        done = gv_symbols_add_image(symbols, &file, bytes_of(names->vdso->image));
+        gv_symbols_add_image(symbols, &file, bytes_of(names->vdso->image));
     }
-    for (size_t i = 0; done && i < names->n_kernel_symbols; i++) {
+    for (size_t i = 0; i < names->n_kernel_symbols; i++) {
         const Gv__KernelSymbol *symbol = names->kernel_symbols[i];
-        done = gv_symbols_add_kernel_symbol(symbols, symbol->start, symbol->size,
-                                            text_of(symbol->name, &arena),
-                                            text_of(symbol->module, &arena));
+        gv_symbols_add_kernel_symbol(symbols, symbol->start, symbol->size,
+                                     text_of(symbol->name, &arena),
+                                     text_of(symbol->module, &arena));
     }
-    for (size_t i = 0; done && i < names->n_jit_lines; i++)
-        done = gv_symbols_add_jit_map(symbols, (uint32_t)names->jit_lines[i]->pid,
-                                      bytes_of(names->jit_lines[i]->text));
-    for (size_t i = 0; done && i < names->n_files; i++)
-        done = take_named_file(naming, names->files[i], &arena);
-    return done;
+    for (size_t i = 0; i < names->n_jit_lines; i++)
+        gv_symbols_add_jit_map(symbols, (uint32_t)names->jit_lines[i]->pid,
+                               bytes_of(names->jit_lines[i]->text));
+    for (size_t i = 0; i < names->n_files; i++)
+        take_named_file(naming, names->files[i], &arena);
 }
 
-static bool take_new_names(struct gv_naming *naming)
+static void take_new_names(struct gv_naming *naming)
 {
     while (naming->names_seen < naming->model->names.count)
-        if (!take_names(naming, naming->model->names.items[naming->names_seen++]))
-            return false;
-    return true;
+        take_names(naming, naming->model->names.items[naming->names_seen++]);
 }
 
 bool gv_naming_settle(struct gv_naming *naming)
 {
-    return take_new_names(naming) && gv_symbols_settle(naming->symbols);
+    take_new_names(naming);
+    gv_symbols_settle(naming->symbols);
+    return true;
 }
 
-static bool take_process(struct gv_naming *naming, const struct gv_process *process)
+static void take_process(struct gv_naming *naming, const struct gv_process *process)
 {
-    if (!GV_EXTEND(&naming->processes, (size_t)process->index + 1))
-        return false;
+    GV_EXTEND(&naming->processes, (size_t)process->index + 1);
     struct gv_naming_process *told = &naming->processes.items[process->index];
     struct gv_symbols *symbols = naming->symbols;
     uint32_t pid = (uint32_t)process->pid;
-    bool done = true;
     if (!told->born && (process->forked || process->earlier)) {
         told->born = true;
-        done = process->forked
-                   ? gv_symbols_fork(symbols, process->birth, pid, (uint32_t)process->parent->pid)
-                   : gv_symbols_exec(symbols, process->birth, pid);
+        if (process->forked)
+            gv_symbols_fork(symbols, process->birth, pid, (uint32_t)process->parent->pid);
+        else
+            gv_symbols_exec(symbols, process->birth, pid);
     }
-    while (done && told->execs < process->execs.count)
-        done = gv_symbols_exec(symbols, process->execs.items[told->execs++], pid);
-    while (done && told->mappings < process->mappings.count) {
+    while (told->execs < process->execs.count)
+        gv_symbols_exec(symbols, process->execs.items[told->execs++], pid);
+    while (told->mappings < process->mappings.count) {
         const struct gv_mapping *mapping = &process->mappings.items[told->mappings++];
-        done = gv_symbols_map(symbols, &(struct gv_symbols_mapping){
-                                           mapping->time, pid, mapping->start, mapping->length,
-                                           mapping->offset, gv_mapping_identity(mapping)});
+        gv_symbols_map(symbols, &(struct gv_symbols_mapping){mapping->time, pid, mapping->start,
+                                                             mapping->length, mapping->offset,
+                                                             gv_mapping_identity(mapping)});
     }
-    return done;
 }
 
 static const uint64_t *aligned(struct gv_words words, uint64_t *room)
@@ -210,7 +203,7 @@ static const uint64_t *aligned(struct gv_words words, uint64_t *room)
 }
 
 /* Most processes are never sampled, so each is passed on only when it is. */
-static bool prepare(struct gv_naming *naming, const struct gv_event *event,
+static void prepare(struct gv_naming *naming, const struct gv_event *event,
                     struct gv_stack_input *input)
 {
     const struct gv_sample *sample = event->sample;
@@ -222,8 +215,7 @@ static bool prepare(struct gv_naming *naming, const struct gv_event *event,
         .ip = sample->ip,
     };
     for (int i = 0; process && i < MOST_ANCESTORS; i++) {
-        if (!take_process(naming, process))
-            return false;
+        take_process(naming, process);
         bool inherits = !process->execs.count || process->execs.items[0] > event->time;
         process = inherits ? process->parent : NULL;
     }
@@ -239,7 +231,7 @@ static bool prepare(struct gv_naming *naming, const struct gv_event *event,
         input->register_mask = mask;
         input->stack = extra->user_stack;
     }
-    return take_new_names(naming);
+    take_new_names(naming);
 }
 
 const char *gv_naming_variable(struct gv_naming *naming, const struct gv_task *task, uint64_t time,
@@ -249,8 +241,7 @@ const char *gv_naming_variable(struct gv_naming *naming, const struct gv_task *t
     uint64_t code = 0;
     const struct gv_process *process = task->process;
     for (int i = 0; process && i < MOST_ANCESTORS; i++) {
-        if (!take_process(naming, process))
-            return NULL;
+        take_process(naming, process);
         size_t execs = process->execs.count;
         while (execs && process->execs.items[execs - 1] > time)
             execs--;
@@ -269,12 +260,13 @@ const char *gv_naming_variable(struct gv_naming *naming, const struct gv_task *t
 const struct gv_stack *gv_naming_stack(struct gv_naming *naming, const struct gv_event *event)
 {
     struct gv_stack_input input;
-    return prepare(naming, event, &input) ? gv_symbols_stack(naming->symbols, &input) : NULL;
+    prepare(naming, event, &input);
+    return gv_symbols_stack(naming->symbols, &input);
 }
 
 struct gv_chain gv_naming_chain(struct gv_naming *naming, const struct gv_event *event)
 {
     struct gv_stack_input input;
-    return prepare(naming, event, &input) ? gv_symbols_chain(naming->symbols, &input)
-                                          : (struct gv_chain){0};
+    prepare(naming, event, &input);
+    return gv_symbols_chain(naming->symbols, &input);
 }

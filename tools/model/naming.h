@@ -41,8 +41,7 @@ static inline bool gv_event_type_has_stacks(const struct gv_event_type *type)
 
 /*
  * For an event that has addresses, taken in any order. The stack lasts as long as the naming; the
- * chain, which is the same before it is named, until the next call. Either is NULL or empty only
- * when out of memory.
+ * chain, which is the same before it is named, until the next call.
  */
 const struct gv_stack *gv_naming_stack(struct gv_naming *naming, const struct gv_event *event);
 struct gv_chain gv_naming_chain(struct gv_naming *naming, const struct gv_event *event);

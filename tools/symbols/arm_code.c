@@ -11,6 +11,7 @@
  * the function's prologue and run that. Either rule is believed only if it leads to a call.
  */
 #include "common/cursor.h"
+#include "common/memory.h"
 #include "tools/symbols/arm_decode.h"
 #include "tools/symbols/rule.h"
 
@@ -221,9 +222,7 @@ static struct gv_arm_instruction decode(const struct search *search, uint32_t ad
 static struct search *begin(const struct gv_elf *file, uint32_t address, bool link_known,
                             struct gv_rule_draft *draft)
 {
-    struct search *search = calloc(1, sizeof(*search));
-    if (!search)
-        return NULL;
+    struct search *search = GV_NEW(struct search);
     search->file = file;
     search->thumb = address & 1;
     search->draft = draft;
@@ -239,7 +238,7 @@ bool gv_rule_from_arm_return(const struct gv_elf *file, uint32_t address, bool i
                              struct gv_rule_draft *draft)
 {
     GV_AUTO(free) struct search *search = begin(file, address, interrupted, draft);
-    while (search && search->waiting_count > 0) {
+    while (search->waiting_count > 0) {
         struct path path = search->waiting[--search->waiting_count];
         enum outcome outcome = GOES_ON;
         while (outcome == GOES_ON && first_visit(search, path.address))
@@ -282,8 +281,6 @@ bool gv_rule_from_arm_prologue(const struct gv_elf *file, uint32_t prologue, uin
                                struct gv_rule_draft *draft)
 {
     GV_AUTO(free) struct search *search = begin(file, prologue, true, draft);
-    if (!search)
-        return false;
     struct path path = search->waiting[0];
     for (int i = 0; i < LONGEST_PROLOGUE && path.address < (address & ~1U); i++) {
         struct gv_arm_instruction next = decode(search, path.address);

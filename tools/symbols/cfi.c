@@ -2,7 +2,7 @@
 
 #include "tools/symbols/rule.h"
 
-static bool as_expression(const Dwarf_Op *operations, size_t count, struct gv_arena *arena,
+static void as_expression(const Dwarf_Op *operations, size_t count, struct gv_arena *arena,
                           struct gv_step *step)
 {
     *step = (struct gv_step){
@@ -10,30 +10,30 @@ static bool as_expression(const Dwarf_Op *operations, size_t count, struct gv_ar
         .offset = (int32_t)count,
         .operations = gv_arena_copy(arena, operations, count * sizeof(*operations)),
     };
-    return step->operations;
 }
 
 /* libdw gives every rule as a location expression. Nearly all have one of three plain forms. */
-static bool compile(const Dwarf_Op *operations, size_t count, struct gv_arena *arena,
+static void compile(const Dwarf_Op *operations, size_t count, struct gv_arena *arena,
                     struct gv_step *step)
 {
     if (count == 1 && operations[0].atom == DW_OP_regx) {
         *step = (struct gv_step){0};
         if (operations[0].number < GV_REGISTERS)
             *step = (struct gv_step){GV_STEP_VALUE, .base = (uint8_t)operations[0].number};
-        return true;
+        return;
     }
     bool is_value = operations[count - 1].atom == DW_OP_stack_value;
     size_t body = count - is_value;
     if (operations[0].atom != DW_OP_call_frame_cfa || body > 2 ||
-        (body == 2 && operations[1].atom != DW_OP_plus_uconst))
-        return as_expression(operations, count, arena, step);
+        (body == 2 && operations[1].atom != DW_OP_plus_uconst)) {
+        as_expression(operations, count, arena, step);
+        return;
+    }
     *step = (struct gv_step){
         .kind = is_value ? GV_STEP_VALUE : GV_STEP_LOAD,
         .base = GV_CFA,
         .offset = body == 2 ? (int32_t)operations[1].number : 0,
     };
-    return true;
 }
 
 static bool compile_cfa(Dwarf_Frame *frame, struct gv_arena *arena, struct gv_step *step)
@@ -42,8 +42,10 @@ static bool compile_cfa(Dwarf_Frame *frame, struct gv_arena *arena, struct gv_st
     size_t count;
     if (dwarf_frame_cfa(frame, &operations, &count) != 0 || count == 0)
         return false;
-    if (count > 1 || operations[0].atom != DW_OP_bregx)
-        return as_expression(operations, count, arena, step);
+    if (count > 1 || operations[0].atom != DW_OP_bregx) {
+        as_expression(operations, count, arena, step);
+        return true;
+    }
     *step = (struct gv_step){GV_STEP_VALUE, .base = (uint8_t)operations[0].number,
                              .offset = (int32_t)operations[0].number2};
     return operations[0].number < GV_REGISTERS;
@@ -75,8 +77,7 @@ bool gv_rule_from_cfi(Dwarf_CFI *cfi, uint64_t address, unsigned registers, stru
             draft->rule.outermost |= i == return_register && operations;
             continue;
         }
-        if (!compile(operations, count, arena, &step))
-            return false;
+        compile(operations, count, arena, &step);
         gv_rule_add(draft, (unsigned)i, step);
     }
     return true;

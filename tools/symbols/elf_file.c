@@ -1,10 +1,17 @@
 #include "tools/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "common/cursor.h"
+#include "common/memory.h"
+
+/* Debug information shrinks to about a fifth. Sections that claim far more are not believed. */
+#define MOST_UNPACKED(file_size) (32 * (uint64_t)(file_size) + 64 * GV_MIB)
 
 struct gv_build_id gv_build_id_from(const void *bytes, size_t size)
 {
@@ -59,20 +66,53 @@ static bool has_content(const struct gv_elf *file, const char *name)
     return gv_elf_section(file, name, &header) && header.sh_type != SHT_NOBITS;
 }
 
+/* The size that a section says it has once it is unpacked, in either of the two forms; or 0. */
+static uint64_t unpacked_size(Elf_Scn *section, struct gv_bytes file)
+{
+    GElf_Shdr header;
+    GElf_Chdr packed;
+    if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+        return 0;
+    if (header.sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section, &packed) ? packed.ch_size : 0;
+    struct gv_cursor cursor = gv_cursor_over(file.data, file.size);
+    gv_cursor_take(&cursor, header.sh_offset);
+    const uint8_t *magic = gv_cursor_take(&cursor, 4);
+    bool is_packed = header.sh_type == SHT_PROGBITS && !(header.sh_flags & SHF_ALLOC) &&
+                     header.sh_size >= 12 && magic && !memcmp(magic, "ZLIB", 4);
+    return is_packed ? be64toh(gv_cursor_u64(&cursor)) : 0;
+}
+
+/* libelf and libdw allocate whatever a section states, even to read the names of sections. */
+static bool unpacks_within_limit(Elf *elf)
+{
+    struct gv_bytes file = {0};
+    file.data = (const uint8_t *)elf_rawfile(elf, &file.size);
+    uint64_t left = MOST_UNPACKED(file.size);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        uint64_t size = unpacked_size(section, file);
+        if (size > left)
+            return false;
+        left -= size;
+    }
+    return true;
+}
+
 static bool read_headers(struct gv_elf *file, const char *path)
 {
     GElf_Ehdr header;
     size_t count;
-    file->path = strdup(path);
-    if (!file->path || !file->elf || !gelf_getehdr(file->elf, &header) ||
-        header.e_ident[EI_DATA] != ELFDATA2LSB || elf_getphdrnum(file->elf, &count) < 0)
+    file->path = gv_strdup(path);
+    if (!file->elf || !gelf_getehdr(file->elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+        elf_getphdrnum(file->elf, &count) < 0 || !unpacks_within_limit(file->elf))
         return false;
     file->machine = header.e_machine;
     file->entry = header.e_entry;
     for (size_t i = 0; i < count; i++) {
         GElf_Phdr segment;
-        if (!gelf_getphdr(file->elf, (int)i, &segment) || !GV_PUSH(&file->segments, segment))
+        if (!gelf_getphdr(file->elf, (int)i, &segment))
             return false;
+        GV_PUSH(&file->segments, segment);
     }
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
@@ -94,8 +134,8 @@ struct gv_elf *gv_elf_open(const char *path)
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     GV_SCOPED(gv_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    GV_AUTO(gv_elf_free) struct gv_elf *file = calloc(1, sizeof(*file));
-    if (fd < 0 || !file)
+    GV_AUTO(gv_elf_free) struct gv_elf *file = GV_NEW(struct gv_elf);
+    if (fd < 0)
         return NULL;
     elf_version(EV_CURRENT);
     file->inode = status.st_ino;
@@ -107,12 +147,10 @@ struct gv_elf *gv_elf_open(const char *path)
 
 struct gv_elf *gv_elf_from_memory(const char *name, struct gv_bytes image)
 {
-    GV_AUTO(gv_elf_free) struct gv_elf *file = calloc(1, sizeof(*file));
-    if (!file || !image.size)
+    GV_AUTO(gv_elf_free) struct gv_elf *file = GV_NEW(struct gv_elf);
+    if (!image.size)
         return NULL;
-    file->image = malloc(image.size);
-    if (!file->image)
-        return NULL;
+    file->image = gv_zalloc(image.size, 1);
     memcpy(file->image, image.data, image.size);
     elf_version(EV_CURRENT);
     file->elf = elf_memory(file->image, image.size);

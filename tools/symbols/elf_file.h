@@ -48,4 +48,4 @@ const GElf_Phdr *gv_elf_segment(const struct gv_elf *file, uint32_t type);
 struct gv_bytes gv_elf_bytes_at(const struct gv_elf *file, uint64_t address);
 
 /* Adds the functions, the PLT entries and MiniDebugInfo. The table must not outlive the file. */
-bool gv_elf_read_symbols(const struct gv_elf *file, struct gv_symbol_table *table);
+void gv_elf_read_symbols(const struct gv_elf *file, struct gv_symbol_table *table);

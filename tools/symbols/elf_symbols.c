@@ -5,6 +5,13 @@
 #include "tools/symbols/elf_file.h"
 
 #define LARGEST_MINI_DEBUG_INFO (256 * GV_MIB)
+/* Any number of symbols can share one long name, and each may need a copy. The rest go unnamed. */
+#define MOST_COPIED_NAMES (128 * GV_MIB)
+
+static bool has_room(const struct gv_symbol_table *table)
+{
+    return table->names.size < MOST_COPIED_NAMES;
+}
 
 /* Chooses among the aliases of one function as perf does, so that reports can be compared. */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
@@ -26,14 +33,14 @@ static bool names_code(const GElf_Sym *symbol, const char *name)
            (type == STT_NOTYPE && name[0] != '$' && name[0] != '.');
 }
 
-static bool read_table(const struct gv_elf *file, const char *section_name, bool copy_names,
+static void read_table(const struct gv_elf *file, const char *section_name, bool copy_names,
                        struct gv_symbol_table *table)
 {
     GElf_Shdr header, home;
     Elf_Scn *section = gv_elf_section(file, section_name, &header);
     Elf_Data *data = section && header.sh_type != SHT_NOBITS ? elf_getdata(section, NULL) : NULL;
     GElf_Sym entry;
-    for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
+    for (int i = 0; data && has_room(table) && gelf_getsym(data, i, &entry); i++) {
         const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name);
         if (!names_code(&entry, name) ||
             !gelf_getshdr(elf_getscn(file->elf, entry.st_shndx), &home) ||
@@ -53,10 +60,8 @@ static bool read_table(const struct gv_elf *file, const char *section_name, bool
         size_t length = strcspn(name, "@"); /* memcpy@@GLIBC_2.14 */
         if (copy_names || name[length])
             symbol.name = gv_arena_copy(&table->names, name, length);
-        if (!symbol.name || !gv_symbol_table_add(table, symbol))
-            return false;
+        gv_symbol_table_add(table, symbol);
     }
-    return true;
 }
 
 static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
@@ -71,34 +76,33 @@ static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
 }
 
 /* The PLT has a header and then one stub for each slot of the GOT, in the order of the slots. */
-static bool read_plt(const struct gv_elf *file, struct gv_symbol_table *table)
+static void read_plt(const struct gv_elf *file, struct gv_symbol_table *table)
 {
     bool arm = file->machine == EM_ARM;
     GElf_Shdr plt, relocations, symbols;
     uint64_t header = 0;
     if (!gv_elf_section(file, ".plt.sec", &plt)) {
         if (!gv_elf_section(file, ".plt", &plt))
-            return true;
+            return;
         header = file->machine == EM_AARCH64 ? 32 : 16 + 4 * arm;
     }
     struct gv_symbol whole = {plt.sh_addr, plt.sh_addr + plt.sh_size, .name = "@plt"};
-    if (!gv_symbol_table_add(table, whole))
-        return false;
+    gv_symbol_table_add(table, whole);
 
     Elf_Data *data =
         elf_getdata(gv_elf_section(file, arm ? ".rel.plt" : ".rela.plt", &relocations), NULL);
     Elf_Data *dynamic = elf_getdata(gv_elf_section(file, ".dynsym", &symbols), NULL);
     if (!data || !dynamic || !data->d_buf || !dynamic->d_buf)
-        return true;
+        return;
     GElf_Rela relocation;
     uint64_t first = UINT64_MAX, count = 0;
     for (; read_relocation(data, (int)count, &relocation); count++)
         first = GV_MIN(first, relocation.r_offset);
     /* Stubs of uneven size, as Thumb can make them, stay nameless. */
     if (!count || plt.sh_size < header || (plt.sh_size - header) % (4 * count))
-        return true;
+        return;
     uint64_t size = (plt.sh_size - header) / count;
-    for (int i = 0; read_relocation(data, i, &relocation); i++) {
+    for (int i = 0; has_room(table) && read_relocation(data, i, &relocation); i++) {
         GElf_Sym target;
         uint64_t slot = (relocation.r_offset - first) / (arm ? 4 : 8);
         const char *name = gelf_getsym(dynamic, (int)GELF_R_SYM(relocation.r_info), &target)
@@ -109,45 +113,43 @@ static bool read_plt(const struct gv_elf *file, struct gv_symbol_table *table)
         struct gv_symbol stub = {.start = plt.sh_addr + header + slot * size, .rank = 1};
         stub.end = stub.start + size;
         stub.name = gv_arena_printf(&table->names, "%s@plt", name);
-        if (!stub.name || !gv_symbol_table_add(table, stub))
-            return false;
+        gv_symbol_table_add(table, stub);
     }
-    return true;
 }
 
 /* MiniDebugInfo is a small ELF file, packed with xz, with the symbols that .dynsym lacks. */
-static bool read_mini_debug_info(const struct gv_elf *file, struct gv_symbol_table *table)
+static void read_mini_debug_info(const struct gv_elf *file, struct gv_symbol_table *table)
 {
     GElf_Shdr header;
     Elf_Data *packed = elf_getdata(gv_elf_section(file, ".gnu_debugdata", &header), NULL);
     GV_SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
     if (!packed || !packed->d_buf ||
         lzma_stream_decoder(&stream, LARGEST_MINI_DEBUG_INFO, 0) != LZMA_OK)
-        return true;
+        return;
     GV_SCOPED(gv_buffer_clear) struct gv_buffer image = {0};
     stream.next_in = packed->d_buf;
     stream.avail_in = packed->d_size;
     lzma_ret result = LZMA_OK;
     while (result == LZMA_OK && image.size < LARGEST_MINI_DEBUG_INFO) {
-        if (!gv_buffer_reserve(&image, 64 * GV_KIB))
-            return false;
+        gv_buffer_reserve(&image, 64 * GV_KIB);
         stream.next_out = image.data + image.size;
         stream.avail_out = image.capacity - image.size;
         result = lzma_code(&stream, LZMA_FINISH);
         image.size = stream.total_out;
     }
     if (result != LZMA_STREAM_END)
-        return true;
+        return;
     GV_AUTO(gv_elf_free)
     struct gv_elf *inner = gv_elf_from_memory(file->path, gv_buffer_bytes(&image));
-    return !inner || read_table(inner, ".symtab", true, table);
+    if (inner)
+        read_table(inner, ".symtab", true, table);
 }
 
-bool gv_elf_read_symbols(const struct gv_elf *file, struct gv_symbol_table *table)
+void gv_elf_read_symbols(const struct gv_elf *file, struct gv_symbol_table *table)
 {
-    if (file->has_code && !read_plt(file, table))
-        return false;
-    if (file->has_symbols)
-        return read_table(file, ".symtab", false, table);
-    return read_table(file, ".dynsym", false, table) && read_mini_debug_info(file, table);
+    if (file->has_code)
+        read_plt(file, table);
+    read_table(file, file->has_symbols ? ".symtab" : ".dynsym", false, table);
+    if (!file->has_symbols)
+        read_mini_debug_info(file, table);
 }

@@ -3,10 +3,13 @@
 #include <dwarf.h>
 
 #include "common/arena.h"
+#include "common/memory.h"
 #include "common/search.h"
 
 enum {
     DEEPEST_SCOPE = 256,
+    /* Any number of functions can share one long list of ranges. Those past this have no lines. */
+    MOST_RANGES = 1 << 22,
 };
 
 struct range {
@@ -27,6 +30,7 @@ struct unit {
 
 struct gv_lines {
     range_list units;
+    size_t range_count; /* of all units and functions */
     struct gv_arena arena;
 };
 
@@ -35,15 +39,17 @@ static int by_start(const void *a, const void *b)
     return GV_COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
 }
 
-static bool add_ranges(range_list *list, Dwarf_Die *die, struct unit *unit)
+static void add_ranges(struct gv_lines *lines, range_list *list, Dwarf_Die *die, struct unit *unit)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+    for (ptrdiff_t at = 0; lines->range_count < MOST_RANGES &&
+                           (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
         /* The linker leaves what it threw away at address zero. */
-        if (start > 1 && start < end && !GV_PUSH(list, (struct range){start, end, *die, unit}))
-            return false;
+        if (start <= 1 || start >= end)
+            continue;
+        GV_PUSH(list, (struct range){start, end, *die, unit});
+        lines->range_count++;
     }
-    return true;
 }
 
 static struct range *find_range(range_list *list, uint64_t address)
@@ -65,39 +71,33 @@ void gv_lines_free(struct gv_lines *lines)
 
 struct gv_lines *gv_lines_new(Dwarf *dwarf)
 {
-    struct gv_lines *lines = calloc(1, sizeof(*lines));
-    if (!lines)
-        return NULL;
+    struct gv_lines *lines = GV_NEW(struct gv_lines);
     Dwarf_Die root, split;
     uint8_t type;
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &root, &split) == 0;) {
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         struct unit *unit = gv_arena_alloc(&lines->arena, sizeof(*unit));
-        if (unit)
-            *unit = (struct unit){root, type == DW_UT_skeleton && split.addr ? split : root};
-        if (!unit || !add_ranges(&lines->units, &root, unit)) {
-            gv_lines_free(lines);
-            return NULL;
-        }
+        *unit = (struct unit){root, type == DW_UT_skeleton && split.addr ? split : root};
+        add_ranges(lines, &lines->units, &root, unit);
     }
     GV_SORT(&lines->units, by_start);
     return lines;
 }
 
-static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
+static void index_functions(struct gv_lines *lines, struct unit *unit, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die die;
     if (depth > DEEPEST_SCOPE || dwarf_child(parent, &die) != 0)
         return;
     do {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram && !add_ranges(&unit->functions, &die, unit))
-            return;
+        if (tag == DW_TAG_subprogram)
+            add_ranges(lines, &unit->functions, &die, unit);
         /* A lambda's code lies in a class in a block in a function. */
         if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
             tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_lexical_block)
-            index_functions(unit, &die, depth + 1);
+            index_functions(lines, unit, &die, depth + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
@@ -154,7 +154,7 @@ size_t gv_lines_find(struct gv_lines *lines, uint64_t address,
         return 0;
     struct unit *unit = range->unit;
     if (!unit->indexed) {
-        index_functions(unit, &unit->tree, 0);
+        index_functions(lines, unit, &unit->tree, 0);
         GV_SORT(&unit->functions, by_start);
         unit->indexed = true;
     }

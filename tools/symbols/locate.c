@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/buffer.h"
 #include "common/cursor.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -187,12 +188,9 @@ static void index_file(struct gv_locator *locator, const char *path)
         return;
     uint64_t key = gv_load_u64(file->build_id.bytes);
     struct indexed_file *entry = gv_arena_alloc(&locator->arena, sizeof(*entry));
-    if (!entry)
-        return;
     *entry = (struct indexed_file){gv_map_get(&locator->index, key),
                                    gv_arena_string(&locator->arena, path)};
-    if (entry->path)
-        gv_map_put(&locator->index, key, entry);
+    gv_map_put(&locator->index, key, entry);
 }
 
 /* Links to folders are not followed, so there are no loops. */
@@ -204,11 +202,12 @@ static void index_tree(struct gv_locator *locator, const char *path, int depth, 
         return;
     }
     for (struct dirent *entry; *budget && (entry = readdir(folder)); *budget -= *budget > 0) {
-        GV_AUTO(free) char *inner = NULL;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            strcmp(entry->d_name, ".build-id") == 0 || strcmp(entry->d_name, ".git") == 0 ||
-            asprintf(&inner, "%s/%s", path, entry->d_name) < 0)
+            strcmp(entry->d_name, ".build-id") == 0 || strcmp(entry->d_name, ".git") == 0)
             continue;
+        GV_SCOPED(gv_buffer_clear) struct gv_buffer joined = {0};
+        gv_buffer_printf(&joined, "%s/%s", path, entry->d_name);
+        const char *inner = (const char *)joined.data;
         if (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN)
             index_file(locator, inner);
         else if (depth < DEEPEST_FOLDER)

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "common/memory.h"
 #include "tools/symbols/lines.h"
 
 void gv_module_free(struct gv_module *module)
@@ -38,11 +39,19 @@ void gv_module_read_symbols(struct gv_module *module, struct gv_locator *locator
     module->symbols_read = true;
     gv_module_locate(module, locator);
     const struct gv_found *found = &module->found;
-    /* Running out of memory here leaves addresses unnamed, which the reports point out. */
     if (found->code)
         gv_elf_read_symbols(found->code, &module->table);
     if (found->debug && found->debug != found->code)
         gv_elf_read_symbols(found->debug, &module->table);
+}
+
+static Dwarf *open_dwarf(const struct gv_elf *file)
+{
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    /* libdw's own handler ends with status 1, which here means that a check failed. */
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, gv_out_of_memory);
+    return dwarf;
 }
 
 /* libdw would look for this file on the host only, and not in a sysroot. */
@@ -56,8 +65,7 @@ static void attach_supplement(struct gv_module *module, struct gv_locator *locat
     file.build_id = gv_build_id_from(id, (size_t)size);
     gv_locate(locator, &file, &module->supplement);
     if (module->supplement.debug)
-        module->supplement_dwarf =
-            dwarf_begin_elf(module->supplement.debug->elf, DWARF_C_READ, NULL);
+        module->supplement_dwarf = open_dwarf(module->supplement.debug);
     if (module->supplement_dwarf)
         dwarf_setalt(module->dwarf, module->supplement_dwarf);
 }
@@ -70,7 +78,7 @@ void gv_module_read_dwarf(struct gv_module *module, struct gv_locator *locator)
     gv_module_locate(module, locator);
     if (!module->found.debug || !module->found.debug->has_dwarf)
         return;
-    module->dwarf = dwarf_begin_elf(module->found.debug->elf, DWARF_C_READ, NULL);
+    module->dwarf = open_dwarf(module->found.debug);
     if (module->dwarf)
         attach_supplement(module, locator);
 }

@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "common/file.h"
+#include "common/memory.h"
 #include "tools/symbols/kernel_list.h"
 #include "tools/symbols/lines.h"
 #include "tools/symbols/private.h"
@@ -22,26 +23,25 @@ static const struct gv_function *intern_function(struct gv_symbols *symbols,
         if (function->module == module && strcmp(function->name, name) == 0)
             return function;
     function = gv_arena_alloc(&symbols->arena, sizeof(*function));
-    if (!function)
-        return NULL;
     *function = (struct gv_function){(uint32_t)symbols->functions.count,
                                      gv_arena_string(&symbols->arena, name), module, known};
-    return function->name && gv_map_put(&symbols->functions, key, function) ? function : NULL;
+    gv_map_put(&symbols->functions, key, function);
+    return function;
 }
 
 static const struct gv_function *
 demangled_function(struct gv_symbols *symbols, const struct gv_module *module, const char *name)
 {
-    GV_AUTO(free) char *plain = NULL;
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer plain = {0};
     if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R')) {
-        int length = (int)strcspn(name, "@");
-        GV_AUTO(free) char *stem = strndup(name, (size_t)length);
-        GV_AUTO(free)
-        char *found = stem ? cplus_demangle(stem, DMGL_AUTO | DMGL_PARAMS | DMGL_RET_DROP) : NULL;
-        if (found && asprintf(&plain, "%s%s", found, name + length) < 0)
-            plain = NULL;
+        size_t length = strcspn(name, "@");
+        GV_AUTO(free) char *stem = gv_strdup(name);
+        stem[length] = '\0';
+        GV_AUTO(free) char *found = cplus_demangle(stem, DMGL_AUTO | DMGL_PARAMS | DMGL_RET_DROP);
+        if (found)
+            gv_buffer_printf(&plain, "%s%s", found, name + length);
     }
-    return intern_function(symbols, module, plain ? plain : name, true);
+    return intern_function(symbols, module, plain.size ? (const char *)plain.data : name, true);
 }
 
 static const struct gv_function *unknown_function(struct gv_symbols *symbols,
@@ -84,27 +84,31 @@ static void read_own_jit_map(struct gv_module *module)
 static const struct gv_symbol *find_symbol(struct gv_symbols *symbols, struct gv_module *module,
                                            uint64_t offset)
 {
+    if (gv_symbols_is_full(symbols))
+        return NULL;
     if (module == symbols->kernel) {
         const struct gv_symbol *symbol = gv_symbol_table_find(&symbols->kernel_symbols, offset);
         if (symbol)
             return symbol;
         locate_kernel(symbols);
     }
+    size_t before = gv_symbol_table_size(&module->table);
     if (module->kind == GV_MODULE_JIT && symbols->own_jit_maps && !module->symbols_read)
         read_own_jit_map(module);
     uint64_t address;
     gv_module_read_symbols(module, &symbols->locator);
+    symbols->tables_size += gv_symbol_table_size(&module->table) - before;
     return gv_module_address(module, offset, &address)
                ? gv_symbol_table_find(&module->table, address)
                : NULL;
 }
 
 /* Names the location if it can. Only then do we learn which of the kernel's modules it is in. */
-static bool try_to_name(struct gv_symbols *symbols, struct gv_location *location)
+static void try_to_name(struct gv_symbols *symbols, struct gv_location *location)
 {
     const struct gv_symbol *symbol = find_symbol(symbols, location->module, location->offset);
     if (!symbol)
-        return true;
+        return;
     struct gv_module *module = location->module;
     if (symbol->module) {
         char name[NAME_MAX];
@@ -112,28 +116,24 @@ static bool try_to_name(struct gv_symbols *symbols, struct gv_location *location
         module = gv_symbols_intern_module(symbols, GV_MODULE_KERNEL,
                                           &(struct gv_file_identity){name}, 0);
     }
-    const struct gv_function *function =
-        module ? demangled_function(symbols, module, symbol->name) : NULL;
-    if (function)
-        *location = (struct gv_location){location->id, module, location->offset, function};
-    return function;
+    *location = (struct gv_location){location->id, module, location->offset,
+                                     demangled_function(symbols, module, symbol->name)};
 }
 
-bool gv_symbols_settle(struct gv_symbols *symbols)
+void gv_symbols_settle(struct gv_symbols *symbols)
 {
     for (size_t i = 0; symbols->has_news && i < symbols->modules.count; i++) {
         struct gv_module *module = symbols->modules.items[i];
         for (size_t j = module->has_news ? module->unnamed.count : 0; j-- > 0;) {
             struct gv_location *location = module->unnamed.items[j];
-            if (!location->function->known && !try_to_name(symbols, location))
-                return false;
+            if (!location->function->known)
+                try_to_name(symbols, location);
             if (location->function->known)
                 module->unnamed.items[j] = module->unnamed.items[--module->unnamed.count];
         }
         module->has_news = false;
     }
     symbols->has_news = false;
-    return true;
 }
 
 /* With no `function`, one is looked for. */
@@ -144,17 +144,15 @@ static struct gv_location *location_in(struct gv_symbols *symbols, struct gv_mod
     if (location)
         return location;
     location = gv_arena_alloc(&symbols->arena, sizeof(*location));
-    if (!location)
-        return NULL;
     *location = (struct gv_location){symbols->location_count++, module, offset, function};
-    if (!function && !try_to_name(symbols, location))
-        return NULL;
+    if (!function)
+        try_to_name(symbols, location);
     if (!location->function) {
         location->function = unknown_function(symbols, module, offset);
-        if (!location->function || !GV_PUSH(&module->unnamed, location))
-            return NULL;
+        GV_PUSH(&module->unnamed, location);
     }
-    return gv_map_put(&module->locations, offset, location) ? location : NULL;
+    gv_map_put(&module->locations, offset, location);
+    return location;
 }
 
 struct gv_location *gv_symbols_kernel_location(struct gv_symbols *symbols, uint64_t address)
@@ -172,12 +170,10 @@ struct gv_location *gv_symbols_user_location(struct gv_symbols *symbols, uint32_
 }
 
 /* There is one copy of each path, so pointers can be compared. */
-static bool intern_path(struct gv_symbols *symbols, const char *folder, const char *file,
-                        const char **out)
+static const char *intern_path(struct gv_symbols *symbols, const char *folder, const char *file)
 {
-    *out = NULL;
     if (!file || !file[0])
-        return true;
+        return NULL;
     /* libdw has put the folder in front already, unless the file lies in some other one. */
     char path[PATH_MAX];
     if (file[0] != '/' && folder && strncmp(file, folder, strlen(folder)) != 0)
@@ -188,8 +184,9 @@ static bool intern_path(struct gv_symbols *symbols, const char *folder, const ch
     char *copy;
     while ((copy = gv_map_get(&symbols->paths, key)) && strcmp(copy, path) != 0)
         key++;
-    *out = copy = copy ? copy : gv_arena_string(&symbols->arena, path);
-    return copy && gv_map_put(&symbols->paths, key, copy);
+    copy = copy ?: gv_arena_string(&symbols->arena, path);
+    gv_map_put(&symbols->paths, key, copy);
+    return copy;
 }
 
 static size_t find_sources(struct gv_symbols *symbols, const struct gv_location *location,
@@ -216,43 +213,33 @@ bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location
     if (!count)
         frames[count++] = (struct gv_source_frame){0};
     struct gv_source_line *sources = gv_arena_alloc(&symbols->arena, count * sizeof(*sources));
-    if (!sources)
-        return false;
     for (size_t i = 0; i < count; i++) {
         const char *name = frames[i].function ? frames[i].function : "[inlined]";
         sources[i].line = frames[i].line;
         sources[i].function = i + 1 == count ? location->function
                                              : demangled_function(symbols, location->module, name);
-        if (!sources[i].function ||
-            !intern_path(symbols, frames[i].folder, frames[i].file, &sources[i].file))
-            return false;
+        sources[i].file = intern_path(symbols, frames[i].folder, frames[i].file);
     }
     location->sources = sources;
     location->source_count = (uint32_t)count;
     return true;
 }
 
-bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,
+void gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           uint64_t offset, const struct gv_carried_source *sources, size_t count)
 {
     if (!count)
-        return true;
+        return;
     struct gv_module *module =
         file ? gv_symbols_intern_module(symbols, GV_MODULE_FILE, file, 0) : symbols->kernel;
     struct gv_source_line *copies = gv_arena_alloc(&symbols->arena, count * sizeof(*copies));
-    if (!module || !copies)
-        return false;
     for (size_t i = 0; i < count; i++) {
         copies[i].line = sources[i].line;
         copies[i].function = intern_function(symbols, module, sources[i].function, true);
-        if (!copies[i].function || !intern_path(symbols, NULL, sources[i].file, &copies[i].file))
-            return false;
+        copies[i].file = intern_path(symbols, NULL, sources[i].file);
     }
     const struct gv_function *real = copies[count - 1].function;
     struct gv_location *location = location_in(symbols, module, offset, real);
-    if (!location)
-        return false;
     *location = (struct gv_location){location->id, module, offset, real, copies, (uint32_t)count};
     gv_symbols_note_news(symbols, module);
-    return true;
 }

@@ -23,6 +23,8 @@ struct gv_symbols {
     uint64_t kernel_text;
     size_t depth_limit;
     bool own_jit_maps;
+    size_t limit;       /* of the footprint */
+    size_t tables_size; /* of the modules' tables, in bytes */
 
     struct gv_map functions; /* by the hash of module and name */
     struct gv_map paths;     /* of sources, by their hash */
@@ -34,6 +36,11 @@ struct gv_symbols {
     /* Room for the kernel's part, ours, and markers. */
     uint64_t chain[3 * GV_DEEPEST_STACK + 8];
 };
+
+static inline bool gv_symbols_is_full(const struct gv_symbols *symbols)
+{
+    return gv_symbols_footprint(symbols) > symbols->limit;
+}
 
 /* Names have come that the module's unnamed locations may be waiting for. */
 static inline void gv_symbols_note_news(struct gv_symbols *symbols, struct gv_module *module)

@@ -38,7 +38,7 @@ static bool keep(struct request *request, bool made)
     if (rule)
         rule->steps = gv_arena_copy(arena, draft->steps, rule->count * sizeof(*rule->steps));
     draft->rule = (struct gv_rule){0};
-    if (!rule || !rule->steps)
+    if (!rule)
         return false;
     *request->end = rule;
     request->end = &rule->other;

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "common/memory.h"
 #include "common/search.h"
 
 enum {
@@ -47,12 +48,14 @@ struct process {
 };
 
 /* Inserts after the items of the same time. Facts come nearly in order, so few items move. */
-#define INSERT_BY_TIME(vector, item, at)                          \
-    (GV_RESERVE(vector, (vector)->count + 1) &&                   \
-     ((at) = GV_COUNT_UP_TO(vector, time, (item).time),           \
-      memmove((vector)->items + (at) + 1, (vector)->items + (at), \
-              ((vector)->count++ - (at)) * GV_ITEM_SIZE(vector)), \
-      (vector)->items[at] = (item), true))
+#define INSERT_BY_TIME(vector, item)                               \
+    do {                                                           \
+        GV_RESERVE(vector, (vector)->count + 1);                   \
+        size_t at_ = GV_COUNT_UP_TO(vector, time, (item).time);    \
+        memmove((vector)->items + at_ + 1, (vector)->items + at_,  \
+                ((vector)->count++ - at_) * GV_ITEM_SIZE(vector)); \
+        (vector)->items[at_] = (item);                             \
+    } while (0)
 
 static void clear_level(struct level *level)
 {
@@ -77,32 +80,33 @@ void gv_spaces_clear(struct gv_spaces *spaces)
         free(process);
     }
     gv_map_clear(&spaces->processes);
+    spaces->size = 0;
 }
 
-/* Returns the key's value, which is `size` zeroes if it is new, or NULL when out of memory. */
-static void *get_or_add(struct gv_map *map, uint64_t key, size_t size)
+/* Returns the key's value, which is `size` zeroes if it is new. */
+static void *get_or_add(struct gv_spaces *spaces, struct gv_map *map, uint64_t key, size_t size)
 {
     void *value = gv_map_get(map, key);
     if (value)
         return value;
-    value = calloc(1, size);
-    if (value && gv_map_put(map, key, value))
-        return value;
-    free(value);
-    return NULL;
+    value = gv_zalloc(1, size);
+    gv_map_put(map, key, value);
+    spaces->size += size + 4 * sizeof(struct gv_map_slot);
+    return value;
 }
 
 static struct process *process_of(struct gv_spaces *spaces, uint32_t pid)
 {
-    return get_or_add(&spaces->processes, pid, sizeof(struct process));
+    return get_or_add(spaces, &spaces->processes, pid, sizeof(struct process));
 }
 
 static struct process *change_process(struct gv_spaces *spaces, uint32_t pid, uint64_t time)
 {
     struct process *process = process_of(spaces, pid);
     struct change change = {time};
-    size_t at;
-    return process && INSERT_BY_TIME(&process->changes, change, at) ? process : NULL;
+    INSERT_BY_TIME(&process->changes, change);
+    spaces->size += sizeof(change) + sizeof(struct gv_region);
+    return process;
 }
 
 static struct level *level_of(struct process *process, unsigned shift)
@@ -110,48 +114,42 @@ static struct level *level_of(struct process *process, unsigned shift)
     GV_EACH (level, &process->levels)
         if (level->shift == shift)
             return level;
-    return GV_PUSH(&process->levels, (struct level){.shift = shift}) ? &GV_LAST(&process->levels)
-                                                                     : NULL;
+    GV_PUSH(&process->levels, (struct level){.shift = shift});
+    return &GV_LAST(&process->levels);
 }
 
-bool gv_spaces_map(struct gv_spaces *spaces, uint32_t pid, struct gv_region region)
+void gv_spaces_map(struct gv_spaces *spaces, uint32_t pid, struct gv_region region)
 {
     struct process *process = change_process(spaces, pid, region.time);
-    if (!process || !GV_PUSH(&process->regions, region))
-        return false;
+    GV_PUSH(&process->regions, region);
     struct cover cover = {.time = region.time, .region = process->regions.count - 1};
     for (uint64_t start = region.start; start < region.end;) {
         uint64_t fits = (uint64_t)1 << (63 - __builtin_clzll(region.end - start));
         unsigned shift = (unsigned)__builtin_ctzll(start | fits);
         struct level *level = level_of(process, shift);
-        struct block *block =
-            level ? get_or_add(&level->blocks, start >> shift, sizeof(*block)) : NULL;
-        size_t at;
-        if (!block || !INSERT_BY_TIME(&block->covers, cover, at))
-            return false;
+        struct block *block = get_or_add(spaces, &level->blocks, start >> shift, sizeof(*block));
+        INSERT_BY_TIME(&block->covers, cover);
+        spaces->size += sizeof(cover);
         start += (uint64_t)1 << shift;
     }
-    return true;
 }
 
-static bool begin_life(struct gv_spaces *spaces, uint32_t pid, struct life life)
+static void begin_life(struct gv_spaces *spaces, uint32_t pid, struct life life)
 {
     struct process *process = change_process(spaces, pid, life.time);
-    size_t at;
-    return process && INSERT_BY_TIME(&process->lives, life, at);
+    INSERT_BY_TIME(&process->lives, life);
 }
 
-bool gv_spaces_fork(struct gv_spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent)
+void gv_spaces_fork(struct gv_spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent)
 {
     if (pid == parent) /* a new thread */
-        return true;
-    struct life life = {time, process_of(spaces, parent)};
-    return life.parent && begin_life(spaces, pid, life);
+        return;
+    begin_life(spaces, pid, (struct life){time, process_of(spaces, parent)});
 }
 
-bool gv_spaces_exec(struct gv_spaces *spaces, uint64_t time, uint32_t pid)
+void gv_spaces_exec(struct gv_spaces *spaces, uint64_t time, uint32_t pid)
 {
-    return begin_life(spaces, pid, (struct life){time});
+    begin_life(spaces, pid, (struct life){time});
 }
 
 /* Of two regions of one process and one time, the one that arrived later is the newer. */

@@ -19,14 +19,14 @@ struct gv_region {
 /* All zeroes is empty. */
 struct gv_spaces {
     struct gv_map processes;
+    size_t size; /* in bytes, roughly */
 };
 
 void gv_spaces_clear(struct gv_spaces *spaces);
 
-/* These are false when out of memory. */
-bool gv_spaces_map(struct gv_spaces *spaces, uint32_t pid, struct gv_region region);
-bool gv_spaces_fork(struct gv_spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent);
-bool gv_spaces_exec(struct gv_spaces *spaces, uint64_t time, uint32_t pid);
+void gv_spaces_map(struct gv_spaces *spaces, uint32_t pid, struct gv_region region);
+void gv_spaces_fork(struct gv_spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent);
+void gv_spaces_exec(struct gv_spaces *spaces, uint64_t time, uint32_t pid);
 
 /* The result lasts until the next addition. */
 const struct gv_region *gv_spaces_find(const struct gv_spaces *spaces, uint32_t pid, uint64_t time,

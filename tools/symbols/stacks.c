@@ -78,8 +78,6 @@ static const struct gv_stack *build(struct gv_symbols *symbols, const struct gv_
 {
     struct gv_stack *stack = gv_arena_alloc(&symbols->arena, sizeof(*stack));
     struct gv_stack_frame *frames = gv_arena_alloc(&symbols->arena, chain.count * sizeof(*frames));
-    if (!stack || !frames)
-        return NULL;
     *stack = (struct gv_stack){.id = symbols->stack_count++, .frames = frames};
     uint64_t context = chain.entries[0];
     bool exact = true;
@@ -92,17 +90,15 @@ static const struct gv_stack *build(struct gv_symbols *symbols, const struct gv_
             exact = true;
         } else if (address) {
             address -= !exact;
-            frames[stack->depth] =
+            frames[stack->depth++] =
                 (struct gv_stack_frame){address, locate(symbols, sample, context, address)};
-            if (!frames[stack->depth++].location)
-                return NULL;
             exact = false;
         }
     }
     if (stack->depth == 0) {
         frames[stack->depth++] =
             (struct gv_stack_frame){0, gv_symbols_user_location(symbols, UINT32_MAX, 0, 0)};
-        return frames[0].location ? stack : NULL;
+        return stack;
     }
     if (!stack->cut && stack->depth > 1 &&
         frames[stack->depth - 1].location->module == symbols->nowhere)
@@ -120,8 +116,8 @@ const struct gv_stack *gv_symbols_stack(struct gv_symbols *symbols,
     struct origin origin = {gv_spaces_version(&symbols->spaces, sample->pid, sample->time),
                             sample->pid, (uint32_t)chain.count};
     uint64_t key = XXH3_64bits(chain.entries, size) ^ XXH3_64bits(&origin, sizeof(origin));
-    if (symbols->has_news && !gv_symbols_settle(symbols))
-        return NULL;
+    if (symbols->has_news)
+        gv_symbols_settle(symbols);
     struct entry *entry;
     for (; (entry = gv_map_get(&symbols->stacks, key)); key++)
         if (memcmp(&entry->origin, &origin, sizeof(origin)) == 0 &&
@@ -129,9 +125,8 @@ const struct gv_stack *gv_symbols_stack(struct gv_symbols *symbols,
             return entry->stack;
 
     entry = gv_arena_alloc(&symbols->arena, sizeof(*entry) + size);
-    if (!entry)
-        return NULL;
     *entry = (struct entry){origin, build(symbols, sample, chain)};
     memcpy(entry->chain, chain.entries, size);
-    return entry->stack && gv_map_put(&symbols->stacks, key, entry) ? entry->stack : NULL;
+    gv_map_put(&symbols->stacks, key, entry);
+    return entry->stack;
 }

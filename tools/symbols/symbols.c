@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "common/anonymous.h"
+#include "common/memory.h"
 #include "tools/symbols/private.h"
 
 #define DELETED " (deleted)"
@@ -41,9 +42,8 @@ void gv_symbols_free(struct gv_symbols *symbols)
 
 struct gv_symbols *gv_symbols_new(const struct gv_places *places, const char *machine)
 {
-    GV_AUTO(gv_symbols_free) struct gv_symbols *symbols = calloc(1, sizeof(*symbols));
-    if (!symbols)
-        return NULL;
+    struct gv_symbols *symbols = GV_NEW(struct gv_symbols);
+    symbols->limit = SIZE_MAX;
     symbols->locator.places = places;
     symbols->machine = machine_named(machine ? machine : "");
     symbols->depth_limit = 127;
@@ -51,7 +51,19 @@ struct gv_symbols *gv_symbols_new(const struct gv_places *places, const char *ma
                                                &(struct gv_file_identity){"[kernel]"}, 0);
     symbols->nowhere = gv_symbols_intern_module(symbols, GV_MODULE_NONE,
                                                 &(struct gv_file_identity){"[unknown]"}, 0);
-    return symbols->kernel && symbols->nowhere ? GV_TAKE(symbols) : NULL;
+    return symbols;
+}
+
+size_t gv_symbols_footprint(const struct gv_symbols *symbols)
+{
+    return symbols->arena.size + symbols->spaces.size + symbols->tables_size +
+           gv_symbol_table_size(&symbols->kernel_symbols) +
+           symbols->modules.count * sizeof(struct gv_module);
+}
+
+void gv_symbols_set_limit(struct gv_symbols *symbols, size_t bytes)
+{
+    symbols->limit = bytes;
 }
 
 static size_t length_without_mark(const char *path)
@@ -98,11 +110,8 @@ struct gv_module *gv_symbols_intern_module(struct gv_symbols *symbols, enum gv_m
             return module;
 
     const char *path = gv_arena_copy(&symbols->arena, file->path, length);
-    module = path ? calloc(1, sizeof(*module)) : NULL;
-    if (!module || !GV_PUSH(&symbols->modules, module)) {
-        free(module);
-        return NULL;
-    }
+    module = GV_NEW(struct gv_module);
+    GV_PUSH(&symbols->modules, module);
     const char *slash = strrchr(path, '/');
     *module = (struct gv_module){
         .id = (uint32_t)symbols->modules.count - 1,
@@ -114,7 +123,8 @@ struct gv_module *gv_symbols_intern_module(struct gv_symbols *symbols, enum gv_m
         .next = first,
     };
     module->file.path = path;
-    return gv_map_put(&symbols->modules_by_hash, hash, module) ? module : NULL;
+    gv_map_put(&symbols->modules_by_hash, hash, module);
+    return module;
 }
 
 const struct gv_module *gv_symbols_module(const struct gv_symbols *symbols, size_t id)
@@ -128,8 +138,10 @@ static struct gv_module *jit_of(struct gv_symbols *symbols, uint32_t pid)
                                     pid);
 }
 
-bool gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping *mapping)
+void gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping *mapping)
 {
+    if (gv_symbols_is_full(symbols))
+        return;
     const char *path = mapping->file.path;
     bool anonymous = !mapping->file.build_id.size && gv_path_is_anonymous(path, strlen(path));
     struct gv_region region = {
@@ -140,33 +152,30 @@ bool gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping 
         .module = anonymous ? jit_of(symbols, mapping->pid)
                             : gv_symbols_intern_module(symbols, GV_MODULE_FILE, &mapping->file, 0),
     };
-    if (!region.module)
-        return false;
     /* The kernel puts an address where the offset of [vdso] and its like should be. */
     if (!anonymous && path[0] == '[')
         region.offset = 0;
     region.module->code_offset = GV_MIN(region.module->code_offset, region.offset);
-    return gv_spaces_map(&symbols->spaces, mapping->pid, region);
+    gv_spaces_map(&symbols->spaces, mapping->pid, region);
 }
 
-bool gv_symbols_fork(struct gv_symbols *symbols, uint64_t time, uint32_t pid, uint32_t parent)
+void gv_symbols_fork(struct gv_symbols *symbols, uint64_t time, uint32_t pid, uint32_t parent)
 {
-    return gv_spaces_fork(&symbols->spaces, time, pid, parent);
+    gv_spaces_fork(&symbols->spaces, time, pid, parent);
 }
 
-bool gv_symbols_exec(struct gv_symbols *symbols, uint64_t time, uint32_t pid)
+void gv_symbols_exec(struct gv_symbols *symbols, uint64_t time, uint32_t pid)
 {
-    return gv_spaces_exec(&symbols->spaces, time, pid);
+    gv_spaces_exec(&symbols->spaces, time, pid);
 }
 
-bool gv_symbols_set_kernel(struct gv_symbols *symbols, const struct gv_build_id *id,
+void gv_symbols_set_kernel(struct gv_symbols *symbols, const struct gv_build_id *id,
                            const char *release, uint64_t text)
 {
     symbols->kernel->file.build_id = *id;
     symbols->kernel_text = text;
     gv_symbols_note_news(symbols, symbols->kernel);
     symbols->kernel_release = gv_arena_string(&symbols->arena, release ? release : "");
-    return symbols->kernel_release;
 }
 
 void gv_symbols_set_depth_limit(struct gv_symbols *symbols, size_t frames)
@@ -174,7 +183,7 @@ void gv_symbols_set_depth_limit(struct gv_symbols *symbols, size_t frames)
     symbols->depth_limit = frames;
 }
 
-bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, uint64_t size,
+void gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, uint64_t size,
                                   const char *name, const char *module)
 {
     bool in_module = module && module[0];
@@ -185,17 +194,17 @@ bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, ui
         .module = in_module ? gv_arena_string(&symbols->arena, module) : NULL,
     };
     gv_symbols_note_news(symbols, symbols->kernel);
-    return symbol.name && (symbol.module || !in_module) &&
-           gv_symbol_table_add(&symbols->kernel_symbols, symbol);
+    gv_symbol_table_add(&symbols->kernel_symbols, symbol);
 }
 
-bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text)
+void gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text)
 {
     struct gv_module *module = jit_of(symbols, pid);
-    if (!module)
-        return false;
     gv_symbols_note_news(symbols, module);
-    return gv_symbol_table_add_jit_map(&module->table, text);
+    size_t before = gv_symbol_table_size(&module->table);
+    if (!gv_symbols_is_full(symbols))
+        gv_symbol_table_add_jit_map(&module->table, text);
+    symbols->tables_size += gv_symbol_table_size(&module->table) - before;
 }
 
 void gv_symbols_use_own_jit_maps(struct gv_symbols *symbols)
@@ -203,15 +212,14 @@ void gv_symbols_use_own_jit_maps(struct gv_symbols *symbols)
     symbols->own_jit_maps = true;
 }
 
-bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
+void gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           struct gv_bytes image)
 {
     struct gv_module *module = gv_symbols_intern_module(symbols, GV_MODULE_FILE, file, 0);
-    if (!module || module->found.code)
-        return module;
+    if (module->found.code)
+        return;
     module->found.code = gv_elf_from_memory(module->file.path, image);
     module->located = module->symbols_read = false;
     gv_map_clear(&module->rules);
     gv_symbols_note_news(symbols, module);
-    return true;
 }

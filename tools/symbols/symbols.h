@@ -2,7 +2,6 @@
  * Turns samples into named stacks. Tell it what the capture knows, in any order, and ask for
  * stacks at any time. Everything it returns lasts until it is freed, and is made only once: the
  * same chain in the same address space gives the same stack, at the cost of one look-up.
- * Functions that return bool or a pointer are false or NULL only when out of memory.
  */
 #pragma once
 
@@ -71,27 +70,27 @@ struct gv_symbols_mapping {
     struct gv_file_identity file;
 };
 
-bool gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping *mapping);
-bool gv_symbols_fork(struct gv_symbols *symbols, uint64_t time, uint32_t pid, uint32_t parent);
-bool gv_symbols_exec(struct gv_symbols *symbols, uint64_t time, uint32_t pid);
+void gv_symbols_map(struct gv_symbols *symbols, const struct gv_symbols_mapping *mapping);
+void gv_symbols_fork(struct gv_symbols *symbols, uint64_t time, uint32_t pid, uint32_t parent);
+void gv_symbols_exec(struct gv_symbols *symbols, uint64_t time, uint32_t pid);
 
 /*
  * `text` is the address that _text had, or 0. With it, a vmlinux gives lines and inlined calls; and
  * where the capture has no symbols, perf's cache or this machine's own kernel may give them.
  */
-bool gv_symbols_set_kernel(struct gv_symbols *symbols, const struct gv_build_id *id,
+void gv_symbols_set_kernel(struct gv_symbols *symbols, const struct gv_build_id *id,
                            const char *release, uint64_t text);
 /* How many frames the kernel records at most, if not its default of 127. */
 void gv_symbols_set_depth_limit(struct gv_symbols *symbols, size_t frames);
 /* `module` may be NULL or empty. */
-bool gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, uint64_t size,
+void gv_symbols_add_kernel_symbol(struct gv_symbols *symbols, uint64_t start, uint64_t size,
                                   const char *name, const char *module);
 /* Whole lines of a process's perf-PID.map, in the file's order. */
-bool gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text);
+void gv_symbols_add_jit_map(struct gv_symbols *symbols, uint32_t pid, struct gv_bytes text);
 /* For a capture of this machine that carries no such lines: they are read from /tmp. */
 void gv_symbols_use_own_jit_maps(struct gv_symbols *symbols);
 /* The content of a file that the capture carries, such as the vDSO. */
-bool gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
+void gv_symbols_add_image(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           struct gv_bytes image);
 
 /* Names that the capture carries. No file is opened for an offset that has them. */
@@ -101,10 +100,10 @@ struct gv_carried_source {
     uint32_t line;
 };
 /* `sources` are as gv_symbols_sources gives them. `file` is NULL for the kernel. */
-bool gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,
+void gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,
                           uint64_t offset, const struct gv_carried_source *sources, size_t count);
 /* Gives the names that have come to the stacks made before. gv_symbols_stack does this too. */
-bool gv_symbols_settle(struct gv_symbols *symbols);
+void gv_symbols_settle(struct gv_symbols *symbols);
 
 /* The sample's whole chain, with its user part unwound. It lasts until the next call. */
 struct gv_chain gv_symbols_chain(struct gv_symbols *symbols, const struct gv_stack_input *sample);
@@ -120,6 +119,14 @@ bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location
 /* The name of the variable at `address`, in the binary whose code is mapped at `code`; or NULL. */
 const char *gv_symbols_variable(struct gv_symbols *symbols, uint32_t pid, uint64_t time,
                                 uint64_t code, uint64_t address);
+
+/* Roughly how much memory it holds, in bytes, not counting what libdw and libelf hold. */
+size_t gv_symbols_footprint(const struct gv_symbols *symbols);
+/*
+ * Once its footprint is over `bytes`, it takes no more mappings and looks for no more names. Its
+ * answers are then incomplete, so whoever sets a limit must give up when it is passed.
+ */
+void gv_symbols_set_limit(struct gv_symbols *symbols, size_t bytes);
 
 /* Returns each module in turn by its id, then NULL. */
 const struct gv_module *gv_symbols_module(const struct gv_symbols *symbols, size_t id);

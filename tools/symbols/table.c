@@ -18,10 +18,10 @@ void gv_symbol_table_clear(struct gv_symbol_table *table)
     gv_arena_clear(&table->names);
 }
 
-bool gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol)
+void gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol)
 {
     table->sorted = false;
-    return GV_PUSH(&table->symbols, symbol);
+    GV_PUSH(&table->symbols, symbol);
 }
 
 /* Moves the next line of `text` into `line`, cut to fit and trimmed. */
@@ -50,7 +50,7 @@ static bool take_hex(char **at, uint64_t *value)
     return spaces > 0;
 }
 
-bool gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes text)
+void gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes text)
 {
     char line[LONGEST_LINE];
     for (char *at; (at = next_line(&text, line));) {
@@ -63,18 +63,14 @@ bool gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes
         symbol.name = gv_arena_copy(&table->names, name, strcspn(name, " \t"));
         if (module)
             symbol.module = gv_arena_copy(&table->names, module + 1, strcspn(module + 1, "]"));
-        if (!symbol.name || (module && !symbol.module))
-            return false;
         /* Of the aliases in this list, perf shows the last. */
         symbol.rank = (uint32_t)table->symbols.count;
         symbol.end = symbol.start + GV_MIN(LONGEST_KERNEL_FUNCTION, ~symbol.start);
-        if (!gv_symbol_table_add(table, symbol))
-            return false;
+        gv_symbol_table_add(table, symbol);
     }
-    return true;
 }
 
-bool gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes text)
+void gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes text)
 {
     char line[LONGEST_LINE];
     for (char *at; (at = next_line(&text, line));) {
@@ -84,10 +80,8 @@ bool gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes 
             continue;
         symbol.end = symbol.start + size;
         symbol.name = gv_arena_string(&table->names, at);
-        if (!symbol.name || !gv_symbol_table_add(table, symbol))
-            return false;
+        gv_symbol_table_add(table, symbol);
     }
-    return true;
 }
 
 static int by_start(const void *left, const void *right)

@@ -24,12 +24,18 @@ struct gv_symbol_table {
 
 void gv_symbol_table_clear(struct gv_symbol_table *table);
 
-/* These are false when out of memory. The first borrows the symbol's strings. */
-bool gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol);
+/* The memory that it holds, in bytes. */
+static inline size_t gv_symbol_table_size(const struct gv_symbol_table *table)
+{
+    return table->symbols.count * sizeof(struct gv_symbol) + table->names.size;
+}
+
+/* It borrows the symbol's strings. */
+void gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol);
 /* Lines of /proc/kallsyms. Those that make no sense, or are not code, are skipped. */
-bool gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes text);
+void gv_symbol_table_add_kallsyms(struct gv_symbol_table *table, struct gv_bytes text);
 /* Lines of perf-PID.map. A JIT reuses its memory, so a later line wins. */
-bool gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes text);
+void gv_symbol_table_add_jit_map(struct gv_symbol_table *table, struct gv_bytes text);
 
 /* The results last until the table changes. */
 const struct gv_symbol *gv_symbol_table_find(struct gv_symbol_table *table, uint64_t address);
