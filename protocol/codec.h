@@ -91,6 +91,7 @@ struct gv_codec_task {
     int32_t pid; /* the ids that samples last gave while it ran */
     int32_t tid;
     struct gv_stay stay;
+    uint32_t serial; /* the decoder's own, of the last copy that it gave out; or 0 */
 };
 
 /* All of a raw record that is not a task: its flags, state and so on. */

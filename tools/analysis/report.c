@@ -3,17 +3,28 @@
 #include "common/memory.h"
 #include "common/search.h"
 
-/* Until it is finished, `threads` goes by a task's index and `cpus` by number. */
-static inline struct gv_thread_row *thread_row(struct gv_report *report, const struct gv_task *task)
+/* What the handlers need of a report, in a copy that can stay in registers. */
+struct rows {
+    struct gv_thread_row *threads; /* by a task's index */
+    struct gv_cpu_row *cpus;       /* by number */
+    uint64_t from;
+    uint64_t to;
+    const struct gv_cpuset *cpuset; /* NULL for all */
+};
+
+static inline struct rows rows_of(struct gv_report *report)
 {
-    GV_EXTEND(&report->threads, (size_t)task->index + 1);
-    return &report->threads.items[task->index];
+    const struct gv_model *model = report->query->model;
+    const struct gv_selection *selection = report->selection;
+    GV_EXTEND(&report->threads, model->tasks.all.count);
+    GV_EXTEND(&report->cpus, model->cpus.count);
+    return (struct rows){report->threads.items, report->cpus.items, selection->from, selection->to,
+                         selection->cpus.words.count ? &selection->cpus : NULL};
 }
 
-static inline struct gv_cpu_row *cpu_row(struct gv_report *report, uint32_t cpu)
+static inline bool has_cpu(const struct rows *rows, uint32_t cpu)
 {
-    GV_EXTEND(&report->cpus, (size_t)cpu + 1);
-    return &report->cpus.items[cpu];
+    return GV_LIKELY(!rows->cpuset) || gv_cpuset_has(rows->cpuset, cpu);
 }
 
 static GV_APART struct gv_thread_cpu *move_to(struct gv_thread_row *thread, uint32_t cpu)
@@ -36,66 +47,74 @@ static inline void add_run(struct gv_thread_row *thread, uint32_t cpu, uint64_t 
     thread->usage.run_ns += length;
 }
 
-static void on_slice(void *context, const struct gv_slice *slice)
+static void on_slices(void *context, const struct gv_slice *slices, size_t count)
 {
     struct gv_report *report = context;
-    const struct gv_selection *selection = report->selection;
-    uint64_t from = GV_MAX(slice->from, selection->from), to = GV_MIN(slice->to, selection->to);
-    if (from >= to || !gv_selection_has_cpu(selection, slice->cpu))
-        return;
-    struct gv_cpu_row *cpu = cpu_row(report, slice->cpu);
-    if (!slice->task) {
-        cpu->unknown_ns += to - from;
-        report->broken_chains += slice->broken;
-    } else if (gv_task_is_idle(slice->task)) {
-        cpu->idle_ns += to - from;
-    } else {
-        cpu->busy.run_ns += to - from;
-        add_run(thread_row(report, slice->task), slice->cpu, to - from);
+    const struct rows rows = rows_of(report);
+    for (const struct gv_slice *slice = slices; slice < slices + count; slice++) {
+        uint64_t from = GV_MAX(slice->from, rows.from), to = GV_MIN(slice->to, rows.to);
+        if (from >= to || !has_cpu(&rows, slice->cpu))
+            continue;
+        struct gv_cpu_row *cpu = &rows.cpus[slice->cpu];
+        if (GV_UNLIKELY(!slice->task)) {
+            cpu->unknown_ns += to - from;
+            report->broken_chains += slice->broken;
+        } else if (gv_task_is_idle(slice->task)) {
+            cpu->idle_ns += to - from;
+        } else {
+            cpu->busy.run_ns += to - from;
+            add_run(&rows.threads[slice->task->index], slice->cpu, to - from);
+        }
     }
 }
 
-static void on_interval(void *context, const struct gv_interval *interval)
+static void on_intervals(void *report, const struct gv_interval *intervals, size_t count)
 {
-    struct gv_report *report = context;
-    const struct gv_selection *selection = report->selection;
-    uint64_t from = GV_MAX(interval->from, selection->from),
-             to = GV_MIN(interval->to, selection->to);
-    if (from >= to)
-        return;
-    struct gv_thread_row *thread = thread_row(report, interval->task);
-    thread->state_ns[interval->state] += to - from;
-    if (GV_UNLIKELY(!thread->usage.run_ns))
-        thread->waited |= (interval->state == GV_THREAD_RUNNABLE ||
-                           interval->state == GV_THREAD_UNINTERRUPTIBLE) &&
-                          gv_selection_has_cpu(selection, interval->cpu);
+    const struct rows rows = rows_of(report);
+    for (const struct gv_interval *interval = intervals; interval < intervals + count; interval++) {
+        uint64_t from = GV_MAX(interval->from, rows.from), to = GV_MIN(interval->to, rows.to);
+        if (from >= to)
+            continue;
+        struct gv_thread_row *thread = &rows.threads[interval->task->index];
+        thread->state_ns[interval->state] += to - from;
+        if (GV_UNLIKELY(!thread->usage.run_ns))
+            thread->waited |= (interval->state == GV_THREAD_RUNNABLE ||
+                               interval->state == GV_THREAD_UNINTERRUPTIBLE) &&
+                              has_cpu(&rows, interval->cpu);
+    }
 }
 
-static void on_wait(void *context, const struct gv_wait *wait)
+static void on_wait(void *report, const struct gv_wait *wait)
 {
-    struct gv_report *report = context;
-    const struct gv_selection *selection = report->selection;
-    if (!wait->preempted && wait->to >= selection->from &&
-        gv_selection_has_cpu(selection, wait->cpu))
-        gv_histogram_add_wait(&thread_row(report, wait->task)->latency, wait);
+    const struct rows rows = rows_of(report);
+    if (!wait->preempted && wait->to >= rows.from && has_cpu(&rows, wait->cpu))
+        gv_histogram_add_wait(&rows.threads[wait->task->index].latency, wait);
 }
 
-static inline void count(struct gv_usage *usage, const struct gv_event *event)
+static void on_events(void *report, const struct gv_event *events, size_t count)
 {
-    if (event->is_switch)
-        ++*(event->state == GV_STATE_RUNNABLE ? &usage->involuntary : &usage->voluntary);
-    usage->samples += event->type->drives_sampling;
-}
-
-static void on_event(void *context, const struct gv_event *event)
-{
-    struct gv_report *report = context;
-    if (!event->task || !gv_selection_covers(report->selection, event))
-        return;
+    const struct rows rows = rows_of(report);
     /* The samples of a perf.data that follows tasks have no CPU. */
-    if (event->cpu != GV_NO_CPU)
-        count(&cpu_row(report, event->cpu)->busy, event);
-    count(&thread_row(report, event->task)->usage, event);
+    struct gv_usage nowhere = {0};
+    for (const struct gv_event *event = events; event < events + count; event++) {
+        if (!event->task || event->time < rows.from || event->time >= rows.to ||
+            !has_cpu(&rows, event->cpu))
+            continue;
+        struct gv_usage *cpu =
+            GV_LIKELY(event->cpu != GV_NO_CPU) ? &rows.cpus[event->cpu].busy : &nowhere;
+        struct gv_usage *thread = &rows.threads[event->task->index].usage;
+        if (GV_LIKELY(event->is_switch)) {
+            bool preempted = event->state == GV_STATE_RUNNABLE;
+            cpu->involuntary += preempted;
+            cpu->voluntary += !preempted;
+            thread->involuntary += preempted;
+            thread->voluntary += !preempted;
+        }
+        if (GV_UNLIKELY(event->type->drives_sampling)) {
+            cpu->samples++;
+            thread->samples++;
+        }
+    }
 }
 
 void gv_report_init(struct gv_report *report, struct gv_query *query)
@@ -104,9 +123,9 @@ void gv_report_init(struct gv_report *report, struct gv_query *query)
                                  .selection = query->selection,
                                  .has_wakeups = gv_model_has_wakeups(query->model)};
     gv_query_subscribe(query,
-                       &(struct gv_handlers){.event = on_event,
-                                             .slice = on_slice,
-                                             .interval = on_interval,
+                       &(struct gv_handlers){.events = on_events,
+                                             .slices = on_slices,
+                                             .intervals = on_intervals,
                                              .wait = report->has_wakeups ? on_wait : NULL},
                        report);
 }

@@ -175,7 +175,7 @@ void gv_index_restore(const struct gv_index *index, size_t checkpoint, struct gv
 }
 
 void gv_index_tell_crossings(const struct gv_index *index, size_t checkpoint, uint64_t before,
-                             const struct gv_model *model, const struct gv_subscribers *to)
+                             const struct gv_model *model, struct gv_subscribers *to)
 {
     for (uint64_t i = index->checkpoints.items[checkpoint].first_crossing;
          i < index->crossings.count; i++) {
@@ -186,18 +186,18 @@ void gv_index_tell_crossings(const struct gv_index *index, size_t checkpoint, ui
         const struct gv_gap *gap = crossing->gap ? model->gaps.items[crossing->gap - 1] : NULL;
         if (crossing->kind >= GV_CROSSING_SLICE)
             gv_publish_slice(
-                to, &(struct gv_slice){.cpu = crossing->cpu,
-                                       .from = crossing->from,
-                                       .to = crossing->to,
-                                       .task = task,
-                                       .gap = gap,
-                                       .broken = crossing->kind == GV_CROSSING_BROKEN_SLICE});
+                to, (struct gv_slice){.cpu = crossing->cpu,
+                                      .from = crossing->from,
+                                      .to = crossing->to,
+                                      .task = task,
+                                      .gap = gap,
+                                      .broken = crossing->kind == GV_CROSSING_BROKEN_SLICE});
         else
-            gv_publish_interval(to, &(struct gv_interval){.task = task,
-                                                          .from = crossing->from,
-                                                          .to = crossing->to,
-                                                          .state = crossing->kind,
-                                                          .cpu = crossing->cpu,
-                                                          .gap = gap});
+            gv_publish_interval(to, (struct gv_interval){.task = task,
+                                                         .from = crossing->from,
+                                                         .to = crossing->to,
+                                                         .state = crossing->kind,
+                                                         .cpu = crossing->cpu,
+                                                         .gap = gap});
     }
 }

@@ -104,7 +104,7 @@ void gv_index_restore(const struct gv_index *index, size_t checkpoint, struct gv
                       struct gv_states *states);
 /* Gives `to` the intervals that began before `before`, and were told after a checkpoint. */
 void gv_index_tell_crossings(const struct gv_index *index, size_t checkpoint, uint64_t before,
-                             const struct gv_model *model, const struct gv_subscribers *to);
+                             const struct gv_model *model, struct gv_subscribers *to);
 
 /* Appends a complete index, with all that the model has learnt from samples since it was scanned.
  */

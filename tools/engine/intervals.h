@@ -92,6 +92,30 @@ static inline bool gv_span_is_unfinished(const struct gv_span *span)
             (subscribers)->items[i_].take((subscribers)->items[i_].context, item); \
     } while (0)
 
+enum {
+    GV_RUN_LENGTH = 96
+};
+
+/* Items that wait to be given in a run, which saves a call for each; and who is given them so. */
+#define GV_RUN(type)                                                      \
+    struct {                                                              \
+        GV_VECTOR(struct {                                                \
+            void (*take)(void *context, const type *items, size_t count); \
+            void *context;                                                \
+        })                                                                \
+        subscribers;                                                      \
+        size_t count;                                                     \
+        type items[GV_RUN_LENGTH];                                        \
+    }
+
+#define GV_RUN_FLUSH(run)                                                            \
+    ({                                                                               \
+        GV_EACH (subscriber_, &(run)->subscribers)                                   \
+            if ((run)->count)                                                        \
+                subscriber_->take(subscriber_->context, (run)->items, (run)->count); \
+        (run)->count = 0;                                                            \
+    })
+
 struct gv_subscribers {
     GV_SUBSCRIBERS(struct gv_slice) slices;
     GV_SUBSCRIBERS(struct gv_interval) intervals;
@@ -103,30 +127,41 @@ struct gv_subscribers {
     uint64_t checkpoint_time;
     GV_SUBSCRIBERS(struct gv_slice) crossing_slices;
     GV_SUBSCRIBERS(struct gv_interval) crossing_intervals;
+
+    /* What begins before these has more subscribers than those of runs. */
+    uint64_t slices_at_once, intervals_at_once;
+    GV_RUN(struct gv_slice) slice_run;
+    GV_RUN(struct gv_interval) interval_run;
 };
 
-static inline void gv_publish_slice(const struct gv_subscribers *to, const struct gv_slice *slice)
+void gv_subscribers_clear(struct gv_subscribers *subscribers);
+/* Call it after a change to the subscribers, or to `checkpoint_time`. */
+void gv_subscribers_update(struct gv_subscribers *to);
+/* Gives the runs, however short they are. */
+void gv_subscribers_flush(struct gv_subscribers *to);
+
+/* For the next two. */
+void gv_publish_slice_at_once(const struct gv_subscribers *to, const struct gv_slice *slice);
+void gv_publish_interval_at_once(const struct gv_subscribers *to,
+                                 const struct gv_interval *interval);
+
+static GV_ALWAYS_INLINE void gv_publish_slice(struct gv_subscribers *to, struct gv_slice slice)
 {
-    GV_PUBLISH(&to->slices, slice);
-    if (GV_UNLIKELY(slice->from < to->checkpoint_time))
-        GV_PUBLISH(&to->crossing_slices, slice);
+    struct gv_slice *item = &to->slice_run.items[to->slice_run.count++];
+    *item = slice;
+    if (GV_UNLIKELY(slice.from < to->slices_at_once))
+        gv_publish_slice_at_once(to, item);
+    if (GV_UNLIKELY(to->slice_run.count == GV_RUN_LENGTH))
+        gv_subscribers_flush(to);
 }
 
-static inline void gv_publish_interval(const struct gv_subscribers *to,
-                                       const struct gv_interval *interval)
+static GV_ALWAYS_INLINE void gv_publish_interval(struct gv_subscribers *to,
+                                                 struct gv_interval interval)
 {
-    GV_PUBLISH(&to->intervals, interval);
-    if (GV_UNLIKELY(interval->from < to->checkpoint_time))
-        GV_PUBLISH(&to->crossing_intervals, interval);
-}
-
-static inline void gv_subscribers_clear(struct gv_subscribers *subscribers)
-{
-    GV_RELEASE(&subscribers->slices);
-    GV_RELEASE(&subscribers->intervals);
-    GV_RELEASE(&subscribers->waits);
-    GV_RELEASE(&subscribers->range_waits);
-    GV_RELEASE(&subscribers->spans);
-    GV_RELEASE(&subscribers->crossing_slices);
-    GV_RELEASE(&subscribers->crossing_intervals);
+    struct gv_interval *item = &to->interval_run.items[to->interval_run.count++];
+    *item = interval;
+    if (GV_UNLIKELY(interval.from < to->intervals_at_once))
+        gv_publish_interval_at_once(to, item);
+    if (GV_UNLIKELY(to->interval_run.count == GV_RUN_LENGTH))
+        gv_subscribers_flush(to);
 }

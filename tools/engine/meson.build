@@ -5,6 +5,7 @@ tools_sources += files(
   'gap_queue.c',
   'index.c',
   'index_file.c',
+  'intervals.c',
   'query.c',
   'recording.c',
   'slices.c',

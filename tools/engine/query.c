@@ -40,19 +40,35 @@ void gv_query_clear(struct gv_query *query)
     gv_states_clear(&query->states);
     gv_subscribers_clear(&query->to);
     GV_RELEASE(&query->early_events);
-    GV_RELEASE(&query->events_to);
+    for (size_t role = 0; role < GV_ROLES; role++)
+        GV_RELEASE(&query->events_to[role]);
+    GV_RELEASE(&query->event_run.subscribers);
     GV_RELEASE(&query->gaps_to);
     GV_RELEASE(&query->gap_ends_to);
     GV_RELEASE(&query->batches_to);
     *query = (struct gv_query){0};
 }
 
+static void subscribe_to_time(struct gv_subscribers *to, const struct gv_handlers *handlers,
+                              void *context)
+{
+    GV_SUBSCRIBE(&to->slices, handlers->slice, context);
+    GV_SUBSCRIBE(&to->intervals, handlers->interval, context);
+    GV_SUBSCRIBE(&to->slice_run.subscribers, handlers->slices, context);
+    GV_SUBSCRIBE(&to->interval_run.subscribers, handlers->intervals, context);
+    gv_subscribers_update(to);
+}
+
 void gv_query_subscribe(struct gv_query *query, const struct gv_handlers *handlers, void *context)
 {
+    uint32_t roles = handlers->roles ?: UINT32_MAX;
     GV_SUBSCRIBE(&query->early_events, handlers->before_event, context);
-    GV_SUBSCRIBE(&query->events_to, handlers->event, context);
-    GV_SUBSCRIBE(&query->to.slices, handlers->slice, context);
-    GV_SUBSCRIBE(&query->to.intervals, handlers->interval, context);
+    for (size_t role = 0; role < GV_ROLES; role++)
+        if (roles >> role & 1)
+            GV_SUBSCRIBE(&query->events_to[role], handlers->event, context);
+    query->wanted_roles |= handlers->before_event ? UINT32_MAX : handlers->event ? roles : 0;
+    GV_SUBSCRIBE(&query->event_run.subscribers, handlers->events, context);
+    subscribe_to_time(&query->to, handlers, context);
     if (handlers->whole)
         GV_SUBSCRIBE(&query->to.waits, handlers->wait, context);
     else
@@ -65,6 +81,10 @@ void gv_query_subscribe(struct gv_query *query, const struct gv_handlers *handle
         query->source->import.on_message = handlers->message;
         query->source->import.context = context;
     }
+    query->derives |= handlers->slice || handlers->slices || handlers->interval ||
+                      handlers->intervals || handlers->wait;
+    query->wants_events |= handlers->event || handlers->events || handlers->before_event ||
+                           handlers->batch || handlers->span;
     /* A checkpoint holds no spans. */
     query->to_end |= handlers->whole || handlers->span;
     query->from_start |= handlers->from_start || query->to_end;
@@ -111,8 +131,7 @@ static void begin_at_checkpoint(struct gv_query *query)
         query->latest = start->latest;
     }
     query->limit_time = first_pass ? first_pass->horizon : 0;
-    if (!query->derives && !query->events_to.count && !query->early_events.count &&
-        !query->batches_to.count && !query->to.spans.count)
+    if (!query->derives && !query->wants_events)
         query->last_event = 0;
     else if (query->stop)
         query->last_event = index->checkpoints.items[query->stop].events;
@@ -123,10 +142,7 @@ static void begin_at_checkpoint(struct gv_query *query)
 static int begin(struct gv_query *query, struct gv_error *error)
 {
     struct gv_source *source = query->source;
-    const struct gv_subscribers *to = &query->to;
     query->begun = true;
-    query->derives =
-        to->slices.count || to->intervals.count || to->waits.count || to->range_waits.count;
     if (!source->seekable || source->import.on_message) {
         query->counts = true;
         return 0;
@@ -143,12 +159,14 @@ static int begin(struct gv_query *query, struct gv_error *error)
     size_t end = query->stop ? (size_t)source->index.checkpoints.items[query->stop].last_epoch + 1
                              : SIZE_MAX;
     query->merge = &query->own_merge;
-    query->epochs = gv_epoch_reader_new(&(struct gv_epoch_reader_setup){.model = query->model,
-                                                                        .fd = source->file.fd,
-                                                                        .base = source->import.base,
-                                                                        .first = query->epoch,
-                                                                        .threads = source->threads,
-                                                                        .read_ahead_end = end});
+    query->epochs = gv_epoch_reader_new(
+        &(struct gv_epoch_reader_setup){.model = query->model,
+                                        .fd = source->file.fd,
+                                        .base = source->import.base,
+                                        .first = query->epoch,
+                                        .threads = source->threads,
+                                        .read_ahead_end = end,
+                                        .whole_batches = query->batches_to.count});
     return 0;
 }
 
@@ -201,14 +219,16 @@ static int admit(struct gv_query *query, uint64_t complete, struct gv_error *err
     uint64_t reach = complete;
     GV_EACH (item, &query->merge->added) {
         struct gv_block *block = *item;
-        if (!block->prepared && gv_block_prepare(block, model, &query->scratch, error) < 0)
+        if (!block->prepared && gv_block_check(block, model, error) < 0)
             return gv_context(error, "%s", query->source->name);
+        if (!block->prepared)
+            gv_block_prepare(block, model, &query->scratch);
         for (size_t i = 0; query->counts && i < block->tally.count; i++) {
             const struct gv_block_count *line = &block->tally.items[i];
             gv_model_account(model, line->cpu, line->type)->delivered += line->count;
         }
-        query->events_read += block->entries.count;
-        reach = GV_MAX(reach, block->entries.count ? GV_LAST(&block->entries).time : 0);
+        query->events_read += block->entries.list.count;
+        reach = GV_MAX(reach, block->entries.list.count ? GV_LAST(&block->entries.list).time : 0);
     }
     begin_gaps(query, reach);
     GV_EACH (block, &query->merge->added)
@@ -273,47 +293,109 @@ static int read_file(struct gv_query *query, struct gv_error *error)
     }
     query->starved = piece.kind == GV_PIECE_NONE && query->counts && !model->finished;
     query->input_ended = piece.kind == GV_PIECE_NONE && !query->starved;
-    query->merge->released =
-        query->input_ended || gv_merge_is_full(query->merge) ? UINT64_MAX : query->rounds.complete;
+    query->merge->released = query->input_ended || gv_merge_is_full(query->merge)
+                                 ? UINT64_MAX
+                                 : gv_rounds_release(&query->rounds);
     return 0;
 }
 
-/* A task that a switch can teach nothing of, or NULL. */
-static inline struct gv_task *find_known(const struct gv_tasks *tasks, int32_t tid, uint64_t time)
+static void find_tasks(const struct gv_model *model, struct gv_block *block)
 {
-    struct gv_task *task = gv_map_get(&tasks->by_tid, (uint32_t)tid);
-    while (task && GV_UNLIKELY(task->birth > time))
-        task = task->earlier;
-    return task && time >= task->named_since ? task : NULL;
+    if (block->tasks.count == block->entries.tasks.count && block->model_size == model->size)
+        return;
+    uint64_t until = GV_LAST(&block->entries.list).time;
+    block->model_size = model->size;
+    block->tasks.count = 0;
+    GV_EACH (key, &block->entries.tasks)
+        GV_PUSH(&block->tasks, gv_tasks_find_known(&model->tasks, (int32_t)key->tid, until));
 }
 
-/* Nearly every event is a plain switch between known tasks, which needs few of gv_resolve's steps.
+/* Nearly every event is an interned switch or wakeup between known tasks, which needs no sample and
+ * few of gv_resolve's steps. Returns whether this is one, and of none of the roles in `unwanted`.
  */
-static inline void resolve(struct gv_query *query, const struct gv_entry *entry,
-                           struct gv_event *event)
+static GV_ALWAYS_INLINE bool resolve_interned(struct gv_resolver resolver,
+                                              const struct gv_event *shapes,
+                                              const struct gv_known_task *tasks, uint32_t unwanted,
+                                              const struct gv_entry *entry, struct gv_event *event)
 {
-    const struct gv_model *model = query->model;
-    size_t lane = (uint32_t)(entry->cpu + 1);
-    struct gv_task *task, *next;
-    if (GV_LIKELY(entry->plain_switch && entry->state != GV_STATE_DEAD &&
-                  lane < query->resolver.running.count &&
-                  (task = find_known(&model->tasks, entry->prev_tid, entry->time)) &&
-                  (next = find_known(&model->tasks, entry->next_tid, entry->time)))) {
-        query->resolver.running.items[lane] = next;
-        *event = (struct gv_event){.time = entry->time,
-                                   .cpu = entry->cpu,
-                                   .type = &model->types.items[entry->type],
-                                   .sample = entry->sample,
-                                   .task = task,
-                                   .is_switch = true,
-                                   .state = entry->state,
-                                   .next = next,
-                                   .role = GV_ROLE_SWITCH};
-        return;
-    }
-    gv_resolve(&query->resolver, entry->sample, event);
-    if (query->indexes)
+    if (!gv_entry_is_interned(entry))
+        return false;
+    const struct gv_event *shape = &shapes[entry->form - GV_FIRST_SHAPE];
+    struct gv_known_task running = tasks[entry->running], subject = tasks[entry->subject];
+    uint64_t time = entry->time;
+    size_t lane = entry->lane;
+    if (GV_UNLIKELY(time <= running.since || time <= subject.since || unwanted >> shape->role & 1 ||
+                    shape->state == GV_STATE_DEAD || lane >= resolver.running.count))
+        return false;
+    *event = *shape;
+    event->time = time;
+    event->cpu = (uint32_t)lane - 1;
+    event->task = running.task;
+    if (GV_LIKELY(shape->is_switch))
+        resolver.running.items[lane] = event->next = subject.task;
+    else
+        event->target = subject.task;
+    return true;
+}
+
+static void give_event(struct gv_query *query, const struct gv_block *block,
+                       const struct gv_entry *entry)
+{
+    if (GV_UNLIKELY(entry->time >= query->alarm))
+        ring_alarm(query, entry->time);
+    if (GV_LIKELY(entry->time >= query->latest))
+        query->latest = entry->time;
+    else if (query->indexes)
+        gv_index_note_late_event(&query->source->index, entry->time);
+    struct gv_event *event = &query->event_run.items[query->event_run.count++];
+    const struct gv_sample *sample = gv_block_sample(block, entry, &query->room);
+    if (resolve_interned(query->resolver, block->shapes.items, block->tasks.items, 0, entry, event))
+        event->sample = sample;
+    else
+        gv_resolve(&query->resolver, sample, event);
+    if (event->role != GV_ROLE_SWITCH && query->indexes)
         gv_index_note_event(&query->source->index, event);
+    GV_PUBLISH(&query->early_events, event);
+    if (query->derives)
+        gv_states_add(&query->states, event, 1);
+    if (query->to.spans.count)
+        gv_spans_add(&query->spans, event);
+    GV_PUBLISH(&query->events_to[event->role], event);
+}
+
+/* Does the same for as many entries as fill the run, and need only the states at once. Returns
+ * how many those were. */
+static inline size_t give_interned(struct gv_query *query, const struct gv_block *block,
+                                   const struct gv_entry *entries, size_t most)
+{
+    if (!gv_entry_is_interned(entries) || entries->time < query->latest)
+        return 0;
+    struct gv_event *events = &query->event_run.items[query->event_run.count];
+    const struct gv_resolver resolver = query->resolver;
+    const struct gv_event *shapes = block->shapes.items;
+    const struct gv_known_task *tasks = block->tasks.items;
+    uint64_t until = GV_MIN(query->alarm, gv_spans_next_sweep(&query->spans));
+    uint32_t wanted = query->wanted_roles;
+    size_t count = 0;
+    most = GV_MIN(most, GV_RUN_LENGTH - query->event_run.count);
+    for (; count < most && entries[count].time < until &&
+           resolve_interned(resolver, shapes, tasks, wanted, &entries[count], &events[count]);
+         count++)
+        if (GV_UNLIKELY(!events[count].is_switch) && query->indexes)
+            gv_index_note_event(&query->source->index, &events[count]);
+    if (!count)
+        return 0;
+    query->latest = entries[count - 1].time;
+    query->event_run.count += count;
+    if (query->derives)
+        gv_states_add(&query->states, events, count);
+    return count;
+}
+
+static void flush_runs(struct gv_query *query)
+{
+    gv_subscribers_flush(&query->to);
+    GV_RUN_FLUSH(&query->event_run);
 }
 
 /* The time up to which events may be given. */
@@ -332,29 +414,28 @@ static void give_events(struct gv_query *query)
 {
     struct gv_merge *merge = query->merge;
     uint64_t limit = released(query), events = query->events, end = query->last_event;
-    for (; events < query->first_event && gv_merge_has(merge, limit); events++)
-        gv_merge_next(merge);
+    while (events < query->first_event && gv_merge_has(merge, limit)) {
+        struct gv_merge_part skipped = gv_merge_take(merge, limit, query->first_event - events);
+        events += (uint64_t)(skipped.end - skipped.first);
+    }
     if (query->most_per_step)
         end = GV_MIN(end, events + query->most_per_step);
-    for (; events < end && gv_merge_has(merge, limit) && !(query->halted | query->failed);
-         events++) {
-        const struct gv_entry *entry = gv_merge_next(merge);
-        if (GV_UNLIKELY(entry->time >= query->alarm))
-            ring_alarm(query, entry->time);
-        if (GV_LIKELY(entry->time >= query->latest))
-            query->latest = entry->time;
-        else if (query->indexes)
-            gv_index_note_late_event(&query->source->index, entry->time);
-        struct gv_event event;
-        resolve(query, entry, &event);
-        GV_PUBLISH(&query->early_events, &event);
-        if (query->derives)
-            gv_states_add(&query->states, &event);
-        if (query->to.spans.count)
-            gv_spans_add(&query->spans, &event);
-        GV_PUBLISH(&query->events_to, &event);
+    while (events < end && gv_merge_has(merge, limit) && !(query->halted | query->failed)) {
+        struct gv_merge_part part = gv_merge_take(merge, limit, end - events);
+        const struct gv_entry *entry = part.first;
+        find_tasks(query->model, part.block);
+        while (entry < part.end && !(query->halted | query->failed)) {
+            size_t given = give_interned(query, part.block, entry, (size_t)(part.end - entry));
+            if (!given)
+                give_event(query, part.block, entry);
+            entry += given ?: 1;
+            if (query->event_run.count == GV_RUN_LENGTH)
+                GV_RUN_FLUSH(&query->event_run);
+        }
+        events += (uint64_t)(entry - part.first);
     }
     query->events = events;
+    flush_runs(query);
 }
 
 static void offer_checkpoint(struct gv_query *query)
@@ -368,6 +449,7 @@ static void offer_checkpoint(struct gv_query *query)
     if (query->latest <= query->model->end_time &&
         gv_index_offer(&query->source->index, place, &query->resolver, &query->states))
         query->to.checkpoint_time = query->latest;
+    gv_subscribers_update(&query->to);
 }
 
 /* Tells the intervals that are open where it stops. */
@@ -409,6 +491,7 @@ static void finish(struct gv_query *query)
     begin_gaps(query, UINT64_MAX);
     if (query->derives)
         end_intervals(query);
+    flush_runs(query);
     gv_spans_flush(&query->spans, query->horizon);
     end_gaps(query, UINT64_MAX);
     if (query->source->first_pass == query)
@@ -471,14 +554,16 @@ void gv_query_flush(struct gv_query *query, uint64_t time)
         gv_index_drop_checkpoints(&query->source->index);
     query->indexes = false;
     query->to.checkpoint_time = 0;
+    gv_subscribers_update(&query->to);
     gv_states_flush(&query->states, time);
+    flush_runs(query);
 }
 
 void gv_query_peek(const struct gv_query *query, const struct gv_handlers *handlers, void *context)
 {
     GV_SCOPED(gv_subscribers_clear) struct gv_subscribers to = {0};
-    GV_SUBSCRIBE(&to.slices, handlers->slice, context);
-    GV_SUBSCRIBE(&to.intervals, handlers->interval, context);
+    subscribe_to_time(&to, handlers, context);
     if (!query->done)
         gv_states_peek(&query->states, query->horizon, &to);
+    gv_subscribers_flush(&to);
 }

@@ -35,6 +35,15 @@ struct gv_handlers {
     /* The same gap again, before the first event that is not earlier than its end. */
     void (*gap_end)(void *context, const struct gv_gap *gap);
 
+    /*
+     * The same in runs, which is much faster for an analysis that only sums them up. Each kind
+     * keeps its own order, but comes later than the rest; all has come when a step ends. The sample
+     * of an event in a run must not be read.
+     */
+    void (*events)(void *context, const struct gv_event *events, size_t count);
+    void (*slices)(void *context, const struct gv_slice *slices, size_t count);
+    void (*intervals)(void *context, const struct gv_interval *intervals, size_t count);
+
     /* An event, before anything is derived from it. */
     void (*before_event)(void *context, const struct gv_event *event);
     /* Samples as they are read, which is the only view of the rings' own order. */
@@ -43,6 +52,9 @@ struct gv_handlers {
      * query. */
     void (*message)(void *context, const struct gv_import_message *message);
 
+    /* A bit for each role that `event` wants, or 0 for all. The sample of a switch or a wakeup is
+     * built only if it is wanted. */
+    uint32_t roles;
     /* A bit for each role of which it needs each CPU's last event before the selected time. */
     uint32_t look_back;
     bool from_start; /* it needs all that precedes the selected time */
@@ -73,11 +85,13 @@ struct gv_query {
     struct gv_states states;
     struct gv_spans spans;
     struct gv_subscribers to;
-    GV_SUBSCRIBERS(struct gv_event) early_events, events_to;
+    GV_SUBSCRIBERS(struct gv_event) early_events, events_to[GV_ROLES];
+    GV_RUN(struct gv_event) event_run;
     GV_SUBSCRIBERS(struct gv_gap) gaps_to, gap_ends_to;
     GV_SUBSCRIBERS(struct gv_batch) batches_to;
+    uint32_t wanted_roles; /* whose events somebody takes at once, with their samples */
     uint32_t look_back;
-    bool from_start, to_end;
+    bool from_start, to_end, wants_events;
 
     bool begun, halted, input_ended;
     bool derives, counts, indexes;
@@ -85,6 +99,7 @@ struct gv_query {
     struct gv_resolver resolver;
     struct gv_gap_queue gaps;
     struct gv_block_scratch scratch;
+    struct gv_sample_room room;
     uint64_t latest; /* of the events so far */
     uint64_t alarm;  /* the time at which a gap or the selected time ends */
     bool range_ended;

@@ -35,6 +35,11 @@ void gv_spans_clear(struct gv_spans *spans);
 /* Give it each gap before any event that is later than the gap's start. */
 void gv_spans_add_gap(struct gv_spans *spans, const struct gv_gap *gap);
 void gv_spans_add(struct gv_spans *spans, const struct gv_event *event);
+/* Before this time, an event that is no marker changes nothing. */
+static inline uint64_t gv_spans_next_sweep(const struct gv_spans *spans)
+{
+    return spans->open.count ? spans->next_sweep : UINT64_MAX;
+}
 /* An open span as it would be told if the capture ended at `time`. */
 struct gv_span gv_span_so_far(const struct gv_span *open, uint64_t time);
 /* Tells the spans that are still open at `time`, as unfinished. */

@@ -94,15 +94,15 @@ static struct gv_blind_time next_blind_time(const struct gv_states *states, uint
     return next;
 }
 
-static inline void tell(struct gv_states *states, struct gv_task *task,
-                        struct gv_thread_states *thread, uint64_t to, enum gv_thread_state state,
-                        const struct gv_gap *gap)
+static GV_ALWAYS_INLINE void tell(struct gv_states *states, struct gv_task *task,
+                                  struct gv_thread_states *thread, uint64_t to,
+                                  enum gv_thread_state state, const struct gv_gap *gap)
 {
     uint64_t from = thread->since;
-    if (to <= from)
+    if (GV_UNLIKELY(to <= from))
         return;
     thread->since = to;
-    gv_publish_interval(states->to, &(struct gv_interval){task, from, to, state, thread->cpu, gap});
+    gv_publish_interval(states->to, (struct gv_interval){task, from, to, state, thread->cpu, gap});
 }
 
 /*
@@ -129,9 +129,9 @@ static bool tell_around_gaps(struct gv_states *states, struct gv_task *task, uin
     return whole;
 }
 
-static inline bool tell_off_cpu(struct gv_states *states, struct gv_task *task,
-                                struct gv_thread_states *thread, uint64_t to,
-                                enum gv_thread_state state, uint32_t cpu)
+static GV_ALWAYS_INLINE bool tell_off_cpu(struct gv_states *states, struct gv_task *task,
+                                          struct gv_thread_states *thread, uint64_t to,
+                                          enum gv_thread_state state, uint32_t cpu)
 {
     if (GV_UNLIKELY(thread->since < states->clear_from))
         return tell_around_gaps(states, task, to, state, cpu);
@@ -167,7 +167,7 @@ static GV_ALWAYS_INLINE void run(struct gv_states *states, struct gv_thread_stat
         thread->state = GV_THREAD_RUNNING;
         tell(states, slice->task, thread, slice->to, GV_THREAD_RUNNING, NULL);
     }
-    gv_publish_slice(states->to, slice);
+    gv_publish_slice(states->to, *slice);
 }
 
 static void take_slice(void *context, const struct gv_slice *slice)
@@ -183,11 +183,14 @@ static inline void note_waker(struct gv_thread_states *thread, const struct gv_t
     thread->context = (uint8_t)context;
 }
 
+static inline bool takes_waits(const struct gv_subscribers *to)
+{
+    return to->waits.count | to->range_waits.count;
+}
+
 static inline void tell_wait(const struct gv_states *states, const struct gv_subscribers *to,
                              const struct gv_thread_states *thread, struct gv_wait wait)
 {
-    if (!to->waits.count && !to->range_waits.count)
-        return;
     wait.from = thread->woken;
     wait.preempted = thread->preempted;
     wait.waker = thread->waker ? states->slicer.model->tasks.all.items[thread->waker - 1] : NULL;
@@ -210,13 +213,14 @@ static GV_ALWAYS_INLINE void leave(struct gv_states *states, struct gv_thread_st
         return;
     if (GV_UNLIKELY(thread->since < time))
         tell_off_cpu(states, event->task, thread, time, GV_THREAD_UNKNOWN, event->cpu);
-    bool early = thread->woken && time - thread->woken < GV_EARLY_WAKEUP;
-    thread->state = after[event->state];
-    thread->preempted = event->state == GV_STATE_RUNNABLE;
-    thread->dead = event->state == GV_STATE_DEAD;
-    thread->woken = thread->preempted || early ? time : 0;
+    enum gv_task_state state = event->state;
+    bool early = GV_UNLIKELY(thread->woken) && time - thread->woken < GV_EARLY_WAKEUP;
     thread->cpu = event->cpu;
-    if (thread->preempted)
+    thread->state = after[state];
+    thread->preempted = state == GV_STATE_RUNNABLE;
+    thread->dead = state == GV_STATE_DEAD;
+    thread->woken = state == GV_STATE_RUNNABLE || early ? time : 0;
+    if (state == GV_STATE_RUNNABLE)
         note_waker(thread, event->next, event->cpu, GV_CONTEXT_THREAD);
 }
 
@@ -226,16 +230,22 @@ static GV_ALWAYS_INLINE void enter(struct gv_states *states, const struct gv_eve
     struct gv_thread_states *thread = find(states, event->next);
     if (!thread)
         return;
-    enum gv_thread_state state = thread->state;
-    bool asleep = state == GV_THREAD_SLEEPING || state == GV_THREAD_UNINTERRUPTIBLE;
-    if (asleep && thread->woken)
-        state = GV_THREAD_RUNNABLE;
-    else if (state == GV_THREAD_RUNNING || (asleep && states->has_wakeups))
-        state = GV_THREAD_UNKNOWN;
-    if (thread->cpu == GV_NO_CPU && state == GV_THREAD_RUNNABLE)
+    /* What the time before was, if not unknown: in a capture without wakeups, for a thread whose
+     * wakeup is missing, and for one that was woken. */
+    static const uint8_t was[][GV_THREAD_STATES] = {
+        {[GV_THREAD_RUNNABLE] = GV_THREAD_RUNNABLE,
+         [GV_THREAD_SLEEPING] = GV_THREAD_SLEEPING,
+         [GV_THREAD_UNINTERRUPTIBLE] = GV_THREAD_UNINTERRUPTIBLE},
+        {[GV_THREAD_RUNNABLE] = GV_THREAD_RUNNABLE},
+        {[GV_THREAD_RUNNABLE] = GV_THREAD_RUNNABLE,
+         [GV_THREAD_SLEEPING] = GV_THREAD_RUNNABLE,
+         [GV_THREAD_UNINTERRUPTIBLE] = GV_THREAD_RUNNABLE},
+    };
+    enum gv_thread_state state = was[thread->woken ? 2 : states->has_wakeups][thread->state];
+    if (GV_UNLIKELY(thread->cpu == GV_NO_CPU) && state == GV_THREAD_RUNNABLE)
         thread->cpu = event->cpu;
     if (tell_off_cpu(states, event->next, thread, time, state, event->cpu) &&
-        state == GV_THREAD_RUNNABLE && thread->woken - 1 < time)
+        takes_waits(states->to) && state == GV_THREAD_RUNNABLE && thread->woken - 1 < time)
         tell_wait(states, states->to, thread,
                   (struct gv_wait){.task = event->next, .to = time, .cpu = event->cpu});
     thread->state = GV_THREAD_RUNNING;
@@ -265,7 +275,7 @@ static void wake(struct gv_states *states, const struct gv_event *event, uint64_
     enum gv_thread_state state = thread->state;
     if (still_runs(states, task, thread, time)) {
         thread->woken = second ? 0 : time;
-        note_waker(thread, event->task, event->cpu, gv_event_context(event));
+        note_waker(thread, event->task, event->cpu, event->context);
         return;
     }
     /* A thread can be preempted on its way to sleep, and be woken while it waits. */
@@ -289,11 +299,10 @@ static void wake(struct gv_states *states, const struct gv_event *event, uint64_
     thread->state = GV_THREAD_RUNNABLE;
     thread->preempted = false;
     thread->woken = time;
-    note_waker(thread, event->task, event->cpu, gv_event_context(event));
+    note_waker(thread, event->task, event->cpu, event->context);
 }
 
-void gv_states_init(struct gv_states *states, struct gv_model *model,
-                    const struct gv_subscribers *to)
+void gv_states_init(struct gv_states *states, struct gv_model *model, struct gv_subscribers *to)
 {
     *states = (struct gv_states){
         .slicer = {.model = model,
@@ -325,17 +334,19 @@ static GV_APART void add_any(struct gv_states *states, const struct gv_event *ev
     }
 }
 
-void gv_states_add(struct gv_states *states, const struct gv_event *event)
+void gv_states_add(struct gv_states *states, const struct gv_event *events, size_t count)
 {
-    struct gv_slice slice;
-    if (!gv_slicer_add_plain(&states->slicer, event, &slice)) {
-        add_any(states, event);
-        return;
+    for (const struct gv_event *event = events; event < events + count; event++) {
+        struct gv_slice slice;
+        if (GV_UNLIKELY(!gv_slicer_add_plain(&states->slicer, event, &slice))) {
+            add_any(states, event);
+            continue;
+        }
+        struct gv_thread_states *thread = find(states, slice.task);
+        run(states, thread, &slice);
+        leave(states, thread, event, slice.to);
+        enter(states, event, slice.to);
     }
-    struct gv_thread_states *thread = find(states, event->task);
-    run(states, thread, &slice);
-    leave(states, thread, event, slice.to);
-    enter(states, event, slice.to);
 }
 
 void gv_states_flush(struct gv_states *states, uint64_t time)
@@ -395,7 +406,7 @@ void gv_states_tell_unfinished(struct gv_states *states, uint64_t time,
         (vector)->capacity = (vector)->count;                                     \
     } while (0)
 
-void gv_states_peek(const struct gv_states *states, uint64_t time, const struct gv_subscribers *to)
+void gv_states_peek(const struct gv_states *states, uint64_t time, struct gv_subscribers *to)
 {
     GV_SCOPED(gv_states_clear) struct gv_states twin = *states;
     twin.slicer.context = &twin;

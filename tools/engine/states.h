@@ -36,7 +36,7 @@ struct gv_thread_states {
 
 struct gv_states {
     struct gv_slicer slicer;
-    const struct gv_subscribers *to;
+    struct gv_subscribers *to;
     bool has_wakeups;
     GV_VECTOR(struct gv_thread_states) threads; /* by a task's index */
 
@@ -47,13 +47,12 @@ struct gv_states {
 };
 
 /* It must stay where it is. */
-void gv_states_init(struct gv_states *states, struct gv_model *model,
-                    const struct gv_subscribers *to);
+void gv_states_init(struct gv_states *states, struct gv_model *model, struct gv_subscribers *to);
 void gv_states_clear(struct gv_states *states);
 
 /* Give it each gap before any event that is later than the gap's start. */
 void gv_states_add_gap(struct gv_states *states, const struct gv_gap *gap);
-void gv_states_add(struct gv_states *states, const struct gv_event *event);
+void gv_states_add(struct gv_states *states, const struct gv_event *events, size_t count);
 /* Tells all time up to `time`, of CPUs and threads. More events may follow. */
 void gv_states_flush(struct gv_states *states, uint64_t time);
 /*
@@ -63,7 +62,7 @@ void gv_states_flush(struct gv_states *states, uint64_t time);
 void gv_states_tell_unfinished(struct gv_states *states, uint64_t time,
                                const struct gv_subscribers *to);
 /* Gives `to` what a flush would tell, and changes nothing. */
-void gv_states_peek(const struct gv_states *states, uint64_t time, const struct gv_subscribers *to);
+void gv_states_peek(const struct gv_states *states, uint64_t time, struct gv_subscribers *to);
 /* Forgets every gap, so that those which still matter can be added again. */
 void gv_states_forget_gaps(struct gv_states *states);
 

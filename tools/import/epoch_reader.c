@@ -9,7 +9,10 @@
 
 #define READ_SIZE (64 * GV_KIB)
 /* Of the blocks that are decoded and not yet taken, from all threads together. */
-#define MOST_AHEAD (24 * GV_MIB)
+#define MOST_AHEAD (8 * GV_MIB)
+/* The frames of a round overlap in time, so they share a block, and are sorted on the thread that
+ * decodes them. A block of this size takes no further frame. */
+#define FULL_BLOCK (2 * GV_MIB)
 
 enum {
     /* This many keep the thread that takes their blocks busy. */
@@ -25,6 +28,9 @@ struct decoding {
     struct gv_block_scratch scratch;
     size_t epoch;
     uint64_t position; /* of the next byte to read */
+    /* What ends the epoch early. It is given after the block that it cut short. */
+    struct gv_epoch_piece fault;
+    struct gv_error error;
 };
 
 struct worker {
@@ -41,7 +47,6 @@ struct worker {
     uint64_t offset, end;
     GV_VECTOR(struct gv_epoch_piece) queue;
     size_t taken;
-    struct gv_error error; /* of the last piece */
 };
 
 struct gv_epoch_reader {
@@ -51,6 +56,7 @@ struct gv_epoch_reader {
     size_t next_to_assign;
     struct decoding own; /* for an epoch that no worker has */
     bool own_failed;
+    bool *interned; /* by type */
 
     pthread_mutex_t lock;
     pthread_cond_t delivered;
@@ -75,17 +81,23 @@ static void decoding_clear(struct decoding *decoding)
     gv_block_scratch_clear(&decoding->scratch);
 }
 
-static void begin(struct decoding *decoding, const struct gv_model *model, size_t epoch,
+static void begin(struct decoding *decoding, const struct gv_epoch_reader *reader, size_t epoch,
                   uint64_t offset)
 {
-    /* The scan made a decoder of the same attrs, so only memory can be lacking. */
+    const struct gv_model *model = reader->setup.model;
+    /* The scan made a decoder of the same attrs, so this cannot fail. */
     if (!decoding->decoder)
         decoding->decoder = gv_must_exist(gv_decoder_new(model->attrs, &(struct gv_error){0}));
+    gv_decoder_limit_cpus(decoding->decoder, gv_model_highest_cpu(model));
+    for (uint32_t type = 0; type < model->types.count; type++)
+        if (reader->interned[type])
+            gv_decoder_keep_interned(decoding->decoder, type);
     gv_decoder_reset(decoding->decoder);
     gv_reader_clear(&decoding->frames);
     decoding->frames = (struct gv_reader){.offset = offset, .opened = true};
     decoding->epoch = epoch;
     decoding->position = offset;
+    decoding->fault = (struct gv_epoch_piece){.kind = GV_PIECE_NONE, .epoch = epoch};
 }
 
 /* Returns 1 with the next frame of samples before `end`, 0 if there is none, or -1. */
@@ -112,27 +124,46 @@ static int next_frame(struct decoding *decoding, const struct gv_epoch_reader_se
     return 0;
 }
 
+static bool has_more(const struct decoding *decoding, uint64_t end)
+{
+    return decoding->fault.kind != GV_PIECE_NONE || decoding->frames.offset < end;
+}
+
+/* Returns whether it added the next frame to the block. */
+static bool add_frame(struct decoding *decoding, const struct gv_epoch_reader_setup *setup,
+                      uint64_t end, struct gv_block *block)
+{
+    struct gv_frame frame;
+    struct gv_error *error = &decoding->error;
+    int result = next_frame(decoding, setup, end, &frame, error);
+    if (result < 0)
+        decoding->fault.kind = GV_PIECE_ERROR;
+    if (result <= 0)
+        return false;
+    if (gv_decoder_add(decoding->decoder, &frame, &block->batch, &block->entries, error) == 0)
+        return true;
+    decoding->fault.kind = GV_PIECE_MALFORMED;
+    decoding->fault.offset = decoding->frames.offset - frame.whole.size;
+    return false;
+}
+
 /* Takes `block` over, which may be NULL. */
 static struct gv_epoch_piece decode(struct decoding *decoding,
                                     const struct gv_epoch_reader_setup *setup, uint64_t end,
-                                    struct gv_block *block, struct gv_error *error)
+                                    struct gv_block *block)
 {
-    struct gv_frame frame;
-    int result = next_frame(decoding, setup, end, &frame, error);
-    struct gv_epoch_piece piece = {.kind = result ? GV_PIECE_ERROR : GV_PIECE_NONE,
-                                   .epoch = decoding->epoch};
-    if (result > 0) {
-        block = gv_block_recycle(block);
-        block->epoch = decoding->epoch;
-        if (gv_decoder_read(decoding->decoder, &frame, &block->batch, error) == 0 &&
-            gv_block_prepare(block, setup->model, &decoding->scratch, error) == 0)
-            return (struct gv_epoch_piece){
-                .kind = GV_PIECE_BLOCK, .epoch = piece.epoch, .block = block};
-        piece.kind = GV_PIECE_MALFORMED;
-        piece.offset = decoding->frames.offset - frame.whole.size;
+    size_t frames = 0;
+    block = gv_block_recycle(block);
+    block->epoch = decoding->epoch;
+    while (decoding->fault.kind == GV_PIECE_NONE && !block->batch.round_time &&
+           (!frames || gv_block_size(block) < FULL_BLOCK) && add_frame(decoding, setup, end, block))
+        frames++;
+    if (!frames) {
+        gv_block_free(block);
+        return decoding->fault;
     }
-    gv_block_free(block);
-    return piece;
+    gv_block_prepare(block, setup->model, &decoding->scratch);
+    return (struct gv_epoch_piece){.kind = GV_PIECE_BLOCK, .epoch = block->epoch, .block = block};
 }
 
 static bool may_work(const struct worker *worker)
@@ -159,10 +190,9 @@ static void *work(void *context)
         bool first = !worker->queue.count;
         pthread_mutex_unlock(&reader->lock);
         if (first)
-            begin(decoding, reader->setup.model, worker->epoch, worker->offset);
-        struct gv_epoch_piece piece =
-            decode(decoding, &reader->setup, worker->end, block, &worker->error);
-        bool last = piece.kind != GV_PIECE_BLOCK || decoding->frames.offset >= worker->end;
+            begin(decoding, reader, worker->epoch, worker->offset);
+        struct gv_epoch_piece piece = decode(decoding, &reader->setup, worker->end, block);
+        bool last = piece.kind != GV_PIECE_BLOCK || !has_more(decoding, worker->end);
         pthread_mutex_lock(&reader->lock);
         if (piece.kind != GV_PIECE_NONE)
             GV_PUSH(&worker->queue, piece);
@@ -237,7 +267,7 @@ static struct gv_epoch_piece take_from(struct worker *worker, struct gv_merge *m
     if (piece.block)
         reader->ahead -= gv_block_size(piece.block);
     else if (piece.kind != GV_PIECE_NONE)
-        *error = worker->error;
+        *error = worker->decoding.error;
     wake_workers(reader);
     pthread_mutex_unlock(&reader->lock);
     return piece;
@@ -247,10 +277,11 @@ static struct gv_epoch_piece take_own(struct gv_epoch_reader *reader, struct gv_
                                       struct gv_error *error)
 {
     uint64_t end = reader->setup.model->epochs.items[reader->epoch].end;
-    if (reader->own_failed || reader->own.frames.offset >= end)
+    if (reader->own_failed || !has_more(&reader->own, end))
         return (struct gv_epoch_piece){.kind = GV_PIECE_NONE, .epoch = reader->epoch};
-    struct gv_epoch_piece piece =
-        decode(&reader->own, &reader->setup, end, gv_merge_block(merge), error);
+    struct gv_epoch_piece piece = decode(&reader->own, &reader->setup, end, gv_merge_block(merge));
+    if (piece.kind == GV_PIECE_MALFORMED || piece.kind == GV_PIECE_ERROR)
+        *error = reader->own.error;
     reader->own_failed = piece.kind == GV_PIECE_MALFORMED;
     return piece;
 }
@@ -275,7 +306,7 @@ struct gv_epoch_piece gv_epoch_reader_next(struct gv_epoch_reader *reader, struc
     wake_workers(reader);
     pthread_mutex_unlock(&reader->lock);
     if (!current_worker(reader))
-        begin(&reader->own, model, reader->epoch, model->epochs.items[reader->epoch].offset);
+        begin(&reader->own, reader, reader->epoch, model->epochs.items[reader->epoch].offset);
     reader->begun = true;
     reader->own_failed = false;
     return (struct gv_epoch_piece){.kind = GV_PIECE_EPOCH, .epoch = reader->epoch};
@@ -288,6 +319,10 @@ struct gv_epoch_reader *gv_epoch_reader_new(const struct gv_epoch_reader_setup *
                                        .epoch = setup->first,
                                        .lock = PTHREAD_MUTEX_INITIALIZER,
                                        .delivered = PTHREAD_COND_INITIALIZER};
+    reader->interned = gv_zalloc(setup->model->types.count, sizeof(*reader->interned));
+    GV_EACH (type, &setup->model->types)
+        reader->interned[type->index] =
+            !setup->whole_batches && gv_block_may_intern(setup->model, type);
     reader->setup.threads = GV_MIN(setup->threads, MOST_THREADS);
     for (size_t i = 0; i < MOST_THREADS; i++)
         reader->workers[i] = (struct worker){.reader = reader, .wanted = PTHREAD_COND_INITIALIZER};
@@ -315,5 +350,6 @@ void gv_epoch_reader_free(struct gv_epoch_reader *reader)
         gv_block_free(*block);
     GV_RELEASE(&reader->spares);
     decoding_clear(&reader->own);
+    free(reader->interned);
     free(reader);
 }

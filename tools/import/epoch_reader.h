@@ -14,6 +14,7 @@ struct gv_epoch_reader_setup {
     size_t first;
     size_t threads;        /* at most; 0 to decode on the caller's */
     size_t read_ahead_end; /* threads take no epoch from this one on */
+    bool whole_batches;    /* no sample stays interned */
 };
 
 struct gv_epoch_piece {

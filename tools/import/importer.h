@@ -67,14 +67,23 @@ void gv_import_damage_gap(struct gv_model *model, uint64_t from, uint64_t to);
 struct gv_rounds {
     uint64_t last;
     uint64_t complete;
+    uint64_t under_way; /* not 0 if a part of a round has been read */
 };
 
 /* `time` is 0 for a block that does not end its round. */
 static inline void gv_rounds_add(struct gv_rounds *rounds, uint64_t time)
 {
+    rounds->under_way = !time;
     if (time)
         *rounds =
             (struct gv_rounds){.last = time, .complete = GV_MAX(rounds->complete, rounds->last)};
+}
+
+/* The time up to which samples may be given. Late ones wait for the end of their round, so that
+ * their order does not depend on how a round was cut into blocks. */
+static inline uint64_t gv_rounds_release(const struct gv_rounds *rounds)
+{
+    return rounds->under_way ? 0 : rounds->complete;
 }
 
 /* Reading goes on at an epoch of that time, after a skip. */

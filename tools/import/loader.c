@@ -20,7 +20,6 @@ struct loader {
     struct gv_model *model;
     const Gv__Summary *summary;
     struct gv_decoder *decoder;
-    struct gv_block_scratch block_scratch;
     struct gv_arena scratch;
     uint64_t sequence; /* of the last frame that had one */
     struct gv_rounds rounds;
@@ -36,7 +35,6 @@ static void loader_free(void *state)
 {
     struct loader *loader = state;
     gv_decoder_free(loader->decoder);
-    gv_block_scratch_clear(&loader->block_scratch);
     gv_arena_clear(&loader->scratch);
     free(loader);
 }
@@ -47,7 +45,7 @@ static void release(struct loader *loader)
     uint64_t complete = import->complete = loader->rounds.complete;
     if ((loader->has_tasks || complete > loader->model->start_time + MAX_SCAN_WAIT) &&
         complete >= loader->names_due)
-        import->merge.released = complete;
+        import->merge.released = gv_rounds_release(&loader->rounds);
     if (gv_merge_is_full(&import->merge))
         import->merge.released = UINT64_MAX;
 }
@@ -149,7 +147,7 @@ static int take_samples(struct loader *loader, const struct gv_frame *frame, str
     }
     struct gv_block *block = gv_merge_block(&loader->import->merge);
     if (gv_decoder_read(loader->decoder, frame, &block->batch, error) < 0 ||
-        gv_block_prepare(block, model, &loader->block_scratch, error) < 0) {
+        gv_block_check(block, model, error) < 0) {
         gv_block_free(block);
         return -1;
     }

@@ -28,7 +28,8 @@ struct gv_block *gv_merge_block(struct gv_merge *merge)
 void gv_merge_add(struct gv_merge *merge, struct gv_block *block)
 {
     GV_PUSH(&merge->added, block);
-    merge->size += gv_batch_size(&block->batch);
+    block->waiting_size = gv_block_size(block);
+    merge->size += block->waiting_size;
 }
 
 bool gv_merge_is_full(const struct gv_merge *merge)
@@ -46,7 +47,7 @@ size_t gv_merge_oldest_epoch(const struct gv_merge *merge)
 
 static void spend(struct gv_merge *merge, struct gv_block *block)
 {
-    merge->size -= gv_batch_size(&block->batch);
+    merge->size -= block->waiting_size;
     GV_PUSH(&merge->spent, block);
 }
 
@@ -63,20 +64,19 @@ static void push(struct gv_merge *merge, struct gv_merge_run run)
     for (; at && before(&run, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = run;
-    merge->rival = 0;
 }
 
 void gv_merge_admit(struct gv_merge *merge)
 {
     GV_EACH (item, &merge->added) {
         struct gv_block *block = *item;
-        struct gv_entry *entries = block->entries.items;
+        struct gv_entry *entries = block->entries.list.items;
         /* A sample at time 0 must wait for the first release too. */
-        if (block->entries.count)
+        if (block->entries.list.count)
             push(merge, (struct gv_merge_run){.time = GV_MAX(entries->time, 1),
                                               .arrival = merge->arrivals++,
                                               .next = entries,
-                                              .end = entries + block->entries.count,
+                                              .end = entries + block->entries.list.count,
                                               .block = block});
         else
             spend(merge, block);
@@ -84,7 +84,8 @@ void gv_merge_admit(struct gv_merge *merge)
     merge->added.count = 0;
 }
 
-void gv_merge_reorder(struct gv_merge *merge)
+/* Puts the first run, which has given entries, in its place. */
+static void reorder(struct gv_merge *merge)
 {
     struct gv_merge_run *heap = merge->heap.items, run = heap[0];
     if (GV_LIKELY(run.next < run.end)) {
@@ -101,6 +102,20 @@ void gv_merge_reorder(struct gv_merge *merge)
         heap[at] = heap[child];
     }
     heap[at] = run;
-    merge->rival =
-        GV_MIN(count > 1 ? heap[1].time : UINT64_MAX, count > 2 ? heap[2].time : UINT64_MAX);
+}
+
+struct gv_merge_part gv_merge_take(struct gv_merge *merge, uint64_t limit, uint64_t most)
+{
+    struct gv_merge_run *run = merge->heap.items;
+    for (size_t rival = 1; rival < GV_MIN(merge->heap.count, 3); rival++)
+        limit = GV_MIN(limit, run[rival].time - (run[rival].arrival < run->arrival));
+    struct gv_merge_part part = {run->block, run->next++};
+    struct gv_entry *end = run->next + GV_MIN((uint64_t)(run->end - run->next), most - 1);
+    if (end[-1].time <= limit)
+        run->next = end;
+    while (run->next < end && run->next->time <= limit)
+        run->next++;
+    part.end = run->next;
+    reorder(merge);
+    return part;
 }

@@ -21,7 +21,6 @@ struct gv_merge {
     GV_VECTOR(struct gv_block *) added; /* and not yet admitted */
     GV_VECTOR(struct gv_merge_run) heap;
     GV_VECTOR(struct gv_block *) spent;
-    uint64_t rival; /* no run but the first has a sample before this */
     uint64_t arrivals;
     uint64_t released; /* samples up to this time may come out; raise it as that becomes safe */
     size_t size;       /* bytes of the samples that wait */
@@ -41,23 +40,18 @@ bool gv_merge_is_full(const struct gv_merge *merge);
 /* The oldest epoch of which a sample waits, or SIZE_MAX. */
 size_t gv_merge_oldest_epoch(const struct gv_merge *merge);
 
-/* For gv_merge_next: puts the first run, which has given an entry, in its place. */
-void gv_merge_reorder(struct gv_merge *merge);
-
 /* Whether an entry of `limit` or earlier waits. */
 static inline bool gv_merge_has(const struct gv_merge *merge, uint64_t limit)
 {
     return merge->heap.count && merge->heap.items->time <= limit;
 }
 
-/* Takes the earliest entry, of which there must be one. */
-static inline const struct gv_entry *gv_merge_next(struct gv_merge *merge)
-{
-    struct gv_merge_run *first = merge->heap.items;
-    const struct gv_entry *entry = first->next++;
-    if (GV_LIKELY(first->next < first->end && first->next->time < merge->rival))
-        first->time = first->next->time;
-    else
-        gv_merge_reorder(merge);
-    return entry;
-}
+/* Entries of one block that come next. */
+struct gv_merge_part {
+    struct gv_block *block;
+    const struct gv_entry *first;
+    const struct gv_entry *end;
+};
+
+/* Takes from 1 to `most` entries of `limit` or earlier, of which there must be one. */
+struct gv_merge_part gv_merge_take(struct gv_merge *merge, uint64_t limit, uint64_t most);

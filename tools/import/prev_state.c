@@ -8,11 +8,6 @@ enum {
     RESCUER_PRIORITY = 100,
 };
 
-static bool is_switch_of(const struct gv_event_type *type, const struct gv_sample *sample)
-{
-    return sample->event == type->index && sample->raw.size >= type->least_size;
-}
-
 /* Returns the task that leaves the CPU, or NULL if no side-band record is known to tell of it. */
 static const struct gv_task *outgoing(const struct gv_model *model,
                                       const struct gv_event_type *type,
@@ -43,8 +38,11 @@ static Gv__StateEncoding examine(const struct gv_model *model, const struct gv_e
     GV_EACH (run, &merge->heap) {
         for (const struct gv_entry *entry = run->next;
              !run->block->states_examined && entry < run->end; entry++) {
-            const struct gv_sample *sample = entry->sample;
-            if (!is_switch_of(type, sample))
+            struct gv_sample_room room;
+            if (gv_block_type(run->block, entry->form) != type->index)
+                continue;
+            const struct gv_sample *sample = gv_block_sample(run->block, entry, &room);
+            if (sample->raw.size < type->least_size)
                 continue;
             uint32_t state = gv_load_u32(sample->raw.data + type->sched.prev_state);
             /* A shifted kernel sets one bit in every state. */
@@ -72,15 +70,16 @@ static void correct(const struct gv_model *model, const struct gv_event_type *ty
                     const struct gv_merge_run *run)
 {
     for (struct gv_entry *entry = run->next; entry < run->end; entry++) {
-        const struct gv_sample *sample = entry->sample;
-        if (!is_switch_of(type, sample))
+        if (gv_block_type(run->block, entry->form) != type->index)
+            continue;
+        const struct gv_sample *sample = gv_block_own_sample(run->block, entry);
+        if (sample->raw.size < type->least_size)
             continue;
         /* Each sample has a record of its own, in its batch's memory. */
         uint8_t *field = (uint8_t *)sample->raw.data + type->sched.prev_state;
         uint32_t flags =
             gv_state_flags(type->sched.encoding, gv_load_u32(field), may_idle(model, type, sample));
         memcpy(field, &flags, sizeof(flags));
-        entry->state = (uint8_t)gv_event_type_state(type, flags);
     }
 }
 

@@ -184,6 +184,8 @@ void gv_resolve(struct gv_resolver *resolver, const struct gv_sample *sample,
         event->task = identify(model, event, *running);
     if (event->role == GV_ROLE_WAKEUP || event->role == GV_ROLE_MIGRATION)
         resolve_target(model, event);
+    if (event->role == GV_ROLE_WAKEUP)
+        event->context = gv_event_context(event);
 }
 
 const struct gv_task *gv_event_subject(const struct gv_event *event)

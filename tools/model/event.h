@@ -17,8 +17,9 @@ struct gv_event {
     enum gv_task_state state; /* of `task` */
     struct gv_task *next;
 
-    enum gv_role role;      /* its type's, or GV_ROLE_OTHER if the record lacks its fields */
-    struct gv_task *target; /* the thread that a wakeup or a migration is about, or NULL */
+    enum gv_role role;       /* its type's, or GV_ROLE_OTHER if the record lacks its fields */
+    enum gv_context context; /* of a wakeup; gv_event_context gives that of any tracepoint */
+    struct gv_task *target;  /* the thread that a wakeup or a migration is about, or NULL */
 };
 
 enum gv_context gv_event_context(const struct gv_event *event);

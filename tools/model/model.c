@@ -33,9 +33,14 @@ void gv_model_clear(struct gv_model *model)
     gv_arena_clear(&model->arena);
 }
 
+uint32_t gv_model_highest_cpu(const struct gv_model *model)
+{
+    return (uint32_t)GV_MIN(GV_HIGHEST_CPU, MAX_ACCOUNTS / GV_MAX(model->types.count, 1));
+}
+
 int gv_model_check_cpu(const struct gv_model *model, uint32_t cpu, struct gv_error *error)
 {
-    if (cpu != GV_NO_CPU && (cpu > GV_HIGHEST_CPU || cpu * model->types.count > MAX_ACCOUNTS))
+    if (cpu != GV_NO_CPU && cpu > gv_model_highest_cpu(model))
         return gv_fail(error, "CPU %u is over the limit", cpu);
     return 0;
 }

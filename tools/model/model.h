@@ -106,8 +106,9 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
 int gv_model_take(struct gv_model *model, uint8_t type, const ProtobufCMessage *message,
                   struct gv_error *error);
 
-/* Fails if a CPU's number is too high for this capture. It changes nothing, so any thread may call
- * it. */
+/* The highest number that a CPU of this capture may have. Any thread may ask. */
+uint32_t gv_model_highest_cpu(const struct gv_model *model);
+/* Fails if a CPU's number is higher. */
 int gv_model_check_cpu(const struct gv_model *model, uint32_t cpu, struct gv_error *error);
 /* The account of a type on a CPU that has passed that check, or on GV_NO_CPU. */
 struct gv_account *gv_model_account(struct gv_model *model, uint32_t cpu, uint32_t type);

@@ -66,6 +66,12 @@ static struct gv_task *find_nearest(const struct gv_tasks *tasks, int32_t tid, u
     return task;
 }
 
+struct gv_known_task gv_tasks_find_known(const struct gv_tasks *tasks, int32_t tid, uint64_t until)
+{
+    struct gv_task *task = find_nearest(tasks, tid, until, false);
+    return (struct gv_known_task){task, task ? GV_MAX(task->birth, task->named_since) : UINT64_MAX};
+}
+
 static struct gv_task *add_earliest_task(struct gv_tasks *tasks, int32_t tid, uint64_t time,
                                          bool outer)
 {

@@ -106,6 +106,15 @@ static inline struct gv_task *gv_tasks_find(struct gv_tasks *tasks, int32_t tid,
                                                   : gv_tasks_find_slowly(tasks, tid, time, outer);
 }
 
+/* A task that had an id from `since` on, and of which no switch or wakeup can teach the table. */
+struct gv_known_task {
+    struct gv_task *task;
+    uint64_t since; /* UINT64_MAX if there is none */
+};
+
+/* The answer holds up to `until`, and until the table takes another record. */
+struct gv_known_task gv_tasks_find_known(const struct gv_tasks *tasks, int32_t tid, uint64_t until);
+
 /* Applies an inference, whose indexes must be those of tasks. Returns the task that it is about. */
 struct gv_task *gv_tasks_infer(struct gv_tasks *tasks, const struct gv_inference *inference);
 /* Infers a name, unless the task had it then. `comm` is up to 16 bytes, and need not end in a NUL.
