@@ -81,5 +81,5 @@ char *gv_arena_printf(struct gv_arena *arena, const char *format, ...)
     if (vasprintf(&text, format, arguments) < 0)
         text = NULL;
     va_end(arguments);
-    return gv_memory_checked(text) ? gv_arena_string(arena, text) : NULL;
+    return text ? gv_arena_string(arena, text) : gv_memory_checked(NULL);
 }

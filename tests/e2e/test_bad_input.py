@@ -130,6 +130,24 @@ def test_results_that_cannot_be_written():
     assert "No space" in run("sh", "-c", f"{GAVIAL} report {FIXTURE} >/dev/full", status=3).stderr
 
 
+def with_counters(data, count):
+    return reader.edited(data, "Attrs", lambda attrs: [attrs.counters.add(name="c")
+                                                       for _ in range(count)])
+
+
+def test_more_counters_than_a_reading_holds_are_refused(gav):
+    gav.write_bytes(with_counters(GOOD, 100000))
+    assert "more than 2730 counters" in gavial("stat", gav, status=3).stderr
+
+
+def test_many_counters_lower_the_limit_on_cpus(gav):
+    far = reader.edited(GOOD, "Ledger", lambda ledger: ledger.ring_losses.add(cpu=3000))
+    for counters, refused in (0, False), (2000, True):
+        gav.write_bytes(with_counters(far, counters))
+        said = gavial("info", gav, status=(0, 3)).stderr
+        assert ("CPU 3000 is over the limit" in said) == refused
+
+
 @pytest.mark.unsanitized
 def test_running_out_of_memory_is_an_error_and_no_crash(gav):
     """The capture tells of a gigabyte of names, and its reader may have half of that."""

@@ -194,8 +194,8 @@ static void a_percentile_is_never_too_low_and_barely_too_high(void **state)
     GV_SCOPED(gv_histogram_clear) struct gv_histogram odd = {0};
     GV_SCOPED(gv_histogram_clear) struct gv_histogram all = {0};
     for (uint64_t rank = 1000; rank > 0; rank--)
-        assert_true(gv_histogram_add(rank % 2 ? &odd : &all, rank * rank * rank));
-    assert_true(gv_histogram_merge(&all, &odd));
+        gv_histogram_add(rank % 2 ? &odd : &all, rank * rank * rank);
+    gv_histogram_merge(&all, &odd);
     for (uint32_t permille = 1; permille <= 1000; permille++) {
         uint64_t exact = (uint64_t)permille * permille * permille;
         assert_in_range(gv_histogram_percentile(&all, permille), exact, exact + exact / 32);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/memory.h"
+
 enum {
     PER_OCTAVE = 1 << GV_HISTOGRAM_BITS
 };
@@ -21,7 +23,7 @@ uint64_t gv_histogram_floor(uint32_t bucket)
     return (uint64_t)(PER_OCTAVE + bucket % PER_OCTAVE) << (bucket / PER_OCTAVE - 1);
 }
 
-bool gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
+void gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
 {
     uint32_t first = bucket / PER_OCTAVE * PER_OCTAVE, end = first + PER_OCTAVE;
     if (histogram->size) {
@@ -29,10 +31,8 @@ bool gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
         end = GV_MAX(end, histogram->first + histogram->size);
     }
     if (end - first == histogram->size)
-        return true;
-    uint64_t *buckets = calloc(end - first, sizeof(*buckets));
-    if (!buckets)
-        return false;
+        return;
+    uint64_t *buckets = gv_zalloc(end - first, sizeof(*buckets));
     if (histogram->size)
         memcpy(buckets + (histogram->first - first), histogram->buckets,
                histogram->size * sizeof(*buckets));
@@ -40,16 +40,14 @@ bool gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
     histogram->buckets = buckets;
     histogram->first = first;
     histogram->size = end - first;
-    return true;
 }
 
-bool gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from)
+void gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from)
 {
     if (!from->size)
-        return true;
-    if (!gv_histogram_reach(into, from->first) ||
-        !gv_histogram_reach(into, from->first + from->size - 1))
-        return false;
+        return;
+    gv_histogram_reach(into, from->first);
+    gv_histogram_reach(into, from->first + from->size - 1);
     for (uint32_t i = 0; i < from->size; i++)
         into->buckets[from->first - into->first + i] += from->buckets[i];
     into->count += from->count;
@@ -57,14 +55,13 @@ bool gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *fr
     into->max = GV_MAX(into->max, from->max);
     into->unfinished += from->unfinished;
     into->unfinished_max = GV_MAX(into->unfinished_max, from->unfinished_max);
-    return true;
 }
 
-bool gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value)
+void gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value)
 {
     histogram->unfinished++;
     histogram->unfinished_max = GV_MAX(histogram->unfinished_max, value);
-    return gv_histogram_add(histogram, value);
+    gv_histogram_add(histogram, value);
 }
 
 uint64_t gv_histogram_at_rank(const struct gv_histogram *histogram, uint64_t rank)

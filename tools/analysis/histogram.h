@@ -35,25 +35,22 @@ static inline uint32_t gv_histogram_bucket(uint64_t value)
 /* The least value of a bucket. */
 uint64_t gv_histogram_floor(uint32_t bucket);
 
-/* These are false when out of memory. */
-bool gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket);
-bool gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from);
+void gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket);
+void gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from);
 
-static inline bool gv_histogram_add(struct gv_histogram *histogram, uint64_t value)
+static inline void gv_histogram_add(struct gv_histogram *histogram, uint64_t value)
 {
     uint32_t bucket = gv_histogram_bucket(value);
-    if (GV_UNLIKELY(bucket - histogram->first >= histogram->size) &&
-        !gv_histogram_reach(histogram, bucket))
-        return false;
+    if (GV_UNLIKELY(bucket - histogram->first >= histogram->size))
+        gv_histogram_reach(histogram, bucket);
     histogram->buckets[bucket - histogram->first]++;
     histogram->count++;
     histogram->sum += value;
     histogram->max = GV_MAX(histogram->max, value);
-    return true;
 }
 
 /* Adds the time so far of something that has not ended. */
-bool gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value);
+void gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value);
 
 static inline void gv_histogram_add_wait(struct gv_histogram *histogram, const struct gv_wait *wait)
 {

@@ -32,12 +32,12 @@ char *gv_perfetto_text(struct gv_perfetto *trace, const void *text, size_t size)
 char *gv_perfetto_string(struct gv_perfetto *trace, const char *text);
 
 /* Scheduling and tracepoints. */
-void gv_perfetto_sched_slice(void *trace, const struct gv_slice *slice);
+void gv_perfetto_sched_slice(void *context, const struct gv_slice *slice);
 void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *event);
 void gv_perfetto_sched_finish(struct gv_perfetto *trace);
 void gv_perfetto_sched_clear(struct gv_perfetto *trace);
 
 /* Values, counters, markers and gaps. */
-void gv_perfetto_tracks_span(void *trace, const struct gv_span *span);
-void gv_perfetto_tracks_gap(void *trace, const struct gv_gap *gap);
+void gv_perfetto_tracks_span(void *context, const struct gv_span *told);
+void gv_perfetto_tracks_gap(void *context, const struct gv_gap *gap);
 void gv_perfetto_tracks_add(struct gv_perfetto *trace, const struct gv_event *event);

@@ -131,7 +131,7 @@ static struct edge edge_of(const struct gv_event *event)
 }
 
 static void put_generic(struct gv_perfetto *trace, const struct gv_event *event,
-                        Pf__FtraceEvent *out)
+                        Pf__FtraceEvent out)
 {
     Pf__FtraceEvent__Generic generic = PF__FTRACE_EVENT__GENERIC__INIT;
     generic.event_name = event->type->format->name;
@@ -155,8 +155,8 @@ static void put_generic(struct gv_perfetto *trace, const struct gv_event *event,
             item->int_value = (int64_t)item->uint_value;
         }
     }
-    out->generic = &generic;
-    put(trace, event->cpu, out);
+    out.generic = &generic;
+    put(trace, event->cpu, &out);
 }
 
 /* Perfetto draws these itself. False for any other. */
@@ -203,7 +203,7 @@ void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *eve
         out.has_common_flags = true;
         out.common_flags = (uint32_t)number_in(event, GV_FIELD_FLAGS);
         if (!put_known(trace, event, out))
-            put_generic(trace, event, &out);
+            put_generic(trace, event, out);
     }
 }
 

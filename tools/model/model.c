@@ -2,11 +2,15 @@
 
 #include "common/memory.h"
 #include "protocol/message.h"
+#include "protocol/reading.h"
 #include "protocol/side_band.h"
 #include "tools/model/firings.h"
 
-/* A made-up capture could otherwise ask for an account of every event on every CPU. */
+/* A made-up capture could otherwise ask for an account of every event, or a total of every counter,
+ * on every CPU. */
 #define MAX_ACCOUNTS ((size_t)1 << 22)
+/* As many as one reading can hold. */
+#define MAX_COUNTERS (GV_MAX_PART_WORDS / GV_COUNTER_WORDS)
 
 static void clear_cpu(struct gv_cpu *cpu)
 {
@@ -35,7 +39,8 @@ void gv_model_clear(struct gv_model *model)
 
 uint32_t gv_model_highest_cpu(const struct gv_model *model)
 {
-    return (uint32_t)GV_MIN(GV_HIGHEST_CPU, MAX_ACCOUNTS / GV_MAX(model->types.count, 1));
+    size_t per_cpu = model->types.count + (model->attrs ? model->attrs->n_counters : 0);
+    return (uint32_t)GV_MIN(GV_HIGHEST_CPU, MAX_ACCOUNTS / GV_MAX(per_cpu, 1));
 }
 
 int gv_model_check_cpu(const struct gv_model *model, uint32_t cpu, struct gv_error *error)
@@ -100,6 +105,8 @@ static void choose_sampler(struct gv_model *model, const Gv__Attrs *attrs)
 int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
                   struct gv_error *error)
 {
+    if (attrs->n_counters > MAX_COUNTERS)
+        return gv_fail(error, "it lists more than %zu counters", MAX_COUNTERS);
     model->formats = gv_must_exist(gv_formats_new(attrs->kernel_word_size));
     GV_EXTEND(&model->types, attrs->n_events);
     if (summary->clocks)
