@@ -11,6 +11,7 @@
  *                   sched_switch and the offset of that field, with a space between them
  */
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "common/clock.h"
@@ -32,6 +33,17 @@ static bool is_broken(int cpu)
     return gv_cpuset_has(&broken, (uint32_t)cpu);
 }
 
+/* CPUs are opened side by side, and each must get the answer to its own byte. */
+static bool await_birth(int fd)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    char byte = 0;
+    pthread_mutex_lock(&lock);
+    bool answered = write(fd, &byte, 1) == 1 && read(fd, &byte, 1) == 1;
+    pthread_mutex_unlock(&lock);
+    return answered;
+}
+
 int faulty_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group)
 {
     const char *slow = getenv("FAULT_SLOW_MS");
@@ -41,12 +53,8 @@ int faulty_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int grou
         fprintf(stderr, "slow open %d %" PRIu64 " %" PRIu64 "\n", cpu, start, gv_now());
     }
     const char *births = getenv("FAULT_BIRTHS");
-    if (births && attr->watermark) {
-        int fd = (int)strtol(births, NULL, 10);
-        char byte = 0;
-        if (write(fd, &byte, 1) != 1 || read(fd, &byte, 1) != 1)
-            return -EIO;
-    }
+    if (births && attr->watermark && !await_birth((int)strtol(births, NULL, 10)))
+        return -EIO;
     if (is_broken(cpu))
         return -EBUSY;
     if (getenv("FAULT_OLD") && (attr->read_format & GV_PERF_FORMAT_LOST || attr->build_id))
