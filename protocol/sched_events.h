@@ -6,6 +6,16 @@
 #define GV_SWITCH_NAME "sched:sched_switch"
 #define GV_MIGRATE_EVENT "sched:sched_migrate_task"
 
+#define GV_SYSCALL_ENTRY_NAME "raw_syscalls:sys_enter"
+#define GV_SYSCALL_EXIT_NAME "raw_syscalls:sys_exit"
+
+/* The numbers of futex and futex_time64 for 32-bit programs, on ARM, x86 and RISC-V alike. */
+enum {
+    GV_FUTEX_32 = 240,
+    GV_FUTEX_32_TIME64 = 422,
+};
+#define GV_FUTEX_32_FILTER "id == 240 || id == 422"
+
 /* A wakeup begins, in the waker's context. A thread's wait for a CPU runs from this event. */
 #define GV_WAKING_NAME "sched:sched_waking"
 /* The thread is on a run queue. This event counts only in a capture that lacks the one above. */

@@ -72,7 +72,8 @@ static int add_wish(struct gv_planner *planner, struct gv_wish wish, struct gv_e
         if (kept->filter && filter && strcmp(kept->filter, filter) != 0 &&
             !(filter = gv_filters_join(kept->filter, "||", filter, &planner->plan->arena, error)))
             return -1;
-        kept->filter = filter ?: kept->filter;
+        /* A preset's own filter must not narrow what -e asks for. */
+        kept->filter = filter ?: earlier->asked ? kept->filter : NULL;
         kept->period = wish.spec.period ?: kept->period;
         kept->call_graph = GV_MAX(kept->call_graph, wish.spec.call_graph);
         earlier->asked |= wish.asked;
@@ -133,7 +134,17 @@ static int add_default(struct gv_planner *planner, const char *name, struct gv_e
     return add_wish(planner, (struct gv_wish){{.name = name, .head = name}}, error);
 }
 
-/* What the board lacks of these is left out in silence: gavial why says what it would have told. */
+/* What the board lacks is left out in silence: gavial why says what it would have told. */
+static int add_if_present(struct gv_planner *planner, const char *name, const char *filter,
+                          struct gv_error *error)
+{
+    GV_SCOPED(gv_listing_clear) struct gv_listing found = {0};
+    if (planner->tracefs >= 0)
+        gv_listing_add_tracepoints(&found, planner->tracefs, name);
+    struct gv_wish wish = {{.name = name, .head = name, .filter = filter}};
+    return found.list.count ? add_wish(planner, wish, error) : 0;
+}
+
 static int add_latency(struct gv_planner *planner, struct gv_error *error)
 {
     static const char *const names[] = {
@@ -158,13 +169,15 @@ static int add_latency(struct gv_planner *planner, struct gv_error *error)
         switches.call_graph = GV_CALL_GRAPH_FP;
     if (add_wish(planner, (struct gv_wish){switches}, error) < 0)
         return -1;
-    for (size_t i = 0; planner->tracefs >= 0 && i < GV_LENGTH(names); i++) {
-        GV_SCOPED(gv_listing_clear) struct gv_listing found = {0};
-        gv_listing_add_tracepoints(&found, planner->tracefs, names[i]);
-        if (found.list.count && add_default(planner, names[i], error) < 0)
+    for (size_t i = 0; i < GV_LENGTH(names); i++)
+        if (add_if_present(planner, names[i], NULL, error) < 0)
             return -1;
-    }
-    return 0;
+    /* A 32-bit program on a 64-bit kernel hits no tracepoint of `syscalls`. */
+    if (planner->plan->attrs->kernel_word_size < sizeof(uint64_t))
+        return 0;
+    return add_if_present(planner, GV_SYSCALL_ENTRY_NAME, GV_FUTEX_32_FILTER, error) < 0
+               ? -1
+               : add_if_present(planner, GV_SYSCALL_EXIT_NAME, GV_FUTEX_32_FILTER, error);
 }
 
 int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)

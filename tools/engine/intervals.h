@@ -57,8 +57,9 @@ enum gv_span_end {
 
 /* From one marker to another. */
 struct gv_span {
-    const char *name;           /* not escaped; valid only while the span is being handled */
-    const struct gv_task *task; /* who began it, or else who ended it; may be NULL */
+    const char *name;            /* not escaped; valid only while the span is being handled */
+    const struct gv_task *task;  /* who began it, or else who ended it; may be NULL */
+    const struct gv_task *ender; /* who ended it, or NULL */
     uint64_t from;
     uint64_t to;
     uint32_t depth; /* how many spans its thread had open around it */

@@ -78,11 +78,12 @@ static void end(struct gv_spans *spans, const struct gv_open_span *ending)
     size_t count = spans->open.count;
     for (size_t i = 0; i < count; i++) {
         size_t index = ending->span.shared ? i : count - 1 - i;
-        const struct gv_open_span *open = &spans->open.items[index];
+        struct gv_open_span *open = &spans->open.items[index];
         /* A thread that was given a dead one's id does not end that one's spans. */
         bool stale =
             open->span.task != ending->span.task && died_before(&open->span, ending->span.to);
         if (same_owner(open, ending) && !stale && !strcmp(open->span.name, ending->span.name)) {
+            open->span.ender = ending->span.task;
             tell(spans, index, ending->span.to, GV_SPAN_ENDED);
             return;
         }
@@ -123,8 +124,12 @@ void gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
     char *name = gv_must_exist(strndup((const char *)marker.text.data, marker.text.size));
     bool begins = marker.kind == GV_MARKER_BEGIN || marker.kind == GV_MARKER_SHARED_BEGIN;
     struct gv_open_span next = {
-        {name, event->task, marker.time, marker.time,
-         .shared = marker.kind >= GV_MARKER_SHARED_BEGIN, .has_begin = begins},
+        {.name = name,
+         .task = event->task,
+         .from = marker.time,
+         .to = marker.time,
+         .shared = marker.kind >= GV_MARKER_SHARED_BEGIN,
+         .has_begin = begins},
         event->sample->pid,
         marker.thread,
     };

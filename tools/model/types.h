@@ -26,6 +26,8 @@ enum gv_role {
     GV_ROLE_HRTIMER_EXIT,
     GV_ROLE_FUTEX_ENTRY,
     GV_ROLE_FUTEX_EXIT,
+    GV_ROLE_SYSCALL_ENTRY, /* of any system call, by its number */
+    GV_ROLE_SYSCALL_EXIT,
     GV_ROLE_SIGNAL, /* one is delivered to the running thread */
     GV_ROLE_CPU_IDLE,
     GV_ROLE_CPU_FREQUENCY,
@@ -48,9 +50,10 @@ enum gv_field {
     GV_FIELD_EXPIRY, /* after the timer's slack */
     GV_FIELD_MODE,
     GV_FIELD_FUNCTION,
-    GV_FIELD_NOW, /* by the timer's own clock */
-    GV_FIELD_OPERATION,
-    GV_FIELD_VALUE, /* a switch's raw state, a futex's word, an idle state, or kHz */
+    GV_FIELD_NOW,       /* by the timer's own clock */
+    GV_FIELD_OPERATION, /* on a futex; a system call's number */
+    GV_FIELD_ARGUMENTS, /* of a system call: six words of the kernel's size */
+    GV_FIELD_VALUE,     /* a switch's raw state, a futex's word, an idle state, or kHz */
     GV_FIELDS,
 };
 

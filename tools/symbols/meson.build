@@ -14,6 +14,7 @@ symbols_library = static_library(
   files(
     'arm_code.c',
     'arm_decode.c',
+    'blocking.c',
     'cfi.c',
     'elf_file.c',
     'elf_symbols.c',
