@@ -95,6 +95,24 @@ bool gv_frame_take(struct gv_bytes *frames, struct gv_frame *frame)
     return true;
 }
 
+static bool is_good(const struct header *header, size_t payload_limit)
+{
+    return header->mark == MARK && header->header_checksum == checksum(header, CHECKED_SIZE) &&
+           header->length <= payload_limit;
+}
+
+bool gv_frame_peek(struct gv_bytes bytes, struct gv_frame *frame)
+{
+    struct gv_cursor cursor = gv_cursor_over(bytes.data, bytes.size);
+    struct header header;
+    gv_cursor_copy(&cursor, &header, sizeof(header));
+    if (cursor.failed || !is_good(&header, GV_MAX_PAYLOAD))
+        return false;
+    *frame = frame_at(bytes.data, &header);
+    frame->payload.data = NULL;
+    return true;
+}
+
 enum gv_frame_result gv_frame_parse(struct gv_bytes bytes, size_t payload_limit,
                                     struct gv_frame *frame)
 {
@@ -103,8 +121,7 @@ enum gv_frame_result gv_frame_parse(struct gv_bytes bytes, size_t payload_limit,
     gv_cursor_copy(&cursor, &header, sizeof(header));
     if (cursor.failed)
         return GV_FRAME_SHORT;
-    if (header.mark != MARK || header.header_checksum != checksum(&header, CHECKED_SIZE) ||
-        header.length > payload_limit)
+    if (!is_good(&header, payload_limit))
         return GV_FRAME_DAMAGED;
     struct gv_bytes payload = gv_cursor_bytes(&cursor, header.length);
     if (cursor.failed)

@@ -67,5 +67,7 @@ enum gv_frame_result {
 /* Reads the frame at the start of `bytes`. */
 enum gv_frame_result gv_frame_parse(struct gv_bytes bytes, size_t payload_limit,
                                     struct gv_frame *frame);
+/* Whether `bytes` begin with a good header. If so, `frame` has all but the payload's data. */
+bool gv_frame_peek(struct gv_bytes bytes, struct gv_frame *frame);
 /* Takes the next of the frames that this process made or has checked. False at their end. */
 bool gv_frame_take(struct gv_bytes *frames, struct gv_frame *frame);

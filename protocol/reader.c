@@ -31,6 +31,12 @@ static void step(struct gv_reader *reader, size_t size)
     reader->offset += size;
 }
 
+void gv_reader_skip(struct gv_reader *reader, size_t size)
+{
+    reader->used += GV_MIN(size, gv_reader_rest(reader).size);
+    reader->offset += size;
+}
+
 static int read_preamble(struct gv_reader *reader, struct gv_error *error)
 {
     struct gv_bytes rest = gv_reader_rest(reader);

@@ -30,5 +30,7 @@ void gv_reader_filled(struct gv_reader *reader, size_t size);
 enum gv_read_result gv_reader_next(struct gv_reader *reader, struct gv_frame *frame,
                                    struct gv_error *error);
 
+/* Steps over `size` bytes of the stream. Those that it has not been given must never be. */
+void gv_reader_skip(struct gv_reader *reader, size_t size);
 /* The bytes that are not yet part of a frame. */
 struct gv_bytes gv_reader_rest(const struct gv_reader *reader);

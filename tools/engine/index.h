@@ -9,7 +9,8 @@
  * each that crosses a checkpoint, for the queries that stop there.
  * - Checkpoints are as far apart as it takes to keep the index small beside the capture.
  *
- * A task or a gap is its index plus one, or 0 for none. The structures are written as they are.
+ * A task or a gap is its index plus one, or 0 for none. The structures are written as they are. The
+ * threads and the crossings, which are nearly all of it, stay packed until a query needs them.
  */
 #pragma once
 
@@ -22,9 +23,12 @@ struct gv_checkpoint {
     uint64_t events;         /* that come before it */
     uint64_t latest;         /* the time of the latest of those */
     uint64_t earliest_after; /* of the events up to the next checkpoint that are out of order */
-    uint64_t first_lane;     /* its part of those lists runs to the next checkpoint's */
-    uint64_t first_thread;
-    uint64_t first_crossing;
+    uint64_t first_lane;     /* its lanes run to the next checkpoint's */
+    /* Places in `records`: its threads, and then up to the next checkpoint's threads, the crossings
+     * that were told in between. */
+    uint64_t threads;
+    uint64_t crossings;
+    uint64_t earliest_crossing; /* the time at which the first of those began */
     /* For each role but that of switches: a checkpoint after which each CPU's last such event lies.
      */
     uint64_t look_back[GV_ROLES];
@@ -44,33 +48,13 @@ struct gv_saved_lane {
     uint64_t switched_in;
 };
 
-struct gv_saved_thread {
-    struct gv_thread_states states;
-    uint64_t task;
-};
-
-struct gv_crossing {
-    uint64_t from;
-    uint64_t to;
-    uint32_t task;
-    uint32_t gap;
-    uint32_t cpu;
-    uint32_t kind; /* an interval's state, or one of these */
-};
-
-enum {
-    GV_CROSSING_SLICE = GV_THREAD_STATES,
-    GV_CROSSING_BROKEN_SLICE,
-};
-
 /* All zeroes is no index. */
 struct gv_index {
     bool complete; /* every sample is counted in the model, and no checkpoint will be added */
     GV_VECTOR(struct gv_checkpoint) checkpoints;
     GV_VECTOR(struct gv_epoch_start) epochs;
     GV_VECTOR(struct gv_saved_lane) lanes;
-    GV_VECTOR(struct gv_saved_thread) threads;
-    GV_VECTOR(struct gv_crossing) crossings;
+    struct gv_buffer records;
 
     /* While it is being made: by lane and role, how many checkpoints there were at the last event.
      */
@@ -105,6 +89,16 @@ void gv_index_restore(const struct gv_index *index, size_t checkpoint, struct gv
 /* Gives `to` the intervals that began before `before`, and were told after a checkpoint. */
 void gv_index_tell_crossings(const struct gv_index *index, size_t checkpoint, uint64_t before,
                              const struct gv_model *model, struct gv_subscribers *to);
+
+/* For one who keeps intervals while the index is being made: its present state. */
+static inline size_t gv_index_mark(const struct gv_index *index)
+{
+    return index->records.size;
+}
+
+/* Whether an interval that began before `before` has crossed a checkpoint since the mark. If not,
+ * this moves the mark up. */
+bool gv_index_has_crossing(const struct gv_index *index, size_t *mark, uint64_t before);
 
 /* Appends a complete index, with all that the model has learnt from samples since it was scanned.
  */

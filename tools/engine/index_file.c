@@ -1,9 +1,11 @@
 /*
- * An index as bytes: a series of lists, each a 64-bit count and then its structures. Only the build
- * that wrote them reads them, but they come from a disk, so every number that is used as an index
- * is checked.
+ * An index as bytes: a series of lists, each a 64-bit count and then its structures; and the
+ * records. Only the build that wrote them reads them, but they come from a disk, so every number
+ * that is used as an index is checked.
  */
 #include "tools/engine/index.h"
+
+#include "tools/engine/lists.h"
 
 struct saved_account {
     uint32_t cpu;
@@ -28,20 +30,6 @@ static void learnt_clear(struct learnt *learnt)
     GV_RELEASE(&learnt->encodings);
 }
 
-#define PUT_LIST(out, vector)                                                          \
-    do {                                                                               \
-        gv_buffer_append(out, &(uint64_t){(vector)->count}, sizeof(uint64_t));         \
-        gv_buffer_append(out, (vector)->items, (vector)->count *GV_ITEM_SIZE(vector)); \
-    } while (0)
-
-#define TAKE_LIST(cursor, vector)                                                          \
-    do {                                                                                   \
-        uint64_t count_ = gv_cursor_u64(cursor);                                           \
-        (cursor)->failed |= count_ > gv_cursor_left(cursor) / GV_ITEM_SIZE(vector);        \
-        if (count_ && !(cursor)->failed && GV_EXTEND(vector, (size_t)count_))              \
-            gv_cursor_copy(cursor, (vector)->items, (size_t)count_ *GV_ITEM_SIZE(vector)); \
-    } while (0)
-
 static void save_accounts(struct learnt *learnt, const struct gv_cpu *cpu, uint32_t number)
 {
     for (uint32_t type = 0; type < cpu->accounts.count; type++) {
@@ -63,28 +51,26 @@ void gv_index_write(const struct gv_index *index, const struct gv_model *model,
     save_accounts(&learnt, &model->board, GV_NO_CPU);
     GV_EACH (type, &model->types)
         GV_PUSH(&learnt.encodings, type->sched.encoding);
-    PUT_LIST(out, &model->tasks.inferences);
-    PUT_LIST(out, &learnt.last_switches);
-    PUT_LIST(out, &learnt.accounts);
-    PUT_LIST(out, &learnt.encodings);
-    PUT_LIST(out, &index->checkpoints);
-    PUT_LIST(out, &index->epochs);
-    PUT_LIST(out, &index->lanes);
-    PUT_LIST(out, &index->threads);
-    PUT_LIST(out, &index->crossings);
+    GV_PUT_LIST(out, &model->tasks.inferences);
+    GV_PUT_LIST(out, &learnt.last_switches);
+    GV_PUT_LIST(out, &learnt.accounts);
+    GV_PUT_LIST(out, &learnt.encodings);
+    GV_PUT_LIST(out, &index->checkpoints);
+    GV_PUT_LIST(out, &index->epochs);
+    GV_PUT_LIST(out, &index->lanes);
+    gv_buffer_append(out, index->records.data, index->records.size);
 }
 
 /* How large the model's tables are once it has learnt. */
 struct bounds {
     size_t tasks;
     size_t cpus;
-    size_t gaps;
 };
 
 static bool learnt_fits(const struct learnt *learnt, const struct gv_model *model,
                         struct bounds *bounds)
 {
-    *bounds = (struct bounds){model->tasks.all.count, model->cpus.count, model->gaps.count};
+    *bounds = (struct bounds){model->tasks.all.count, model->cpus.count};
     GV_EACH (inference, &learnt->inferences) {
         bool adds_task =
             inference->kind == GV_INFERRED_TASK || inference->kind == GV_INFERRED_REUSE;
@@ -119,44 +105,26 @@ static bool checkpoints_fit(const struct gv_index *index, const struct gv_model 
     if (!index->checkpoints.count || index->checkpoints.items->latest ||
         index->checkpoints.items->epoch || index->epochs.count != model->epochs.count)
         return false;
-    struct gv_checkpoint next = {.latest = UINT64_MAX,
-                                 .first_lane = index->lanes.count,
-                                 .first_thread = index->threads.count,
-                                 .first_crossing = index->crossings.count};
+    struct gv_checkpoint next = {
+        .latest = UINT64_MAX, .first_lane = index->lanes.count, .threads = index->records.size};
     for (size_t i = index->checkpoints.count; i--; next = index->checkpoints.items[i]) {
         const struct gv_checkpoint *place = &index->checkpoints.items[i];
         if ((i && place->epoch >= index->epochs.count) || place->latest > next.latest ||
             place->first_lane > next.first_lane ||
             next.first_lane - place->first_lane > bounds.cpus + 1 ||
-            place->first_thread > next.first_thread ||
-            place->first_crossing > next.first_crossing ||
+            place->threads > place->crossings || place->crossings > next.threads ||
             (place->first_lane < next.first_lane && index->lanes.items[place->first_lane].since))
             return false;
     }
     return true;
 }
 
-static bool is_cpu(uint32_t cpu, struct bounds bounds)
+static bool lanes_fit(const struct gv_index *index, struct bounds bounds)
 {
-    return cpu < bounds.cpus || cpu == GV_NO_CPU;
-}
-
-static bool lists_fit(const struct gv_index *index, struct bounds bounds)
-{
-    bool fit = true;
     GV_EACH (lane, &index->lanes)
-        fit &= lane->running <= bounds.tasks && lane->task <= bounds.tasks;
-    GV_EACH (thread, &index->threads)
-        fit &= thread->task - 1 < bounds.tasks && thread->states.waker <= bounds.tasks &&
-               thread->states.state < GV_THREAD_STATES &&
-               thread->states.context <= GV_CONTEXT_IRQ && is_cpu(thread->states.cpu, bounds);
-    GV_EACH (crossing, &index->crossings)
-        fit &=
-            crossing->task <= bounds.tasks && crossing->gap <= bounds.gaps &&
-            crossing->kind <= GV_CROSSING_BROKEN_SLICE && crossing->from < crossing->to &&
-            (crossing->kind >= GV_CROSSING_SLICE ? crossing->cpu < bounds.cpus
-                                                 : crossing->task && is_cpu(crossing->cpu, bounds));
-    return fit;
+        if (lane->running > bounds.tasks || lane->task > bounds.tasks)
+            return false;
+    return true;
 }
 
 static void teach(struct gv_model *model, const struct learnt *learnt)
@@ -178,18 +146,17 @@ bool gv_index_read(struct gv_index *index, struct gv_model *model, struct gv_byt
 {
     GV_SCOPED(learnt_clear) struct learnt learnt = {0};
     struct gv_cursor cursor = gv_cursor_over(bytes.data, bytes.size);
-    TAKE_LIST(&cursor, &learnt.inferences);
-    TAKE_LIST(&cursor, &learnt.last_switches);
-    TAKE_LIST(&cursor, &learnt.accounts);
-    TAKE_LIST(&cursor, &learnt.encodings);
-    TAKE_LIST(&cursor, &index->checkpoints);
-    TAKE_LIST(&cursor, &index->epochs);
-    TAKE_LIST(&cursor, &index->lanes);
-    TAKE_LIST(&cursor, &index->threads);
-    TAKE_LIST(&cursor, &index->crossings);
+    GV_TAKE_LIST(&cursor, &learnt.inferences);
+    GV_TAKE_LIST(&cursor, &learnt.last_switches);
+    GV_TAKE_LIST(&cursor, &learnt.accounts);
+    GV_TAKE_LIST(&cursor, &learnt.encodings);
+    GV_TAKE_LIST(&cursor, &index->checkpoints);
+    GV_TAKE_LIST(&cursor, &index->epochs);
+    GV_TAKE_LIST(&cursor, &index->lanes);
+    gv_buffer_append(&index->records, cursor.at, gv_cursor_left(&cursor));
     struct bounds bounds;
-    if (cursor.failed || gv_cursor_left(&cursor) || !learnt_fits(&learnt, model, &bounds) ||
-        !checkpoints_fit(index, model, bounds) || !lists_fit(index, bounds)) {
+    if (cursor.failed || !learnt_fits(&learnt, model, &bounds) ||
+        !checkpoints_fit(index, model, bounds) || !lanes_fit(index, bounds)) {
         gv_index_clear(index);
         return false;
     }

@@ -5,6 +5,7 @@ tools_sources += files(
   'gap_queue.c',
   'index.c',
   'index_file.c',
+  'index_records.c',
   'intervals.c',
   'query.c',
   'recording.c',

@@ -279,8 +279,10 @@ static int read_file(struct gv_query *query, struct gv_error *error)
 {
     struct gv_model *model = query->model;
     struct gv_epoch_piece piece = gv_epoch_reader_next(query->epochs, query->merge, error);
-    if (piece.kind == GV_PIECE_ERROR)
+    if (piece.kind == GV_PIECE_ERROR) {
+        gv_source_distrust(query->source);
         return gv_context(error, "%s", query->source->name);
+    }
     if (piece.kind == GV_PIECE_EPOCH)
         begin_epoch(query, piece.epoch);
     if (piece.kind == GV_PIECE_MALFORMED && query->counts)

@@ -5,11 +5,13 @@
 #include <poll.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/memory.h"
 #include "tools/client/snapshots.h"
+#include "tools/engine/cache.h"
 #include "tools/import/epoch_reader.h"
 #include "tools/import/loader.h"
 #include "tools/perf_data/reader.h"
@@ -18,6 +20,9 @@
 /* A smaller file is read in less time than a thread or the cache would save. */
 #define WORTH_THREADS (64 * GV_KIB)
 #define WORTH_CACHING (512 * GV_KIB)
+#define WORTH_SKIMMING (4 * GV_MIB)
+
+#define UNDAMAGED_ENTRY "undamaged"
 
 static const struct gv_importer *const importers[] = {&gv_capture_importer, &gv_perf_data_importer};
 
@@ -98,15 +103,67 @@ static int fail_in(const struct gv_source *source, struct gv_error *error)
     return source->link ? -1 : gv_context(error, "%s", source->name);
 }
 
+/* Returns 0 for a file that changed so lately that another change might leave its times the same.
+ * Those tick with the kernel's timer, or on some filesystems every second or two. */
+static uint64_t version_of(const struct gv_source *source)
+{
+    struct stat file;
+    struct timespec now;
+    if (fstat(source->file.fd, &file) < 0 || (uint64_t)file.st_size < WORTH_SKIMMING ||
+        clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0)
+        return 0;
+    double age = difftime(now.tv_sec, file.st_ctim.tv_sec) +
+                 (double)(now.tv_nsec - file.st_ctim.tv_nsec) / GV_SECOND;
+    if (age <= (file.st_ctim.tv_nsec % (long)GV_MILLISECOND ? 0.02 : 2))
+        return 0;
+    const uint64_t facts[] = {file.st_dev,
+                              file.st_ino,
+                              (uint64_t)file.st_size,
+                              (uint64_t)file.st_mtim.tv_sec,
+                              (uint64_t)file.st_mtim.tv_nsec,
+                              (uint64_t)file.st_ctim.tv_sec,
+                              (uint64_t)file.st_ctim.tv_nsec,
+                              source->import.base};
+    return XXH3_64bits(facts, sizeof(facts));
+}
+
+static void begin_scan(struct gv_source *source)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer note = {0};
+    source->scan_begun = true;
+    source->version = source->cached && !source->import.growing ? version_of(source) : 0;
+    if (source->version && gv_cache_load(UNDAMAGED_ENTRY, source->version, &note) &&
+        note.size == sizeof(uint64_t))
+        source->import.undamaged = gv_load_u64(note.data);
+}
+
+static void end_scan(const struct gv_source *source)
+{
+    if (source->version && !source->import.undamaged && !*source->model.first_damage.cause &&
+        version_of(source) == source->version)
+        gv_cache_store(UNDAMAGED_ENTRY, source->version,
+                       (struct gv_bytes){(const uint8_t *)&source->model.size, sizeof(uint64_t)});
+}
+
+void gv_source_distrust(const struct gv_source *source)
+{
+    if (source->import.undamaged)
+        gv_cache_store(UNDAMAGED_ENTRY, source->version, (struct gv_bytes){0});
+}
+
 int gv_source_read(struct gv_source *source, int timeout_ms, struct gv_error *error)
 {
     struct gv_model *model = &source->model;
+    if (source->import.scanning && !source->scan_begun)
+        begin_scan(source);
     int result =
         model->finished ? 0 : source->importer->read(source->importer_state, timeout_ms, error);
     if (result)
         return result < 0 ? fail_in(source, error) : 1;
     gv_model_close_gaps(model, model->end_time);
     source->import.merge.released = UINT64_MAX;
+    if (!model->finished)
+        end_scan(source);
     model->finished = true;
     return 0;
 }

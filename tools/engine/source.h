@@ -34,6 +34,10 @@ struct gv_source {
     bool seekable;
     struct gv_index index;
     const struct gv_query *first_pass; /* the query that is making the index, or NULL */
+    /* A hash of the file's inode, size and times, under which the cache notes that it has no
+     * damage; or 0. */
+    uint64_t version;
+    bool scan_begun;
 
     /* These may be changed before the first query. */
     size_t threads; /* that decode a seekable source */
@@ -60,3 +64,6 @@ int gv_source_read(struct gv_source *source, int timeout_ms, struct gv_error *er
  * caller that must stay responsive needs to, or one that has set `import.growing`.
  */
 int gv_source_scan(struct gv_source *source, uint64_t deadline, struct gv_error *error);
+
+/* A read has failed, so the next scan of this file must look for damage again. */
+void gv_source_distrust(const struct gv_source *source);

@@ -27,6 +27,7 @@ struct gv_import {
     bool scanning;
     uint64_t base;        /* the position in the file of the capture's first byte */
     uint64_t fingerprint; /* of all that was scanned */
+    uint64_t undamaged;   /* bytes that an earlier scan found so, whose samples need no reading */
     bool growing;         /* the file's end is not yet the capture's */
     bool starved;         /* the last read found no more in a growing file */
 

@@ -14,6 +14,7 @@
 #define MAX_SCAN_WAIT (5 * GV_SECOND)
 /* How long a pipe that stays open after a capture's end is watched for another capture. */
 #define NEXT_CAPTURE_MS 1000
+#define SKIM_SIZE (4 * GV_KIB)
 
 struct loader {
     struct gv_import *import;
@@ -260,6 +261,31 @@ static int take_frame(struct loader *loader, const struct gv_frame *frame, uint6
     return 0;
 }
 
+/* Does as gv_input_next, but reads only the header of a frame of samples. */
+static enum gv_input_result skim(struct gv_import *import, struct gv_frame *frame,
+                                 struct gv_error *error)
+{
+    struct gv_reader *reader = &import->file->reader;
+    for (;;) {
+        struct gv_bytes rest = gv_reader_rest(reader);
+        bool has_header = !reader->searching && gv_frame_peek(rest, frame);
+        if (has_header && frame->type == GV_FRAME_SAMPLES &&
+            reader->offset + frame->whole.size <= import->undamaged) {
+            gv_reader_skip(reader, frame->whole.size);
+            return GV_INPUT_FRAME;
+        }
+        size_t size = SKIM_SIZE + (has_header ? frame->whole.size : 0);
+        enum gv_read_result result = gv_reader_next(reader, frame, error);
+        if (result != GV_READ_MORE)
+            return result == GV_READ_FRAME ? GV_INPUT_FRAME : GV_INPUT_DAMAGE;
+        off_t position = (off_t)(import->base + reader->offset + gv_reader_rest(reader).size);
+        ssize_t got = pread(import->file->fd, gv_reader_room(reader, size), size, position);
+        if (got <= 0)
+            return got ? gv_fail_errno(error, errno, "cannot read it") : GV_INPUT_END;
+        gv_reader_filled(reader, (size_t)got);
+    }
+}
+
 static int loader_read(void *state, int timeout_ms, struct gv_error *error)
 {
     struct loader *loader = state;
@@ -270,7 +296,8 @@ static int loader_read(void *state, int timeout_ms, struct gv_error *error)
     bool ended = model->end;
     struct gv_frame frame;
     enum gv_input_result result =
-        import->link
+        import->undamaged ? skim(import, &frame, error)
+        : import->link
             ? gv_link_next(import->link, &frame, timeout_ms, error)
             : gv_input_next(import->file, &frame, ended ? NEXT_CAPTURE_MS : timeout_ms, error);
     if (result == GV_INPUT_DAMAGE && !ended) {

@@ -5,8 +5,8 @@
 
 struct gv_detail {
     struct gv_segment segment;
-    size_t crossings; /* of the index, that it is known to have or not to need */
-    bool complete;    /* the index was */
+    size_t mark;   /* of the index, up to which it has every crossing that it needs */
+    bool complete; /* the index was */
     struct gv_sketch sketch;
     size_t size;
     uint64_t used;
@@ -78,10 +78,8 @@ static int read_detail(struct gv_source *source, struct gv_detail *detail, struc
 static bool is_fresh(struct gv_detail *detail, struct gv_segment segment,
                      const struct gv_index *index)
 {
-    while (detail->crossings < index->crossings.count &&
-           index->crossings.items[detail->crossings].from >= segment.to)
-        detail->crossings++;
-    return detail->segment.to == segment.to && detail->crossings == index->crossings.count &&
+    return detail->segment.to == segment.to &&
+           !gv_index_has_crossing(index, &detail->mark, segment.to) &&
            detail->complete >= (index->complete && segment.number + 1 == index->checkpoints.count);
 }
 
@@ -117,7 +115,7 @@ int gv_details_find(struct gv_details *details, struct gv_segment segment, struc
     effort->segments_read++;
     struct gv_detail *detail = GV_NEW(struct gv_detail);
     *detail = (struct gv_detail){.segment = segment,
-                                 .crossings = index->crossings.count,
+                                 .mark = gv_index_mark(index),
                                  .complete = index->complete,
                                  .used = ++details->uses};
     int result = read_detail(details->source, detail, error);
