@@ -1,9 +1,11 @@
 """The cache of indexes makes a range quicker, and changes no answer."""
 
 import os
+import re
 import shutil
 import stat
 import subprocess
+import time
 
 import pytest
 
@@ -101,6 +103,26 @@ def test_a_file_that_changes_under_its_name_and_date_gets_its_own_answer(capture
     capture.write_bytes(change(capture.read_bytes()))
     os.utime(capture, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert before != from_pipe(capture) == from_file(capture) == from_file(capture)
+
+
+def bytes_read(*arguments):
+    """A shell's counts take in those of a child that has ended."""
+    told = run("sh", "-c", '"$@" >/dev/null; cat /proc/$$/io', "sh", GAVIAL, *arguments).stdout
+    return int(re.search(r"rchar: (\d+)", told)[1])
+
+
+def test_a_large_file_is_skimmed_until_it_changes(gav, folder):
+    with gav.open("wb") as output:
+        subprocess.run([BUILD / "tests/ui/busy-capture", "2000000", "100"], stdout=output,
+                       check=True)
+    time.sleep(0.1)  # a file that changed in the clock's last ticks is not taken to be the same
+    before, status = from_file(gav), gav.stat()
+    assert bytes_read("report", gav, *RANGE) < status.st_size / 3
+    assert from_file(gav) == before
+    gav.write_bytes(with_a_bit_flipped(gav.read_bytes()))
+    os.utime(gav, ns=(status.st_atime_ns, status.st_mtime_ns))
+    time.sleep(0.1)
+    assert before != from_pipe(gav) == from_file(gav) == from_file(gav)
 
 
 @pytest.mark.parametrize("count, size, kept", [(MOST_ENTRIES + 20, 10, MOST_ENTRIES - 1),

@@ -1,6 +1,8 @@
-/* Attrs and plain samples frames, as for `frames`. What decodes must survive the encoder. */
+/* Attrs and plain samples frames, as for `frames`. What decodes must survive the encoder, and
+ * be the same if it stays interned. */
 #include "protocol/decoder.h"
 #include "tests/fuzz/harness.h"
+#include "tools/import/block.h"
 
 static bool same_bytes(const void *first, const void *second, size_t size, size_t second_size)
 {
@@ -48,6 +50,22 @@ static void encode_again(const Gv__Attrs *attrs, const struct gv_batch *batch,
     }
 }
 
+/* Adds a frame to a block, and compares that with `batch`; or with a failure, for NULL. */
+static void expect_interned(struct gv_decoder *decoder, const struct gv_frame *frame,
+                            struct gv_block *block, const struct gv_batch *batch)
+{
+    size_t first = block->entries.list.count;
+    int result =
+        gv_decoder_add(decoder, frame, &block->batch, &block->entries, &(struct gv_error){0});
+    GV_MUST((result == 0) == (batch != NULL));
+    GV_MUST(block->entries.list.count - first == (batch ? batch->samples.count : 0));
+    for (size_t i = first; batch && i < block->entries.list.count; i++) {
+        struct gv_sample_room room;
+        expect_same(&batch->samples.items[i - first],
+                    gv_block_sample(block, &block->entries.list.items[i], &room), NULL);
+    }
+}
+
 static void run(struct gv_bytes input)
 {
     struct gv_error error;
@@ -61,7 +79,11 @@ static void run(struct gv_bytes input)
         return;
     GV_AUTO(gv_encoder_free) struct gv_encoder *encoder = gv_encoder_new(attrs, &error);
     GV_AUTO(gv_decoder_free) struct gv_decoder *second = gv_decoder_new(attrs, &error);
-    GV_MUST(encoder && second);
+    GV_AUTO(gv_decoder_free) struct gv_decoder *interning = gv_decoder_new(attrs, &error);
+    GV_MUST(encoder && second && interning);
+    for (uint32_t type = 0; type < attrs->n_events; type++)
+        gv_decoder_keep_interned(interning, type);
+    struct gv_block *block = NULL;
     GV_SCOPED(gv_batch_clear) struct gv_batch batch = {0};
     for (bool first = true; gv_cursor_left(&rest);) {
         piece = gv_piece_next(&rest);
@@ -69,14 +91,20 @@ static void run(struct gv_bytes input)
             first = true;
             continue;
         }
-        if (first)
+        if (first) {
             gv_decoder_reset(decoder);
+            gv_decoder_reset(interning);
+        }
+        if (first || batch.round_time || gv_block_size(block) > GV_MIB)
+            block = gv_block_recycle(block);
         GV_SCOPED(gv_buffer_clear) struct gv_buffer payload = {0};
         gv_fuzz_pack((struct gv_bytes){piece.at, gv_cursor_left(&piece)}, first, &payload);
         frame.payload = gv_buffer_bytes(&payload);
         first = gv_decoder_read(decoder, &frame, &batch, &error) < 0;
+        expect_interned(interning, &frame, block, first ? NULL : &batch);
         encode_again(attrs, &batch, encoder, second);
     }
+    gv_block_free(block);
 }
 
 static void sow(struct gv_seeds *seeds)

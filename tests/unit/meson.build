@@ -5,6 +5,7 @@ foreach name : [
   'common',
   'damage',
   'drain',
+  'interned',
   'mappings',
   'mark_clock',
   'migrate',
