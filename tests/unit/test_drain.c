@@ -260,7 +260,7 @@ static void a_reader_that_falls_behind_gets_a_gap_and_a_true_ledger(void **state
 
 static const struct gv_task *find_task(const struct board *board, int32_t tid)
 {
-    return gv_map_get(&board->source->model.tasks.by_tid, (uint32_t)tid);
+    return gv_tasks_latest(&board->source->model.tasks, tid, false);
 }
 
 static void a_late_reader_is_told_of_what_still_lives(void **state)

@@ -106,7 +106,7 @@ static const struct gv_histogram *expect(struct board *board, struct times ms)
     assert_int_equal(row->state_ns[GV_THREAD_SLEEPING], ms.sleeping * MS);
     assert_int_equal(row->state_ns[GV_THREAD_UNINTERRUPTIBLE], ms.uninterruptible * MS);
     assert_int_equal(row->state_ns[GV_THREAD_UNKNOWN], ms.unknown * MS);
-    return &row->latency;
+    return row->latency;
 }
 
 static void the_states_add_up_to_a_life(void **state)

@@ -23,12 +23,12 @@ uint64_t gv_histogram_floor(uint32_t bucket)
     return (uint64_t)(PER_OCTAVE + bucket % PER_OCTAVE) << (bucket / PER_OCTAVE - 1);
 }
 
-void gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
+static void reach(struct gv_histogram *histogram, uint32_t bucket)
 {
     uint32_t first = bucket / PER_OCTAVE * PER_OCTAVE, end = first + PER_OCTAVE;
     if (histogram->size) {
         first = GV_MIN(first, histogram->first);
-        end = GV_MAX(end, histogram->first + histogram->size);
+        end = GV_MAX(end, (uint32_t)histogram->first + histogram->size);
     }
     if (end - first == histogram->size)
         return;
@@ -38,18 +38,44 @@ void gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket)
                histogram->size * sizeof(*buckets));
     free(histogram->buckets);
     histogram->buckets = buckets;
-    histogram->first = first;
-    histogram->size = end - first;
+    histogram->first = (uint16_t)first;
+    histogram->size = (uint16_t)(end - first);
+}
+
+static size_t few_count(const struct gv_histogram *histogram)
+{
+    return histogram->size ? 0 : (size_t)histogram->count;
+}
+
+/* Adds to a bucket, and first moves the few values into theirs. */
+static void fill(struct gv_histogram *histogram, uint32_t bucket, uint64_t count)
+{
+    size_t few = few_count(histogram);
+    reach(histogram, bucket);
+    for (size_t i = 0; i < few; i++)
+        fill(histogram, histogram->few[i], 1);
+    histogram->buckets[bucket - histogram->first] += count;
+}
+
+void gv_histogram_add_elsewhere(struct gv_histogram *histogram, uint32_t bucket)
+{
+    if (histogram->size || histogram->count == GV_HISTOGRAM_FEW) {
+        fill(histogram, bucket, 1);
+        return;
+    }
+    size_t at = few_count(histogram);
+    for (; at && histogram->few[at - 1] > bucket; at--)
+        histogram->few[at] = histogram->few[at - 1];
+    histogram->few[at] = (uint16_t)bucket;
 }
 
 void gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from)
 {
-    if (!from->size)
-        return;
-    gv_histogram_reach(into, from->first);
-    gv_histogram_reach(into, from->first + from->size - 1);
+    for (size_t i = 0; i < few_count(from); i++)
+        fill(into, from->few[i], 1);
     for (uint32_t i = 0; i < from->size; i++)
-        into->buckets[from->first - into->first + i] += from->buckets[i];
+        if (from->buckets[i])
+            fill(into, from->first + i, from->buckets[i]);
     into->count += from->count;
     into->sum += from->sum;
     into->max = GV_MAX(into->max, from->max);
@@ -64,13 +90,20 @@ void gv_histogram_add_unfinished(struct gv_histogram *histogram, uint64_t value)
     gv_histogram_add(histogram, value);
 }
 
+static uint64_t highest_in(const struct gv_histogram *histogram, uint32_t bucket)
+{
+    return GV_MIN(gv_histogram_floor(bucket + 1) - 1, histogram->max);
+}
+
 uint64_t gv_histogram_at_rank(const struct gv_histogram *histogram, uint64_t rank)
 {
-    uint64_t seen = 0;
+    uint64_t seen = 0, place = GV_MAX(rank, 1) - 1;
+    if (place < few_count(histogram))
+        return highest_in(histogram, histogram->few[place]);
     for (uint32_t i = 0; i < histogram->size; i++) {
         seen += histogram->buckets[i];
         if (seen && seen >= rank)
-            return GV_MIN(gv_histogram_floor(histogram->first + i + 1) - 1, histogram->max);
+            return highest_in(histogram, histogram->first + i);
     }
     return histogram->max;
 }
@@ -84,6 +117,8 @@ uint64_t gv_histogram_below(const struct gv_histogram *histogram, uint64_t limit
 {
     uint64_t count = 0;
     uint32_t end = gv_histogram_bucket(limit);
+    for (size_t i = 0; i < few_count(histogram); i++)
+        count += histogram->few[i] < end;
     for (uint32_t i = 0; i < histogram->size && histogram->first + i < end; i++)
         count += histogram->buckets[i];
     return count;

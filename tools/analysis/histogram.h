@@ -1,7 +1,7 @@
 /*
  * A histogram of times. Each power of two has 32 buckets, and only the range that was hit takes
- * memory. The count, the sum and the maximum are exact. A percentile is never too low, and at most
- * 1/32 (3.2%) too high.
+ * memory; the first few values take none. The count, the sum and the maximum are exact. A
+ * percentile is never too low, and at most 1/32 (3.2%) too high.
  */
 #pragma once
 
@@ -9,7 +9,8 @@
 #include "tools/engine/intervals.h"
 
 enum {
-    GV_HISTOGRAM_BITS = 5
+    GV_HISTOGRAM_BITS = 5,
+    GV_HISTOGRAM_FEW = 10,
 };
 
 /* All zeroes is an empty one. */
@@ -20,8 +21,10 @@ struct gv_histogram {
     uint64_t unfinished; /* how many of `count` had not ended, and stand with their time so far */
     uint64_t unfinished_max; /* the longest of those */
     uint64_t *buckets;       /* `size` of them, from number `first` on */
-    uint32_t first;
-    uint32_t size;
+    uint16_t first;
+    uint16_t size;
+    uint16_t
+        few[GV_HISTOGRAM_FEW]; /* until there are buckets: the number of each value's, in order */
 };
 
 void gv_histogram_clear(struct gv_histogram *histogram);
@@ -35,15 +38,17 @@ static inline uint32_t gv_histogram_bucket(uint64_t value)
 /* The least value of a bucket. */
 uint64_t gv_histogram_floor(uint32_t bucket);
 
-void gv_histogram_reach(struct gv_histogram *histogram, uint32_t bucket);
+/* For gv_histogram_add: counts a value whose bucket is not there. */
+void gv_histogram_add_elsewhere(struct gv_histogram *histogram, uint32_t bucket);
 void gv_histogram_merge(struct gv_histogram *into, const struct gv_histogram *from);
 
 static inline void gv_histogram_add(struct gv_histogram *histogram, uint64_t value)
 {
     uint32_t bucket = gv_histogram_bucket(value);
     if (GV_UNLIKELY(bucket - histogram->first >= histogram->size))
-        gv_histogram_reach(histogram, bucket);
-    histogram->buckets[bucket - histogram->first]++;
+        gv_histogram_add_elsewhere(histogram, bucket);
+    else
+        histogram->buckets[bucket - histogram->first]++;
     histogram->count++;
     histogram->sum += value;
     histogram->max = GV_MAX(histogram->max, value);

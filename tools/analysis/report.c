@@ -27,23 +27,29 @@ static inline bool has_cpu(const struct rows *rows, uint32_t cpu)
     return GV_LIKELY(!rows->cpuset) || gv_cpuset_has(rows->cpuset, cpu);
 }
 
-static GV_APART struct gv_thread_cpu *move_to(struct gv_thread_row *thread, uint32_t cpu)
+/* Returns the place of a CPU that the thread has not run on before. */
+static GV_APART uint32_t add_cpu(struct gv_report *report, struct gv_thread_row *thread,
+                                 uint32_t cpu)
 {
-    size_t at = GV_COUNT_UP_TO(&thread->cpus, cpu, cpu);
-    if (at && thread->cpus.items[at - 1].cpu == cpu)
-        return &thread->cpus.items[at - 1];
-    GV_EXTEND(&thread->cpus, thread->cpus.count + 1);
-    struct gv_thread_cpu *place = &thread->cpus.items[at];
-    memmove(place + 1, place, (thread->cpus.count - at - 1) * sizeof(*place));
-    *place = (struct gv_thread_cpu){cpu};
-    return place;
+    struct gv_thread_cpu *old = thread->cpus.items;
+    uint32_t at = (uint32_t)GV_COUNT_UP_TO(&thread->cpus, cpu, cpu), count = thread->cpus.count++;
+    if (!(count & (count - 1)))
+        thread->cpus.items = gv_arena_alloc(&report->arena, GV_MAX(2 * count, 1) * sizeof(*old));
+    for (uint32_t i = count; i--;)
+        thread->cpus.items[i + (i >= at)] = old[i];
+    thread->cpus.items[at] = (struct gv_thread_cpu){cpu};
+    return at;
 }
 
-static inline void add_run(struct gv_thread_row *thread, uint32_t cpu, uint64_t length)
+static inline void add_run(struct gv_report *report, struct gv_thread_row *thread, uint32_t cpu,
+                           uint64_t length)
 {
-    if (GV_UNLIKELY(!thread->last_cpu || thread->last_cpu->cpu != cpu))
-        thread->last_cpu = move_to(thread, cpu);
-    thread->last_cpu->run_ns += length;
+    if (GV_UNLIKELY(!thread->cpus.count || thread->cpus.items[thread->cpus.last].cpu != cpu)) {
+        uint32_t after = (uint32_t)GV_COUNT_UP_TO(&thread->cpus, cpu, cpu);
+        bool known = after && thread->cpus.items[after - 1].cpu == cpu;
+        thread->cpus.last = known ? after - 1 : add_cpu(report, thread, cpu);
+    }
+    thread->cpus.items[thread->cpus.last].run_ns += length;
     thread->usage.run_ns += length;
 }
 
@@ -63,7 +69,7 @@ static void on_slices(void *context, const struct gv_slice *slices, size_t count
             cpu->idle_ns += to - from;
         } else {
             cpu->busy.run_ns += to - from;
-            add_run(&rows.threads[slice->task->index], slice->cpu, to - from);
+            add_run(report, &rows.threads[slice->task->index], slice->cpu, to - from);
         }
     }
 }
@@ -84,11 +90,16 @@ static void on_intervals(void *report, const struct gv_interval *intervals, size
     }
 }
 
-static void on_wait(void *report, const struct gv_wait *wait)
+static void on_wait(void *context, const struct gv_wait *wait)
 {
+    struct gv_report *report = context;
     const struct rows rows = rows_of(report);
-    if (!wait->preempted && wait->to >= rows.from && has_cpu(&rows, wait->cpu))
-        gv_histogram_add_wait(&rows.threads[wait->task->index].latency, wait);
+    if (wait->preempted || wait->to < rows.from || !has_cpu(&rows, wait->cpu))
+        return;
+    struct gv_thread_row *thread = &rows.threads[wait->task->index];
+    if (!thread->latency)
+        thread->latency = gv_arena_zeroed(&report->arena, sizeof(*thread->latency));
+    gv_histogram_add_wait(thread->latency, wait);
 }
 
 static void on_events(void *report, const struct gv_event *events, size_t count)
@@ -132,8 +143,8 @@ void gv_report_init(struct gv_report *report, struct gv_query *query)
 
 static void clear_thread(struct gv_thread_row *thread)
 {
-    GV_RELEASE(&thread->cpus);
-    gv_histogram_clear(&thread->latency);
+    if (thread->latency)
+        gv_histogram_clear(thread->latency);
 }
 
 void gv_report_clear(struct gv_report *report)
@@ -144,6 +155,7 @@ void gv_report_clear(struct gv_report *report)
     GV_RELEASE(&report->threads);
     GV_RELEASE(&report->processes);
     GV_RELEASE(&report->cpus);
+    gv_arena_clear(&report->arena);
 }
 
 static int compare_usage(const struct gv_usage *a, const struct gv_task *a_task,
@@ -172,7 +184,7 @@ static void select_threads(struct gv_report *report)
     GV_EACH (thread, &report->threads) {
         const struct gv_usage *usage = &thread->usage;
         thread->task = report->query->model->tasks.all.items[thread - report->threads.items];
-        if ((usage->run_ns || usage->samples || gv_usage_switches(usage) || thread->latency.count ||
+        if ((usage->run_ns || usage->samples || gv_usage_switches(usage) || thread->latency ||
              thread->waited) &&
             !gv_task_is_idle(thread->task) &&
             gv_selection_has_task(report->selection, thread->task))
@@ -195,12 +207,14 @@ static void move_to_running(struct gv_thread_row *thread, enum gv_thread_state s
 
 static void sum_threads(struct gv_report *report)
 {
+    struct gv_histogram *empty = gv_arena_zeroed(&report->arena, sizeof(*empty));
     GV_EACH (thread, &report->threads) {
         /* The slice before a gap may be told only after its thread was seen on another CPU, and a
          * CPU's first slice only after a wakeup has made its thread look asleep. */
         move_to_running(thread, GV_THREAD_UNKNOWN);
         move_to_running(thread, GV_THREAD_SLEEPING);
-        gv_histogram_merge(&report->latency, &thread->latency);
+        thread->latency = thread->latency ?: empty;
+        gv_histogram_merge(&report->latency, thread->latency);
     }
 }
 
@@ -208,7 +222,7 @@ static void sum_processes(struct gv_report *report)
 {
     /* By a process's index: its row, plus one. */
     GV_AUTO(free)
-    size_t *places = gv_zalloc(report->query->model->tasks.processes.count, sizeof(*places));
+    uint32_t *places = gv_zalloc(report->query->model->tasks.processes.count, sizeof(*places));
     GV_EACH (thread, &report->threads) {
         const struct gv_process *process = thread->task->process;
         size_t place = process ? places[process->index] : 0;
@@ -218,7 +232,7 @@ static void sum_processes(struct gv_report *report)
             place = report->processes.count;
         }
         if (process)
-            places[process->index] = place;
+            places[process->index] = (uint32_t)place;
         struct gv_process_row *row = &report->processes.items[place - 1];
         row->threads++;
         row->usage.run_ns += thread->usage.run_ns;

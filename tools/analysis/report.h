@@ -19,12 +19,15 @@ struct gv_thread_cpu {
 struct gv_thread_row {
     const struct gv_task *task;
     struct gv_usage usage;
-    GV_VECTOR(struct gv_thread_cpu) cpus; /* by number */
-    struct gv_thread_cpu *last_cpu;
+    struct {
+        struct gv_thread_cpu *items; /* by number, in room for a power of two */
+        uint32_t count;
+        uint32_t last; /* the place of the one that it last ran on */
+    } cpus;
     /* These add up to its life in the span, on whichever CPU. */
     uint64_t state_ns[GV_THREAD_STATES];
-    struct gv_histogram latency; /* from a wakeup to the switch in */
-    bool waited;                 /* for a selected CPU, or uninterruptibly */
+    struct gv_histogram *latency; /* from a wakeup to the switch in; threads share an empty one */
+    bool waited;                  /* for a selected CPU, or uninterruptibly */
 };
 
 struct gv_process_row {
@@ -56,6 +59,7 @@ struct gv_report {
     GV_VECTOR(struct gv_cpu_row) cpus;
     struct gv_histogram latency; /* of those threads together */
     uint64_t broken_chains; /* stretches that are unknown because the kernel left a switch out */
+    struct gv_arena arena;  /* of what the threads point to */
 };
 
 /* Subscribes it to a query, so it must stay where it is. Finish it once the query has ended. */

@@ -132,7 +132,7 @@ static bool in_scope(const struct gv_stat *stat, const struct gv_task *task)
         for (size_t i = 0; i < attrs->n_pids; i++) {
             /* The id of any thread names its process. */
             const struct gv_task *root =
-                gv_map_get(&stat->model->tasks.by_tid, (uint32_t)attrs->pids[i]);
+                gv_tasks_latest(&stat->model->tasks, attrs->pids[i], false);
             if (process->pid == attrs->pids[i] || (root && root->process == process))
                 return true;
         }

@@ -156,7 +156,7 @@ static int print_histogram(const struct gv_histogram *histogram, struct gv_error
 static int compare_latency(const void *left, const void *right)
 {
     const struct gv_thread_row *const *a = left, *const *b = right;
-    return GV_COMPARE((*b)->latency.max, (*a)->latency.max) ?: GV_COMPARE(*a, *b);
+    return GV_COMPARE((*b)->latency->max, (*a)->latency->max) ?: GV_COMPARE(*a, *b);
 }
 
 static int print_latency(const struct gv_report *report, size_t limit, struct gv_error *error)
@@ -168,11 +168,11 @@ static int print_latency(const struct gv_report *report, size_t limit, struct gv
     GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
     GV_VECTOR(const struct gv_thread_row *) rows = {0};
     GV_EACH (row, &report->threads)
-        table.failed |= row->latency.count && !GV_PUSH(&rows, row);
+        table.failed |= row->latency->count && !GV_PUSH(&rows, row);
     GV_SORT(&rows, compare_latency);
     size_t count = rows.count;
     for (size_t i = 0; i < GV_MIN(count, limit); i++) {
-        const struct gv_histogram *latency = &rows.items[i]->latency;
+        const struct gv_histogram *latency = rows.items[i]->latency;
         add_id(&table, rows.items[i]->task, false);
         add_name(&table, rows.items[i]->task);
         gv_table_count(&table, latency->count);

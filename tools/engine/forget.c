@@ -24,6 +24,7 @@ static void keep_names(struct gv_tasks *tasks, struct gv_task *task, uint64_t ti
 {
     for (struct gv_task_name **place = &task->name; *place; place = &(*place)->earlier) {
         *place = gv_arena_copy(&tasks->arena, *place, sizeof(**place));
+        (*place)->comm = gv_tasks_keep(tasks, (*place)->comm, strlen((*place)->comm));
         if ((*place)->time <= time)
             (*place)->earlier = NULL;
     }
@@ -98,13 +99,12 @@ static void keep_tasks(struct gv_forgetter *forgetter, struct gv_query *query)
             continue;
         bool outer =
             task->outside || (forgetter->model->summary->pid_namespace && gv_task_is_idle(task));
-        struct gv_map *map = outer ? &tasks->by_outer_tid : &tasks->by_tid;
-        struct gv_task *latest = gv_map_get(map, (uint32_t)task->tid), **link = &latest;
+        struct gv_task *latest = gv_tasks_latest(tasks, task->tid, outer), **link = &latest;
         while (*link && (*link)->birth > task->birth)
             link = &(*link)->earlier;
         task->earlier = *link;
         *link = task;
-        gv_map_put(map, (uint32_t)task->tid, latest);
+        gv_tasks_set_latest(tasks, latest, outer);
     }
     gv_tasks_clear(&forgetter->old);
 }

@@ -139,7 +139,7 @@ static void put_lost(struct writer *writer, uint32_t cpu, uint64_t time, uint64_
 /* Given the build id, perf names the kernel only from the right symbols. */
 static void put_kernel(struct writer *writer, const Gv__Kernel *kernel)
 {
-    const struct gv_process *told = gv_map_get(&writer->model->tasks.by_pid, UINT32_MAX);
+    const struct gv_process *told = gv_tasks_latest_process(&writer->model->tasks, -1);
     if (writer->kernel.path || (told && told->mappings.count))
         return;
     writer->kernel = (struct gv_mapping){.path = GV_PERF_KERNEL "_text",

@@ -233,7 +233,7 @@ static json_t *states(const struct gv_thread_row *thread)
                      U64(times[GV_THREAD_RUNNING]), "runnable_ns", U64(times[GV_THREAD_RUNNABLE]),
                      "sleeping_ns", U64(times[GV_THREAD_SLEEPING]), "uninterruptible_ns",
                      U64(times[GV_THREAD_UNINTERRUPTIBLE]), "unknown_ns",
-                     U64(times[GV_THREAD_UNKNOWN]), "latency", gv_json_histogram(&thread->latency));
+                     U64(times[GV_THREAD_UNKNOWN]), "latency", gv_json_histogram(thread->latency));
 }
 
 json_t *gv_json_report_with_states(const struct gv_report *report)

@@ -15,7 +15,7 @@ static const struct gv_task *outgoing(const struct gv_model *model,
 {
     uint32_t tid = gv_load_u32(sample->raw.data + type->sched.prev_tid);
     const struct gv_task *task =
-        model->summary->pid_namespace ? NULL : gv_map_get(&model->tasks.by_tid, tid);
+        model->summary->pid_namespace ? NULL : gv_tasks_latest(&model->tasks, (int32_t)tid, false);
     while (task && task->birth > sample->time)
         task = task->earlier;
     return task;

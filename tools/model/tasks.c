@@ -1,13 +1,19 @@
 #include "tools/model/tasks.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 
 /* An event can seem this much older than its task: by the clocks of two CPUs, and by /proc's ticks.
  */
 #define FORK_MARGIN GV_MILLISECOND
 #define FOUND_MARGIN (100 * GV_MILLISECOND)
+
+enum {
+    RECENT_STRINGS = 1024
+};
 
 static bool may_have_lived(uint64_t birth, bool forked, uint64_t time)
 {
@@ -16,17 +22,62 @@ static bool may_have_lived(uint64_t birth, bool forked, uint64_t time)
 
 void gv_tasks_clear(struct gv_tasks *tasks)
 {
-    GV_EACH (process, &tasks->processes) {
-        GV_RELEASE(&(*process)->execs);
-        GV_RELEASE(&(*process)->mappings);
-    }
+    GV_EACH (process, &tasks->processes)
+        free((*process)->mappings.items);
     GV_RELEASE(&tasks->processes);
     GV_RELEASE(&tasks->all);
     GV_RELEASE(&tasks->inferences);
-    gv_map_clear(&tasks->by_tid);
-    gv_map_clear(&tasks->by_outer_tid);
-    gv_map_clear(&tasks->by_pid);
+    free(tasks->by_tid.slots);
+    free(tasks->by_outer_tid.slots);
+    free(tasks->by_pid.slots);
+    free(tasks->recent);
     gv_arena_clear(&tasks->arena);
+    *tasks = (struct gv_tasks){0};
+}
+
+static void put_id(struct gv_id_table *table, int32_t *id)
+{
+    if (table->count * 2 >= table->capacity) {
+        struct gv_id_table old = *table;
+        table->capacity = GV_MAX(old.capacity * 2, 64);
+        table->slots = gv_zalloc(table->capacity, sizeof(*table->slots));
+        for (size_t i = 0; i < old.capacity; i++)
+            if (old.slots[i])
+                *gv_id_slot(table, *old.slots[i]) = old.slots[i];
+        free(old.slots);
+    }
+    int32_t **slot = gv_id_slot(table, *id);
+    table->count += !*slot;
+    *slot = id;
+}
+
+void gv_tasks_set_latest(struct gv_tasks *tasks, struct gv_task *task, bool outer)
+{
+    put_id(outer ? &tasks->by_outer_tid : &tasks->by_tid, &task->tid);
+}
+
+struct gv_process *gv_tasks_latest_process(const struct gv_tasks *tasks, int32_t pid)
+{
+    int32_t *id = tasks->by_pid.capacity ? *gv_id_slot(&tasks->by_pid, pid) : NULL;
+    return id ? GV_CONTAINER(id, struct gv_process, pid) : NULL;
+}
+
+const void *gv_tasks_keep(struct gv_tasks *tasks, const void *data, size_t size)
+{
+    if (!size)
+        return "";
+    if (!tasks->recent)
+        tasks->recent = gv_zalloc(RECENT_STRINGS, sizeof(*tasks->recent));
+    struct gv_bytes *kept = &tasks->recent[XXH3_64bits(data, size) % RECENT_STRINGS];
+    if (kept->size != size || memcmp(kept->data, data, size) != 0)
+        *kept = (struct gv_bytes){gv_arena_copy(&tasks->arena, data, size), size};
+    return kept->data;
+}
+
+/* Whether a list that has room for a power of two has no more. */
+static bool is_full(size_t count)
+{
+    return !(count & (count - 1));
 }
 
 static struct gv_task *new_task(struct gv_tasks *tasks, int32_t tid, uint64_t birth, uint64_t time,
@@ -49,10 +100,9 @@ static struct gv_task *new_task(struct gv_tasks *tasks, int32_t tid, uint64_t bi
 static struct gv_task *add_task(struct gv_tasks *tasks, int32_t tid, uint64_t birth, uint64_t time,
                                 bool outer)
 {
-    struct gv_map *map = outer ? &tasks->by_outer_tid : &tasks->by_tid;
     struct gv_task *task = new_task(tasks, tid, birth, time, outer);
-    task->earlier = gv_map_get(map, (uint32_t)tid);
-    gv_map_put(map, (uint32_t)tid, task);
+    task->earlier = gv_tasks_latest(tasks, tid, outer);
+    gv_tasks_set_latest(tasks, task, outer);
     return task;
 }
 
@@ -60,7 +110,7 @@ static struct gv_task *add_task(struct gv_tasks *tasks, int32_t tid, uint64_t bi
 static struct gv_task *find_nearest(const struct gv_tasks *tasks, int32_t tid, uint64_t time,
                                     bool outer)
 {
-    struct gv_task *task = gv_map_get(outer ? &tasks->by_outer_tid : &tasks->by_tid, (uint32_t)tid);
+    struct gv_task *task = gv_tasks_latest(tasks, tid, outer);
     while (task && task->birth > time && task->earlier)
         task = task->earlier;
     return task;
@@ -103,14 +153,14 @@ static struct gv_process *new_process(struct gv_tasks *tasks, int32_t pid, uint6
 static struct gv_process *add_process(struct gv_tasks *tasks, int32_t pid, uint64_t birth)
 {
     struct gv_process *process = new_process(tasks, pid, birth);
-    process->earlier = gv_map_get(&tasks->by_pid, (uint32_t)pid);
-    gv_map_put(&tasks->by_pid, (uint32_t)pid, process);
+    process->earlier = gv_tasks_latest_process(tasks, pid);
+    put_id(&tasks->by_pid, &process->pid);
     return process;
 }
 
 static struct gv_process *find_process(struct gv_tasks *tasks, int32_t pid, uint64_t time)
 {
-    struct gv_process *process = gv_map_get(&tasks->by_pid, (uint32_t)pid);
+    struct gv_process *process = gv_tasks_latest_process(tasks, pid);
     if (!process)
         return add_process(tasks, pid, 0);
     while (process->birth > time && process->earlier)
@@ -136,15 +186,16 @@ static void place(struct gv_tasks *tasks, struct gv_task *task, int32_t pid, uin
 static void name(struct gv_tasks *tasks, struct gv_task *task, uint64_t time, const void *comm,
                  size_t size)
 {
-    struct gv_task_name fresh = {.time = time}, **link = &task->name;
-    memcpy(fresh.comm, comm, strnlen(comm, GV_MIN(size, GV_COMM_SIZE)));
+    struct gv_task_name **link = &task->name;
+    size = strnlen(comm, GV_MIN(size, GV_COMM_SIZE));
     task->named_since = GV_MIN(task->named_since, time);
     while (*link && (*link)->time > time)
         link = &(*link)->earlier;
-    if (*link && !strcmp((*link)->comm, fresh.comm))
+    if (*link && !strncmp((*link)->comm, comm, size) && !(*link)->comm[size])
         return;
-    fresh.earlier = *link;
-    *link = gv_arena_copy(&tasks->arena, &fresh, sizeof(fresh));
+    struct gv_task_name *fresh = gv_arena_alloc(&tasks->arena, sizeof(*fresh));
+    *fresh = (struct gv_task_name){time, gv_tasks_keep(tasks, comm, size), *link};
+    *link = fresh;
 }
 
 struct gv_task *gv_tasks_infer(struct gv_tasks *tasks, const struct gv_inference *inference)
@@ -192,7 +243,7 @@ static struct gv_task *find_subject(struct gv_tasks *tasks, const Gv__TaskRecord
 {
     bool forked = record->kind == GV__TASK_RECORD__KIND__FORK;
     uint64_t birth = forked ? record->time : record->birth;
-    struct gv_task *task = gv_map_get(&tasks->by_tid, (uint32_t)record->tid);
+    struct gv_task *task = gv_tasks_latest(tasks, record->tid, false);
     if (!task || birth > task->first_seen)
         return add_task(tasks, record->tid, birth, record->time, false);
     if (!forked)
@@ -215,7 +266,7 @@ static struct gv_task *find_subject(struct gv_tasks *tasks, const Gv__TaskRecord
 
 static void take_fork(struct gv_tasks *tasks, struct gv_task *task, const Gv__TaskRecord *record)
 {
-    struct gv_task *parent = gv_map_get(&tasks->by_tid, (uint32_t)record->parent_tid);
+    struct gv_task *parent = gv_tasks_latest(tasks, record->parent_tid, false);
     if (!parent || !record->parent_tid) {
         parent = NULL;
     } else if (parent->name) {
@@ -236,6 +287,17 @@ static void take_fork(struct gv_tasks *tasks, struct gv_task *task, const Gv__Ta
     }
 }
 
+static void add_exec(struct gv_tasks *tasks, struct gv_process *process, uint64_t time)
+{
+    size_t count = process->execs.count++;
+    const uint64_t *old = process->execs.items;
+    if (is_full(count))
+        process->execs.items = gv_arena_alloc(&tasks->arena, GV_MAX(2 * count, 1) * sizeof(*old));
+    if (count && is_full(count))
+        memcpy(process->execs.items, old, count * sizeof(*old));
+    process->execs.items[count] = time;
+}
+
 void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
 {
     struct gv_task *task = record->tid > 0 ? find_subject(tasks, record) : NULL;
@@ -252,7 +314,7 @@ void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
     } else if (record->kind == GV__TASK_RECORD__KIND__EXEC) {
         task->kernel = false;
         if (task->process)
-            GV_PUSH(&task->process->execs, record->time);
+            add_exec(tasks, task->process, record->time);
     }
     /* Records tell the whole life of such a task, so its first name stands for all before. */
     if (task->name && (task->forked || record->kind == GV__TASK_RECORD__KIND__FOUND))
@@ -262,18 +324,23 @@ void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
 void gv_tasks_take_mapping(struct gv_tasks *tasks, const Gv__Mapping *mapping)
 {
     struct gv_process *process = find_process(tasks, mapping->pid, mapping->time);
-    struct gv_mapping kept = {
+    if (tasks->skips_mappings)
+        return;
+    size_t count = process->mappings.count++;
+    if (is_full(count))
+        process->mappings.items =
+            gv_resize(process->mappings.items, GV_MAX(2 * count, 4), sizeof(struct gv_mapping));
+    process->mappings.items[count] = (struct gv_mapping){
         .time = mapping->time,
         .start = mapping->start,
         .length = mapping->length,
         .offset = mapping->offset,
-        .path = gv_arena_copy(&tasks->arena, mapping->path.data, mapping->path.len),
-        .build_id = {gv_arena_copy(&tasks->arena, mapping->build_id.data, mapping->build_id.len),
+        .path = gv_tasks_keep(tasks, mapping->path.data, mapping->path.len),
+        .build_id = {gv_tasks_keep(tasks, mapping->build_id.data, mapping->build_id.len),
                      mapping->build_id.len},
         .device_major = mapping->device_major,
         .device_minor = mapping->device_minor,
         .inode = mapping->inode,
         .found = mapping->found,
     };
-    GV_PUSH(&process->mappings, kept);
 }

@@ -32,22 +32,28 @@ struct gv_process {
     struct gv_process *parent;  /* set only if `forked` */
     struct gv_process *earlier; /* the last to have this id */
     struct gv_task *leader;     /* or NULL */
-    GV_VECTOR(uint64_t) execs;  /* each drops all mappings */
-    GV_VECTOR(struct gv_mapping) mappings; /* in order of arrival, which is nearly that of time */
+    /* Both have room for a power of two. */
+    struct {
+        uint64_t *items;
+        size_t count;
+    } execs; /* each drops all mappings */
+    struct {
+        struct gv_mapping *items;
+        size_t count;
+    } mappings; /* in order of arrival, which is nearly that of time */
 };
 
 struct gv_task_name {
     uint64_t time;
-    char comm[GV_COMM_SIZE + 1];
+    const char *comm;
     struct gv_task_name *earlier;
 };
 
 struct gv_task {
     uint32_t index; /* in gv_tasks.all; analyses keep their own figures by it */
     int32_t tid;
-    uint64_t birth;       /* 0 if it is not known */
-    uint64_t named_since; /* events before this are asked for its name */
-    uint64_t first_seen;
+    uint64_t birth;             /* 0 if it is not known */
+    uint64_t named_since;       /* events before this are asked for its name */
     uint64_t exit;              /* or 0 */
     uint64_t last_switch;       /* when it first left a CPU as a dead task, or 0 */
     struct gv_process *process; /* NULL while it is not known */
@@ -58,7 +64,10 @@ struct gv_task {
     /* In a PID namespace: `tid` is an outermost id, and `inner` is who it turned out to be. */
     bool outside;
     struct gv_task *inner;
-    uint64_t inner_since; /* when that was found */
+    union {
+        uint64_t inner_since; /* when that was found */
+        uint64_t first_seen;  /* of a task that is not `outside` */
+    };
 };
 
 /* Something that an event showed of a task, where no side-band record had. */
@@ -78,21 +87,53 @@ struct gv_inference {
     char comm[GV_COMM_SIZE];
 };
 
+/* The latest task, or process, to have each id. All zeroes is empty. */
+struct gv_id_table {
+    int32_t **slots; /* each points at the id within its owner, or is NULL */
+    size_t capacity; /* 0 or a power of two */
+    size_t count;
+};
+
+static inline int32_t **gv_id_slot(const struct gv_id_table *table, int32_t id)
+{
+    size_t mask = table->capacity - 1,
+           at = (size_t)((uint32_t)id * 0x9e3779b97f4a7c15ULL >> 32) & mask;
+    while (table->slots[at] && *table->slots[at] != id)
+        at = (at + 1) & mask;
+    return &table->slots[at];
+}
+
 /* All zeroes is an empty table. */
 struct gv_tasks {
     GV_VECTOR(struct gv_task *) all;
     GV_VECTOR(struct gv_process *) processes;
-    struct gv_map by_tid;
-    struct gv_map by_outer_tid;
-    struct gv_map by_pid;
+    struct gv_id_table by_tid;
+    struct gv_id_table by_outer_tid;
+    struct gv_id_table by_pid;
     GV_VECTOR(struct gv_inference) inferences; /* in order, so that an index can repeat them */
+    struct gv_bytes *recent;                   /* names, paths and build ids, by hash, to share */
     struct gv_arena arena;
+
+    bool skips_mappings; /* set it if no address will be named */
 };
 
 void gv_tasks_clear(struct gv_tasks *tasks);
 
 void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record);
 void gv_tasks_take_mapping(struct gv_tasks *tasks, const Gv__Mapping *mapping);
+
+/* The last task to have had an id, or NULL. `outer` is for an outermost id. */
+static inline struct gv_task *gv_tasks_latest(const struct gv_tasks *tasks, int32_t tid, bool outer)
+{
+    const struct gv_id_table *table = outer ? &tasks->by_outer_tid : &tasks->by_tid;
+    int32_t *id = table->capacity ? *gv_id_slot(table, tid) : NULL;
+    return id ? GV_CONTAINER(id, struct gv_task, tid) : NULL;
+}
+
+void gv_tasks_set_latest(struct gv_tasks *tasks, struct gv_task *task, bool outer);
+struct gv_process *gv_tasks_latest_process(const struct gv_tasks *tasks, int32_t pid);
+/* Returns a copy with a NUL after it, which lasts as the table does and may be shared. */
+const void *gv_tasks_keep(struct gv_tasks *tasks, const void *data, size_t size);
 
 struct gv_task *gv_tasks_find_slowly(struct gv_tasks *tasks, int32_t tid, uint64_t time,
                                      bool outer);
@@ -101,7 +142,7 @@ struct gv_task *gv_tasks_find_slowly(struct gv_tasks *tasks, int32_t tid, uint64
 static inline struct gv_task *gv_tasks_find(struct gv_tasks *tasks, int32_t tid, uint64_t time,
                                             bool outer)
 {
-    struct gv_task *task = gv_map_get(outer ? &tasks->by_outer_tid : &tasks->by_tid, (uint32_t)tid);
+    struct gv_task *task = gv_tasks_latest(tasks, tid, outer);
     return GV_LIKELY(task && task->birth <= time) ? task
                                                   : gv_tasks_find_slowly(tasks, tid, time, outer);
 }

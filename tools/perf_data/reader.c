@@ -186,7 +186,7 @@ static int import_side_band(struct gv_perf_reader *reader, struct gv_error *erro
 /* perf maps the kernel into a process -1, under the name of the symbol that is at its offset. */
 static int import_kernel(struct gv_perf_reader *reader, struct gv_error *error)
 {
-    const struct gv_process *process = gv_map_get(&reader->import->model->tasks.by_pid, UINT32_MAX);
+    const struct gv_process *process = gv_tasks_latest_process(&reader->import->model->tasks, -1);
     if (!process || reader->told_of_kernel)
         return 0;
     GV_EACH (mapping, &process->mappings) {

@@ -14,7 +14,7 @@ static json_t *thread_of(const struct gv_thread_row *row)
     return gv_json_merge(gv_json_task(task, gv_task_comm(task, UINT64_MAX)),
                          json_pack("{s:i,s:b,s:o}", "process",
                                    task->process ? (int)task->process->index : -1, "kernel",
-                                   task->kernel, "latency", gv_json_histogram(&row->latency)));
+                                   task->kernel, "latency", gv_json_histogram(row->latency)));
 }
 
 static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
@@ -23,7 +23,7 @@ static json_t *finish(struct gv_inquiry *inquiry, struct gv_error *error)
     gv_report_finish(report);
     json_t *threads = json_array();
     GV_EACH (row, &report->threads)
-        if (row->latency.count)
+        if (row->latency->count)
             threads = gv_json_append(threads, thread_of(row));
     return json_pack("{s:o,s:o}", "latency", gv_json_histogram(&report->latency), "threads",
                      threads);
