@@ -6,7 +6,7 @@ static struct gv_source *open_capture(void)
 {
     static struct gv_buffer capture;
     if (!capture.size)
-        gv_random_capture(1, 3000, &capture);
+        gv_random_capture(1, 5000, &capture);
     struct gv_source *source = gv_open_bytes(capture.data, capture.size, &(struct gv_error){0});
     GV_MUST(source && gv_source_scan(source, UINT64_MAX, &(struct gv_error){0}) == 0);
     return source;
