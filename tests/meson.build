@@ -1,5 +1,11 @@
 test_support = declare_dependency(
-  link_with: static_library('gvtestsupport', 'support/builder.c', 'support/random_capture.c', dependencies: tools),
+  link_with: static_library(
+    'gvtestsupport',
+    'support/builder.c',
+    'support/random_capture.c',
+    'support/sessions.c',
+    dependencies: tools,
+  ),
   dependencies: [tools, cmocka],
 )
 # For a cmocka program: test(NAME, PROGRAM, kwargs: unit_test)

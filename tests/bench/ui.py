@@ -1,4 +1,4 @@
-"""The GUI: its first picture beside `gavial report`, its answers, its memory, and live latency.
+"""The GUI: its first and second opening beside `gavial report`, its answers, its memory, and live latency.
 
 Usage: ./dev bench ui [MILLIONS OF SWITCHES...]   (10 and 100)
 """
@@ -28,11 +28,13 @@ def cpu_seconds(pid: int) -> float:
 
 
 def time_report(path: Path) -> tuple[float, float]:
-    began = time.monotonic()
-    with subprocess.Popen([GAVIAL, "report", path], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - began, usage.ru_utime + usage.ru_stime
+    with tempfile.TemporaryDirectory() as cache:
+        began = time.monotonic()
+        with subprocess.Popen([GAVIAL, "report", path], stdout=subprocess.DEVNULL,
+                              env={**os.environ, "XDG_CACHE_HOME": cache}) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return time.monotonic() - began, usage.ru_utime + usage.ru_stime
 
 
 def windows(duration: int) -> list[tuple[int, int]]:
@@ -55,35 +57,53 @@ def spread(seconds: list[float]) -> str:
             f"{1e3 * ordered[len(ordered) * 95 // 100]:.1f} ms, most {1e3 * ordered[-1]:.1f} ms")
 
 
-def measure_file(millions: int) -> None:
+def open_whole(server: Server, began: float, title: str) -> int:
+    """Asks for what the page does as a file opens. Returns the capture's duration."""
+    duration: int = server.until("ended")["capture"]["duration"]
+    server.call("processes")
+    server.paint(0, duration, WIDTH, TRACKS + ["load:0"])
+    print(f"  {title:<22}{time.monotonic() - began:.2f} s, {cpu_seconds(server.pid):.2f} s of CPU")
+    return duration
+
+
+def move_about(server: Server, duration: int) -> None:
+    walls, costs, sharpenings = [], [], []
+    for window in windows(duration):
+        began, used = time.monotonic(), cpu_seconds(server.pid)
+        rough = server.paint(*window, WIDTH, TRACKS, sharp=False)["rough"]
+        walls.append(time.monotonic() - began)
+        costs.append(cpu_seconds(server.pid) - used)
+        if rough:
+            server.paint(*window, WIDTH, TRACKS)
+            sharpenings.append(cpu_seconds(server.pid) - used)
+    print(f"  {len(walls)} pans and zooms:   {spread(walls)}")
+    print(f"    of CPU:             {spread(costs)}")
+    if sharpenings:
+        print(f"    {len(sharpenings)} were rough at first; until sharp, of CPU: "
+              f"{spread(sharpenings)}")
+
+
+def measure_file(path: Path) -> None:
+    print("  gavial report:        {:.2f} s, {:.2f} s of CPU".format(*time_report(path)))
+    with tempfile.TemporaryDirectory() as cache:
+        environment = {"XDG_CACHE_HOME": cache}
+        began = time.monotonic()
+        with Server(path, environment=environment) as server:
+            move_about(server, open_whole(server, began, "first whole picture:"))
+            print(f"  peak memory:          {memory_kib(server.pid, 'VmHWM') / 1024:.0f} MiB")
+        began = time.monotonic()
+        with Server(path, environment=environment) as server:
+            open_whole(server, began, "second opening:")
+        kept = sum(entry.stat().st_size for entry in Path(cache).glob("gavial/index/*"))
+        print(f"  in the cache:         {kept >> 20} MiB", flush=True)
+
+
+def measure_made(millions: int) -> None:
     with tempfile.NamedTemporaryFile(suffix=".gav") as file:
         subprocess.run([BUSY_CAPTURE, str(millions * 10**6), str(THREADS)], stdout=file, check=True)
         path = Path(file.name)
         print(f"\n{millions} million switches, {THREADS} threads, {path.stat().st_size >> 20} MiB")
-        print("  gavial report:        {:.2f} s, {:.2f} s of CPU".format(*time_report(path)))
-        began = time.monotonic()
-        with Server(path) as server:
-            duration = server.until("ended")["capture"]["duration"]
-            server.call("processes")
-            server.paint(0, duration, WIDTH, TRACKS + ["load:0"])
-            print(f"  first whole picture:  {time.monotonic() - began:.2f} s, "
-                  f"{cpu_seconds(server.pid):.2f} s of CPU")
-            walls, costs, sharpenings = [], [], []
-            for window in windows(duration):
-                began, used = time.monotonic(), cpu_seconds(server.pid)
-                rough = server.paint(*window, WIDTH, TRACKS, sharp=False)["rough"]
-                walls.append(time.monotonic() - began)
-                costs.append(cpu_seconds(server.pid) - used)
-                if rough:
-                    server.paint(*window, WIDTH, TRACKS)
-                    sharpenings.append(cpu_seconds(server.pid) - used)
-            print(f"  {len(walls)} pans and zooms:   {spread(walls)}")
-            print(f"    of CPU:             {spread(costs)}")
-            if sharpenings:
-                print(f"    {len(sharpenings)} were rough at first; until sharp, of CPU: "
-                      f"{spread(sharpenings)}")
-            peak_mib = memory_kib(server.pid, "VmHWM") / 1024
-            print(f"  peak memory:          {peak_mib:.0f} MiB", flush=True)
+        measure_file(path)
 
 
 def measure_live() -> None:
@@ -105,5 +125,5 @@ def measure_live() -> None:
 def main(arguments: list[str]) -> None:
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs")
     for millions in arguments or ["10", "100"]:
-        measure_file(int(millions))
+        measure_made(int(millions))
     measure_live()

@@ -22,6 +22,7 @@ plain_runs = {
   'options': 3000,
   'perf_data': 500,
   'requests': 300,
+  'tracks': 1000,
 }
 fuzz_sources = ['harness.c', 'reading.c', 'scene.c', with_libfuzzer ? 'libfuzzer.c' : 'plain.c']
 foreach name, runs : plain_runs

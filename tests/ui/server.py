@@ -19,12 +19,13 @@ BUSY_CAPTURE = BUILD / "tests/ui/busy-capture"
 class Server(Background):
     """It has a home of its own. At the end it must stop cleanly, which sanitizers have a say in."""
 
-    def __init__(self, *arguments: object, browser: Path | None = None, **more: Any) -> None:
+    def __init__(self, *arguments: object, browser: Path | None = None,
+                 environment: dict[str, str] | None = None, **more: Any) -> None:
         self._home = tempfile.TemporaryDirectory()
         self.home = Path(self._home.name)
         environment = {**os.environ, "XDG_CACHE_HOME": str(self.home), "DEBUGINFOD_URLS": "",
                        "XDG_STATE_HOME": str(self.home), "XDG_CONFIG_HOME": str(self.home),
-                       "BROWSER": str(browser or "")}
+                       "BROWSER": str(browser or ""), **(environment or {})}
         super().__init__(GAVIAL, "ui", *([] if browser else ["--no-browser"]), *arguments,
                          env=environment, **more)
         found = self.wait_for_line(r"^http://127.0.0.1:(\d+)/(\w+)/$")

@@ -21,6 +21,7 @@ foreach name : [
   'stat',
   'states',
   'stuck',
+  'tracks',
   'why',
 ]
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, daemon])

@@ -91,11 +91,12 @@ void gv_query_subscribe(struct gv_query *query, const struct gv_handlers *handle
     query->look_back |= handlers->look_back;
 }
 
-static void load_index(struct gv_source *source)
+bool gv_source_load_index(struct gv_source *source)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer content = {0};
     if (source->cached && gv_cache_load(INDEX_ENTRY, source->import.fingerprint, &content))
         gv_index_read(&source->index, &source->model, gv_buffer_bytes(&content));
+    return source->index.complete;
 }
 
 static void store_index(const struct gv_source *source)
@@ -151,7 +152,7 @@ static int begin(struct gv_query *query, struct gv_error *error)
     if (is_first && gv_source_scan(source, UINT64_MAX, error) < 0)
         return -1;
     if (is_first && query->model->finished)
-        load_index(source);
+        gv_source_load_index(source);
     if (is_first && !source->index.complete)
         begin_first_pass(query);
     else

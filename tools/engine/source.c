@@ -175,6 +175,8 @@ int gv_source_scan(struct gv_source *source, uint64_t deadline, struct gv_error 
     };
     source->import.scanning = true;
     for (unsigned count = 1; count % FRAMES_BETWEEN_LOOKS || gv_now() < deadline; count++) {
+        if (source->scan_end && source->model.size >= source->scan_end)
+            return 0;
         int result = gv_source_read(source, -1, error);
         if (result <= 0 || source->import.starved)
             return GV_MIN(result, 0);

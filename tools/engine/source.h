@@ -42,6 +42,8 @@ struct gv_source {
     /* These may be changed before the first query. */
     size_t threads; /* that decode a seekable source */
     bool cached;    /* its index is looked for in the cache, and kept there */
+
+    uint64_t scan_end; /* if it is not 0, a scan rests once the model has this size */
 };
 
 /* Whether a SOURCE names a board, and not a file or standard input. */
@@ -67,3 +69,7 @@ int gv_source_scan(struct gv_source *source, uint64_t deadline, struct gv_error 
 
 /* A read has failed, so the next scan of this file must look for damage again. */
 void gv_source_distrust(const struct gv_source *source);
+
+/* Looks for the index of a source that has been scanned whole, and not yet queried, in the cache.
+ * Returns whether it now has one. The first query does this itself. */
+bool gv_source_load_index(struct gv_source *source);

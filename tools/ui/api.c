@@ -6,7 +6,6 @@
 #include "tools/ui/app.h"
 #include "tools/ui/comparison.h"
 #include "tools/ui/download.h"
-#include "tools/ui/panels/panel.h"
 #include "tools/ui/places.h"
 #include "tools/ui/probe.h"
 #include "tools/ui/recent.h"
@@ -89,7 +88,6 @@ static const struct call {
     {"formats", formats},
     {"tracks", .of_capture = gv_tracks_paint},
     {"processes", .of_capture = gv_tracks_find_processes},
-    {"panel", .of_capture = gv_inquire},
 };
 
 static struct gv_session *capture_of(struct gv_app *app, struct gv_error *error)
@@ -133,6 +131,12 @@ static int post(struct gv_app *app, struct evhttp_request *request, const char *
         return capture_of(app, error)
                    ? gv_comparison_start(&app->errands, app->session, body, request, error)
                    : -1;
+    if (!strcmp(path, "panel")) {
+        if (!capture_of(app, error))
+            return -1;
+        gv_analyst_ask(app->analyst, body, request);
+        return 0;
+    }
     if (!strcmp(path, "state"))
         gv_app_send_state(app, request,
                           (uint64_t)json_integer_value(json_object_get(body, "seen")));

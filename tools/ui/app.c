@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "tools/ui/api.h"
 #include "tools/ui/places.h"
 #include "tools/ui/recent.h"
@@ -17,19 +18,19 @@
 
 static void send_state(struct gv_app *app, struct evhttp_request *request)
 {
-    struct gv_error error;
-    gv_fail_memory(&error);
     json_t *state =
         app->session ? gv_session_describe(app->session) : json_pack("{s:s}", "phase", "none");
     gv_reply_json(request,
                   gv_json_merge(state, json_pack("{s:o,s:o}", "version", gv_json_u64(app->version),
                                                  "session", gv_json_u64(app->sessions))),
-                  &error);
+                  &(struct gv_error){0});
 }
 
 void gv_app_send_state(struct gv_app *app, struct evhttp_request *request, uint64_t seen)
 {
-    if (seen != app->version || !GV_PUSH(&app->waiting, request))
+    if (seen == app->version)
+        GV_PUSH(&app->waiting, request);
+    else
         send_state(app, request);
 }
 
@@ -55,9 +56,10 @@ static void on_reading(evutil_socket_t fd, short what, void *context)
 {
     struct gv_app *app = context;
     struct gv_session *session = app->session;
-    if (!session)
+    if (!session || session->ended)
         return;
     bool more = gv_session_step(session, gv_now() + READING_TURN);
+    gv_analyst_follow(app->analyst, session);
     if (more)
         evtimer_add(app->reading, &(struct timeval){0});
     if (app->board_options && session->open) {
@@ -68,7 +70,7 @@ static void on_reading(evutil_socket_t fd, short what, void *context)
         gv_recent_delete(app->to_delete);
         json_decref(GV_TAKE(app->to_delete));
     }
-    if (!more || gv_now() - app->last_told > PROGRESS_INTERVAL)
+    if (!more || gv_session_round(session) || gv_now() - app->last_told > PROGRESS_INTERVAL)
         gv_app_changed(app);
 }
 
@@ -91,18 +93,19 @@ int gv_app_init(struct gv_app *app, const struct gv_app_settings *settings, stru
     };
     if (!app->base || app->errands.news_fd < 0)
         return gv_fail_errno(error, errno, "cannot make an event loop");
-    app->news = event_new(app->base, app->errands.news_fd, EV_READ | EV_PERSIST, on_news, app);
-    app->reading = evtimer_new(app->base, on_reading, app);
-    app->heartbeat = event_new(app->base, -1, EV_PERSIST, on_heartbeat, app);
+    app->news = gv_must_exist(
+        event_new(app->base, app->errands.news_fd, EV_READ | EV_PERSIST, on_news, app));
+    app->reading = gv_must_exist(evtimer_new(app->base, on_reading, app));
+    app->heartbeat = gv_must_exist(event_new(app->base, -1, EV_PERSIST, on_heartbeat, app));
     struct timeval beat = gv_timeval(HEARTBEAT);
-    if (!app->news || !app->reading || !app->heartbeat || event_add(app->news, NULL) < 0 ||
-        event_add(app->heartbeat, &beat) < 0)
-        return gv_fail_memory(error);
+    if (event_add(app->news, NULL) < 0 || event_add(app->heartbeat, &beat) < 0)
+        return gv_fail_errno(error, errno, "cannot make an event loop");
     return gv_server_init(&app->server, app->base, settings->port, gv_api_route, app, error);
 }
 
 void gv_app_clear(struct gv_app *app)
 {
+    gv_analyst_abandon(GV_TAKE(app->analyst));
     gv_session_free(GV_TAKE(app->session));
     json_decref(app->board_options);
     json_decref(app->to_delete);
@@ -132,21 +135,26 @@ int gv_app_open(struct gv_app *app, const struct gv_source_setup *source, const 
                 struct gv_error *error)
 {
     struct gv_session *session = NULL;
+    struct gv_analyst *analyst = NULL;
     if (source) {
-        size_t part = (size_t)(GV_MIN(app->settings.memory, SIZE_MAX) / 10);
-        struct gv_session_setup setup = {*source,
-                                         output,
-                                         app->settings.max_size,
-                                         {part, 6 * part, 3 * part},
-                                         app->settings.places};
+        struct gv_session_setup setup = {.source = *source,
+                                         .output = output,
+                                         .limit = app->settings.max_size,
+                                         .budget = (size_t)GV_MIN(app->settings.memory, SIZE_MAX),
+                                         .places = app->settings.places};
         session = gv_session_new(&setup, &app->errands, error);
-        if (!session)
+        analyst = session ? gv_analyst_new(session, app->base, error) : NULL;
+        if (!analyst) {
+            gv_session_free(session);
             return -1;
+        }
     }
+    gv_analyst_abandon(app->analyst);
     gv_session_free(app->session);
     json_decref(app->board_options);
     json_decref(GV_TAKE(app->to_delete));
     app->session = session;
+    app->analyst = analyst;
     app->board_options = session && session->from_board && !session->snapshot
                              ? list_options(&source->options->given)
                              : NULL;

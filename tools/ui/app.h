@@ -1,13 +1,13 @@
 /* The GUI's side in C: one loop that reads the capture and answers the page. */
 #pragma once
 
+#include "tools/ui/analyst.h"
 #include "tools/ui/server.h"
-#include "tools/ui/session.h"
 
 struct gv_app_settings {
     uint16_t port;
     uint64_t max_size; /* of a live capture's file */
-    uint64_t memory;   /* for summaries and epochs */
+    uint64_t memory;   /* for the timeline */
     const struct gv_places *places;
 };
 
@@ -21,6 +21,7 @@ struct gv_app {
     struct event *heartbeat;
 
     struct gv_session *session; /* or NULL */
+    struct gv_analyst *analyst; /* of the session */
     uint64_t sessions;          /* how many there have been */
     json_t *board_options;      /* to remember, once the session's board has answered */
     json_t *to_delete;          /* recent captures that go once the session has one of its own */

@@ -1,5 +1,6 @@
 tools_needs += [dependency('libevent'), dependency('threads'), cc.find_library('m')]
 tools_sources += files(
+  'analyst.c',
   'api.c',
   'app.c',
   'comparison.c',
@@ -21,12 +22,12 @@ tools_sources += files(
   'recent.c',
   'server.c',
   'session.c',
-  'summary/crowd.c',
   'summary/details.c',
   'summary/lane.c',
   'summary/raster.c',
   'summary/sketch.c',
   'summary/timeline.c',
+  'tracks/cached.c',
   'tracks/cpu.c',
   'tracks/markers.c',
   'tracks/pack.c',

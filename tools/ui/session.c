@@ -4,21 +4,21 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/memory.h"
 #include "tools/analysis/ledger.h"
 #include "tools/analysis/warnings.h"
 #include "tools/formats/firing_format.h"
 #include "tools/import/epoch_reader.h"
 #include "tools/ui/panels/panel.h"
 #include "tools/ui/recent.h"
+#include "tools/ui/tracks/cached.h"
 #include "tools/ui/tracks/track.h"
 
 static int open_file(struct gv_session *session, struct gv_error *error)
 {
-    session->path = strdup(session->name);
+    session->path = gv_strdup(session->name);
     session->fd = open(session->name, O_RDONLY | O_CLOEXEC);
-    if (session->fd < 0)
-        return gv_fail_errno(error, errno, "cannot open %s", session->name);
-    return session->path ? 0 : gv_fail_memory(error);
+    return session->fd < 0 ? gv_fail_errno(error, errno, "cannot open %s", session->name) : 0;
 }
 
 /* Without a `path`, the feed writes a temporary file. */
@@ -34,7 +34,7 @@ static int start_feed(struct gv_session *session, const struct gv_session_setup 
 static int open_feed(struct gv_session *session, const struct gv_session_setup *setup,
                      struct gv_errands *errands, struct gv_error *error)
 {
-    session->path = setup->output ? strdup(setup->output) : gv_recent_new_path(session->name);
+    session->path = setup->output ? gv_strdup(setup->output) : gv_recent_new_path(session->name);
     if (!session->path)
         return gv_fail_errno(error, errno, "cannot make a place for the capture");
     session->fed = true;
@@ -48,8 +48,8 @@ static int open_feed(struct gv_session *session, const struct gv_session_setup *
 static int open_foreign(struct gv_session *session, const struct gv_session_setup *setup,
                         struct gv_errands *errands, struct gv_error *error)
 {
-    session->path = strdup(session->name);
-    return session->path ? start_feed(session, setup, errands, NULL, error) : gv_fail_memory(error);
+    session->path = gv_strdup(session->name);
+    return start_feed(session, setup, errands, NULL, error);
 }
 
 static int set_up(struct gv_session *session, const struct gv_session_setup *setup,
@@ -57,15 +57,14 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
 {
     const char *name = setup->source.name;
     *session = (struct gv_session){
-        .name = strdup(name),
+        .name = gv_strdup(name),
         .fd = -1,
         .from_board = gv_source_is_target(name),
         .snapshot = setup->source.snapshot,
+        .errands = errands,
         .budget = setup->budget,
         .places = setup->places,
     };
-    if (!session->name)
-        return gv_fail_memory(error);
     struct stat status;
     bool piped = !strcmp(name, "-") ? !isatty(STDIN_FILENO)
                                     : stat(name, &status) == 0 && S_ISFIFO(status.st_mode);
@@ -82,10 +81,21 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
 struct gv_session *gv_session_new(const struct gv_session_setup *setup, struct gv_errands *errands,
                                   struct gv_error *error)
 {
-    GV_AUTO(gv_session_free) struct gv_session *session = malloc(sizeof(*session));
-    if ((session ? set_up(session, setup, errands, error) : gv_fail_memory(error)) < 0)
-        return NULL;
-    return GV_TAKE(session);
+    GV_AUTO(gv_session_free) struct gv_session *session = GV_NEW(struct gv_session);
+    return set_up(session, setup, errands, error) < 0 ? NULL : GV_TAKE(session);
+}
+
+struct gv_session *gv_session_twin(const struct gv_session *session, struct gv_error *error)
+{
+    GV_AUTO(gv_session_free) struct gv_session *twin = GV_NEW(struct gv_session);
+    *twin = (struct gv_session){.name = gv_strdup(session->name),
+                                .fd = fcntl(session->fd, F_DUPFD_CLOEXEC, 3),
+                                .is_twin = true,
+                                .places = session->places};
+    if (twin->fd >= 0)
+        return GV_TAKE(twin);
+    gv_fail_errno(error, errno, "cannot read %s", session->name);
+    return NULL;
 }
 
 static void forget_names(struct gv_session *session)
@@ -105,7 +115,6 @@ void gv_session_free(struct gv_session *session)
         gv_errand_abandon(session->feed);
     forget_names(session);
     gv_tracks_clear(session);
-    gv_timeline_clear(&session->timeline);
     gv_query_clear(&session->query);
     gv_source_free(session->source);
     gv_close(&session->fd);
@@ -121,14 +130,14 @@ void gv_session_stop(struct gv_session *session)
         gv_errand_stop(session->feed);
 }
 
-/* Returns 0 while a feed has not yet written the opening. */
-static int open_source(struct gv_session *session, struct gv_error *error)
+/* Returns 0 while a growing file does not yet have its opening. */
+static int open_source(struct gv_session *session, bool growing, struct gv_error *error)
 {
     session->source = gv_source_of_fd(session->fd, session->name, error);
     if (!session->source)
-        return session->feed ? 0 : -1;
+        return growing ? 0 : -1;
     session->model = &session->source->model;
-    if (session->feed)
+    if (growing)
         session->source->threads = gv_epoch_reader_threads();
     return 1;
 }
@@ -137,40 +146,67 @@ static void begin_query(struct gv_session *session)
 {
     gv_query_init(&session->query, session->source, &gv_everything);
     session->query.most_per_step = GV_EVENTS_PER_STEP;
-    gv_timeline_init(&session->timeline, &session->query, session->budget);
-    gv_tracks_start(session);
     session->open = true;
+    if (session->is_twin)
+        return;
+    gv_tracks_init(session);
+    session->summarises = !session->model->finished || !gv_tracks_load(session);
+    if (session->summarises)
+        gv_tracks_subscribe(session);
 }
 
-/* Returns 1 if there is more to read at once. */
-static int read_on(struct gv_session *session, uint64_t deadline, struct gv_error *error)
+/* Returns 1 if the round has more to read. `scan_end` is as in a source. */
+static int read_round(struct gv_session *session, bool growing, uint64_t scan_end,
+                      uint64_t deadline, struct gv_error *error)
 {
-    int more = session->source ? 1 : open_source(session, error);
+    int more = session->source ? 1 : open_source(session, growing, error);
     if (more <= 0)
         return more;
-    session->source->import.growing = session->feed;
-    more = gv_source_scan(session->source, deadline, error);
-    if (more || !session->model->epochs.count)
-        return more;
-    if (!session->open)
-        begin_query(session);
+    if (session->stage != GV_SESSION_QUERIES) {
+        session->stage = GV_SESSION_SCANS;
+        session->source->import.growing = growing;
+        session->source->scan_end = scan_end;
+        more = gv_source_scan(session->source, deadline, error);
+        if (more || !session->model->epochs.count)
+            return more;
+        if (!session->open)
+            begin_query(session);
+    }
     do {
         more = gv_query_step(&session->query, -1, error);
     } while (more > 0 && !session->query.starved && gv_now() < deadline);
-    gv_timeline_reach(&session->timeline);
-    return more > 0 && session->query.starved ? 0 : more;
+    more = more > 0 && session->query.starved ? 0 : more;
+    session->stage = more ? GV_SESSION_QUERIES : GV_SESSION_CAUGHT_UP;
+    return more;
+}
+
+uint64_t gv_session_round(const struct gv_session *session)
+{
+    if (session->ended)
+        return UINT64_MAX;
+    return session->stage == GV_SESSION_CAUGHT_UP ? session->model->size : 0;
+}
+
+bool gv_session_repeat(struct gv_session *twin, uint64_t round, uint64_t deadline)
+{
+    bool last = round == UINT64_MAX;
+    int more = twin->failed ? -1 : read_round(twin, !last, round, deadline, &twin->error);
+    twin->failed = more < 0;
+    /* Binaries that were missing may have been fetched by now. */
+    if (last)
+        forget_names(twin);
+    return more > 0;
 }
 
 static int conclude(struct gv_session *session, struct gv_error *error)
 {
-    /* Binaries that were missing may have been fetched by now. */
-    forget_names(session);
+    if (session->summarises && session->query.done) {
+        gv_tracks_finish(session);
+        gv_tracks_store(session);
+    }
     if (*session->feed_result.moved_to) {
-        char *moved = strdup(session->feed_result.moved_to);
-        if (!moved)
-            return gv_fail_memory(error);
         free(session->path);
-        session->path = moved;
+        session->path = gv_strdup(session->feed_result.moved_to);
     }
     if (session->feed_result.failed) {
         *error = session->feed_result.error;
@@ -188,7 +224,11 @@ bool gv_session_step(struct gv_session *session, uint64_t deadline)
         session->feed = NULL;
     if (session->ended)
         return false;
-    int more = read_on(session, deadline, &session->error);
+    /* The file may have grown since a round began in an earlier step. */
+    bool stale = session->stage == GV_SESSION_QUERIES;
+    int more = read_round(session, session->feed, 0, deadline, &session->error);
+    if (!more && stale && !session->query.done)
+        return true;
     session->failed = more < 0;
     session->ended = session->failed || (!more && !session->feed);
     if (session->ended && session->feed)
@@ -209,6 +249,13 @@ int gv_session_range(const struct gv_session *session, const json_t *request, ui
     return *from < *to ? 0 : gv_fail_usage(error, "`from` is not before `to`");
 }
 
+/* A file that is loading has its whole length from the start, and its picture fills in. */
+static uint64_t end_of(const struct gv_session *session)
+{
+    return session->model->finished && !session->failed ? session->model->end_time
+                                                        : session->query.horizon;
+}
+
 int gv_session_select(const struct gv_session *session, const json_t *request,
                       struct gv_selection *selection, struct gv_error *error)
 {
@@ -224,8 +271,8 @@ int gv_session_select(const struct gv_session *session, const json_t *request,
     /* A range that reaches an end of the capture is like one without --from or --to. */
     if (selection->from == session->model->start_time)
         selection->from = 0;
-    if (selection->to >= session->timeline.horizon)
-        selection->to = session->query.done ? UINT64_MAX : session->timeline.horizon;
+    if (selection->to >= end_of(session))
+        selection->to = session->model->finished ? UINT64_MAX : session->query.horizon;
     return 0;
 }
 
@@ -294,7 +341,7 @@ static json_t *describe_capture(struct gv_session *session)
                      gv_json_text(model->summary->hostname), "machine",
                      gv_json_text(model->summary->machine), "kernel",
                      gv_json_text(model->summary->kernel), "start", gv_json_u64(model->start_time),
-                     "duration", (json_int_t)gv_session_offset(session, session->timeline.horizon),
+                     "duration", (json_int_t)gv_session_offset(session, end_of(session)),
                      "has_counters", model->attrs->n_counters > 0, "size", gv_json_u64(model->size),
                      "lost", gv_json_u64(lost), "stacked", stacked, "events", events, "warnings",
                      warnings(session), "tracks", gv_tracks_list(session));

@@ -14,9 +14,9 @@
 
 struct gv_session_setup {
     struct gv_source_setup source;
-    const char *output; /* where a fed capture goes; NULL for among the recent ones */
-    uint64_t limit;     /* on its size */
-    struct gv_allowance budget;
+    const char *output;             /* where a fed capture goes; NULL for among the recent ones */
+    uint64_t limit;                 /* on its size */
+    size_t budget;                  /* of the timeline, in bytes */
     const struct gv_places *places; /* where names are looked for; borrowed */
 };
 
@@ -29,6 +29,7 @@ struct gv_session {
     bool snapshot; /* of that board's flight recorder */
     bool fed;
     bool stopping;
+    struct gv_errands *errands;
     struct gv_errand *feed; /* NULL once it has ended */
     struct gv_feed_result feed_result;
 
@@ -36,7 +37,16 @@ struct gv_session {
     struct gv_model *model;   /* of the source */
     struct gv_query query;    /* of the whole capture, for the timeline and the tracks */
 
-    struct gv_allowance budget;
+    /* It reads in rounds: it scans what the file has gained, and then has the query catch up. */
+    enum {
+        GV_SESSION_SCANS,
+        GV_SESSION_QUERIES,
+        GV_SESSION_CAUGHT_UP
+    } stage;
+    bool is_twin;
+    bool summarises; /* the query fills the tracks, which did not come from the cache */
+
+    size_t budget;
     bool open; /* the model has an epoch, and what follows is set up */
     struct gv_timeline timeline;
     GV_VECTOR(void *) summaries; /* of each kind of track */
@@ -59,6 +69,18 @@ GV_DEFINE_AUTO(struct gv_session, gv_session_free)
 bool gv_session_step(struct gv_session *session, uint64_t deadline);
 /* Asks the board to stop the capture; the second time, gives up on it. */
 void gv_session_stop(struct gv_session *session);
+
+/*
+ * A twin reads the same file, and has no feed and no tracks. It shares nothing with the session, so
+ * it may go to another thread. Tasks are numbered as the scan and the query come upon them, so a
+ * twin that repeats each of the session's rounds gives them the same indexes.
+ */
+struct gv_session *gv_session_twin(const struct gv_session *session, struct gv_error *error);
+/* The size that was scanned in the round that the last step ended, or 0 if it ended none. It is
+ * UINT64_MAX for the last. */
+uint64_t gv_session_round(const struct gv_session *session);
+/* Reads on as gv_session_step does. Returns whether that round has more to read. */
+bool gv_session_repeat(struct gv_session *twin, uint64_t round, uint64_t deadline);
 
 /* How far it has come, and the tracks that it has. */
 json_t *gv_session_describe(struct gv_session *session);

@@ -1,7 +1,7 @@
 #include "tools/ui/summary/details.h"
 
+#include "common/clock.h"
 #include "common/memory.h"
-#include "tools/engine/query.h"
 
 struct gv_detail {
     struct gv_segment segment;
@@ -40,25 +40,6 @@ struct gv_segment gv_segment(const struct gv_details *details, size_t number, ui
                                number + 1 < index->checkpoints.count ? first[1].latest : horizon};
 }
 
-static void add(struct gv_detail *detail, const struct gv_piece *piece)
-{
-    if (piece->to > detail->segment.from && piece->from < detail->segment.to)
-        gv_sketch_add(&detail->sketch, piece);
-}
-
-static void on_slice(void *detail, const struct gv_slice *slice)
-{
-    struct gv_piece piece = gv_piece_of_slice(slice);
-    add(detail, &piece);
-}
-
-static void on_interval(void *detail, const struct gv_interval *interval)
-{
-    struct gv_piece piece;
-    if (gv_piece_of_interval(&piece, interval))
-        add(detail, &piece);
-}
-
 static int read_detail(struct gv_source *source, struct gv_detail *detail, struct gv_error *error)
 {
     const struct gv_selection selection = {.from = detail->segment.from + 1,
@@ -66,15 +47,17 @@ static int read_detail(struct gv_source *source, struct gv_detail *detail, struc
     GV_SCOPED(gv_query_clear) struct gv_query query;
     gv_query_init(&query, source, &selection);
     query.without_tail = true;
-    gv_query_subscribe(&query, &(struct gv_handlers){.slice = on_slice, .interval = on_interval},
-                       detail);
+    gv_query_subscribe(
+        &query,
+        &(struct gv_handlers){.slices = gv_sketch_add_slices, .intervals = gv_sketch_add_intervals},
+        &detail->sketch);
     int result = gv_query_run(&query, error);
-    gv_sketch_settle(&detail->sketch);
     detail->size = gv_sketch_size(&detail->sketch);
     return result;
 }
 
-/* While the capture is still being read, a piece that touches a segment may end at any time. */
+/* While the capture is still being read, a slice or a wait that touches a segment may end at any
+ * time. */
 static bool is_fresh(struct gv_detail *detail, struct gv_segment segment,
                      const struct gv_index *index)
 {

@@ -2,7 +2,6 @@
  * go. */
 #pragma once
 
-#include "tools/engine/source.h"
 #include "tools/ui/summary/sketch.h"
 
 /* Set `source` and `budget`, and leave the rest zeroes. */
@@ -36,7 +35,7 @@ void gv_details_clear(struct gv_details *details);
 size_t gv_segment_at(const struct gv_details *details, uint64_t time);
 struct gv_segment gv_segment(const struct gv_details *details, size_t number, uint64_t horizon);
 
-/* Gives the pieces that have ended and touch a segment, until the next call; or NULL if time ran
- * out. */
+/* Gives a sketch that has all that has ended and touches a segment, until the next call; or NULL if
+ * time ran out. */
 int gv_details_find(struct gv_details *details, struct gv_segment segment, struct gv_effort *effort,
                     const struct gv_sketch **found, struct gv_error *error);

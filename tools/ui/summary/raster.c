@@ -1,17 +1,18 @@
 #include "tools/ui/summary/raster.h"
 
+#include "common/memory.h"
+
 #define NARROWEST_SLICE 2.0
 
-bool gv_raster_init(struct gv_raster *raster, struct gv_window window, bool keeps_slices)
+void gv_raster_init(struct gv_raster *raster, struct gv_window window, bool keeps_slices)
 {
     *raster = (struct gv_raster){
         .window = window,
         .scale = window.width / (double)(window.to - window.from),
         /* One more, for what rounding puts on the right edge. */
-        .columns = calloc(window.width + 1, sizeof(*raster->columns)),
+        .columns = gv_zalloc(window.width + 1, sizeof(*raster->columns)),
         .keeps_slices = keeps_slices,
     };
-    return raster->columns;
 }
 
 void gv_raster_clear(struct gv_raster *raster)
@@ -43,13 +44,16 @@ void gv_raster_add(struct gv_raster *raster, const struct gv_stretch *stretch, u
         return;
     double length = (double)(int64_t)(stretch->to - stretch->from);
     if (raster->keeps_slices && !stretch->merged && length * raster->scale >= NARROWEST_SLICE) {
-        /* Each epoch that a slice touches has it. */
-        if (!raster->slices.count || GV_LAST(&raster->slices).to <= stretch->from)
-            raster->failed |= !GV_PUSH(&raster->slices, *stretch);
+        if (from == stretch->from || from == raster->window.from)
+            GV_PUSH(&raster->slices, *stretch);
         return;
     }
     double left = (double)(int64_t)(from - raster->window.from) * raster->scale;
     double right = (double)(int64_t)(to - raster->window.from) * raster->scale;
+    if ((int64_t)left == (int64_t)right) {
+        fill(&raster->columns[(int64_t)left], stretch, (float)((right - left) / length));
+        return;
+    }
     for (int64_t x = (int64_t)left; x <= raster->window.width && (double)x < right; x++) {
         double covered = GV_MIN(right, (double)(x + 1)) - GV_MAX(left, (double)x);
         fill(&raster->columns[x], stretch, (float)(covered / length));

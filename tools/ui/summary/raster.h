@@ -16,8 +16,8 @@ struct gv_stretch {
     uint64_t from;
     uint64_t to;
     uint64_t amounts[GV_DOINGS];
-    uint32_t who; /* ran most: on a CPU a task's index, and on a thread a CPU */
-    bool merged;
+    uint32_t who;    /* on a CPU the index of the task that ran most; in a thread's slice its CPU */
+    uint32_t merged; /* true or false; any bytes from the cache are a valid number */
 };
 
 struct gv_window {
@@ -39,14 +39,13 @@ struct gv_raster {
     /* If it is set, a slice that is wide enough to point at goes to `slices`, not to columns. */
     bool keeps_slices;
     GV_VECTOR(struct gv_stretch) slices;
-    bool failed;
 };
 
-/* False when out of memory. */
-bool gv_raster_init(struct gv_raster *raster, struct gv_window window, bool keeps_slices);
+void gv_raster_init(struct gv_raster *raster, struct gv_window window, bool keeps_slices);
 void gv_raster_clear(struct gv_raster *raster);
 
-/* Adds the part of a stretch that lies between two times, which lie within the window. */
+/* Adds the part of a stretch that lies between two times, which lie within the window. A slice
+ * that is added in parts is kept whole, with its first. */
 void gv_raster_add(struct gv_raster *raster, const struct gv_stretch *stretch, uint64_t from,
                    uint64_t to);
 

@@ -1,60 +1,57 @@
-/* A lane for each CPU and each thread, within a budget of memory. */
+/* A lane for each CPU, thread and process, within a budget of memory. */
 #pragma once
 
-#include "common/map.h"
-#include "tools/engine/intervals.h"
+#include "tools/engine/query.h"
 #include "tools/ui/summary/lane.h"
 
-/* A CPU's slice, or a thread's wait between slices. */
-struct gv_piece {
-    uint64_t from;
-    uint64_t to;
-    struct gv_task *task; /* as in a slice */
-    uint32_t cpu;
-    enum gv_doing doing; /* running for every slice, whoever has it */
+enum gv_lane_kind {
+    GV_LANE_CPU,     /* by number */
+    GV_LANE_THREAD,  /* by a task's index */
+    GV_LANE_PROCESS, /* by index; only the time that its threads ran */
+    GV_LANE_KINDS,
 };
 
-static inline struct gv_piece gv_piece_of_slice(const struct gv_slice *slice)
-{
-    return (struct gv_piece){slice->from, slice->to, slice->task, slice->cpu, GV_DOING_RUNNING};
-}
+struct gv_sketch_lane {
+    /* Of a thread: the place of its process's lane; or 0 if its process was not yet known when the
+     * lane was made, and then that lane does not have this thread's time. */
+    uint32_t process_place;
+    struct gv_lane lane;
+};
 
-/* False for an interval that is not drawn as a wait. */
-static inline bool gv_piece_of_interval(struct gv_piece *piece, const struct gv_interval *interval)
-{
-    bool runnable = interval->state == GV_THREAD_RUNNABLE;
-    *piece = (struct gv_piece){interval->from, interval->to, interval->task, 0,
-                               runnable ? GV_DOING_RUNNABLE : GV_DOING_BLOCKED};
-    return runnable || interval->state == GV_THREAD_UNINTERRUPTIBLE;
-}
+/* The lanes of one kind. */
+struct gv_lanes {
+    GV_VECTOR(uint32_t) places; /* by id: the position in `list` plus one, or 0 */
+    GV_VECTOR(struct gv_sketch_lane) list;
+    size_t size; /* of what the lanes hold */
 
-enum gv_lane_kind {
-    GV_LANE_CPU,    /* by number */
-    GV_LANE_THREAD, /* by a task's index */
-    GV_LANE_KINDS,
+    /* The owner may set these at any time. */
+    uint64_t grain; /* of all lanes, for what is added from now on */
+    size_t budget;  /* past it the largest lane is coarsened; or 0 */
 };
 
 /* All zeroes is empty, and stays exact however large it grows. */
 struct gv_sketch {
-    struct gv_lanes {
-        struct gv_map lanes;
-        size_t size;
-        size_t budget; /* past it the largest lane is coarsened; or 0 */
-    } kinds[GV_LANE_KINDS];
-    GV_VECTOR(struct gv_sketch_entry) pending; /* for the lanes of threads */
-    bool failed;                               /* out of memory */
+    struct gv_lanes kinds[GV_LANE_KINDS];
 };
 
+/* Leaves all zeroes. */
 void gv_sketch_clear(struct gv_sketch *sketch);
 size_t gv_sketch_size(const struct gv_sketch *sketch);
 
-void gv_sketch_add(struct gv_sketch *sketch, const struct gv_piece *piece);
-/* Call it after adding pieces, and before looking at lanes. False if memory ran out at any time. */
-bool gv_sketch_settle(struct gv_sketch *sketch);
+/* Handlers of a query, whose context is a sketch. */
+void gv_sketch_add_slices(void *context, const struct gv_slice *slices, size_t count);
+void gv_sketch_add_intervals(void *context, const struct gv_interval *intervals, size_t count);
 
-/* NULL if nothing happened there. */
-static inline struct gv_lane *gv_sketch_lane(const struct gv_sketch *sketch, enum gv_lane_kind kind,
-                                             uint32_t id)
+/* NULL if nothing happened there. It lasts until the sketch is added to. */
+static inline struct gv_sketch_lane *gv_sketch_find(const struct gv_sketch *sketch,
+                                                    enum gv_lane_kind kind, uint32_t id)
 {
-    return gv_map_get(&sketch->kinds[kind].lanes, id);
+    const struct gv_lanes *lanes = &sketch->kinds[kind];
+    uint32_t place = id < lanes->places.count ? lanes->places.items[id] : 0;
+    return place ? &lanes->list.items[place - 1] : NULL;
 }
+
+void gv_sketch_write(const struct gv_sketch *sketch, struct gv_buffer *out);
+/* Fills an empty sketch, which can then be painted but not added to. The cursor fails on nonsense.
+ */
+void gv_sketch_read(struct gv_sketch *sketch, struct gv_cursor *cursor);

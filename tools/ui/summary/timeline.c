@@ -1,147 +1,181 @@
 #include "tools/ui/summary/timeline.h"
 
+/* Exact lanes of a file up to this size are made in a moment. */
+#define LARGEST_EXACT (8 * GV_MIB)
+
 enum {
-    MOST_SEGMENTS = 48,
-    /* A process paints the lanes of all its threads in each. */
-    MOST_SEGMENTS_FOR_PROCESS = 6,
-    /* A lane whose stretches are wider than this many pixels looks blurred. */
+    /* A view of more than these would take too long to read again. */
+    MOST_EVENTS = 4 << 20,
+    MOST_SEGMENTS = 256,
+    /* A lane whose merged stretches are wider than this many pixels looks blurred. */
     SHARP_PIXELS = 2,
+
+    /* A merged stretch spans at most this part of the capture, so a view of all of it is sharp, */
+    LEAST_STRETCHES = 2048,
+    /* and the time of at most so many slices: a few pixels of a view that is not read again. */
+    MOST_SLICES_IN_GRAIN = MOST_EVENTS / 256,
+    SLICES_IN_PACE = 4096,
 };
 
-static inline void add_run(struct gv_timeline *timeline, const struct gv_slice *slice)
-{
-    const struct gv_task *task = slice->task;
-    GV_EXTEND(&timeline->threads, (size_t)task->index + 1);
-    struct gv_timeline_thread *thread = &timeline->threads.items[task->index];
-    /* Leaders stay out, so that the many processes of one thread need no cells. */
-    if (GV_UNLIKELY(!thread->run_ns))
-        thread->in_crowd = task->process && task->process->pid != task->tid;
-    thread->run_ns += slice->to - slice->from;
-    if (thread->in_crowd)
-        gv_crowds_add(&timeline->crowds, task->process->index, slice->from, slice->to);
-}
+static const struct {
+    size_t tenths;   /* of the budget */
+    uint64_t slices; /* that an average lane merges into one stretch */
+} kinds[GV_LANE_KINDS] = {
+    [GV_LANE_CPU] = {.tenths = 1, .slices = 64},
+    [GV_LANE_THREAD] = {.tenths = 5, .slices = 8},
+    [GV_LANE_PROCESS] = {.tenths = 1, .slices = 48},
+};
 
-static void on_slice(void *context, const struct gv_slice *slice)
+void gv_timeline_init(struct gv_timeline *timeline, const struct gv_query *query, size_t budget)
 {
-    struct gv_timeline *timeline = context;
-    struct gv_piece piece = gv_piece_of_slice(slice);
-    gv_sketch_add(&timeline->whole, &piece);
-    if (slice->task && slice->task->tid)
-        add_run(timeline, slice);
-}
-
-static void on_interval(void *context, const struct gv_interval *interval)
-{
-    struct gv_timeline *timeline = context;
-    struct gv_piece piece;
-    if (gv_piece_of_interval(&piece, interval))
-        gv_sketch_add(&timeline->whole, &piece);
-}
-
-void gv_timeline_init(struct gv_timeline *timeline, struct gv_query *query,
-                      struct gv_allowance budget)
-{
+    const struct gv_model *model = query->model;
     *timeline = (struct gv_timeline){
         .query = query,
-        .model = query->model,
-        .whole.kinds = {{.budget = budget.cpus}, {.budget = budget.threads}},
-        .crowds = {query->model->start_time},
-        .horizon = query->model->start_time,
-        .details = {.source = query->source, .budget = budget.details},
+        .details = {.source = query->source, .budget = budget},
+        .paced_since = model->start_time,
     };
-    gv_query_subscribe(query, &(struct gv_handlers){.slice = on_slice, .interval = on_interval},
-                       timeline);
+    for (int kind = 0; kind < GV_LANE_KINDS; kind++) {
+        timeline->whole.kinds[kind].budget = budget / 10 * kinds[kind].tenths;
+        timeline->details.budget -= timeline->whole.kinds[kind].budget;
+    }
+    if (model->finished && model->size > LARGEST_EXACT)
+        timeline->coarsest_grain = (model->end_time - model->start_time) / LEAST_STRETCHES;
 }
 
 void gv_timeline_clear(struct gv_timeline *timeline)
 {
     gv_sketch_clear(&timeline->whole);
-    gv_sketch_clear(&timeline->tail_sketch);
-    gv_crowds_clear(&timeline->crowds);
+    gv_sketch_clear(&timeline->tail);
     gv_details_clear(&timeline->details);
-    GV_RELEASE(&timeline->threads);
-    GV_RELEASE(&timeline->tail);
 }
 
-static void on_open_slice(void *context, const struct gv_slice *slice)
+static void set_grains(struct gv_timeline *timeline, uint64_t now)
 {
-    GV_PUSH(&((struct gv_timeline *)context)->tail, gv_piece_of_slice(slice));
+    uint64_t pace = (now - GV_MIN(now, timeline->paced_since)) / timeline->slices_since;
+    for (int kind = 0; kind < GV_LANE_KINDS; kind++) {
+        struct gv_lanes *lanes = &timeline->whole.kinds[kind];
+        uint64_t slices = GV_MIN(kinds[kind].slices * lanes->list.count, MOST_SLICES_IN_GRAIN);
+        lanes->grain = GV_MIN(pace * slices, timeline->coarsest_grain);
+    }
+    timeline->paced_since = now;
+    timeline->slices_since = 0;
 }
 
-static void on_open_interval(void *context, const struct gv_interval *interval)
+static void on_slices(void *context, const struct gv_slice *slices, size_t count)
 {
-    struct gv_piece piece;
-    if (gv_piece_of_interval(&piece, interval))
-        GV_PUSH(&((struct gv_timeline *)context)->tail, piece);
+    struct gv_timeline *timeline = context;
+    gv_sketch_add_slices(&timeline->whole, slices, count);
+    timeline->slices_since += count;
+    if (timeline->slices_since >= SLICES_IN_PACE)
+        set_grains(timeline, slices[count - 1].to);
 }
 
-void gv_timeline_reach(struct gv_timeline *timeline)
+void gv_timeline_subscribe(struct gv_timeline *timeline, struct gv_query *query)
 {
-    timeline->horizon = timeline->query->horizon;
-    timeline->tail.count = 0;
-    gv_query_peek(timeline->query,
-                  &(struct gv_handlers){.slice = on_open_slice, .interval = on_open_interval},
-                  timeline);
-    gv_sketch_clear(&timeline->tail_sketch);
-    GV_EACH (piece, &timeline->tail)
-        gv_sketch_add(&timeline->tail_sketch, piece);
-    gv_sketch_settle(&timeline->tail_sketch);
-    gv_sketch_settle(&timeline->whole);
+    gv_query_subscribe(query, &(struct gv_handlers){.slices = on_slices}, timeline);
+    gv_query_subscribe(query, &(struct gv_handlers){.intervals = gv_sketch_add_intervals},
+                       &timeline->whole);
 }
 
-static void paint(const struct gv_sketch *sketch, enum gv_lane_kind kind, uint32_t id,
+static const struct gv_sketch *tail_of(struct gv_timeline *timeline)
+{
+    const struct gv_query *query = timeline->query;
+    if (query->done || query->events != timeline->tail_events ||
+        query->horizon != timeline->tail_horizon) {
+        gv_sketch_clear(&timeline->tail);
+        gv_query_peek(query,
+                      &(struct gv_handlers){.slices = gv_sketch_add_slices,
+                                            .intervals = gv_sketch_add_intervals},
+                      &timeline->tail);
+    }
+    timeline->tail_events = query->events;
+    timeline->tail_horizon = query->horizon;
+    return &timeline->tail;
+}
+
+/* What one track shows. */
+struct subject {
+    enum gv_lane_kind kind;
+    uint32_t id;
+    GV_VECTOR(uint32_t) threads; /* of a process */
+};
+
+static void subject_clear(struct subject *subject)
+{
+    GV_RELEASE(&subject->threads);
+}
+
+static void paint(const struct gv_sketch *sketch, const struct subject *subject,
                   struct gv_raster *raster, uint64_t from, uint64_t to)
 {
-    const struct gv_lane *lane = gv_sketch_lane(sketch, kind, id);
-    if (lane)
-        gv_lane_paint(lane, raster, GV_MAX(from, raster->window.from),
-                      GV_MIN(to, raster->window.to));
+    from = GV_MAX(from, raster->window.from);
+    to = GV_MIN(to, raster->window.to);
+    const struct gv_sketch_lane *own = gv_sketch_find(sketch, subject->kind, subject->id);
+    if (own)
+        gv_lane_paint(&own->lane, raster, from, to);
+    GV_EACH (index, &subject->threads) {
+        const struct gv_sketch_lane *thread = gv_sketch_find(sketch, GV_LANE_THREAD, *index);
+        if (thread && !thread->process_place)
+            gv_lane_paint(&thread->lane, raster, from, to);
+    }
+}
+
+static bool is_blurred(const struct gv_sketch *sketch, const struct subject *subject,
+                       const struct gv_raster *raster)
+{
+    const struct gv_sketch_lane *own = gv_sketch_find(sketch, subject->kind, subject->id);
+    uint64_t blur = own ? gv_lane_blur(&own->lane, raster->window) : 0;
+    GV_EACH (index, &subject->threads) {
+        const struct gv_sketch_lane *thread = gv_sketch_find(sketch, GV_LANE_THREAD, *index);
+        if (thread && !thread->process_place)
+            blur = GV_MAX(blur, gv_lane_blur(&thread->lane, raster->window));
+    }
+    return (double)blur * raster->scale > SHARP_PIXELS;
+}
+
+/* More segments than the cache holds would be read again for every lane. */
+static bool are_few(const struct gv_timeline *timeline, size_t first, size_t last)
+{
+    const struct gv_details *details = &timeline->details;
+    const struct gv_checkpoint *checkpoints = details->source->index.checkpoints.items;
+    return last - first <
+               GV_MIN(GV_MAX(details->budget / (details->largest + 1), 1), (size_t)MOST_SEGMENTS) &&
+           checkpoints[last].events - checkpoints[first].events <= MOST_EVENTS;
 }
 
 int gv_timeline_paint(struct gv_timeline *timeline, enum gv_lane_kind kind, uint32_t id,
-                      size_t most_segments, struct gv_raster *raster, struct gv_effort *effort,
-                      struct gv_error *error)
+                      struct gv_raster *raster, struct gv_effort *effort, struct gv_error *error)
 {
-    const struct gv_lane *lane = gv_sketch_lane(&timeline->whole, kind, id);
-    size_t first = 0, count = 0;
+    GV_SCOPED(subject_clear) struct subject subject = {.kind = kind, .id = id};
+    if (kind == GV_LANE_PROCESS)
+        GV_EACH (task, &timeline->query->model->tasks.all)
+            if ((*task)->process && (*task)->process->index == id)
+                GV_PUSH(&subject.threads, (*task)->index);
+    paint(tail_of(timeline), &subject, raster, 0, UINT64_MAX);
     struct gv_details *details = &timeline->details;
-    if (lane && (double)lane->grain * raster->scale > SHARP_PIXELS) {
-        first = gv_segment_at(details, raster->window.from + 1);
-        count = gv_segment_at(details, raster->window.to) + 1 - first;
+    uint64_t horizon = timeline->query->horizon;
+    bool blurred = effort && is_blurred(&timeline->whole, &subject, raster);
+    size_t first = blurred ? gv_segment_at(details, raster->window.from + 1) : 0;
+    size_t last = blurred ? gv_segment_at(details, GV_MIN(raster->window.to, horizon)) : 0;
+    if (!blurred || !are_few(timeline, first, last)) {
+        paint(&timeline->whole, &subject, raster, 0, UINT64_MAX);
+        return 0;
     }
-    /* More than the cache holds would be read again for every lane. */
-    size_t fitting = GV_MAX(details->budget / (details->largest + 1), 1);
-    if (!count || count > GV_MIN(GV_MIN(most_segments, MOST_SEGMENTS), fitting)) {
-        paint(&timeline->whole, kind, id, raster, 0, UINT64_MAX);
-        count = 0;
-    }
-    for (size_t number = first; number < first + count; number++) {
-        struct gv_segment segment = gv_segment(details, number, timeline->horizon);
+    for (size_t number = first; number <= last; number++) {
+        struct gv_segment segment = gv_segment(details, number, horizon);
         const struct gv_sketch *sketch;
         if (gv_details_find(details, segment, effort, &sketch, error) < 0)
             return -1;
-        paint(sketch ?: &timeline->whole, kind, id, raster, segment.from, segment.to);
-    }
-    paint(&timeline->tail_sketch, kind, id, raster, 0, UINT64_MAX);
-    return raster->failed ? gv_fail_memory(error) : 0;
-}
-
-int gv_timeline_paint_process(struct gv_timeline *timeline, const struct gv_process *process,
-                              struct gv_raster *raster, struct gv_effort *effort,
-                              struct gv_error *error)
-{
-    bool by_cells = (double)gv_crowds_cell_width(&timeline->crowds) * raster->scale <= SHARP_PIXELS;
-    if (by_cells)
-        gv_crowds_paint(&timeline->crowds, process->index, raster);
-    GV_EACH (item, &timeline->model->tasks.all) {
-        uint32_t index = (*item)->index;
-        if ((*item)->process != process)
-            continue;
-        if (by_cells && index < timeline->threads.count && timeline->threads.items[index].in_crowd)
-            paint(&timeline->tail_sketch, GV_LANE_THREAD, index, raster, 0, UINT64_MAX);
-        else if (gv_timeline_paint(timeline, GV_LANE_THREAD, index, MOST_SEGMENTS_FOR_PROCESS,
-                                   raster, effort, error) < 0)
-            return -1;
+        paint(sketch ?: &timeline->whole, &subject, raster, segment.from, segment.to);
     }
     return 0;
+}
+
+uint64_t gv_timeline_run_ns(struct gv_timeline *timeline, const struct gv_task *task)
+{
+    const struct gv_sketch_lane *ended =
+        gv_sketch_find(&timeline->whole, GV_LANE_THREAD, task->index);
+    const struct gv_sketch_lane *open =
+        gv_sketch_find(tail_of(timeline), GV_LANE_THREAD, task->index);
+    return (ended ? gv_lane_run_ns(&ended->lane) : 0) + (open ? gv_lane_run_ns(&open->lane) : 0);
 }

@@ -1,55 +1,40 @@
 /*
- * What every CPU and thread did, ready to be painted at any zoom. These always hold:
+ * What every CPU, thread and process did, ready to be painted at any zoom. These always hold:
  *
- * - `whole` has every piece that has ended, within a budget: a lane is exact until it must be
- *   coarsened. `tail` has the pieces that have not, up to `horizon`.
+ * - `whole` has every slice and wait that has ended, within a budget. `tail` has those that have
+ *   not, up to the query's horizon.
+ * - Of a small or a growing file, a lane of `whole` is exact until the budget makes it coarser. Of
+ *   a large one it is merged from the start, to what a view of many segments can show.
  * - Where a lane is coarser than a pixel, the segments in view are queried into exact sketches,
- * which a bounded cache keeps. A segment is the time between two checkpoints of the index.
+ *   which a bounded cache keeps. A segment is the time between two checkpoints of the index.
  */
 #pragma once
 
-#include "tools/engine/query.h"
-#include "tools/ui/summary/crowd.h"
 #include "tools/ui/summary/details.h"
-
-struct gv_allowance {
-    size_t cpus;
-    size_t threads;
-    size_t details;
-};
-
-struct gv_timeline_thread {
-    uint64_t run_ns; /* in `whole` */
-    bool in_crowd;
-};
 
 struct gv_timeline {
     const struct gv_query *query;
-    struct gv_model *model;
     struct gv_sketch whole;
-    struct gv_crowds crowds;
-    GV_VECTOR(struct gv_timeline_thread) threads; /* by a task's index */
-
-    /* As of the last gv_timeline_reach. */
-    uint64_t horizon;
-    GV_VECTOR(struct gv_piece) tail;
-    struct gv_sketch tail_sketch;
-
     struct gv_details details;
+
+    struct gv_sketch tail;
+    uint64_t tail_events; /* the query's count and horizon when it was made */
+    uint64_t tail_horizon;
+
+    /* The grain of `whole` follows the pace of the slices. */
+    uint64_t coarsest_grain; /* 0 if it is to be exact */
+    uint64_t paced_since;
+    size_t slices_since;
 };
 
-/* Subscribes it to a query of a whole seekable source, so it must stay where it is. */
-void gv_timeline_init(struct gv_timeline *timeline, struct gv_query *query,
-                      struct gv_allowance budget);
+/* `query` is of a whole seekable source. `budget` is in bytes. */
+void gv_timeline_init(struct gv_timeline *timeline, const struct gv_query *query, size_t budget);
 void gv_timeline_clear(struct gv_timeline *timeline);
-/* Call it after steps of the query, and before painting. */
-void gv_timeline_reach(struct gv_timeline *timeline);
+/* Fills it from that query, so it must stay where it is. */
+void gv_timeline_subscribe(struct gv_timeline *timeline, struct gv_query *query);
 
-/* The segments in view are read only if there are at most `most_segments`. */
+/* With no `effort`, no segment is read. */
 int gv_timeline_paint(struct gv_timeline *timeline, enum gv_lane_kind kind, uint32_t id,
-                      size_t most_segments, struct gv_raster *raster, struct gv_effort *effort,
-                      struct gv_error *error);
-/* The sum of a process's threads; only its running shares mean anything. */
-int gv_timeline_paint_process(struct gv_timeline *timeline, const struct gv_process *process,
-                              struct gv_raster *raster, struct gv_effort *effort,
-                              struct gv_error *error);
+                      struct gv_raster *raster, struct gv_effort *effort, struct gv_error *error);
+/* How long a task has run so far. */
+uint64_t gv_timeline_run_ns(struct gv_timeline *timeline, const struct gv_task *task);

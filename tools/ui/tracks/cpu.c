@@ -20,8 +20,8 @@ static json_t *paint_cpu(struct gv_painting *painting, void *summary, uint32_t c
                          struct gv_error *error)
 {
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
-    if (!gv_raster_init(&raster, painting->window, true) ||
-        gv_timeline_paint(&painting->session->timeline, GV_LANE_CPU, cpu, SIZE_MAX, &raster,
+    gv_raster_init(&raster, painting->window, true);
+    if (gv_timeline_paint(&painting->session->timeline, GV_LANE_CPU, cpu, &raster,
                           &painting->effort, error) < 0)
         return NULL;
     for (uint32_t x = 0; x < raster.window.width; x++)
@@ -41,13 +41,12 @@ static json_t *paint_load(struct gv_painting *painting, void *summary, uint32_t 
 {
     const struct gv_model *model = painting->session->model;
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
-    if (!gv_raster_init(&raster, painting->window, false))
-        return NULL;
+    gv_raster_init(&raster, painting->window, false);
     float cpus = 0;
     for (uint32_t cpu = 0; cpu < model->cpus.count; cpu++) {
         cpus += (float)model->cpus.items[cpu].exists;
-        if (gv_timeline_paint(&painting->session->timeline, GV_LANE_CPU, cpu, 0, &raster,
-                              &painting->effort, error) < 0)
+        if (gv_timeline_paint(&painting->session->timeline, GV_LANE_CPU, cpu, &raster, NULL,
+                              error) < 0)
             return NULL;
     }
     for (uint32_t x = 0; cpus > 0 && x < raster.window.width; x++)

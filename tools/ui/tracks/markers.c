@@ -1,6 +1,7 @@
 /* The markers of one thread: a row of instants, and a row of spans for each depth. */
 #include <xxhash.h>
 
+#include "tools/engine/lists.h"
 #include "tools/engine/spans.h"
 #include "tools/ui/tracks/track.h"
 
@@ -28,7 +29,6 @@ struct summary {
     GV_VECTOR(struct name *) names;
     struct gv_map by_hash;
     struct gv_arena arena;
-    bool failed;
 };
 
 static void clear(void *context)
@@ -43,6 +43,15 @@ static void clear(void *context)
     gv_arena_clear(&summary->arena);
 }
 
+static uint32_t add_name_text(struct summary *summary, const void *text, size_t size)
+{
+    struct name fresh = {.id = (uint32_t)summary->names.count,
+                         .text = gv_arena_copy(&summary->arena, text, size)};
+    GV_PUSH(&summary->names, gv_arena_copy(&summary->arena, &fresh, sizeof(fresh)));
+    gv_map_put(&summary->by_hash, XXH64(text, size, 0), GV_LAST(&summary->names));
+    return fresh.id;
+}
+
 static uint32_t name_id(struct summary *summary, const void *text, size_t size)
 {
     static const char others[] = "(too many names)";
@@ -51,12 +60,7 @@ static uint32_t name_id(struct summary *summary, const void *text, size_t size)
         return known->id;
     if (summary->names.count >= MOST_NAMES && text != others)
         return name_id(summary, others, strlen(others));
-    struct name fresh = {(uint32_t)summary->names.count,
-                         gv_arena_copy(&summary->arena, text, size)};
-    struct name *name = gv_arena_copy(&summary->arena, &fresh, sizeof(fresh));
-    summary->failed |= !name || !fresh.text || !GV_PUSH(&summary->names, name) ||
-                       !gv_map_put(&summary->by_hash, XXH64(text, size, 0), name);
-    return fresh.id;
+    return add_name_text(summary, text, size);
 }
 
 static struct track *track_of(struct summary *summary, const struct gv_task *task)
@@ -66,10 +70,8 @@ static struct track *track_of(struct summary *summary, const struct gv_task *tas
             return track;
     if (summary->tracks.count >= MOST_TRACKS && task)
         return track_of(summary, NULL);
-    if (GV_PUSH(&summary->tracks, (struct track){task, .row_count = 1}))
-        return &GV_LAST(&summary->tracks);
-    summary->failed = true;
-    return NULL;
+    GV_PUSH(&summary->tracks, (struct track){.task = task, .row_count = 1});
+    return &GV_LAST(&summary->tracks);
 }
 
 /* Shared spans overlap without nesting, so one goes down until it has room. */
@@ -81,13 +83,21 @@ static uint32_t row_of(const struct track *track, const struct gv_span *span)
     return row;
 }
 
-static void put(struct summary *summary, struct track *track, uint32_t row, uint64_t from,
-                uint64_t to, uint32_t name)
+/* What would overlap the end of the row is cut off. */
+static void put(struct track *track, uint32_t row, uint64_t from, uint64_t to, uint32_t name)
 {
     struct gv_lane *lane = &track->rows[row];
     track->row_count = GV_MAX(track->row_count, row + 1);
-    summary->failed |= !gv_lane_add(lane, from, GV_MAX(to, from + 1), GV_DOING_RUNNING, name) ||
-                       (gv_lane_size(lane) > LARGEST_LANE && !gv_lane_coarsen(lane));
+    to = GV_MAX(to, from + 1);
+    from = GV_MAX(from, lane->open.stretch.to);
+    if (from >= to)
+        return;
+    if (gv_lane_merge(lane, 0, from, to, GV_DOING_RUNNING))
+        gv_lane_vote(&lane->open, name, to - from);
+    else
+        gv_lane_append(lane, from, to, GV_DOING_RUNNING, name);
+    if (lane->size > LARGEST_LANE)
+        gv_lane_coarsen(lane);
 }
 
 static uint32_t span_name_id(struct summary *summary, const struct gv_span *span)
@@ -104,24 +114,57 @@ static void take_span(void *context, const struct gv_span *span)
 {
     struct summary *summary = context;
     struct track *track = track_of(summary, span->task);
-    if (track)
-        put(summary, track, row_of(track, span), span->from, span->to, span_name_id(summary, span));
+    put(track, row_of(track, span), span->from, span->to, span_name_id(summary, span));
 }
 
-static bool add(struct gv_session *session, void *context, const struct gv_event *event)
+static void add(struct gv_session *session, void *context, const struct gv_event *event)
 {
     struct summary *summary = context;
     struct gv_marker marker;
     if (event->cpu != GV_NO_CPU || !gv_event_marker(event, &marker) ||
         marker.kind == GV_MARKER_VALUE)
-        return true;
+        return;
     if (marker.kind == GV_MARKER_LOST)
         marker.text = (struct gv_bytes){(const uint8_t *)"(markers lost)", 14};
     struct track *track = track_of(summary, event->task);
-    if (track && (marker.kind == GV_MARKER_INSTANT || marker.kind == GV_MARKER_LOST))
-        put(summary, track, 0, marker.time, marker.time,
+    if (marker.kind == GV_MARKER_INSTANT || marker.kind == GV_MARKER_LOST)
+        put(track, 0, marker.time, marker.time,
             name_id(summary, marker.text.data, marker.text.size));
-    return !summary->failed;
+}
+
+static void write_summary(const void *context, struct gv_buffer *out)
+{
+    const struct summary *summary = context;
+    gv_buffer_varint(out, summary->names.count);
+    GV_EACH (name, &summary->names)
+        gv_put_string(out, (*name)->text);
+    gv_buffer_varint(out, summary->tracks.count);
+    GV_EACH (track, &summary->tracks) {
+        gv_buffer_varint(out, track->task ? track->task->index + 1 : 0);
+        gv_buffer_varint(out, track->row_count);
+        for (uint32_t row = 0; row < track->row_count; row++)
+            gv_lane_write(&track->rows[row], out);
+    }
+}
+
+static void read_summary(struct gv_session *session, void *context, struct gv_cursor *cursor)
+{
+    struct summary *summary = context;
+    const struct gv_tasks *tasks = &session->model->tasks;
+    for (uint32_t left = gv_cursor_bounded(cursor, MOST_NAMES + 1); left && !cursor->failed;
+         left--) {
+        const char *text = gv_cursor_string(cursor);
+        add_name_text(summary, text, strlen(text));
+    }
+    for (uint32_t left = gv_cursor_bounded(cursor, MOST_TRACKS + 1); left; left--) {
+        uint32_t number = gv_cursor_bounded(cursor, tasks->all.count);
+        GV_PUSH(&summary->tracks,
+                (struct track){.task = number ? tasks->all.items[number - 1] : NULL,
+                               .row_count = gv_cursor_bounded(cursor, MOST_ROWS)});
+        struct track *track = &GV_LAST(&summary->tracks);
+        for (uint32_t row = 0; row < track->row_count; row++)
+            gv_lane_read(&track->rows[row], cursor);
+    }
 }
 
 static uint32_t count_rows(const struct gv_session *session, const struct track *track)
@@ -160,11 +203,10 @@ static json_t *paint_row(struct gv_painting *painting, struct summary *summary,
 {
     struct gv_window window = painting->window;
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
-    if (!gv_raster_init(&raster, window, row > 0))
-        return NULL;
+    gv_raster_init(&raster, window, row > 0);
     gv_lane_paint(&track->rows[row], &raster, window.from, window.to);
     GV_EACH (open, &painting->session->query.spans.open) {
-        struct gv_span span = gv_span_so_far(&open->span, painting->session->timeline.horizon);
+        struct gv_span span = gv_span_so_far(&open->span, painting->session->query.horizon);
         if (span.task == track->task && row_of(track, &span) == row)
             gv_raster_add(
                 &raster,
@@ -192,5 +234,14 @@ static json_t *paint(struct gv_painting *painting, void *context, uint32_t id,
     return rows;
 }
 
-const struct gv_track_kind gv_markers_track = {"markers", paint, list,     sizeof(struct summary),
-                                               add,       clear, take_span};
+const struct gv_track_kind gv_markers_track = {
+    .name = "markers",
+    .paint = paint,
+    .list = list,
+    .summary_size = sizeof(struct summary),
+    .clear = clear,
+    .add = add,
+    .add_span = take_span,
+    .write = write_summary,
+    .read = read_summary,
+};

@@ -1,3 +1,4 @@
+#include "common/memory.h"
 #include "tools/analysis/ledger.h"
 #include "tools/ui/tracks/track.h"
 
@@ -9,15 +10,15 @@ json_t *gv_json_packed(const void *data, size_t size)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const uint8_t *bytes = data;
-    GV_AUTO(free) char *text = malloc(size / 3 * 4 + 4);
+    GV_AUTO(free) char *text = gv_zalloc(size / 3 + 1, 4);
     size_t length = 0;
-    for (size_t i = 0; text && i < size; i += 3) {
+    for (size_t i = 0; i < size; i += 3) {
         uint32_t group = (uint32_t)bytes[i] << 16 | (i + 1 < size ? bytes[i + 1] << 8 : 0) |
                          (i + 2 < size ? bytes[i + 2] : 0);
         for (size_t digit = 0; digit <= GV_MIN(size - i, 3); digit++)
             text[length++] = digits[group >> (18 - 6 * digit) & 63];
     }
-    return text ? json_stringn_nocheck(text, length) : NULL;
+    return json_stringn_nocheck(text, length);
 }
 
 /* Most columns of most tracks are empty, so only the others are sent. */
@@ -34,18 +35,25 @@ static json_t *pack_columns(const struct gv_raster *raster)
         bool any = false;
         for (int doing = 0; doing < GV_DOINGS; doing++) {
             /* However little it is, it must not vanish. */
-            float share = column->shares[doing];
+            float share = column->shares[doing] > 0 ? column->shares[doing] : 0;
             packed.shares[doing] = (uint16_t)GV_MIN(share * WHOLE_SHARE + (share > 0), WHOLE_SHARE);
             any |= share > 0;
         }
         if (any)
             gv_buffer_append(&out, &packed, sizeof(packed));
     }
-    return out.failed ? NULL : gv_json_packed(out.data, out.size);
+    return gv_json_packed(out.data, out.size);
 }
 
-json_t *gv_json_raster(const struct gv_painting *painting, const struct gv_raster *raster)
+static int earliest_first(const void *left, const void *right)
 {
+    const struct gv_stretch *a = left, *b = right;
+    return GV_COMPARE(a->from, b->from);
+}
+
+json_t *gv_json_raster(const struct gv_painting *painting, struct gv_raster *raster)
+{
+    GV_SORT(&raster->slices, earliest_first);
     GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
     GV_EACH (slice, &raster->slices) {
         double numbers[] = {(double)gv_session_offset(painting->session, slice->from),
@@ -54,7 +62,7 @@ json_t *gv_json_raster(const struct gv_painting *painting, const struct gv_raste
         gv_buffer_append(&out, numbers, sizeof(numbers));
     }
     return json_pack("{s:o,s:o}", "columns", pack_columns(raster), "slices",
-                     out.failed ? NULL : gv_json_packed(out.data, out.size));
+                     gv_json_packed(out.data, out.size));
 }
 
 static bool is_of(const struct gv_gap *gap, uint32_t cpu, const struct gv_model *model)
@@ -74,7 +82,7 @@ json_t *gv_json_gaps_in(const struct gv_painting *painting, uint32_t cpu)
     struct gv_gap last = {0};
     GV_EACH (item, &session->model->gaps) {
         struct gv_gap gap = **item;
-        gap.to = GV_MIN(gap.to, session->timeline.horizon);
+        gap.to = GV_MIN(gap.to, session->query.horizon);
         if (gap.from >= GV_MIN(window.to, gap.to) || gap.to <= window.from ||
             !is_of(&gap, cpu, session->model))
             continue;

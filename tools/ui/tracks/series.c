@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "protocol/reading.h"
+#include "tools/engine/lists.h"
 #include "tools/model/signals.h"
 #include "tools/ui/tracks/track.h"
 
@@ -59,18 +60,21 @@ static void clear(void *context)
     gv_arena_clear(&summary->arena);
 }
 
-/* Finds or makes a series. Past the limit it is NULL, with nothing amiss. */
-static bool find(struct summary *summary, const char *group, struct gv_bytes name, const char *unit,
-                 struct series **found)
+/* Finds or makes a series. Past the limit it is NULL. */
+static struct series *find(struct summary *summary, const char *group, struct gv_bytes name,
+                           const char *unit)
 {
     uint64_t key = XXH64(name.data, name.size, (uint8_t)*group);
-    *found = gv_map_get(&summary->by_key, key);
-    if (*found || summary->list.count == MOST_SERIES)
-        return true;
-    struct series fresh = {gv_arena_copy(&summary->arena, name.data, name.size), unit, group};
-    *found = gv_arena_copy(&summary->arena, &fresh, sizeof(fresh));
-    return fresh.name && *found && GV_PUSH(&summary->list, *found) &&
-           gv_map_put(&summary->by_key, key, *found);
+    struct series *series = gv_map_get(&summary->by_key, key);
+    if (series || summary->list.count == MOST_SERIES)
+        return series;
+    struct series fresh = {.name = gv_arena_copy(&summary->arena, name.data, name.size),
+                           .unit = gv_arena_string(&summary->arena, unit),
+                           .group = gv_arena_string(&summary->arena, group)};
+    series = gv_arena_copy(&summary->arena, &fresh, sizeof(fresh));
+    GV_PUSH(&summary->list, series);
+    gv_map_put(&summary->by_key, key, series);
+    return series;
 }
 
 static struct gv_bytes bytes_of(const char *text)
@@ -99,10 +103,10 @@ static void thin(struct series *series)
 }
 
 /* The value holds until `to`, or until the next one. */
-static bool note(struct series *series, uint64_t from, uint64_t to, double value)
+static void note(struct series *series, uint64_t from, uint64_t to, double value)
 {
     if (!series)
-        return true;
+        return;
     value = isfinite(value) ? value : NAN;
     series->low = fmin(series->low, value);
     series->high = fmax(series->high, value);
@@ -112,97 +116,127 @@ static bool note(struct series *series, uint64_t from, uint64_t to, double value
         point.from = GV_MAX(from, last->from);
         last->to = GV_MIN(last->to, point.from);
         if (absorb(last, &point, series->grain))
-            return true;
+            return;
     }
     if (series->points.count == MOST_POINTS)
         thin(series);
-    return GV_PUSH(&series->points, point);
+    GV_PUSH(&series->points, point);
 }
 
-static bool find_counter(struct summary *summary, const Gv__Counter *counter, struct series **found)
+static struct series *find_counter(struct summary *summary, const Gv__Counter *counter)
 {
-    *found = NULL;
-    return counter->problem ||
-           find(summary, "Counters", bytes_of(counter->name), counter->unit, found);
+    return counter->problem ? NULL
+                            : find(summary, "Counters", bytes_of(counter->name), counter->unit);
 }
 
-static bool close_readings(struct summary *summary, const Gv__Attrs *attrs)
+static void close_readings(struct summary *summary, const Gv__Attrs *attrs)
 {
     double seconds = (double)(summary->last_reading - summary->counted_from) / GV_SECOND;
     for (size_t i = 0; i < attrs->n_counters; i++) {
-        struct series *series;
-        if (!find_counter(summary, attrs->counters[i], &series))
-            return false;
+        struct series *series = find_counter(summary, attrs->counters[i]);
         if (!series)
             continue;
         double rate = series->counted * (attrs->counters[i]->scale ?: 1) / seconds;
         series->counted = 0;
-        if (summary->counted_from &&
-            !note(series, summary->counted_from, summary->last_reading, rate))
-            return false;
+        if (summary->counted_from)
+            note(series, summary->counted_from, summary->last_reading, rate);
     }
     summary->counted_from = summary->last_reading;
     summary->first_reading = 0;
-    return true;
 }
 
-static bool add_reading(struct summary *summary, const Gv__Attrs *attrs,
+static void add_reading(struct summary *summary, const Gv__Attrs *attrs,
                         const struct gv_event *event)
 {
     size_t lane = (uint32_t)(event->cpu + 1);
-    if (!GV_EXTEND(&summary->read_at, lane + 1))
-        return false;
+    GV_EXTEND(&summary->read_at, lane + 1);
     if (summary->first_reading && summary->read_at.items[lane] >= summary->first_reading &&
-        event->time > summary->first_reading + SHORTEST_POINT && !close_readings(summary, attrs))
-        return false;
+        event->time > summary->first_reading + SHORTEST_POINT)
+        close_readings(summary, attrs);
     summary->first_reading = summary->first_reading ?: event->time;
     summary->last_reading = summary->read_at.items[lane] = event->time;
     for (size_t i = 0; i < attrs->n_counters; i++) {
-        struct series *series;
-        if (!find_counter(summary, attrs->counters[i], &series) ||
-            (series && !GV_EXTEND(&series->totals, lane + 1)))
-            return false;
+        struct series *series = find_counter(summary, attrs->counters[i]);
+        if (!series)
+            continue;
+        GV_EXTEND(&series->totals, lane + 1);
         struct gv_counter_total now;
         enum gv_counter_state state = gv_counter_total(event->sample, i, &now);
-        if (series && state == GV_COUNTER_UNREAD)
+        if (state == GV_COUNTER_UNREAD)
             series->counted = NAN;
-        if (series && state == GV_COUNTER_GOOD)
+        if (state == GV_COUNTER_GOOD)
             series->counted += gv_counter_gain(&series->totals.items[lane], now);
     }
-    return true;
 }
 
-static bool add(struct gv_session *session, void *summary, const struct gv_event *event)
+static void add(struct gv_session *session, void *summary, const struct gv_event *event)
 {
     const Gv__EventType *type = event->type->message;
-    if (type->kind == GV__EVENT_TYPE__KIND__COUNTERS)
-        return add_reading(summary, session->model->attrs, event);
-    struct series *series;
     struct gv_value value;
     struct gv_marker marker;
-    if (event->cpu != GV_NO_CPU)
-        return true;
-    if (gv_event_value(event, &value))
-        return find(summary, "Sensors", bytes_of(type->name), value.sensor->unit, &series) &&
-               note(series, event->time, event->time + 3 * type->period, value.value);
-    if (gv_event_marker(event, &marker) && marker.kind == GV_MARKER_VALUE)
-        return find(summary, "Marked values", marker.text, "", &series) &&
-               note(series, marker.time, UINT64_MAX, marker.value);
-    return true;
+    if (type->kind == GV__EVENT_TYPE__KIND__COUNTERS)
+        add_reading(summary, session->model->attrs, event);
+    else if (event->cpu != GV_NO_CPU)
+        return;
+    else if (gv_event_value(event, &value))
+        note(find(summary, "Sensors", bytes_of(type->name), value.sensor->unit), event->time,
+             event->time + 3 * type->period, value.value);
+    else if (gv_event_marker(event, &marker) && marker.kind == GV_MARKER_VALUE)
+        note(find(summary, "Marked values", marker.text, ""), marker.time, UINT64_MAX,
+             marker.value);
+}
+
+/* No reading will come to close the last point. */
+static void finish(struct gv_session *session, void *context)
+{
+    struct summary *summary = context;
+    if (summary->first_reading)
+        close_readings(summary, session->model->attrs);
+}
+
+static void write_summary(const void *context, struct gv_buffer *out)
+{
+    const struct summary *summary = context;
+    gv_buffer_varint(out, summary->list.count);
+    GV_EACH (item, &summary->list) {
+        const struct series *series = *item;
+        gv_put_string(out, series->name);
+        gv_put_string(out, series->unit);
+        gv_put_string(out, series->group);
+        gv_buffer_append(out, &series->low, sizeof(series->low));
+        gv_buffer_append(out, &series->high, sizeof(series->high));
+        GV_PUT_LIST(out, &series->points);
+    }
+}
+
+static void read_summary(struct gv_session *session, void *context, struct gv_cursor *cursor)
+{
+    struct summary *summary = context;
+    for (uint32_t left = gv_cursor_bounded(cursor, MOST_SERIES); left; left--) {
+        struct series *series =
+            gv_arena_copy(&summary->arena, &(struct series){0}, sizeof(*series));
+        GV_PUSH(&summary->list, series);
+        series->name = gv_arena_string(&summary->arena, gv_cursor_string(cursor));
+        series->unit = gv_arena_string(&summary->arena, gv_cursor_string(cursor));
+        series->group = gv_arena_string(&summary->arena, gv_cursor_string(cursor));
+        gv_cursor_copy(cursor, &series->low, sizeof(series->low));
+        gv_cursor_copy(cursor, &series->high, sizeof(series->high));
+        GV_TAKE_LIST(cursor, &series->points);
+        if (!isfinite(series->low) || !isfinite(series->high))
+            gv_cursor_reject(cursor);
+    }
 }
 
 static json_t *list(struct gv_session *session, void *context, json_t *tracks)
 {
-    struct summary *summary = context;
-    /* No reading will come to close the last point. */
-    if (session->ended && summary->first_reading && !close_readings(summary, session->model->attrs))
-        return gv_json_append(tracks, NULL);
+    const struct summary *summary = context;
     for (size_t id = 0; id < summary->list.count; id++) {
         const struct series *series = summary->list.items[id];
-        tracks = gv_json_append(
-            tracks, json_pack("{s:i,s:o,s:o,s:s,s:f,s:f}", "id", (int)id, "name",
-                              gv_json_text(series->name), "unit", gv_json_text(series->unit),
-                              "group", series->group, "low", series->low, "high", series->high));
+        tracks = gv_json_append(tracks, json_pack("{s:i,s:o,s:o,s:o,s:f,s:f}", "id", (int)id,
+                                                  "name", gv_json_text(series->name), "unit",
+                                                  gv_json_text(series->unit), "group",
+                                                  gv_json_text(series->group), "low", series->low,
+                                                  "high", series->high));
     }
     return tracks;
 }
@@ -225,12 +259,21 @@ static json_t *paint(struct gv_painting *painting, void *context, uint32_t id,
             i++;
         double numbers[] = {
             (double)gv_session_offset(session, point.from),
-            (double)gv_session_offset(session, GV_MIN(point.to, session->timeline.horizon)),
-            point.low, point.high};
+            (double)gv_session_offset(session, GV_MIN(point.to, session->query.horizon)), point.low,
+            point.high};
         gv_buffer_append(&out, numbers, sizeof(numbers));
     }
-    return out.failed ? NULL : gv_json_packed(out.data, out.size);
+    return gv_json_packed(out.data, out.size);
 }
 
-const struct gv_track_kind gv_series_track = {"series", paint, list, sizeof(struct summary),
-                                              add,      clear};
+const struct gv_track_kind gv_series_track = {
+    .name = "series",
+    .paint = paint,
+    .list = list,
+    .summary_size = sizeof(struct summary),
+    .clear = clear,
+    .add = add,
+    .finish = finish,
+    .write = write_summary,
+    .read = read_summary,
+};

@@ -10,8 +10,8 @@ static json_t *paint_thread(struct gv_painting *painting, void *summary, uint32_
                             struct gv_error *error)
 {
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
-    if (!gv_raster_init(&raster, painting->window, true) ||
-        gv_timeline_paint(&painting->session->timeline, GV_LANE_THREAD, task, SIZE_MAX, &raster,
+    gv_raster_init(&raster, painting->window, true);
+    if (gv_timeline_paint(&painting->session->timeline, GV_LANE_THREAD, task, &raster,
                           &painting->effort, error) < 0)
         return NULL;
     gv_painting_name(painting, task);
@@ -24,12 +24,10 @@ const struct gv_track_kind gv_thread_track = {"thread", paint_thread};
 static json_t *paint_process(struct gv_painting *painting, void *summary, uint32_t id,
                              struct gv_error *error)
 {
-    const struct gv_model *model = painting->session->model;
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
-    if (!gv_raster_init(&raster, painting->window, false) ||
-        (id < model->tasks.processes.count &&
-         gv_timeline_paint_process(&painting->session->timeline, model->tasks.processes.items[id],
-                                   &raster, &painting->effort, error) < 0))
+    gv_raster_init(&raster, painting->window, false);
+    if (gv_timeline_paint(&painting->session->timeline, GV_LANE_PROCESS, id, &raster,
+                          &painting->effort, error) < 0)
         return NULL;
     float peak = 1;
     for (uint32_t x = 0; x < raster.window.width; x++)
@@ -75,33 +73,22 @@ static int compare_rows(const void *left, const void *right)
            ?: GV_COMPARE(b->run_ns, a->run_ns) ?: GV_COMPARE(a->task->index, b->task->index);
 }
 
-static bool gather(const struct gv_timeline *timeline, const char *search, struct rows *rows)
+static void gather(struct gv_timeline *timeline, const char *search, struct rows *rows)
 {
-    const struct gv_tasks *tasks = &timeline->model->tasks;
-    if (!tasks->all.count)
-        return true;
-    if (!GV_EXTEND(&rows->list, tasks->all.count) ||
-        !GV_EXTEND(&rows->totals, tasks->processes.count + tasks->all.count))
-        return false;
-    for (size_t i = 0; i < timeline->threads.count; i++)
-        rows->list.items[i].run_ns = timeline->threads.items[i].run_ns;
-    GV_EACH (piece, &timeline->tail)
-        if (piece->task && piece->doing == GV_DOING_RUNNING)
-            rows->list.items[piece->task->index].run_ns += piece->to - piece->from;
-    rows->list.count = 0;
+    const struct gv_tasks *tasks = &timeline->query->model->tasks;
+    GV_EXTEND(&rows->totals, tasks->processes.count + tasks->all.count);
     for (size_t i = 0; i < tasks->all.count; i++) {
         const struct gv_task *task = tasks->all.items[i];
-        struct row row = {task, rows->list.items[i].run_ns,
+        struct row row = {task, gv_timeline_run_ns(timeline, task),
                           task->process ? task->process->index : tasks->processes.count + i};
         rows->totals.items[row.group] += row.run_ns;
         if (row.run_ns && task->tid &&
             (matches(task, search) || matches(gv_task_namer(task), search)))
-            rows->list.items[rows->list.count++] = row;
+            GV_PUSH(&rows->list, row);
     }
     GV_EACH (row, &rows->list)
         row->group_ns = rows->totals.items[row->group];
     GV_SORT(&rows->list, compare_rows);
-    return true;
 }
 
 static json_t *describe_process(const struct row *rows, size_t count, const char *search)
@@ -127,8 +114,7 @@ json_t *gv_tracks_find_processes(struct gv_session *session, json_t *request,
 {
     const char *search = gv_json_text_at(request, "search");
     GV_SCOPED(clear_rows) struct rows rows = {0};
-    if (!gather(&session->timeline, search, &rows))
-        return NULL;
+    gather(&session->timeline, search, &rows);
     json_t *processes = json_array();
     size_t total = 0;
     for (size_t first = 0, end; first < rows.list.count; first = end) {

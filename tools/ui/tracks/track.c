@@ -16,23 +16,12 @@ static const struct gv_track_kind *const kinds[] = {
     &gv_process_track, &gv_series_track, &gv_thread_track,
 };
 
-static void on_event(void *context, const struct gv_event *event)
+void gv_tracks_init(struct gv_session *session)
 {
-    struct gv_session *session = context;
-    for (size_t i = 0; !event->is_switch && i < GV_LENGTH(kinds); i++)
-        if (kinds[i]->add)
-            kinds[i]->add(session, session->summaries.items[i], event);
-}
-
-void gv_tracks_start(struct gv_session *session)
-{
-    gv_query_subscribe(&session->query, &(struct gv_handlers){.event = on_event}, session);
-    for (size_t i = 0; i < GV_LENGTH(kinds); i++) {
-        void *summary = kinds[i]->summary_size ? gv_zalloc(1, kinds[i]->summary_size) : NULL;
-        GV_PUSH(&session->summaries, summary);
-        gv_query_subscribe(&session->query, &(struct gv_handlers){.span = kinds[i]->add_span},
-                           summary);
-    }
+    gv_timeline_init(&session->timeline, &session->query, session->budget);
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        GV_PUSH(&session->summaries,
+                kinds[i]->summary_size ? gv_zalloc(1, kinds[i]->summary_size) : NULL);
 }
 
 void gv_tracks_clear(struct gv_session *session)
@@ -43,6 +32,57 @@ void gv_tracks_clear(struct gv_session *session)
         free(session->summaries.items[i]);
     }
     GV_RELEASE(&session->summaries);
+    gv_timeline_clear(&session->timeline);
+}
+
+static void on_event(void *context, const struct gv_event *event)
+{
+    struct gv_session *session = context;
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        if (kinds[i]->add)
+            kinds[i]->add(session, session->summaries.items[i], event);
+}
+
+void gv_tracks_subscribe(struct gv_session *session)
+{
+    const uint32_t roles = ~(1U << GV_ROLE_SWITCH | 1U << GV_ROLE_WAKEUP);
+    gv_timeline_subscribe(&session->timeline, &session->query);
+    gv_query_subscribe(&session->query, &(struct gv_handlers){.event = on_event, .roles = roles},
+                       session);
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        gv_query_subscribe(&session->query, &(struct gv_handlers){.span = kinds[i]->add_span},
+                           session->summaries.items[i]);
+}
+
+void gv_tracks_finish(struct gv_session *session)
+{
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        if (kinds[i]->finish)
+            kinds[i]->finish(session, session->summaries.items[i]);
+}
+
+void gv_tracks_write(const struct gv_session *session, struct gv_buffer *out)
+{
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        if (kinds[i]->summary_size)
+            kinds[i]->write(session->summaries.items[i], out);
+    gv_sketch_write(&session->timeline.whole, out);
+}
+
+bool gv_tracks_read(struct gv_session *session, struct gv_bytes bytes)
+{
+    gv_tracks_clear(session);
+    gv_tracks_init(session);
+    struct gv_cursor cursor = gv_cursor_over(bytes.data, bytes.size);
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        if (kinds[i]->summary_size)
+            kinds[i]->read(session, session->summaries.items[i], &cursor);
+    gv_sketch_read(&session->timeline.whole, &cursor);
+    if (!cursor.failed && !gv_cursor_left(&cursor))
+        return true;
+    gv_tracks_clear(session);
+    gv_tracks_init(session);
+    return false;
 }
 
 json_t *gv_tracks_list(struct gv_session *session)
@@ -58,8 +98,8 @@ json_t *gv_tracks_list(struct gv_session *session)
 void gv_painting_name(struct gv_painting *painting, uint32_t index)
 {
     const struct gv_tasks *tasks = &painting->session->model->tasks;
-    if (index >= tasks->all.count || !GV_EXTEND(&painting->named, tasks->all.count) ||
-        painting->named.items[index])
+    GV_EXTEND(&painting->named, tasks->all.count);
+    if (index >= tasks->all.count || painting->named.items[index])
         return;
     painting->named.items[index] = true;
     const struct gv_task *task = tasks->all.items[index];
@@ -112,5 +152,5 @@ json_t *gv_tracks_paint(struct gv_session *session, json_t *request, struct gv_e
     return json_pack("{s:o,s:o,s:o,s:o,s:b,s:I}", "tracks", tracks, "tasks", painting.tasks, "gaps",
                      gv_json_gaps_in(&painting, GV_NO_CPU), "cpu_gaps",
                      gv_json_gaps_in(&painting, GV_SOME_CPU), "rough", painting.effort.rough,
-                     "horizon", (json_int_t)gv_session_offset(session, session->timeline.horizon));
+                     "horizon", (json_int_t)gv_session_offset(session, session->query.horizon));
 }
