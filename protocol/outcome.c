@@ -13,32 +13,35 @@ void gv_warn_of_notes(const Gv__Attrs *attrs)
         gv_log_problem(GV_LOG_WARNING, attrs->notes[i]->cause, attrs->notes[i]->cure);
 }
 
-void gv_warn_of_lost_markers(uint64_t lost)
+void gv_describe_loss(uint64_t lost, uint64_t lost_markers, uint32_t gap_reasons,
+                      void (*take)(void *context, const char *cause, const char *cure),
+                      void *context)
 {
-    char cause[96];
-    snprintf(cause, sizeof(cause), "%s markers were overwritten before gaviald read them",
-             gv_format_count(lost).text);
-    if (lost)
-        gv_log_problem(
-            GV_LOG_WARNING, cause,
-            "build the program with a larger GAVIAL_MARK_SLOTS, or run gaviald with --priority");
+    char cause[128];
+    if (lost_markers) {
+        snprintf(cause, sizeof(cause), "%s markers were overwritten before gaviald read them",
+                 gv_format_count(lost_markers).text);
+        take(context, cause,
+             "build the program with a larger GAVIAL_MARK_SLOTS, or run gaviald with --priority");
+    }
+    if (lost && gap_reasons & gv_reason_bit(GV__GAP__REASON__LOST)) {
+        snprintf(cause, sizeof(cause), "%s records were lost in the kernel's rings",
+                 gv_format_count(lost).text);
+        take(context, cause, "record with a larger --mmap-pages, or run gaviald with --priority");
+    } else if (lost) {
+        snprintf(cause, sizeof(cause),
+                 "the kernel counted %s samples as lost, though no ring overflowed",
+                 gv_format_count(lost).text);
+        take(context, cause, "");
+    }
+    if (gap_reasons & gv_reason_bit(GV__GAP__REASON__DROPPED))
+        take(context, "events were dropped on the way, since their reader fell behind",
+             "record with a larger --buffer, or with --one-shot");
 }
 
-void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons)
+static void log_warning(void *context, const char *cause, const char *cure)
 {
-    char cause[96];
-    snprintf(cause, sizeof(cause), "%s records were lost in the kernel's rings",
-             gv_format_count(lost).text);
-    if (lost && gap_reasons & gv_reason_bit(GV__GAP__REASON__LOST))
-        gv_log_problem(GV_LOG_WARNING, cause,
-                       "record with a larger --mmap-pages, or run gaviald with --priority");
-    else if (lost)
-        gv_log(GV_LOG_WARNING, "the kernel counted %s samples as lost, though no ring overflowed",
-               gv_format_count(lost).text);
-    if (gap_reasons & gv_reason_bit(GV__GAP__REASON__DROPPED))
-        gv_log_problem(GV_LOG_WARNING,
-                       "events were dropped on the way, since their reader fell behind",
-                       "record with a larger --buffer, or with --one-shot");
+    gv_log_problem(GV_LOG_WARNING, cause, cure);
 }
 
 struct gv_label gv_describe_result(const Gv__CommandResult *result)
@@ -125,8 +128,7 @@ void gv_outcome_conclude(const struct gv_outcome *outcome, const char *path)
     const Gv__Firing *cause = outcome->window ? outcome->window->cause : NULL;
     if (cause && *cause->trigger)
         gv_log(GV_LOG_INFO, "%s fired: %s", cause->trigger, gv_firing_describe(cause).text);
-    gv_warn_of_lost_markers(outcome->lost_markers);
-    gv_warn_of_loss(outcome->lost, outcome->gap_reasons);
+    gv_describe_loss(outcome->lost, outcome->lost_markers, outcome->gap_reasons, log_warning, NULL);
     gv_log(GV_LOG_INFO, "wrote %s to %s: %s, %s events, %s gap%s",
            gv_format_size(outcome->size).text, path,
            gv_format_time(end->time - outcome->start_time).text,

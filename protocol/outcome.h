@@ -29,9 +29,10 @@ void gv_outcome_conclude(const struct gv_outcome *outcome, const char *path);
 
 /* Warns of what a capture lacks. */
 void gv_warn_of_notes(const Gv__Attrs *attrs);
-/* `gap_reasons` has the bit of each kind of gap that there was. */
-void gv_warn_of_loss(uint64_t lost, uint32_t gap_reasons);
-void gv_warn_of_lost_markers(uint64_t lost);
+/* Gives `take` a warning for each kind of loss. `gap_reasons` has the bit of each kind of gap. */
+void gv_describe_loss(uint64_t lost, uint64_t lost_markers, uint32_t gap_reasons,
+                      void (*take)(void *context, const char *cause, const char *cure),
+                      void *context);
 static inline uint32_t gv_reason_bit(Gv__Gap__Reason reason)
 {
     return (uint32_t)reason < 32 ? 1U << reason : 0;

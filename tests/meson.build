@@ -2,6 +2,7 @@ test_support = declare_dependency(
   link_with: static_library(
     'gvtestsupport',
     'support/builder.c',
+    'support/made_run.c',
     'support/random_capture.c',
     'support/sessions.c',
     dependencies: tools,

@@ -15,6 +15,7 @@ subdir('import')
 subdir('model')
 subdir('perf_data')
 subdir('ui')
+subdir('views')
 subdir('why')
 subdir('web')
 

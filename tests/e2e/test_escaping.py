@@ -65,10 +65,10 @@ def test_the_gui_shows_the_escapes_and_still_finds_the_thread_and_the_file(sourc
         entry, = server.call("browse", path=str(tmp_path))["entries"]
         assert entry["path"] == str(other)
         server.call("open", source=entry["path"])
-        duration = server.until("ended")["capture"]["duration"]
+        server.until("ended")
         assert [one["comm"] for one in server.call("processes")["processes"]] == [SHOWN]
-        assert [one["comm"] for one in server.panel("report", 0, duration)["threads"]] == [SHOWN]
-        compared = server.call("compare", other=str(other), comms=[SHOWN], to=duration)
+        assert [one["comm"] for one in server.view("report")["threads"]] == [SHOWN]
+        compared = server.view("diff", "--comm", SHOWN, other=str(other))
         assert compared["old"]["total_samples"] == gavial_json("top", other)["total_samples"] == 1
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.programs import (SWITCH, WORKLOAD, Background, Recorder, assert_balanced,
                                     dump, gavial, gavial_json, run, wait_for)
-from tests.ui.server import BUSY_CAPTURE, Server, unpack
+from tests.ui.server import BUSY_CAPTURE, Server, between, unpack
 
 TRACKS = ["cpu:0", "cpu:5", "thread:3", "thread:45"]
 
@@ -25,44 +25,28 @@ def busy(tmp_path_factory):
     return path
 
 
-def between(start, end):
-    return "--from", f"+{start}ns", "--to", f"+{end}ns"
-
-
-def assert_same_report(server, path, start, end, *selection, **more):
-    panel = server.panel("report", start, end, **more)
-    report = gavial_json("report", path, *selection)
-    for thread in panel["threads"]:
-        del thread["task"], thread["process"], thread["kernel"]
-    for thread in report["threads"]:
-        for key in ("life_ns", "running_ns", "runnable_ns", "sleeping_ns", "uninterruptible_ns",
-                    "unknown_ns", "latency"):
-            del thread[key]
-    assert panel == {key: report[key] for key in panel}
-    return panel
+def assert_same_report(server, path, *selection):
+    report = server.view("report", *selection)
+    assert report == gavial_json("report", path, *selection)
+    return report
 
 
 def test_any_range_has_the_figures_of_the_command_line(busy):
     chance = random.Random(1)
     with Server(busy) as server:
         duration = server.until("ended")["capture"]["duration"]
-        assert len(assert_same_report(server, busy, 0, duration)["threads"]) == 80
+        assert len(assert_same_report(server, busy)["threads"]) == 80
         for _ in range(5):
             start = chance.randrange(1, duration * 3 // 4)
             end = start + chance.choice([3000, 2_000_000, duration // 5])
-            assert_same_report(server, busy, start, end, *between(start, end))
-        assert assert_same_report(server, busy, 0, duration, "--pid", 1020, "--cpu", "2-3",
-                                  pid="1020", cpu="2-3")["threads"]
-        ledger = server.panel("ledger", 0, duration)
-        assert ledger["events"] and ledger.items() <= gavial_json("info", busy).items()
+            assert_same_report(server, busy, *between(start, end))
+        assert assert_same_report(server, busy, "--pid", 1020, "--cpu", "2-3")["threads"]
 
-        start, end = 500_000_000, 501_500_000
-        first, second = (server.panel("events", start, end, skip=skip) for skip in (0, 200))
-        assert first["more"] and not second["more"]
-        keys = "time", "cpu", "tid", "fields"
-        assert ([[event[key] for key in keys] for event in first["events"] + second["events"]] ==
-                [[event[key] for key in keys] for event in dump(busy, *between(start, end))
-                 if event["event"] != "gap"])
+        selection = between(500_000_000, 501_500_000)
+        first, second = (server.view("dump", *selection, "--skip", skip, "--limit", 200)
+                         for skip in (0, 200))
+        assert len(first) == 200 > len(second)
+        assert first + second == dump(busy, *selection)
 
 
 def test_epochs_that_are_read_again_give_the_exact_picture(busy):
@@ -100,11 +84,10 @@ def test_a_damaged_and_cut_capture_reads_as_on_the_command_line(busy, gav):
     gav.write_bytes(content)
     with Server(gav) as server:
         capture = server.until("ended")["capture"]
-        assert [warning["cause"] for warning in capture["warnings"]] == [
-            "the capture is damaged", 
-        "the capture is truncated: it is cut short after 1.000 s, and this is everything up to "
-        "there"]
-        assert_same_report(server, gav, 0, capture["duration"])
+        damaged, truncated = (warning["cause"] for warning in capture["warnings"])
+        assert damaged.startswith("the capture is damaged at byte")
+        assert truncated.startswith("the capture is truncated: it is cut short after 1.000 s")
+        assert assert_same_report(server, gav)["warnings"] == capture["warnings"]
         gaps = server.paint(0, capture["duration"], 100, [])["gaps"]
         assert [gap["reason"] for gap in gaps] == ["damaged"]
 
@@ -148,7 +131,7 @@ def test_bad_requests_and_sources_are_explained(busy, gav):
             server.call("tracks", fails=True, **{"to": 9, "width": 9, "tracks": [], **request})
         assert server.paint(0, 10**18, 9, [f"{kind}:4000000000" for kind in (
             "cpu", "thread", "process", "series", "markers")])
-        assert "--wakeups" in server.call("panel", fails=True, panel="migrate", to=9)["cure"]
+        assert "--wakeups" in server.view("migrate", fails=True)["cure"]
         assert "record" in server.call("open", fails=True, source=str(gav))["cure"]
         closed.bind(("127.0.0.1", 0))
         target = f"127.0.0.1:{closed.getsockname()[1]}"
@@ -168,8 +151,8 @@ def test_pipes_and_perf_data(busy, tmp_path, form, piped):
     gavial("export", busy, "--format", form, "--to", "+50ms", "-o", path)
     with Background("cat", path, stdout=subprocess.PIPE) as cat:
         with Server("-" if piped else path, stdin=cat.process.stdout) as server:
-            duration = server.until("ended")["capture"]["duration"]
-            assert assert_same_report(server, path, 0, duration)["threads"]
+            server.until("ended")
+            assert assert_same_report(server, path)["threads"]
 
 
 @pytest.mark.threads
@@ -197,12 +180,9 @@ def test_a_live_capture_is_kept_and_its_panels_are_the_commands(daemon, gav):
         assert places["boards"] == [{"target": daemon.target, "options": options}]
         assert places["recent"][0]["size"] == gav.stat().st_size
 
-        assert_same_report(server, gav, 0, duration)
-        for panel, command, key in (("stat", "stat", "counters"), ("migrate", "migrate", "matrix"),
-                                    ("check", "check", "counts"),
-                                    ("profile", "top", "total_samples")):
-            assert server.panel(panel, 0, duration)[key] == gavial_json(
-                command, gav, status=(0, 1))[key]
+        for command in "report", "info", "stat", "migrate", "check":
+            assert server.view(command) == gavial_json(command, gav, status=(0, 1))
+        assert server.view("top")["total_samples"] == gavial_json("top", gav)["total_samples"]
         series = next(one for one in capture["tracks"]["series"] if one["name"] == "page-faults")
         tracks = server.paint(0, duration, 4000, [f"series:{series['id']}", "markers:0"])["tracks"]
         plotted = sum((end - start) * high / 1e9
@@ -235,5 +215,5 @@ def test_ctrl_c_and_the_size_limit_leave_a_complete_capture(daemon, gav):
     with Server(daemon.target, "--max-size", "64K") as server, Background(
             WORKLOAD, "pingpong", 10**9):
         state = server.until("ended")
-        assert "--max-size" in state["capture"]["warnings"][-1]["cure"]
+        assert state["full"]
         assert gavial_json("info", state["path"])["complete"]

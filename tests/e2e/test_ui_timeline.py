@@ -1,6 +1,7 @@
 """The GUI's timeline: of a large file, from the cache, and while a panel is held up."""
 
 import http.server
+import json
 import subprocess
 import threading
 
@@ -105,15 +106,16 @@ def test_a_live_timeline_goes_on_while_a_debug_file_is_fetched(daemon, debuginfo
     with Background("sh", "-c", "while :; do :; done") as shell, Server(
             daemon.target, environment=environment) as server:
         server.until("live")
-        wanted = {"panel": "profile", "from": 0, "to": 10**15, "pid": str(shell.process.pid)}
+        wanted = json.dumps({"command": "top", "options": [["pid", str(shell.process.pid)]]})
+        path = f"/{server.token}/view"
         # The shell has no debug file, so its first sample asks for one.
-        wait_for(lambda: server.call("panel", **wanted) and asked.is_set(), "the request")
+        wait_for(lambda: server.send(path, wanted) and asked.is_set(), "the request")
 
         def horizon():
             return server.paint(0, 10**10, 100, ["cpu:0"])["horizon"]
 
         held_at = horizon()
         wait_for(lambda: horizon() > held_at, "a later picture")
-        assert list(server.call("panel", **wanted)) == ["progress"]
+        assert server.send(path, wanted)[0] == 202
         answer.set()
-        assert server.panel("profile", 0, 10**15, pid=wanted["pid"])["total_samples"]
+        assert server.view("top", "--pid", shell.process.pid)["total_samples"]

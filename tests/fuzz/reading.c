@@ -1,12 +1,12 @@
 /* What the commands do with a file. */
 #include "common/file.h"
 #include "tests/fuzz/harness.h"
+#include "tests/support/made_run.h"
+#include "tools/analysis/check.h"
+#include "tools/analysis/migrate.h"
+#include "tools/analysis/stat.h"
 #include "tools/export/export.h"
-#include "tools/formats/check_format.h"
 #include "tools/formats/event_format.h"
-#include "tools/formats/migrate_json.h"
-#include "tools/formats/results_json.h"
-#include "tools/formats/stat_json.h"
 #include "tools/formats/why_json.h"
 
 static void take_span(void *context, const struct gv_span *span)
@@ -36,7 +36,6 @@ void gv_fuzz_query_ranges(struct gv_source *source)
         gv_report_init(&report, &query);
         GV_MUST(gv_query_run(&query, &(struct gv_error){0}) == 0);
         gv_report_finish(&report);
-        json_decref(gv_json_report(&report));
     }
 }
 
@@ -63,15 +62,10 @@ static void analyse(struct gv_source *source, const struct gv_selection *all)
     if (gv_query_run(&query, &error) < 0)
         return;
     gv_ledger_view_init(&ledger, model, all);
-    json_decref(gv_json_info(model, &ledger));
     gv_report_finish(&report);
-    json_decref(gv_json_report(&report));
     gv_check_finish(&check, &ledger);
-    json_decref(gv_json_check(&check, NULL));
-    if (counts) {
+    if (counts)
         gv_stat_finish(&stat);
-        json_decref(gv_json_stat(&stat, GV_STAT_TOTAL, true));
-    }
     if (migrates)
         gv_migrate_finish(&migrate);
     if (source->index.complete)
@@ -95,6 +89,17 @@ static void explain(struct gv_source *source, const struct gv_selection *all)
     json_decref(gv_json_budget(&budget, NULL));
 }
 
+static void show(struct gv_source *source, const struct gv_selection *all, size_t choice)
+{
+    static const char *const views[][6] = {{"info"},
+                                           {"report"},
+                                           {"check"},
+                                           {"stat", "per-cpu", "yes", "per-thread", "yes"},
+                                           {"migrate", "interval", "1h"}};
+    const char *const *view = views[choice % GV_LENGTH(views)];
+    free(gv_made_json(gv_view_find(view[0]), view + 1, source, all, NULL));
+}
+
 static void export(struct gv_source *source, const struct gv_selection *all, size_t choice)
 {
     struct gv_error error;
@@ -112,7 +117,7 @@ static void export(struct gv_source *source, const struct gv_selection *all, siz
 
 void gv_fuzz_read(struct gv_bytes file)
 {
-    for (int pass = 0; pass < 3; pass++) {
+    for (int pass = 0; pass < 4; pass++) {
         struct gv_error error = {0};
         GV_AUTO(gv_source_free)
         struct gv_source *source = gv_open_bytes(file.data, file.size, &error);
@@ -125,6 +130,8 @@ void gv_fuzz_read(struct gv_bytes file)
             analyse(source, &all);
         else if (pass == 1)
             explain(source, &all);
+        else if (pass == 2)
+            show(source, &all, file.size / 7);
         else
             export(source, &all, file.size);
     }

@@ -24,6 +24,14 @@ const char gv_made_migrate_format[] =
     "\tfield:int dest_cpu;\toffset:36;\tsize:4;\tsigned:1;\n\n"
     "print fmt: \"%d\", REC->pid\n";
 
+const char gv_made_waking_format[] =
+    "name: sched_waking\nID: 302\nformat:\n"
+    "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+    "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+    "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
+    "\tfield:pid_t pid;\toffset:8;\tsize:4;\tsigned:1;\n\nprint fmt: \"pid=%d\", "
+    "REC->pid\n";
+
 static const char *switch_format(struct gv_builder *builder)
 {
     uint32_t word = builder->attrs->kernel_word_size;
@@ -243,7 +251,7 @@ void gv_builder_end(struct gv_builder *builder, uint64_t time)
     Gv__Ledger *ledger = builder->ledger;
     ledger->settled = true;
     for (size_t i = 0; i < ledger->n_accounts; i++)
-        ledger->accounts[i]->counted = ledger->accounts[i]->written + ledger->accounts[i]->lost;
+        ledger->accounts[i]->counted += ledger->accounts[i]->written + ledger->accounts[i]->lost;
     gv_builder_message(builder, GV_FRAME_LEDGER, &ledger->base);
     Gv__End end = GV__END__INIT;
     end.time = GV_MADE_START + time;

@@ -37,7 +37,8 @@ enum {
 #define GV_MADE_START 1000000000ULL
 #define GV_MADE_TIMER_PERIOD 1000000ULL
 
-/* Of sched:sched_migrate_task, for gv_builder_tracepoint. */
+/* Of sched:sched_waking and sched:sched_migrate_task, for gv_builder_tracepoint. */
+extern const char gv_made_waking_format[];
 extern const char gv_made_migrate_format[];
 
 struct gv_builder {
@@ -73,7 +74,8 @@ void gv_builder_sample(struct gv_builder *builder, const struct gv_sample *sampl
 void gv_builder_gap(struct gv_builder *builder, int32_t cpu, Gv__Gap__Reason reason, uint64_t from,
                     uint64_t to);
 void gv_builder_message(struct gv_builder *builder, uint8_t type, const ProtobufCMessage *message);
-/* The ledger's line for an event on a CPU, to add a loss to. */
+/* The ledger's line for an event on a CPU, to add a loss to. What is put in `counted` is
+ * counted beyond the samples and the losses. */
 Gv__Account *gv_builder_account(struct gv_builder *builder, uint32_t cpu, uint32_t event);
 
 void gv_builder_round(struct gv_builder *builder, uint64_t time);

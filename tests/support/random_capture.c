@@ -101,14 +101,7 @@ static void open_board(struct board *board)
     board->faulty = !once_in(board, 4);
     gv_builder_init(made, board->cpu_count, 8);
     if (!once_in(board, 5))
-        board->waking = gv_builder_tracepoint(
-            made, "sched:sched_waking",
-            "name: sched_waking\nID: 302\nformat:\n"
-            "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-            "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
-            "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-            "\tfield:pid_t pid;\toffset:8;\tsize:4;\tsigned:1;\n\nprint fmt: \"pid=%d\", "
-            "REC->pid\n");
+        board->waking = gv_builder_tracepoint(made, "sched:sched_waking", gv_made_waking_format);
     board->migration =
         gv_builder_tracepoint(made, "sched:sched_migrate_task", gv_made_migrate_format);
     board->counters = add_type(made, "counters", GV__EVENT_TYPE__KIND__COUNTERS, GV_PART_VALUES);

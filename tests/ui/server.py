@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import struct
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -66,17 +67,37 @@ class Server(Background):
             state = self.call("state", seen=state["version"])
         return state
 
-    def panel(self, panel: str, start: int, end: int, **more: object) -> Any:
-        request: dict[str, Any] = {"panel": panel, "from": start, "to": end, **more}
-        while "result" not in (answer := self.call("panel", **request)):
+    def ask(self, command: str, *options: object, **more: object) -> tuple[int, bytes]:
+        """Runs a view. `options` are as on the command line, but that each has a value."""
+        pairs = [[str(name).removeprefix("--"), str(value)]
+                 for name, value in zip(options[::2], options[1::2], strict=True)]
+        request = json.dumps({"command": command, "options": pairs, **more})
+        while (answer := self.send(f"/{self.token}/view", request))[0] == 202:
             pass
-        return answer["result"]
+        return answer
+
+    def view(self, command: str, *options: object, fails: bool = False, **more: object) -> Any:
+        status, body = self.ask(command, *options, **more)
+        assert (status != 200) == fails, body
+        documents = [json.loads(line) for line in body.splitlines()]
+        return documents if command == "dump" and not fails else documents[0]
 
     def paint(self, start: int, end: int, width: int, tracks: list[str], sharp: bool = True) -> Any:
         request: dict[str, Any] = {"from": start, "to": end, "width": width, "tracks": tracks}
         while (answer := self.call("tracks", **request))["rough"] and sharp:
             pass
         return answer
+
+
+def between(start: int, end: int) -> tuple[str, ...]:
+    return "--from", f"+{start}ns", "--to", f"+{end}ns"
+
+
+def make_capture(path: Path, maker: str, *arguments: object) -> Path:
+    """`maker` is a program of this folder."""
+    with path.open("wb") as out:
+        subprocess.run([BUILD / "tests/ui" / maker, *map(str, arguments)], stdout=out, check=True)
+    return path
 
 
 def unpack(layout: str, packed: str) -> list[tuple[Any, ...]]:

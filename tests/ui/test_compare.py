@@ -58,26 +58,13 @@ def test_a_function_that_grew_is_found_as_by_the_command(browser, pair):
         assert light(browser)["Verdict"] == "less"
 
 
-def test_the_range_selects_in_the_open_capture_and_names_in_both(pair):
-    old, new = pair
-    with Server(new) as server:
-        duration = server.until("ended")["capture"]["duration"]
-        request = {"other": str(old), "from": 0, "to": duration // 2}
-        half = server.call("compare", **request)
-        assert half["new"]["to"] - half["new"]["from"] == duration // 2
-        assert half["old"]["total_samples"] == gavial_json("top", old)["total_samples"]
-        nobody = server.call("compare", **request, comms=["nobody"])
-        assert nobody["old"]["total_samples"] == nobody["new"]["total_samples"] == 0
-
-
 def test_what_is_no_capture_is_refused(browser, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "notes.gav").write_text("not a capture at all\n" * 10)
     with Server(FIXTURE) as server:
         server.until("ended")
         for name, cause in ("pipe", "is not a file"), ("missing", "cannot open"):
-            request = {"other": str(tmp_path / name), "from": 0, "to": 1000}
-            assert cause in server.call("compare", fails=True, **request)["cause"]
+            assert cause in server.view("diff", fails=True, other=str(tmp_path / name))["cause"]
         browser.driver.get(f"{server.url}#panel=compare&other={tmp_path}/notes.gav")
         browser.find("[role=alert]", "notes.gav")
         browser.click("Choose another")

@@ -14,18 +14,6 @@ def bars(browser):
         browser.find(".histogram"))]
 
 
-def test_a_range_has_the_latencies_of_the_report():
-    with Server(SCENE) as server:
-        duration = server.until("ended")["capture"]["duration"]
-        for start, end in ((0, duration // 11), (duration * 9 // 10, duration * 19 // 20),
-                           (duration * 19 // 20, duration - 1)):
-            report = gavial_json("report", SCENE, "--from", f"+{start}ns", "--to", f"+{end}ns")
-            panel = server.panel("latency", start, end)
-            assert panel["latency"] == report["latency"] and report["latency"]["count"]
-            assert {row["tid"]: row["latency"] for row in panel["threads"]} == {
-                row["tid"]: row["latency"] for row in report["threads"] if row["latency"]}
-
-
 def test_the_histogram_is_of_all_threads_or_of_the_chosen_one(browser):
     report = gavial_json("report", SCENE)
     with Server(SCENE) as server:

@@ -9,7 +9,7 @@ from tests.guest.daemon import serve
 from tests.guest.fixtures import arm64  # noqa: F401
 from tests.support.programs import BUILD, Background, gavial, gavial_json, wait_for
 from tests.ui.browser import LAPTOP, LARGE
-from tests.ui.server import Server
+from tests.ui.server import Server, between
 
 HOSTILE = "<img onerror=a>"  # a thread of the scene
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -118,11 +118,13 @@ def test_a_burst_on_a_board_whose_cpu_goes_offline(browser, arm64, tmp_path):  #
 
         # The encoder sleeps until the camera has a frame.
         task = server.call("processes", search="h264")["processes"][0]["threads"][0]["id"]
-        start = next(event["offset"] for event in server.panel(
-            "events", 6_000_000, info["duration_ns"], event="sched:sched_switch")["events"]
-            if event["fields"]["next_comm"] == "h264-encode"
-            and (server.panel("wakeup", event["offset"], event["offset"] + 1, task=task)["cause"]
-                 or {}).get("kind") == "thread")
+        switches = server.view("dump", "--from", "+6ms", "--only", "sched:sched_switch",
+                               "--limit", 200)
+        starts = (event["time"] - info["from"] for event in switches
+                  if event["fields"].get("next_comm") == "h264-encode")
+        start = next(start for start in starts if (server.view(
+            "slice", *between(start, start + 1), "--task", task)["cause"] or {}
+        ).get("kind") == "thread")
         browser.driver.get(f"{server.url}#view={start - 6_000_000},{start + 14_000_000}"
                            "&search=h264")
         browser.settle()

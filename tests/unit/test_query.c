@@ -5,14 +5,9 @@
 #include <inttypes.h>
 
 #include "tests/support/builder.h"
+#include "tests/support/made_run.h"
 #include "tests/support/random_capture.h"
-#include "tools/formats/check_format.h"
-#include "tools/formats/event_format.h"
-#include "tools/formats/migrate_json.h"
-#include "tools/formats/profile_json.h"
-#include "tools/formats/results_json.h"
-#include "tools/formats/stat_json.h"
-#include "tools/formats/why_json.h"
+#include "tools/analysis/report.h"
 
 enum {
     CAPTURES = 12,
@@ -20,84 +15,9 @@ enum {
     SELECTIONS = 6,
 };
 
-static json_t *report(struct gv_query *query)
-{
-    GV_SCOPED(gv_report_clear) struct gv_report result;
-    GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    gv_report_init(&result, query);
-    gv_made_run(query, NULL, NULL);
-    gv_report_finish(&result);
-    gv_ledger_view_init(&ledger, query->model, query->selection);
-    return gv_json_merge(gv_json_report_with_states(&result),
-                         gv_json_ledger(query->model, &ledger));
-}
-
-static json_t *counters(struct gv_query *query)
-{
-    GV_SCOPED(gv_stat_clear) struct gv_stat result;
-    struct gv_error error;
-    if (gv_stat_init(&result, query, (struct gv_stat_options){0}, &error) < 0)
-        return json_string(error.cause);
-    gv_made_run(query, NULL, NULL);
-    gv_stat_finish(&result);
-    return gv_json_stat(&result, GV_STAT_TOTAL, true);
-}
-
-static json_t *migrations(struct gv_query *query)
-{
-    GV_SCOPED(gv_migrate_clear) struct gv_migrate result;
-    assert_int_equal(gv_migrate_init(&result, query,
-                                     (struct gv_migrate_options){.interval = 10 * GV_MILLISECOND},
-                                     &(struct gv_error){0}),
-                     0);
-    gv_made_run(query, NULL, NULL);
-    gv_migrate_finish(&result);
-    return gv_json_migrate(&result);
-}
-
-static json_t *profile(struct gv_query *query)
-{
-    struct gv_error error;
-    GV_SCOPED(gv_naming_clear) struct gv_naming naming = {0};
-    GV_SCOPED(gv_profile_clear) struct gv_profile result = {0};
-    GV_SCOPED(gv_hotspots_clear) struct gv_hotspots hotspots = {0};
-    const struct gv_hotspot_options by_thread = {.by = GV_BY_THREAD};
-    assert_int_equal(gv_naming_bind(&naming, query->model, &error), 0);
-    assert_int_equal(
-        gv_profile_init(&result, &naming, query->selection, (struct gv_profile_options){0}, &error),
-        0);
-    gv_profile_subscribe(&result, query);
-    gv_made_run(query, NULL, NULL);
-    gv_profile_finish(&result);
-    gv_hotspots_make(&hotspots, &result, &by_thread);
-    return gv_json_hotspots(&result, &hotspots, &by_thread, SIZE_MAX);
-}
-
-static json_t *findings(struct gv_query *query)
-{
-    GV_SCOPED(gv_check_clear) struct gv_check result;
-    GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    gv_check_init(&result, query);
-    gv_made_run(query, NULL, NULL);
-    gv_ledger_view_init(&ledger, query->model, query->selection);
-    gv_check_finish(&result, &ledger);
-    return gv_json_check(&result, NULL);
-}
-
-static json_t *delays(struct gv_query *query)
-{
-    struct gv_question question = {.selection = query->selection, .limit = 5};
-    GV_SCOPED(gv_why_clear) struct gv_why result;
-    gv_why_init(&result, query, NULL, &question, 1);
-    gv_made_run(query, NULL, NULL);
-    gv_why_finish(&result);
-    return gv_json_why(&result, &question, NULL, true);
-}
-
 /* All that touches the selected time, as lines of text. */
 struct listing {
-    const struct gv_selection *selection;
-    struct gv_buffer text;
+    struct gv_run run;
 };
 
 static int32_t tid_of(const struct gv_task *task)
@@ -108,9 +28,10 @@ static int32_t tid_of(const struct gv_task *task)
 static void list(struct listing *listing, const char *what, uint64_t from, uint64_t to,
                  const struct gv_task *task, int64_t detail)
 {
-    if (to >= listing->selection->from && from < listing->selection->to)
-        gv_buffer_printf(&listing->text, "%s %" PRIu64 " %" PRIu64 " %d %" PRId64 "\n", what, from,
-                         to, tid_of(task), detail);
+    const struct gv_selection *selection = &listing->run.reading.selection;
+    if (to >= selection->from && from < selection->to)
+        fprintf(listing->run.out.file, "%s %" PRIu64 " %" PRIu64 " %d %" PRId64 "\n", what, from,
+                to, tid_of(task), detail);
 }
 
 static void list_event(void *listing, const struct gv_event *event)
@@ -136,28 +57,33 @@ static void list_wait(void *listing, const struct gv_wait *wait)
          tid_of(wait->waker) * 10 + (int)wait->context);
 }
 
-static json_t *everything(struct gv_query *query)
+static int begin_listing(void *listing, struct gv_error *error)
 {
-    struct listing listing = {query->selection};
-    gv_made_run(
-        query,
+    gv_query_subscribe(
+        &((struct listing *)listing)->run.reading.query,
         &(struct gv_handlers){
             .event = list_event, .slice = list_slice, .interval = list_interval, .wait = list_wait},
-        &listing);
-    json_t *text =
-        json_stringn(listing.text.size ? (const char *)listing.text.data : "", listing.text.size);
-    gv_buffer_clear(&listing.text);
-    return text;
+        listing);
+    return 0;
 }
 
+static const struct gv_view listing_view = {
+    .json_form = GV_JSON_LINES, .size = sizeof(struct listing), .begin = begin_listing};
+
 static const struct analysis {
-    const char *name;
-    json_t *(*run)(struct gv_query *query);
-    bool in_streams; /* its result does not depend on what a file says later of a task or a gap */
+    const char *name; /* of a view, or else it is the listing */
+    bool in_streams;  /* its result does not depend on what a file says later of a task or a gap */
+    const char *options[5];
 } analyses[] = {
-    {"report", report, true}, {"intervals", everything}, {"stat", counters, true},
-    {"migrate", migrations},  {"top", profile},          {"check", findings},
-    {"why", delays},
+    {"report", true},
+    {"intervals"},
+    {"stat", true, {"per-cpu", "yes"}},
+    {"migrate", false, {"interval", "10ms"}},
+    {"top", false, {"by", "thread"}},
+    {"check", false, {"limit", "20"}},
+    {"why", false, {"limit", "5", "verbose", "yes"}},
+    {"dump", false, {"skip", "20", "limit", "30"}},
+    {"info"},
 };
 
 static uint64_t below(uint64_t *random, uint64_t bound)
@@ -207,14 +133,8 @@ static struct gv_source *open_capture(const struct gv_buffer *capture)
 static char *answer(const struct analysis *analysis, struct gv_source *source,
                     const struct gv_selection *selection, size_t *skipped)
 {
-    GV_SCOPED(gv_query_clear) struct gv_query query;
-    gv_query_init(&query, source, selection);
-    GV_AUTO(json_decref) json_t *result = analysis->run(&query);
-    *skipped += query.start && query.stop;
-    char *text = json_is_string(result) ? strdup(json_string_value(result))
-                                        : json_dumps(result, JSON_INDENT(1));
-    assert_non_null(text);
-    return text;
+    return gv_made_json(gv_view_find(analysis->name) ?: &listing_view, analysis->options, source,
+                        selection, skipped);
 }
 
 static void expect_same(const char *expected, char *found, uint64_t seed, const char *analysis,

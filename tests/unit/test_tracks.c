@@ -81,7 +81,8 @@ static void a_tight_budget_loses_no_slice_and_no_time(void **state)
 
 static struct gv_session *twin_of(int fd)
 {
-    return gv_session_twin(&(struct gv_session){.name = "made", .fd = fd}, &(struct gv_error){0});
+    return gv_session_twin(&(struct gv_session){.name = "made", .fd = fd, .original = -1},
+                           &(struct gv_error){0});
 }
 
 static void repeat(struct gv_session *twin, uint64_t round)

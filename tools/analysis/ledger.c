@@ -59,6 +59,19 @@ void gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *mod
     GV_SORT(&view->gaps, by_start);
 }
 
+void gv_ledger_view_of_source(struct gv_ledger_view *view, const struct gv_source *source,
+                              const struct gv_selection *selection)
+{
+    gv_ledger_view_init(view, &source->model, selection);
+    if (!source->seekable || source->index.complete)
+        return;
+    view->balanced = true;
+    GV_EACH (row, &view->totals)
+        row->has_count = false;
+    GV_EACH (row, &view->rows)
+        row->has_count = false;
+}
+
 void gv_ledger_view_clear(struct gv_ledger_view *view)
 {
     GV_RELEASE(&view->totals);

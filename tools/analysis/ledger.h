@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/message.h"
+#include "tools/engine/source.h"
 #include "tools/model/selection.h"
 
 struct gv_ledger_row {
@@ -23,6 +24,10 @@ struct gv_ledger_view {
 
 void gv_ledger_view_init(struct gv_ledger_view *view, const struct gv_model *model,
                          const struct gv_selection *selection);
+/* The same for a source that its first query may still be reading. Until that has counted every
+ * sample, no row has a count to be held against. */
+void gv_ledger_view_of_source(struct gv_ledger_view *view, const struct gv_source *source,
+                              const struct gv_selection *selection);
 void gv_ledger_view_clear(struct gv_ledger_view *view);
 
 /* The events that the kernel counted, and neither delivered nor reported lost; or their excess. */

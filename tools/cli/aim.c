@@ -77,8 +77,6 @@ int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, stru
         follows &= *pid != 0; /* no event can follow the idle task */
         gv_buffer_printf(&pids, "%s%d", pids.size ? "," : "", *pid);
     }
-    if (cpus.failed || pids.failed)
-        return gv_fail_memory(error);
     if (cpus.size && gv_options_set(&aim->options, "cpu", (const char *)cpus.data, error) < 0)
         return -1;
     return pids.size && follows

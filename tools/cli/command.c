@@ -84,12 +84,3 @@ int gv_set_capture_id(void *field, const char *value, struct gv_error *error)
     *(uint32_t *)field = (uint32_t)id;
     return 0;
 }
-
-int gv_set_limit(void *field, const char *value, struct gv_error *error)
-{
-    uint64_t rows;
-    if (gv_parse_number(value, 0, UINT32_MAX, &rows, error) < 0)
-        return -1;
-    *(size_t *)field = rows ? (size_t)rows : SIZE_MAX;
-    return 0;
-}

@@ -5,34 +5,22 @@
 
 struct gv_command {
     const char *name;
-    const char *summary;         /* for the list of commands */
-    const char *usage;           /* what follows the name */
-    const char *examples;        /* whole lines */
-    const char *capture_options; /* those that --help shows, if more than the duration */
-    bool names;                  /* it shows addresses by name, and so has --sysroot and its kin */
+    const char *summary;           /* for the list of commands */
+    const char *usage;             /* what follows the name */
+    const char *examples;          /* whole lines */
     void (*print_more_help)(void); /* or NULL */
     /* `argv` holds what followed the name. Returns an exit status, or -1. */
     int (*run)(const struct gv_command *command, char **argv, struct gv_error *error);
 };
 
-extern const struct gv_command gv_check_command;
-extern const struct gv_command gv_diff_command;
-extern const struct gv_command gv_dump_command;
 extern const struct gv_command gv_export_command;
 extern const struct gv_command gv_exporter_command;
-extern const struct gv_command gv_flame_command;
-extern const struct gv_command gv_info_command;
 extern const struct gv_command gv_key_command;
 extern const struct gv_command gv_list_command;
 extern const struct gv_command gv_mark_command;
-extern const struct gv_command gv_migrate_command;
 extern const struct gv_command gv_record_command;
-extern const struct gv_command gv_report_command;
 extern const struct gv_command gv_snapshot_command;
-extern const struct gv_command gv_stat_command;
-extern const struct gv_command gv_top_command;
 extern const struct gv_command gv_ui_command;
-extern const struct gv_command gv_why_command;
 
 /*
  * Parses a command's arguments, of which from `least` to `most` may be operands; `wanted` names
@@ -46,6 +34,5 @@ int gv_command_parse(const struct gv_command *command, char **argv,
  * nothing. */
 int gv_catch_interrupts(struct gv_error *error);
 
-/* Setters: a capture's id (uint32_t), and a number of rows (size_t; SIZE_MAX for 0, or all). */
+/* The setter of a capture's id (uint32_t). */
 int gv_set_capture_id(void *field, const char *value, struct gv_error *error);
-int gv_set_limit(void *field, const char *value, struct gv_error *error);

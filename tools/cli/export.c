@@ -3,9 +3,9 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/outfile.h"
-#include "tools/cli/profiling.h"
+#include "tools/cli/view_command.h"
 #include "tools/export/export.h"
-#include "tools/formats/results_json.h"
+#include "tools/views/profiling.h"
 
 enum {
     MOST_WARNINGS = 5,
@@ -15,10 +15,14 @@ struct request {
     struct gv_profiling profiling;
     const struct gv_export_format *format;
     struct gv_outfile output;
+    struct gv_export export;
+    bool reader_left; /* of standard output */
 };
 
-static void request_clear(struct request *request)
+static void clear(void *state)
 {
+    struct request *request = state;
+    gv_export_clear(&request->export);
     gv_outfile_clear(&request->output);
     gv_profiling_clear(&request->profiling);
 }
@@ -37,8 +41,10 @@ static void print_formats(void)
         printf("  %-9s %-9s %s\n", format->name, format->extension, format->summary);
 }
 
-static int check(struct request *request, const struct gv_reading *reading, struct gv_error *error)
+static int prepare(void *state, struct gv_error *error)
 {
+    struct request *request = state;
+    const struct gv_run *run = &request->profiling.run;
     if (!request->output.path) {
         gv_fail_usage(error, "no output is named");
         return gv_cure(error, "add -o FILE, or -o - for standard output");
@@ -51,9 +57,9 @@ static int check(struct request *request, const struct gv_reading *reading, stru
         gv_fail_usage(error, "the name %s does not tell the format", request->output.path);
         return gv_cure(error, "add --format; gavial export --help lists the formats");
     }
-    if (reading->json && gv_file_is_stdout(request->output.path))
+    if (run->json && gv_file_is_stdout(request->output.path))
         return gv_fail_usage(error, "--json and -o - would share standard output");
-    if (gv_outfile_check_source(&request->output, reading->args.operands.items[0], error) < 0)
+    if (gv_outfile_check_source(&request->output, run->reading.name, error) < 0)
         return -1;
     const struct gv_profile_options *profile = &request->profiling.options;
     if ((profile->event || profile->off_cpu) && !(request->format->traits & GV_EXPORT_PROFILE)) {
@@ -62,41 +68,74 @@ static int check(struct request *request, const struct gv_reading *reading, stru
         return gv_cure(error, "gavial record chooses the events of a board");
     }
     request->output.text = request->format->traits & GV_EXPORT_TEXT;
-    return gv_outfile_check(&request->output, error);
+    if (gv_outfile_check(&request->output, error) < 0)
+        return -1;
+    return request->format->traits & GV_EXPORT_PROFILE
+               ? gv_profiling_prepare(&request->profiling, true, error)
+               : 0;
 }
 
 /* What is not named now stays so. */
-static void warn_of_names(const struct gv_naming *naming)
+static void warn_of_names(struct gv_warnings *warnings, const struct gv_naming *naming)
 {
     size_t count = 0;
     const struct gv_module *module;
     struct gv_error problem;
     for (size_t id = 0; (module = gv_symbols_module(naming->symbols, id)); id++)
         if (gv_module_problem(module, &problem) && count++ < MOST_WARNINGS)
-            gv_log_problem(GV_LOG_WARNING, problem.cause, problem.cure);
+            gv_warn(warnings, problem.cure, "%s", problem.cause);
     if (count > MOST_WARNINGS)
-        gv_log(GV_LOG_WARNING, "and so for %zu more files; gavial top --json lists them",
-               count - MOST_WARNINGS);
+        gv_warn(warnings, "", "and so for %zu more files; gavial top --json lists them",
+                count - MOST_WARNINGS);
 }
 
-static int tell(const struct gv_export *export, const struct request *request,
-                const struct gv_reading *reading, struct gv_error *error)
+/* A format reads the source with a query of its own. */
+static int follow(void *state, struct gv_error *error)
 {
+    struct request *request = state;
+    struct gv_reading *reading = &request->profiling.run.reading;
+    bool standard = !strcmp(request->output.path, "-");
+    if (gv_outfile_open(&request->output, error) < 0)
+        return -1;
+    request->export = (struct gv_export){
+        reading->source,          &reading->selection,
+        reading->naming,          request->profiling.options,
+        .fd = request->output.fd, .output = standard ? "standard output" : request->output.path,
+    };
+    int result = request->format->write(&request->export, error);
+    /* Whoever closed the pipe has what they wanted. */
+    request->reader_left = result < 0 && standard && error->code == EPIPE;
+    return request->reader_left ? 0 : result;
+}
+
+static int finish(void *state, struct gv_error *error)
+{
+    struct request *request = state;
+    struct gv_warnings *warnings = &request->profiling.run.warnings;
+    if (request->reader_left)
+        return 0;
     if (request->format->traits & GV_EXPORT_NAMES)
-        warn_of_names(export->naming);
-    if (!export->events)
-        gv_log(GV_LOG_WARNING, "no event lies in what was selected");
-    if (reading->json)
-        return gv_json_write(stdout,
-                             json_pack("{s:s,s:o,s:o,s:o}", "format", request->format->name,
-                                       "output", gv_json_text(request->output.path), "events",
-                                       gv_json_u64(export->events), "size",
-                                       gv_json_u64(export->size)),
-                             JSON_INDENT(2), error);
+        warn_of_names(warnings, request->export.naming);
+    if (!request->export.events)
+        gv_warn(warnings, "", "no event lies in what was selected");
+    return gv_outfile_finish(&request->output, error);
+}
+
+static void write_json(void *state, struct gv_json_writer *out)
+{
+    const struct request *request = state;
+    gv_json_put(out, "format", json_string(request->format->name));
+    gv_json_put(out, "output", gv_json_text(request->output.path));
+    gv_json_put(out, "events", gv_json_u64(request->export.events));
+    gv_json_put(out, "size", gv_json_u64(request->export.size));
+}
+
+static void print(void *state)
+{
+    const struct request *request = state;
     if (strcmp(request->output.path, "-") != 0)
-        gv_log(GV_LOG_INFO, "wrote %s to %s: %s events", gv_format_size(export->size).text,
-               request->output.path, gv_format_count(export->events).text);
-    return 0;
+        gv_log(GV_LOG_INFO, "wrote %s to %s: %s events", gv_format_size(request->export.size).text,
+               request->output.path, gv_format_count(request->export.events).text);
 }
 
 static int run(const struct gv_command *command, char **argv, struct gv_error *error)
@@ -107,35 +146,24 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         {"output", 'o', "FILE", "where to write, or - for standard output", gv_set_string,
          offsetof(struct request, output.path)},
         GV_PROFILING_OPTIONS,
+        GV_PROFILING_COMMAND_OPTIONS,
         {0},
     };
-    GV_SCOPED(request_clear) struct request request = {0};
-    struct gv_reading *reading = &request.profiling.reading;
-    int result = gv_reading_parse(reading, command, argv,
-                                  (struct gv_option_group){options, &request}, error);
-    if (result <= 0)
-        return result;
-    if (check(&request, reading, error) < 0 ||
-        (request.format->traits & GV_EXPORT_PROFILE
-             ? gv_profiling_open(&request.profiling, true, error)
-             : gv_reading_open(reading, error)) < 0)
-        return -1;
-
-    bool standard = !strcmp(request.output.path, "-");
-    if (gv_outfile_open(&request.output, error) < 0)
-        return -1;
-    GV_SCOPED(gv_export_clear)
-    struct gv_export export = {
-        reading->source,         &reading->selection,
-        &reading->naming,        request.profiling.options,
-        .fd = request.output.fd, .output = standard ? "standard output" : request.output.path,
+    /* It writes a file, so it is not in the registry, where a request of the GUI would find it. */
+    static const struct gv_view view = {
+        .name = "export",
+        .names = true,
+        .json_form = GV_JSON_NO_LEDGER,
+        .size = sizeof(struct request),
+        .command_options = options,
+        .prepare = prepare,
+        .follow = follow,
+        .finish = finish,
+        .write_json = write_json,
+        .print = print,
+        .clear = clear,
     };
-    /* Whoever closed the pipe has what they wanted. */
-    if (request.format->write(&export, error) < 0)
-        return standard && error->code == EPIPE ? 0 : -1;
-    if (gv_reading_finish(reading, error) < 0 || gv_outfile_finish(&request.output, error) < 0)
-        return -1;
-    return tell(&export, &request, reading, error);
+    return gv_command_run_view(command, &view, argv, error);
 }
 
 const struct gv_command gv_export_command = {
@@ -144,7 +172,6 @@ const struct gv_command gv_export_command = {
     .usage = "SOURCE -o FILE [--format FORMAT] [OPTIONS]",
     .examples = "  gavial export run.gav -o run.pftrace\n"
                 "  gavial export run.gav --from +2s --to +3s --debug-dir build -o part.gav\n",
-    .names = true,
     .print_more_help = print_formats,
     .run = run,
 };

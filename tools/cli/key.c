@@ -2,9 +2,9 @@
 
 #include "common/log.h"
 #include "tools/cli/command.h"
-#include "tools/cli/table.h"
 #include "tools/client/keyring.h"
-#include "tools/formats/json.h"
+#include "tools/formats/json_writer.h"
+#include "tools/formats/table.h"
 
 /* Ctrl-C must not leave the terminal without its echo, so it ends the line like any other key. */
 static int ask_for_key(struct gv_key *key, const struct gv_board_name *name, struct gv_error *error)
@@ -48,7 +48,8 @@ static int list(bool json, struct gv_error *error)
     json_t *boards = json_array();
     GV_EACH (name, &names.list)
         boards = gv_json_append(boards, gv_json_text(name->text));
-    return gv_json_write(stdout, json_pack("{s:o}", "boards", boards), JSON_INDENT(2), error);
+    gv_json_print(json_pack("{s:o}", "boards", boards));
+    return 0;
 }
 
 static int run(const struct gv_command *command, char **argv, struct gv_error *error)

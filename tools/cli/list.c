@@ -1,9 +1,10 @@
 #include "common/log.h"
 #include "tools/cli/command.h"
-#include "tools/cli/table.h"
 #include "tools/client/requests.h"
 #include "tools/engine/source.h"
+#include "tools/formats/json_writer.h"
 #include "tools/formats/stat_json.h"
+#include "tools/formats/table.h"
 
 static void print_counter(const Gv__Offer *offer)
 {
@@ -82,8 +83,9 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     for (size_t i = 0; i < catalog->n_notes; i++)
         gv_log_problem(GV_LOG_WARNING, catalog->notes[i]->cause, catalog->notes[i]->cure);
     if (json)
-        return gv_json_write(stdout, gv_json_catalog(catalog), JSON_INDENT(2), error);
-    print_catalog(catalog, globs);
+        gv_json_print(gv_json_catalog(catalog));
+    else
+        print_catalog(catalog, globs);
     return 0;
 }
 

@@ -3,15 +3,26 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/text.h"
-#include "tools/cli/command.h"
+#include "tools/cli/view_command.h"
 
-static const struct gv_command *const commands[] = {
-    &gv_ui_command,     &gv_record_command,   &gv_snapshot_command, &gv_key_command,
-    &gv_list_command,   &gv_info_command,     &gv_report_command,   &gv_why_command,
-    &gv_stat_command,   &gv_top_command,      &gv_flame_command,    &gv_dump_command,
-    &gv_export_command, &gv_diff_command,     &gv_check_command,    &gv_migrate_command,
-    &gv_mark_command,   &gv_exporter_command,
-};
+/* Gives the commands in the order of --help, with the views in the middle. False past the last. */
+static bool get_command(size_t index, struct gv_command *command)
+{
+    static const struct gv_command *const before[] = {&gv_ui_command, &gv_record_command,
+                                                      &gv_snapshot_command, &gv_key_command,
+                                                      &gv_list_command};
+    static const struct gv_command *const after[] = {&gv_export_command, &gv_mark_command,
+                                                     &gv_exporter_command};
+    size_t views_end = GV_LENGTH(before);
+    while (gv_views[views_end - GV_LENGTH(before)])
+        views_end++;
+    if (index >= views_end + GV_LENGTH(after))
+        return false;
+    *command = index < GV_LENGTH(before) ? *before[index]
+               : index < views_end       ? gv_command_of_view(gv_views[index - GV_LENGTH(before)])
+                                         : *after[index - views_end];
+    return true;
+}
 
 static void print_help(FILE *out)
 {
@@ -21,8 +32,9 @@ static void print_help(FILE *out)
           "\n"
           "Commands:\n",
           out);
-    for (size_t i = 0; i < GV_LENGTH(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    struct gv_command command;
+    for (size_t i = 0; get_command(i, &command); i++)
+        fprintf(out, "  %-9s %s\n", command.name, command.summary);
     fputs("\n"
           "A TARGET is HOST[:PORT], unix:PATH, ssh://[USER@]HOST, serial:DEVICE or local.\n"
           "A SOURCE is a capture's file, - for standard input, or a TARGET.\n"
@@ -54,11 +66,11 @@ static int run(char **argv, struct gv_error *error)
     }
     bool help = is_help(argv[0]);
     struct gv_nearest nearest = {.wanted = argv[help]};
-    for (size_t i = 0; i < GV_LENGTH(commands); i++) {
-        if (!strcmp(commands[i]->name, nearest.wanted))
-            return commands[i]->run(commands[i], help ? (char *[]){"--help", NULL} : argv + 1,
-                                    error);
-        gv_nearest_offer(&nearest, commands[i]->name);
+    struct gv_command command;
+    for (size_t i = 0; get_command(i, &command); i++) {
+        if (!strcmp(command.name, nearest.wanted))
+            return command.run(&command, help ? (char *[]){"--help", NULL} : argv + 1, error);
+        gv_nearest_offer(&nearest, command.name);
     }
     gv_fail_usage(error, "unknown command '%s'", nearest.wanted);
     if (nearest.best)
@@ -70,6 +82,7 @@ int main(int argc, char **argv)
 {
     gv_file_guard_standard();
     gv_memory_exit_on_failure();
+    gv_json_exit_on_failure();
     struct gv_error error;
     int result = run(argv + (argc > 0), &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && result >= 0)

@@ -47,8 +47,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     if (result <= 0)
         return result;
     for (char **word = args.command; word && *word; word++)
-        if (!GV_PUSH(&args.operands, *word))
-            return gv_fail_memory(error);
+        GV_PUSH(&args.operands, *word);
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     GV_EACH (word, &args.operands)
         gv_buffer_printf(&text, "%s%s", text.size ? " " : "", *word);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "common/clock.h"
-#include "tools/cli/table.h"
+#include "tools/formats/table.h"
 
 #define REDRAW_TIME (200 * GV_MILLISECOND)
 

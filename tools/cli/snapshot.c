@@ -5,10 +5,11 @@
 #include "common/outfile.h"
 #include "common/units.h"
 #include "tools/cli/command.h"
-#include "tools/cli/table.h"
 #include "tools/client/snapshots.h"
 #include "tools/engine/binaries.h"
 #include "tools/formats/firing_format.h"
+#include "tools/formats/json_writer.h"
+#include "tools/formats/table.h"
 
 struct snapshot {
     struct gv_args args;
@@ -69,7 +70,7 @@ static void print_saves(const Gv__SnapshotReply *reply)
         gv_print_line("  %s", reply->last_unsaved->cure);
 }
 
-static int print_list(const Gv__SnapshotReply *reply, struct gv_error *error)
+static void print_list(const Gv__SnapshotReply *reply)
 {
     static const struct gv_table_column columns[] = {
         {"Name", true}, {"Time", true}, {"Size"}, {"Cause", true}, {0}};
@@ -77,24 +78,24 @@ static int print_list(const Gv__SnapshotReply *reply, struct gv_error *error)
     print_saves(reply);
     if (!reply->n_saved) {
         gv_print_line("There are no snapshots in %s.", reply->folder);
-        return 0;
-    }
-    GV_SCOPED(gv_table_clear) struct gv_table table = {columns};
-    for (size_t i = 0; i < reply->n_saved; i++) {
-        const Gv__SavedSnapshot *saved = reply->saved[i];
-        char when[32] = "-";
-        struct tm parts;
-        if (saved->realtime &&
-            localtime_r(&(time_t){(time_t)(saved->realtime / GV_SECOND)}, &parts))
-            strftime(when, sizeof(when), "%F %T", &parts);
-        gv_table_cell(&table, "%s", saved->name);
-        gv_table_cell(&table, "%s", when);
-        gv_table_cell(&table, "%s", gv_format_size(saved->size).text);
-        gv_table_cell(&table, "%s",
-                      saved->cause ? gv_firing_describe(saved->cause).text : "it cannot be read");
+        return;
     }
     gv_print_heading("Snapshots");
-    return gv_table_print(&table, error);
+    GV_TABLE (table, columns)
+        for (size_t i = 0; i < reply->n_saved; i++) {
+            const Gv__SavedSnapshot *saved = reply->saved[i];
+            char when[32] = "-";
+            struct tm parts;
+            if (saved->realtime &&
+                localtime_r(&(time_t){(time_t)(saved->realtime / GV_SECOND)}, &parts))
+                strftime(when, sizeof(when), "%F %T", &parts);
+            gv_table_cell(&table, "%s", saved->name);
+            gv_table_cell(&table, "%s", when);
+            gv_table_cell(&table, "%s", gv_format_size(saved->size).text);
+            gv_table_cell(&table, "%s",
+                          saved->cause ? gv_firing_describe(saved->cause).text
+                                       : "it cannot be read");
+        }
 }
 
 static int write_held(struct snapshot *snapshot, const Gv__SnapshotReply *held,
@@ -129,15 +130,17 @@ static int act(struct snapshot *snapshot, struct gv_error *error)
                         : gv_snapshot_ask(snapshot->link, &request, &snapshot->arena, error);
     if (!reply)
         return -1;
-    if (snapshot->list)
-        return snapshot->json
-                   ? gv_json_write(stdout, gv_json_snapshots(reply), JSON_INDENT(2), error)
-                   : print_list(reply, error);
+    if (snapshot->list && snapshot->json)
+        gv_json_print(gv_json_snapshots(reply));
+    else if (snapshot->list)
+        print_list(reply);
     if (snapshot->stop)
         gv_log(GV_LOG_INFO, "the flight recorder has stopped");
     if (snapshot->save)
         gv_log(GV_LOG_INFO, "saved %s on the board", reply->name);
-    return snapshot->path || snapshot->fetch ? write_held(snapshot, reply, error) : 0;
+    return !snapshot->list && (snapshot->path || snapshot->fetch)
+               ? write_held(snapshot, reply, error)
+               : 0;
 }
 
 static int check(const struct snapshot *snapshot, struct gv_error *error)

@@ -1,4 +1,5 @@
 #include "tools/flame/page.h"
+#include "tools/formats/json_writer.h"
 
 #include <inttypes.h>
 
@@ -16,9 +17,8 @@ enum {
 static void put_json(struct gv_buffer *out, json_t *value)
 {
     GV_AUTO(json_decref) json_t *shown = gv_json_for_page(value);
-    GV_AUTO(free) char *text = gv_json_dump(shown, JSON_COMPACT | JSON_ENCODE_ANY);
-    out->failed |= !text;
-    for (const char *at = text; at && *at; at++) {
+    GV_AUTO(free) char *text = gv_json_dump(shown, JSON_COMPACT);
+    for (const char *at = text; *at; at++) {
         if (*at == '<')
             gv_buffer_append(out, "\\u003c", 6);
         else
@@ -53,15 +53,12 @@ static void put_calls(struct gv_buffer *out, const struct gv_flame_graph *page)
         size_t *label = gv_map_get(&labels, key);
         if (!label) {
             label = gv_arena_copy(&arena, &labels.count, sizeof(*label));
-            out->failed |= !label || !gv_map_put(&labels, key, label);
+            gv_map_put(&labels, key, label);
             list = gv_json_append(
                 list, json_pack("[o,s,o]", gv_json_text(call->name), gv_call_kind_name(call->kind),
                                 gv_json_text(call->module ? call->module->name : "")));
         }
-        if (!label || !GV_EXTEND(&places, (size_t)call->id + 1)) {
-            out->failed = true;
-            break;
-        }
+        GV_EXTEND(&places, (size_t)call->id + 1);
         gv_buffer_printf(out, "%s%" PRId64 ",%zu,%" PRIu64, count ? "," : "",
                          call->parent ? places.items[call->parent->id] : -1, *label,
                          gv_profile_value(page->profile, call->total));
@@ -99,11 +96,10 @@ int gv_flame_graph_write(struct gv_buffer *out, const struct gv_flame_graph *pag
                             gv_json_text(page->title ?: usual_title(page->profile)), "subtitle",
                             gv_json_text(page->subtitle ?: ""), "notes", notes_of(page), "unit",
                             gv_profile_unit(page->profile)));
-    if (!out->failed)
-        out->data[out->size - 1] = ',';
+    out->data[out->size - 1] = ',';
     put_calls(out, page);
     gv_buffer_printf(out, "}%s", rest);
-    return out->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }
 
 int gv_flame_diff_write(struct gv_buffer *out, const struct gv_diff *diff, const char *subtitle,
@@ -116,5 +112,5 @@ int gv_flame_diff_write(struct gv_buffer *out, const struct gv_diff *diff, const
              json_pack("{s:s,s:o,s:[],s:o}", "title", "Changes in the share of samples", "subtitle",
                        gv_json_text(subtitle), "notes", "changes", gv_json_diff_tree(diff)));
     gv_buffer_printf(out, "%s", rest);
-    return out->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }

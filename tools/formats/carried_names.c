@@ -52,27 +52,23 @@ static void end_file(struct writer *writer)
         gv_message_append_field(&writer->packed, FIELD_FILES, &writer->file.base);
 }
 
-static bool add_offset(struct writer *writer, struct gv_location *location)
+static void add_offset(struct writer *writer, struct gv_location *location)
 {
     Gv__NamedOffset *named =
         GV_MESSAGE_ADD(&writer->file, offsets, &gv__named_offset__descriptor, &writer->arena);
-    if (!named || !gv_symbols_sources(writer->naming->symbols, location))
-        return false;
+    gv_symbols_sources(writer->naming->symbols, location);
     named->offset = location->offset;
     for (size_t i = 0; i < location->source_count; i++) {
         Gv__SourceLine *line =
             GV_MESSAGE_ADD(named, sources, &gv__source_line__descriptor, &writer->arena);
-        if (!line)
-            return false;
         line->function = name_of(location->sources[i].function->name);
         line->file = name_of(location->sources[i].file);
         line->line = location->sources[i].line;
     }
-    return true;
 }
 
 /* Generated code and the kernel's modules have no lines, and are told as a board tells them. */
-static bool add_location(struct writer *writer, const struct gv_module *home,
+static void add_location(struct writer *writer, const struct gv_module *home,
                          struct gv_location *location)
 {
     const char *name = location->function->name;
@@ -95,9 +91,8 @@ static bool add_location(struct writer *writer, const struct gv_module *home,
         symbol.module = (ProtobufCBinaryData){strlen(bracketed) - 2, (uint8_t *)bracketed + 1};
         gv_message_append_field(&writer->packed, FIELD_KERNEL_SYMBOLS, &symbol.base);
     } else {
-        return add_offset(writer, location);
+        add_offset(writer, location);
     }
-    return true;
 }
 
 int gv_carried_names_write(struct gv_naming *naming,
@@ -106,21 +101,20 @@ int gv_carried_names_write(struct gv_naming *naming,
                            void *context, struct gv_error *error)
 {
     GV_SCOPED(writer_clear) struct writer writer = {naming};
-    if (!gv_naming_settle(naming))
-        return gv_fail_memory(error);
+    gv_naming_settle(naming);
     const struct gv_module *module;
     for (size_t id = 0; (module = gv_symbols_module(naming->symbols, id)); id++) {
         begin_file(&writer, module);
         size_t position = 0;
         for (struct gv_location *location;
              (location = gv_map_next(&module->locations, &position));) {
-            if (location->function->known && !add_location(&writer, module, location))
-                return gv_fail_memory(error);
+            if (location->function->known)
+                add_location(&writer, module, location);
             if (writer.file.n_offsets == OFFSETS_IN_FILE) {
                 end_file(&writer);
                 begin_file(&writer, module);
             }
-            if (writer.packed.size < MESSAGE_SIZE || writer.packed.failed)
+            if (writer.packed.size < MESSAGE_SIZE)
                 continue;
             if (put(context, gv_buffer_bytes(&writer.packed), error) < 0)
                 return -1;
@@ -128,7 +122,5 @@ int gv_carried_names_write(struct gv_naming *naming,
         }
         end_file(&writer);
     }
-    if (writer.packed.failed)
-        return gv_fail_memory(error);
     return writer.packed.size ? put(context, gv_buffer_bytes(&writer.packed), error) : 0;
 }

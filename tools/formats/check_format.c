@@ -114,11 +114,10 @@ static json_t *finding_json(struct gv_finding *finding, struct gv_model *model,
                      side(&finding->after, model, naming));
 }
 
-json_t *gv_json_check(const struct gv_check *check, struct gv_naming *naming)
+void gv_write_check(struct gv_json_writer *out, const struct gv_check *check,
+                    struct gv_naming *naming)
 {
-    json_t *findings = json_array(), *counts = json_object(), *audited = json_array();
-    GV_EACH (finding, &check->findings)
-        findings = gv_json_append(findings, finding_json(finding, check->model, naming));
+    json_t *counts = json_object(), *audited = json_array();
     for (enum gv_finding_kind kind = 0; kind < GV_FINDING_KINDS; kind++)
         counts = gv_json_set(counts, gv_finding_kind_name(kind),
                              json_pack("{s:o,s:o}", "failing", U64(check->counts[kind].failing),
@@ -126,8 +125,13 @@ json_t *gv_json_check(const struct gv_check *check, struct gv_naming *naming)
     GV_EACH (type, &check->model->types)
         if (gv_type_is_audited(type))
             audited = gv_json_append(audited, gv_json_text(type->name));
-    return json_pack("{s:b,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "passed", gv_check_passed(check),
-                     "checked", U64(check->events), "lost", U64(check->lost), "out_of_order",
-                     U64(gv_check_out_of_order(check)), "largest_step_ns", U64(check->largest_step),
-                     "audited", audited, "counts", counts, "findings", findings);
+    gv_json_put(out, "checked", U64(check->events));
+    gv_json_put(out, "lost", U64(check->lost));
+    gv_json_put(out, "out_of_order", U64(gv_check_out_of_order(check)));
+    gv_json_put(out, "largest_step_ns", U64(check->largest_step));
+    gv_json_put(out, "audited", audited);
+    gv_json_put(out, "counts", counts);
+    GV_JSON_LIST (out, "findings")
+        GV_EACH (finding, &check->findings)
+            gv_json_put(out, NULL, finding_json(finding, check->model, naming));
 }

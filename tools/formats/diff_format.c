@@ -24,8 +24,7 @@ static json_t *change_of(const struct gv_change *change, bool whole)
                                            "significant", gv_change_is_significant(change)));
 }
 
-static json_t *rows_of(const struct gv_diff *diff, enum gv_figure first, enum gv_figure last,
-                       size_t limit)
+static json_t *row_of(const struct gv_diff_row *row, enum gv_figure figure)
 {
     static const char *const figures[GV_FIGURES] = {
         [GV_FIGURE_CPU] = "cpu",           [GV_FIGURE_SWITCHES] = "switch_rate",
@@ -34,27 +33,34 @@ static json_t *rows_of(const struct gv_diff *diff, enum gv_figure first, enum gv
         [GV_FIGURE_COUNTER] = "rate",      [GV_FIGURE_SELF] = "self",
         [GV_FIGURE_TOTAL] = "total",
     };
-    json_t *list = json_array();
-    for (enum gv_figure figure = first; figure <= last; figure++) {
-        size_t others = 0;
-        GV_EACH (row, &diff->rows[figure]) {
-            if (!gv_change_is_significant(&row->change) && others++ >= limit)
-                break;
-            const char *only = !row->present[GV_NEW] ? "old" : !row->present[GV_OLD] ? "new" : NULL;
-            json_t *object = json_pack("{s:o,s:s,s:s?}", "name", gv_json_text(row->name), "figure",
-                                       figures[figure], "only_in", only);
-            if (figure == GV_FIGURE_MAX)
-                object = gv_json_merge(object, json_pack("{s:b,s:b}", "old_unfinished",
-                                                         row->unfinished[GV_OLD], "new_unfinished",
-                                                         row->unfinished[GV_NEW]));
-            list = gv_json_append(
-                list, gv_json_merge(object, change_of(&row->change, gv_figure_is_latency(figure))));
-        }
-    }
-    return list;
+    const char *only = !row->present[GV_NEW] ? "old" : !row->present[GV_OLD] ? "new" : NULL;
+    json_t *object = json_pack("{s:o,s:s,s:s?}", "name", gv_json_text(row->name), "figure",
+                               figures[figure], "only_in", only);
+    if (figure == GV_FIGURE_MAX)
+        object =
+            gv_json_merge(object, json_pack("{s:b,s:b}", "old_unfinished", row->unfinished[GV_OLD],
+                                            "new_unfinished", row->unfinished[GV_NEW]));
+    return gv_json_merge(object, change_of(&row->change, gv_figure_is_latency(figure)));
 }
 
-static json_t *side_of(const struct gv_digest *digest, const char *name)
+/* Adds to `omitted` how many rows it left out, under the same key. */
+static void write_rows(struct gv_json_writer *out, const char *key, const struct gv_diff *diff,
+                       enum gv_figure first, enum gv_figure last, size_t limit, json_t *omitted)
+{
+    size_t left_out = 0;
+    GV_JSON_LIST (out, key) {
+        for (enum gv_figure figure = first; figure <= last; figure++) {
+            size_t others = 0;
+            GV_EACH (row, &diff->rows[figure])
+                if (gv_change_is_significant(&row->change) || others++ < limit)
+                    gv_json_put(out, NULL, row_of(row, figure));
+            left_out += others - GV_MIN(others, limit);
+        }
+    }
+    json_object_set_new(omitted, key, gv_json_u64(left_out));
+}
+
+json_t *gv_json_digest(const struct gv_digest *digest, const char *name)
 {
     return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "source", gv_json_text(name), "hostname",
                      gv_json_text(digest->model->summary->hostname), "from",
@@ -64,17 +70,17 @@ static json_t *side_of(const struct gv_digest *digest, const char *name)
                      "total_samples", gv_json_u64(digest->profile.total.samples));
 }
 
-json_t *gv_json_diff(const struct gv_diff *diff, const char *const names[GV_SIDES], size_t limit)
+void gv_write_diff(struct gv_json_writer *out, const struct gv_diff *diff, size_t limit)
 {
-    json_t *notes = json_array();
-    GV_EACH (note, &diff->notes)
-        notes = gv_json_append(notes, gv_json_problem(note->cause, note->cure));
-    return json_pack(
-        "{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "old", side_of(diff->sides[GV_OLD], names[GV_OLD]), "new",
-        side_of(diff->sides[GV_NEW], names[GV_NEW]), "differences", gv_json_u64(diff->differences),
-        "notes", notes, "threads", rows_of(diff, GV_FIGURE_CPU, GV_FIGURE_MAX, limit), "counters",
-        rows_of(diff, GV_FIGURE_COUNTER, GV_FIGURE_COUNTER, limit), "functions",
-        rows_of(diff, GV_FIGURE_SELF, GV_FIGURE_TOTAL, limit));
+    json_t *omitted = json_object();
+    gv_json_put(out, "differences", gv_json_u64(diff->differences));
+    GV_JSON_LIST (out, "notes")
+        GV_EACH (note, &diff->notes)
+            gv_json_put(out, NULL, gv_json_problem(note->cause, note->cure));
+    write_rows(out, "threads", diff, GV_FIGURE_CPU, GV_FIGURE_MAX, limit, omitted);
+    write_rows(out, "counters", diff, GV_FIGURE_COUNTER, GV_FIGURE_COUNTER, limit, omitted);
+    write_rows(out, "functions", diff, GV_FIGURE_SELF, GV_FIGURE_TOTAL, limit, omitted);
+    gv_json_put(out, "omitted", omitted);
 }
 
 static json_t *call_of(const struct gv_diff_call *call, int depth)

@@ -26,15 +26,6 @@ json_t *gv_json_firing(const Gv__Firing *firing)
                      TEXT(gv_firing_describe(firing).text));
 }
 
-json_t *gv_json_firings(const struct gv_model *model)
-{
-    json_t *firings = json_array();
-    GV_EACH (firing, &model->firings)
-        firings = gv_json_append(firings, gv_json_firing(*firing));
-    return json_pack("{s:o,s:o}", "cause", gv_json_firing(gv_model_cause(model)), "firings",
-                     firings);
-}
-
 static json_t *recorder(const Gv__CaptureStatus *status)
 {
     if (!status)

@@ -8,7 +8,5 @@
 
 /* null for NULL. */
 json_t *gv_json_firing(const Gv__Firing *firing);
-/* `cause` and `firings`. */
-json_t *gv_json_firings(const struct gv_model *model);
 /* The answer to a request for the list: `recorder`, `folder` and `snapshots`. */
 json_t *gv_json_snapshots(const Gv__SnapshotReply *reply);

@@ -31,14 +31,14 @@ int gv_folded_write(struct gv_buffer *out, const struct gv_profile *profile, str
     GV_SCOPED(gv_buffer_clear) struct gv_buffer path = {0};
     gv_call_tree_make(&tree, profile, true);
     const struct gv_call *last = tree.root;
-    for (const struct gv_call *call; !path.failed && (call = gv_call_next(last)); last = call) {
+    for (const struct gv_call *call; (call = gv_call_next(last)); last = call) {
         for (; last != call->parent; last = last->parent)
             pop_frame(&path);
         push_frame(&path, call);
-        if (call->self.samples && !path.failed) {
+        if (call->self.samples) {
             gv_buffer_append(out, path.data, path.size - 1);
             gv_buffer_printf(out, " %" PRIu64 "\n", gv_profile_value(profile, call->self));
         }
     }
-    return path.failed || out->failed ? gv_fail_memory(error) : 0;
+    return 0;
 }

@@ -3,13 +3,23 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/buffer.h"
+#include "common/memory.h"
 #include "common/text.h"
+
+static void *allocate(size_t size)
+{
+    return gv_must_exist(malloc(size));
+}
+
+void gv_json_exit_on_failure(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
 
 static json_t *escaped(const char *text, size_t length, enum gv_text_use use)
 {
-    GV_AUTO(free) char *valid = malloc(length * 4 + 1);
-    return valid ? json_string(gv_text_escape(valid, length * 4 + 1, text, length, use)) : NULL;
+    GV_AUTO(free) char *valid = allocate(length * 4 + 1);
+    return json_string(gv_text_escape(valid, length * 4 + 1, text, length, use));
 }
 
 json_t *gv_json_bytes(const void *text, size_t length)
@@ -56,6 +66,12 @@ json_t *gv_json_task(const struct gv_task *task, const char *comm)
         json_pack("{s:o,s:o,s:o}", "pid", pid, "tid", task ? json_integer(task->tid) : json_null(),
                   "comm", *comm ? gv_json_text(comm) : json_null());
     return task && task->outside ? gv_json_set(object, "outside_namespace", json_true()) : object;
+}
+
+json_t *gv_json_born_task(const struct gv_task *task, const char *comm)
+{
+    return gv_json_set(gv_json_task(task, comm), "birth",
+                       task->birth ? gv_json_u64(task->birth) : json_null());
 }
 
 static json_t *unless_failed(json_t *value, int result)
@@ -118,29 +134,4 @@ json_t *gv_json_for_page(json_t *value)
     json_t *safe = shown(value);
     json_decref(value);
     return safe;
-}
-
-char *gv_json_dump(const json_t *value, size_t flags)
-{
-    GV_AUTO(free) char *text = value ? json_dumps(value, flags | JSON_ENSURE_ASCII) : NULL;
-    /* DEL is the one control character that Jansson writes as it is. */
-    if (!text || !strchr(text, 0x7f))
-        return GV_TAKE(text);
-    GV_SCOPED(gv_buffer_clear) struct gv_buffer out = {0};
-    for (char *rest = text; rest;) {
-        const char *part = strsep(&rest, "\x7f");
-        gv_buffer_printf(&out, "%s%s", part, rest ? "\\u007F" : "");
-    }
-    return out.failed ? NULL : strdup((const char *)out.data);
-}
-
-int gv_json_write(FILE *out, json_t *value, size_t flags, struct gv_error *error)
-{
-    GV_AUTO(free) char *text = gv_json_dump(value, flags);
-    json_decref(value);
-    if (!text)
-        return gv_fail_memory(error);
-    if (fputs(text, out) < 0 || fputc('\n', out) < 0)
-        return gv_fail_errno(error, errno, "cannot write the result");
-    return 0;
 }

@@ -1,7 +1,4 @@
-/*
- * Small pieces of JSON. Like jansson's own constructors they give NULL when out of memory, which
- * json_pack's "o" and the functions here pass on, so only the whole needs checking.
- */
+/* Small pieces of JSON. json_writer.h writes them. */
 #pragma once
 
 #include <jansson.h>
@@ -11,6 +8,9 @@
 #include "tools/model/tasks.h"
 
 GV_DEFINE_AUTO(json_t, json_decref)
+
+/* From now on jansson ends the program when memory runs out, as common/memory.h describes. */
+void gv_json_exit_on_failure(void);
 
 /* Any bytes, up to a NUL or `length`; those that are not UTF-8 become \xNN. */
 json_t *gv_json_bytes(const void *text, size_t length);
@@ -24,12 +24,15 @@ json_t *gv_json_cpu(uint32_t cpu);
 /* `pid`, `tid` and `comm`, each null if it is not known. */
 json_t *gv_json_task(const struct gv_task *task, const char *comm);
 
+/* The same with `birth`, which tells apart threads that had one id; null if it is not known. */
+json_t *gv_json_born_task(const struct gv_task *task, const char *comm);
+
 json_t *gv_json_problem(const char *cause, const char *cure);
 
 /* The string that an object has under `key`, or "". */
 const char *gv_json_text_at(const json_t *object, const char *key);
 
-/* These take over both arguments, and return the first or NULL. */
+/* These take over both arguments, and return the first; or NULL if either is NULL. */
 json_t *gv_json_append(json_t *array, json_t *item);
 json_t *gv_json_merge(json_t *object, json_t *more);
 json_t *gv_json_set(json_t *object, const char *key, json_t *value);
@@ -39,11 +42,3 @@ json_t *gv_json_set(json_t *object, const char *key, json_t *value);
  * shows what its JSON holds, so bidi and invisible characters must not reach it as they are.
  */
 json_t *gv_json_for_page(json_t *value);
-
-/*
- * The text of `value`, to be freed, or NULL. It is printable ASCII, which is safe on a terminal and
- * still gives a parser each name exactly. `flags` are jansson's.
- */
-char *gv_json_dump(const json_t *value, size_t flags);
-/* Writes that text and a newline, and takes `value` over. */
-int gv_json_write(FILE *out, json_t *value, size_t flags, struct gv_error *error);

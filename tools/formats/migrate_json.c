@@ -40,29 +40,41 @@ static json_t *counts(const struct gv_migration_counts *sum)
                      U64(sum->total - sum->llc.known));
 }
 
-json_t *gv_json_migrate(const struct gv_migrate *migrate)
+static json_t *interval_row(const struct gv_migration_interval *interval)
 {
-    json_t *intervals = json_array(), *tasks = json_array(), *matrix = json_array();
-    GV_EACH (interval, &migrate->intervals)
-        intervals = gv_json_append(
-            intervals, gv_json_merge(json_pack("{s:o,s:o,s:b}", "from", U64(interval->from), "to",
-                                               U64(interval->to), "has_gap", interval->has_gap),
-                                     counts(&interval->counts)));
-    GV_EACH (row, &migrate->tasks)
-        tasks = gv_json_append(
-            tasks, gv_json_merge(gv_json_task(row->task, gv_task_comm(row->task, UINT64_MAX)),
-                                 counts(&row->counts)));
-    GV_EACH (item, &migrate->pairs) {
-        const struct gv_migration_pair *pair = *item;
-        json_t *cell = json_pack("{s:o,s:o,s:o}", "from_cpu", U64(pair->from_cpu), "to_cpu",
-                                 U64(pair->to_cpu), "count", U64(pair->count));
-        matrix = gv_json_append(
-            matrix, gv_json_merge(cell, sharing(gv_caches_between(&migrate->caches, pair->from_cpu,
-                                                                  pair->to_cpu))));
-    }
-    return gv_json_merge(counts(&migrate->counts),
-                         json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "basis",
-                                   gv_basis_name(migrate->caches.basis), "from", U64(migrate->from),
-                                   "to", U64(migrate->to), "interval_ns", U64(migrate->interval),
-                                   "intervals", intervals, "tasks", tasks, "matrix", matrix));
+    return gv_json_merge(json_pack("{s:o,s:o,s:b}", "from", U64(interval->from), "to",
+                                   U64(interval->to), "has_gap", interval->has_gap),
+                         counts(&interval->counts));
+}
+
+static json_t *task_row(const struct gv_migration_task *row)
+{
+    return gv_json_merge(gv_json_task(row->task, gv_task_comm(row->task, UINT64_MAX)),
+                         counts(&row->counts));
+}
+
+static json_t *cell(const struct gv_migrate *migrate, const struct gv_migration_pair *pair)
+{
+    return gv_json_merge(
+        json_pack("{s:o,s:o,s:o}", "from_cpu", U64(pair->from_cpu), "to_cpu", U64(pair->to_cpu),
+                  "count", U64(pair->count)),
+        sharing(gv_caches_between(&migrate->caches, pair->from_cpu, pair->to_cpu)));
+}
+
+void gv_write_migrate(struct gv_json_writer *out, const struct gv_migrate *migrate)
+{
+    gv_json_put_members(out, counts(&migrate->counts));
+    gv_json_put(out, "basis", json_string(gv_basis_name(migrate->caches.basis)));
+    gv_json_put(out, "from", U64(migrate->from));
+    gv_json_put(out, "to", U64(migrate->to));
+    gv_json_put(out, "interval_ns", U64(migrate->interval));
+    GV_JSON_LIST (out, "intervals")
+        GV_EACH (interval, &migrate->intervals)
+            gv_json_put(out, NULL, interval_row(interval));
+    GV_JSON_LIST (out, "tasks")
+        GV_EACH (row, &migrate->tasks)
+            gv_json_put(out, NULL, task_row(row));
+    GV_JSON_LIST (out, "matrix")
+        GV_EACH (pair, &migrate->pairs)
+            gv_json_put(out, NULL, cell(migrate, *pair));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/analysis/migrate.h"
-#include "tools/formats/json.h"
+#include "tools/formats/json_writer.h"
 
 json_t *gv_json_migration(const struct gv_migration *migration);
-json_t *gv_json_migrate(const struct gv_migrate *migrate);
+void gv_write_migrate(struct gv_json_writer *out, const struct gv_migrate *migrate);

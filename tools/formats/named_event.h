@@ -8,6 +8,5 @@ static inline json_t *gv_json_named_event(struct gv_naming *naming, const struct
 {
     if (!naming || !gv_event_type_has_addresses(event->type))
         return gv_json_event(event);
-    const struct gv_stack *stack = gv_naming_stack(naming, event);
-    return stack ? gv_json_name_event(gv_json_event(event), naming, event, stack) : NULL;
+    return gv_json_name_event(gv_json_event(event), naming, event, gv_naming_stack(naming, event));
 }

@@ -50,7 +50,7 @@ static bool intern(struct writer *writer, struct gv_map *map, uint64_t key, uint
     if (known)
         return false;
     void *copy = gv_arena_copy(&writer->arena, id, sizeof(*id));
-    writer->packed.failed |= !copy || !gv_map_put(map, key, copy);
+    gv_map_put(map, key, copy);
     return true;
 }
 
@@ -136,10 +136,7 @@ static void put_cut_location(struct writer *writer)
 static void put_sample(struct writer *writer, const struct gv_profile_entry *entry)
 {
     const struct gv_stack *stack = entry->stack;
-    if (!GV_RESERVE(&writer->stack, stack->depth + 1)) {
-        writer->packed.failed = true;
-        return;
-    }
+    GV_RESERVE(&writer->stack, stack->depth + 1);
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.locations = writer->stack.items;
     for (size_t i = 0; i < stack->depth; i++)
@@ -194,12 +191,10 @@ static bool gzip(struct gv_buffer *out, struct gv_bytes plain)
                                                Z_DEFAULT_STRATEGY) != Z_OK)
         return false;
     stream.avail_out = (uInt)deflateBound(&stream, plain.size);
-    bool done = gv_buffer_reserve(out, stream.avail_out);
-    if (done) {
-        stream.next_out = out->data + out->size;
-        done = deflate(&stream, Z_FINISH) == Z_STREAM_END;
-        out->size += stream.total_out;
-    }
+    gv_buffer_reserve(out, stream.avail_out);
+    stream.next_out = out->data + out->size;
+    bool done = deflate(&stream, Z_FINISH) == Z_STREAM_END;
+    out->size += stream.total_out;
     deflateEnd(&stream);
     return done;
 }
@@ -224,7 +219,7 @@ int gv_pprof_write(struct gv_buffer *out, const struct gv_profile *profile, stru
     put_cut_location(&writer);
     GV_EACH (entry, &profile->entries)
         put_sample(&writer, entry);
-    if (writer.packed.failed || !gzip(out, gv_buffer_bytes(&writer.packed)))
-        return gv_fail_memory(error);
-    return 0;
+    return gzip(out, gv_buffer_bytes(&writer.packed))
+               ? 0
+               : gv_fail(error, "zlib cannot compress the profile");
 }

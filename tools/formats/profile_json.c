@@ -33,64 +33,72 @@ static json_t *identity_of(const struct gv_hotspot *row, enum gv_grouping by)
     return by == GV_BY_LINE ? add_place(object, row->file, row->line) : object;
 }
 
-static json_t *relatives_of(const struct gv_relatives *relatives, enum gv_grouping by, size_t limit)
+static void write_relatives(struct gv_json_writer *out, const char *key,
+                            const struct gv_relatives *relatives, enum gv_grouping by, size_t limit)
 {
-    json_t *list = json_array();
-    for (size_t i = 0; i < GV_MIN(relatives->list.count, limit); i++) {
-        const struct gv_relative *relative = &relatives->list.items[i];
-        list = gv_json_append(
-            list,
-            gv_json_merge(identity_of(relative->hotspot, by),
-                          json_pack("{s:o,s:o}", "samples", gv_json_u64(relative->amount.samples),
-                                    "weight", gv_json_u64(relative->amount.weight))));
+    GV_JSON_LIST (out, key) {
+        for (size_t i = 0; i < GV_MIN(relatives->list.count, limit); i++) {
+            const struct gv_relative *relative = &relatives->list.items[i];
+            json_t *figures =
+                json_pack("{s:o,s:o}", "samples", gv_json_u64(relative->amount.samples), "weight",
+                          gv_json_u64(relative->amount.weight));
+            gv_json_put(out, NULL, gv_json_merge(identity_of(relative->hotspot, by), figures));
+        }
     }
-    return list;
 }
 
-json_t *gv_json_hotspots(const struct gv_profile *profile, const struct gv_hotspots *hotspots,
-                         const struct gv_hotspot_options *options, size_t limit)
+static json_t *figures_of(const struct gv_hotspot *row)
 {
-    json_t *rows = json_array();
-    GV_EACH (row, &hotspots->rows) {
-        if (json_array_size(rows) >= limit || (options->function && !row->chosen))
-            continue;
-        json_t *figures =
-            json_pack("{s:o,s:o,s:o,s:o,s:o}", "self", gv_json_u64(row->self.samples), "total",
-                      gv_json_u64(row->total.samples), "occurrences", gv_json_u64(row->occurrences),
-                      "self_weight", gv_json_u64(row->self.weight), "total_weight",
-                      gv_json_u64(row->total.weight));
-        rows = gv_json_append(rows, gv_json_merge(identity_of(row, options->by), figures));
-    }
-    json_t *object =
-        json_pack("{s:o,s:o,s:s,s:o}", "total_samples", gv_json_u64(profile->total.samples),
-                  "total_frames", gv_json_u64(hotspots->total_frames), "by",
-                  gv_grouping_name(options->by), "functions", rows);
+    return json_pack("{s:o,s:o,s:o,s:o,s:o}", "self", gv_json_u64(row->self.samples), "total",
+                     gv_json_u64(row->total.samples), "occurrences", gv_json_u64(row->occurrences),
+                     "self_weight", gv_json_u64(row->self.weight), "total_weight",
+                     gv_json_u64(row->total.weight));
+}
+
+void gv_write_hotspots(struct gv_json_writer *out, const struct gv_hotspots *hotspots,
+                       const struct gv_hotspot_options *options, size_t limit)
+{
+    size_t rows = 0;
+    gv_json_put(out, "total_frames", gv_json_u64(hotspots->total_frames));
+    gv_json_put(out, "by", json_string(gv_grouping_name(options->by)));
+    GV_JSON_LIST (out, "functions")
+        GV_EACH (row, &hotspots->rows)
+            if ((!options->function || row->chosen) && rows++ < limit)
+                gv_json_put(out, NULL,
+                            gv_json_merge(identity_of(row, options->by), figures_of(row)));
+    gv_json_put(out, "omitted", gv_json_u64(rows - GV_MIN(rows, limit)));
     if (!options->function)
-        return object;
-    object = gv_json_set(object, "callers", relatives_of(&hotspots->callers, options->by, limit));
-    return gv_json_set(object, "callees", relatives_of(&hotspots->callees, options->by, limit));
+        return;
+    write_relatives(out, "callers", &hotspots->callers, options->by, limit);
+    write_relatives(out, "callees", &hotspots->callees, options->by, limit);
 }
 
-static json_t *call_of(const struct gv_profile *profile, const struct gv_call *call, uint64_t least,
-                       int depth)
+/* Returns how many calls it left out, not counting their own callees. */
+static uint64_t write_call(struct gv_json_writer *out, const struct gv_profile *profile,
+                           const struct gv_call *call, uint64_t least, int depth)
 {
-    json_t *children = json_array();
-    for (const struct gv_call *child = call->child; child && depth < GV_DEEPEST_JSON_CALL;
-         child = child->sibling)
-        if (gv_profile_value(profile, child->total) >= least)
-            children = gv_json_append(children, call_of(profile, child, least, depth + 1));
-    json_t *object = json_pack("{s:o,s:o,s:s}", "name", gv_json_text(call->name), "value",
-                               gv_json_u64(gv_profile_value(profile, call->total)), "kind",
-                               gv_call_kind_name(call->kind));
+    uint64_t omitted = 0;
+    gv_json_put(out, "name", gv_json_text(call->name));
+    gv_json_put(out, "value", gv_json_u64(gv_profile_value(profile, call->total)));
+    gv_json_put(out, "kind", json_string(gv_call_kind_name(call->kind)));
     if (call->module)
-        object = gv_json_set(object, "library", gv_json_text(call->module->name));
-    return gv_json_set(object, "children", children);
+        gv_json_put(out, "library", gv_json_text(call->module->name));
+    GV_JSON_LIST (out, "children") {
+        for (const struct gv_call *child = call->child; child; child = child->sibling) {
+            if (depth == GV_DEEPEST_JSON_CALL || gv_profile_value(profile, child->total) < least)
+                omitted++;
+            else
+                GV_JSON_OBJECT (out, NULL)
+                    omitted += write_call(out, profile, child, least, depth + 1);
+        }
+    }
+    return omitted;
 }
 
-json_t *gv_json_call_tree(const struct gv_profile *profile, const struct gv_call_tree *tree,
-                          uint64_t least)
+void gv_write_call_tree(struct gv_json_writer *out, const struct gv_profile *profile,
+                        const struct gv_call_tree *tree, uint64_t least)
 {
-    return call_of(profile, tree->root, least, 0);
+    gv_json_put(out, "omitted", gv_json_u64(write_call(out, profile, tree->root, least, 0)));
 }
 
 json_t *gv_json_profile(const struct gv_profile *profile, const struct gv_profile_hints *hints)
@@ -102,20 +110,20 @@ json_t *gv_json_profile(const struct gv_profile *profile, const struct gv_profil
                                            "cause", gv_json_text(hint->problem.cause), "cure",
                                            gv_json_text(hint->problem.cure)));
     return json_pack(
-        "{s:o,s:b,s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "event", gv_json_text(profile->event), "off_cpu",
-        profile->off_cpu, "unit", gv_profile_unit(profile), "from", gv_json_u64(profile->from),
-        "to", gv_json_u64(profile->to), "total_samples", gv_json_u64(profile->total.samples),
+        "{s:o,s:b,s:b,s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "event", gv_json_text(profile->event),
+        "has_stacks", profile->has_stacks, "off_cpu", profile->off_cpu, "unit",
+        gv_profile_unit(profile), "from", gv_json_u64(profile->from), "to",
+        gv_json_u64(profile->to), "total_samples", gv_json_u64(profile->total.samples),
         "total_weight", gv_json_u64(profile->total.weight), "cut_samples",
         gv_json_u64(profile->total.samples - profile->cut[GV_CUT_NONE]), "hints", list);
 }
 
 json_t *gv_json_stack(struct gv_naming *naming, const struct gv_stack *stack)
 {
-    json_t *frames = stack ? json_array() : NULL;
-    for (size_t i = 0; frames && i < stack->depth; i++) {
+    json_t *frames = json_array();
+    for (size_t i = 0; i < stack->depth; i++) {
         struct gv_location *location = stack->frames[i].location;
-        if (!gv_symbols_sources(naming->symbols, location))
-            return gv_json_append(frames, NULL);
+        gv_symbols_sources(naming->symbols, location);
         for (size_t j = 0; j < location->source_count; j++) {
             const struct gv_source_line *source = &location->sources[j];
             json_t *frame =
@@ -126,7 +134,7 @@ json_t *gv_json_stack(struct gv_naming *naming, const struct gv_stack *stack)
             frames = gv_json_append(frames, add_place(frame, source->file, source->line));
         }
     }
-    if (frames && stack->cut)
+    if (stack->cut)
         frames = gv_json_append(frames, json_pack("{s:n,s:s,s:s}", "address", "name", GV_CUT_FRAME,
                                                   "cut", gv_cut_text(stack->cut)));
     return frames;
@@ -135,8 +143,6 @@ json_t *gv_json_stack(struct gv_naming *naming, const struct gv_stack *stack)
 json_t *gv_json_name_event(json_t *object, struct gv_naming *naming, const struct gv_event *event,
                            const struct gv_stack *stack)
 {
-    if (!stack)
-        return object;
     object =
         gv_json_set(object, "function", gv_json_text(stack->frames[0].location->function->name));
     return gv_event_type_has_stacks(event->type)

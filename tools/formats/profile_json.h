@@ -3,24 +3,25 @@
 
 #include "tools/analysis/call_tree.h"
 #include "tools/analysis/hotspots.h"
-#include "tools/formats/json.h"
+#include "tools/formats/json_writer.h"
 
 /* JSON readers recurse, and Python's stops short of a thousand levels, of which a call is two. */
 #define GV_DEEPEST_JSON_CALL 400
 
 /* With at most `limit` rows in each list. `options` are those that the hotspots were made with. */
-json_t *gv_json_hotspots(const struct gv_profile *profile, const struct gv_hotspots *hotspots,
-                         const struct gv_hotspot_options *options, size_t limit);
-/* `name`, `value` and `children`, as d3-flame-graph takes them. Calls below `least` are left out.
+void gv_write_hotspots(struct gv_json_writer *out, const struct gv_hotspots *hotspots,
+                       const struct gv_hotspot_options *options, size_t limit);
+/* `name`, `value` and `children`, as d3-flame-graph takes them. Calls below `least` are left out,
+ * and counted in `omitted`.
  */
-json_t *gv_json_call_tree(const struct gv_profile *profile, const struct gv_call_tree *tree,
-                          uint64_t least);
+void gv_write_call_tree(struct gv_json_writer *out, const struct gv_profile *profile,
+                        const struct gv_call_tree *tree, uint64_t least);
 /* What the profile is of, its totals, and its hints. */
 json_t *gv_json_profile(const struct gv_profile *profile, const struct gv_profile_hints *hints);
 
 /* One stack's frames, innermost first, with inlined calls and lines. */
 json_t *gv_json_stack(struct gv_naming *naming, const struct gv_stack *stack);
-/* Takes over an event's object, and adds `function` and a named `stack`, unless `stack` is NULL. */
+/* Takes over an event's object, and adds `function` and a named `stack`. */
 json_t *gv_json_name_event(json_t *object, struct gv_naming *naming, const struct gv_event *event,
                            const struct gv_stack *stack);
 

@@ -28,41 +28,37 @@ static json_t *counters_of_cpu(const struct gv_stat *stat, enum gv_stat_span spa
     return list;
 }
 
-static json_t *cpus(const struct gv_stat *stat, enum gv_stat_span span)
+static json_t *thread_row(const struct gv_stat *stat, enum gv_stat_span span,
+                          const struct gv_stat_thread *thread)
 {
-    json_t *list = json_array();
-    for (uint32_t cpu = 0; cpu < stat->cpus.count; cpu++)
-        if (stat->cpus.items[cpu].cells)
-            list = gv_json_append(list, json_pack("{s:o,s:o}", "cpu", gv_json_cpu(cpu), "counters",
-                                                  counters_of_cpu(stat, span, cpu)));
-    return list;
+    json_t *own = json_array();
+    for (size_t i = 0; i < stat->count; i++)
+        own = gv_json_append(own, counter(stat, i, gv_stat_of_thread(stat, span, thread, i)));
+    return gv_json_set(gv_json_task(thread->task, gv_task_comm(thread->task, UINT64_MAX)),
+                       "counters", own);
 }
 
-static json_t *threads(struct gv_stat *stat, enum gv_stat_span span)
+void gv_write_stat(struct gv_json_writer *out, struct gv_stat *stat, enum gv_stat_span span,
+                   bool per_cpu)
 {
-    json_t *list = json_array();
-    gv_stat_sort(stat, span);
-    GV_EACH (thread, &stat->threads) {
-        if (!gv_stat_has_thread(stat, span, *thread))
-            continue;
-        json_t *own = json_array();
-        for (size_t i = 0; i < stat->count; i++)
-            own = gv_json_append(own, counter(stat, i, gv_stat_of_thread(stat, span, *thread, i)));
-        const struct gv_task *task = (*thread)->task;
-        list = gv_json_append(
-            list, gv_json_set(gv_json_task(task, gv_task_comm(task, UINT64_MAX)), "counters", own));
+    gv_json_put(out, "from", gv_json_u64(stat->from[span]));
+    gv_json_put(out, "to", gv_json_u64(stat->to));
+    gv_json_put(out, "counters", counters_of_cpu(stat, span, GV_NO_CPU));
+    if (per_cpu) {
+        GV_JSON_LIST (out, "cpus")
+            for (uint32_t cpu = 0; cpu < stat->cpus.count; cpu++)
+                if (stat->cpus.items[cpu].cells)
+                    gv_json_put(out, NULL,
+                                json_pack("{s:o,s:o}", "cpu", gv_json_cpu(cpu), "counters",
+                                          counters_of_cpu(stat, span, cpu)));
     }
-    return list;
-}
-
-json_t *gv_json_stat(struct gv_stat *stat, enum gv_stat_span span, bool per_cpu)
-{
-    json_t *result =
-        json_pack("{s:o,s:o,s:o}", "from", gv_json_u64(stat->from[span]), "to",
-                  gv_json_u64(stat->to), "counters", counters_of_cpu(stat, span, GV_NO_CPU));
-    if (per_cpu)
-        result = gv_json_set(result, "cpus", cpus(stat, span));
-    return stat->options.per_thread ? gv_json_set(result, "threads", threads(stat, span)) : result;
+    if (!stat->options.per_thread)
+        return;
+    gv_stat_sort(stat, span);
+    GV_JSON_LIST (out, "threads")
+        GV_EACH (thread, &stat->threads)
+            if (gv_stat_has_thread(stat, span, *thread))
+                gv_json_put(out, NULL, thread_row(stat, span, *thread));
 }
 
 json_t *gv_json_reading(const Gv__Attrs *attrs, const struct gv_sample *sample)

@@ -1,12 +1,13 @@
-/* Counters, and a board's list of events, as JSON. NULL when out of memory. */
+/* Counters, and a board's list of events, as JSON. */
 #pragma once
 
 #include "protocol/control.pb-c.h"
 #include "tools/analysis/stat.h"
-#include "tools/formats/json.h"
+#include "tools/formats/json_writer.h"
 
 /* `from`, `to` and `counters`; `cpus` if asked for; `threads` if they were counted, sorted. */
-json_t *gv_json_stat(struct gv_stat *stat, enum gv_stat_span span, bool per_cpu);
+void gv_write_stat(struct gv_json_writer *out, struct gv_stat *stat, enum gv_stat_span span,
+                   bool per_cpu);
 /* A reading's totals by their counters' names, each null if it was not read. */
 json_t *gv_json_reading(const Gv__Attrs *attrs, const struct gv_sample *sample);
 

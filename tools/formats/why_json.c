@@ -25,10 +25,9 @@ static json_t *thread_or_null(const struct gv_task *task, uint64_t time)
     return task ? thread(task, time) : json_null();
 }
 
-/* `task` tells apart threads that had the same id. */
-static json_t *numbered(const struct gv_task *task, uint64_t time)
+static json_t *born(const struct gv_task *task, uint64_t time)
 {
-    return task ? gv_json_set(thread(task, time), "task", U64(task->index)) : json_null();
+    return task ? gv_json_born_task(task, gv_task_comm(task, time)) : json_null();
 }
 
 static json_t *priority(int value)
@@ -43,7 +42,7 @@ static json_t *stack(struct gv_naming *naming, const struct gv_stack *frames)
 
 static json_t *take_text(struct gv_buffer *text)
 {
-    json_t *value = text->failed ? NULL : gv_json_bytes(text->data, text->size);
+    json_t *value = gv_json_bytes(text->data, text->size);
     gv_buffer_clear(text);
     return value;
 }
@@ -63,17 +62,16 @@ static json_t *chain(const struct gv_hop *last, uint64_t time, struct gv_naming 
         [GV_WAKER_TIMER] = "timer",     [GV_WAKER_IRQ] = "irq",
         [GV_WAKER_SOFTIRQ] = "softirq", [GV_WAKER_NONE_YET] = "nobody",
     };
-    GV_AUTO(json_decref) json_t *hops = json_array();
+    json_t *hops = json_array();
     for (const struct gv_hop *hop = last; hop; hop = hop->before) {
         json_t *more = json_pack("{s:o,s:b,s:o,s:s,s:o,s:o,s:o}", "priority",
                                  priority(hop->priority), "uninterruptible", hop->uninterruptible,
                                  "futex", futex(hop), "woken_by", wakers[hop->waker], "waker",
                                  thread_or_null(hop->waker_task, time), "interrupt",
                                  text_or_null(hop->interrupt), "stack", stack(naming, hop->stack));
-        if (json_array_insert_new(hops, 0, gv_json_merge(thread(hop->task, time), more)) < 0)
-            return NULL;
+        json_array_insert_new(hops, 0, gv_json_merge(thread(hop->task, time), more));
     }
-    return GV_TAKE(hops);
+    return hops;
 }
 
 static json_t *cause_json(const struct gv_delay *delay, const struct gv_cause *cause,
@@ -103,13 +101,13 @@ static json_t *legs(const struct gv_delay *delay)
     json_t *list = json_array();
     GV_EACH (leg, &delay->legs)
         list = gv_json_append(
-            list, gv_json_merge(numbered(leg->task, delay->to),
+            list, gv_json_merge(born(leg->task, delay->to),
                                 json_pack("{s:o,s:o,s:s,s:s,s:o,s:i,s:o,s:o}", "from",
                                           U64(leg->from), "to", U64(leg->to), "state",
                                           states[leg->state], "kind", gv_cause_kind_name(leg->kind),
                                           "cpu", gv_json_cpu(leg->cpu), "depth", (int)leg->depth,
-                                          "holder", numbered(leg->holder, delay->to), "waker",
-                                          numbered(leg->waker, delay->to))));
+                                          "holder", born(leg->holder, delay->to), "waker",
+                                          born(leg->waker, delay->to))));
     return list;
 }
 
@@ -122,7 +120,7 @@ json_t *gv_json_delay(const struct gv_delay *delay, struct gv_naming *naming, bo
         causes = gv_json_append(causes, cause_json(delay, cause, naming));
     bool cycle = delay->kind == GV_DELAY_CYCLE;
     json_t *object = gv_json_merge(
-        numbered(delay->task, delay->to),
+        born(delay->task, delay->to),
         json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:b,s:b,s:o}",
                   "kind", gv_delay_kind_name(delay->kind), "from", U64(delay->from), "to",
                   U64(delay->to), "waited_ns", U64(gv_delay_length(delay)), "text",
@@ -151,17 +149,18 @@ static json_t *series_json(const struct gv_delay_series *series)
                   "max_latency_ns", number_or_null(series->latencies.max)));
 }
 
-json_t *gv_json_why(const struct gv_why *why, const struct gv_question *question,
-                    struct gv_naming *naming, bool with_legs)
+void gv_write_why(struct gv_json_writer *out, const struct gv_why *why,
+                  const struct gv_question *question, struct gv_naming *naming, bool with_legs)
 {
-    json_t *delays = json_array(), *series = json_array(), *lacks = json_array();
-    GV_EACH (delay, &question->delays)
-        delays = gv_json_append(delays, gv_json_delay(delay, naming, with_legs));
-    GV_EACH (one, &question->series)
-        series = gv_json_append(series, series_json(one));
-    for (unsigned left = why->lacks; left; left &= left - 1)
-        lacks = gv_json_append(lacks, json_string(gv_lack_text(left & -left)));
-    return json_pack("{s:o,s:o,s:o}", "delays", delays, "series", series, "lacks", lacks);
+    GV_JSON_LIST (out, "delays")
+        GV_EACH (delay, &question->delays)
+            gv_json_put(out, NULL, gv_json_delay(delay, naming, with_legs));
+    GV_JSON_LIST (out, "series")
+        GV_EACH (series, &question->series)
+            gv_json_put(out, NULL, series_json(series));
+    GV_JSON_LIST (out, "lacks")
+        for (unsigned left = why->lacks; left; left &= left - 1)
+            gv_json_put(out, NULL, json_string(gv_lack_text(left & -left)));
 }
 
 json_t *gv_json_budget(const struct gv_budget *budget, struct gv_naming *naming)

@@ -13,8 +13,6 @@ static void *run(void *context)
 
 int gv_errand_start(struct gv_errands *errands, struct gv_errand *errand, struct gv_error *error)
 {
-    if (!GV_RESERVE(&errands->running, errands->running.count + 1))
-        return gv_fail_memory(error);
     errand->news_fd = errands->news_fd;
     errand->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int failure = errand->wake_fd < 0 ? errno : pthread_create(&errand->thread, NULL, run, errand);
@@ -22,7 +20,7 @@ int gv_errand_start(struct gv_errands *errands, struct gv_errand *errand, struct
         gv_close(&errand->wake_fd);
         return gv_fail_errno(error, failure, "cannot start a thread");
     }
-    errands->running.items[errands->running.count++] = errand;
+    GV_PUSH(&errands->running, errand);
     return 0;
 }
 

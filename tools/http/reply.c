@@ -50,7 +50,6 @@ void gv_reply_exact_json(struct evhttp_request *request, json_t *value,
     json_t *body = value ?: gv_json_for_page(gv_json_problem(error->cause, error->cure));
     GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
     if (json_dump_callback(body, append, &text, JSON_COMPACT | JSON_REAL_PRECISION(15)) < 0 ||
-        text.failed ||
         evbuffer_add(evhttp_request_get_output_buffer(request), text.data, text.size) < 0)
         status = HTTP_INTERNAL;
     gv_reply(request, status, "application/json");

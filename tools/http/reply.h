@@ -6,6 +6,7 @@
 #include "tools/formats/json.h"
 
 enum {
+    GV_HTTP_ACCEPTED = 202,
     GV_HTTP_REFUSED = 403,
 };
 

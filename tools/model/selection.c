@@ -65,6 +65,17 @@ void gv_selection_clear(struct gv_selection *selection)
     GV_RELEASE(&selection->comms);
 }
 
+void gv_selection_copy(struct gv_selection *copy, const struct gv_selection *given)
+{
+    *copy = (struct gv_selection){.given_from = given->given_from, .given_to = given->given_to};
+    GV_EACH_CPU (cpu, &given->cpus)
+        gv_cpuset_add(&copy->cpus, (uint32_t)cpu);
+    GV_EACH (pid, &given->pids)
+        GV_PUSH(&copy->pids, *pid);
+    GV_EACH (comm, &given->comms)
+        GV_PUSH(&copy->comms, *comm);
+}
+
 static uint64_t bind(struct gv_moment moment, uint64_t start, uint64_t otherwise)
 {
     if (!moment.given)

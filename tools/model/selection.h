@@ -30,6 +30,8 @@ struct gv_selection {
 extern const struct gv_selection gv_everything;
 
 void gv_selection_clear(struct gv_selection *selection);
+/* Fills `copy` with what the options gave. It is not bound. */
+void gv_selection_copy(struct gv_selection *copy, const struct gv_selection *given);
 struct gv_option_group gv_selection_group(struct gv_selection *selection);
 
 /* A time before the capture began can only be an offset from its start, and is taken as one. */

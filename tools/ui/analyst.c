@@ -1,12 +1,13 @@
 #include "tools/ui/analyst.h"
 
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/memory.h"
-#include "tools/ui/panels/panel.h"
+#include "tools/ui/inquiry.h"
 
 /* A request is told of its progress after this long, since a browser has only a few connections. */
 #define LONGEST_WAIT (100 * GV_MILLISECOND)
@@ -23,8 +24,8 @@ struct job {
 
     bool running;
     bool finished;
-    double progress;
-    json_t *answer; /* NULL if it failed */
+    bool failed;
+    struct gv_turn turn; /* its last */
     struct gv_error error;
 };
 
@@ -49,7 +50,7 @@ struct gv_analyst {
 static void job_free(struct job *job)
 {
     json_decref(job->wanted);
-    json_decref(job->answer);
+    gv_buffer_clear(&job->turn.answer);
     GV_RELEASE(&job->waiting);
     free(job);
 }
@@ -83,16 +84,14 @@ static void take_turn(struct gv_analyst *analyst, struct job *job)
     GV_AUTO(json_decref) json_t *wanted = json_deep_copy(job->wanted);
     pthread_mutex_unlock(&analyst->lock);
     struct gv_error error = analyst->twin->error;
-    json_t *answer = analyst->twin->failed ? NULL : gv_inquire(analyst->twin, wanted, &error);
+    struct gv_turn turn = {0};
+    int result = analyst->twin->failed ? -1 : gv_inquire(analyst->twin, wanted, &turn, &error);
     pthread_mutex_lock(&analyst->lock);
-    const json_t *progress = json_object_get(answer, "progress");
-    if (progress) {
-        job->progress = json_number_value(progress);
-        json_decref(answer);
+    job->turn = turn;
+    if (result > 0)
         return;
-    }
     job->finished = true;
-    job->answer = answer;
+    job->failed = result < 0;
     job->error = error;
     eventfd_write(analyst->news_fd, 1);
 }
@@ -129,6 +128,20 @@ static void done(struct gv_errand *errand)
     free(analyst);
 }
 
+static void reply(const struct job *job, struct evhttp_request *request)
+{
+    struct evbuffer *out = evhttp_request_get_output_buffer(request);
+    if (job->failed) {
+        gv_reply_json(request, NULL, &job->error);
+        return;
+    }
+    if (!job->finished)
+        evbuffer_add_printf(out, "{\"progress\":%.4f}", job->turn.progress);
+    else if (job->turn.answer.size)
+        evbuffer_add(out, job->turn.answer.data, job->turn.answer.size);
+    gv_reply(request, job->finished ? HTTP_OK : GV_HTTP_ACCEPTED, "application/json");
+}
+
 /* Answers the requests whose jobs have finished, or `all`. Called with the lock held. */
 static void answer_waiting(struct gv_analyst *analyst, bool all)
 {
@@ -137,10 +150,7 @@ static void answer_waiting(struct gv_analyst *analyst, bool all)
         struct job *job = *place;
         bool delivered = job->finished && job->waiting.count;
         while ((all || job->finished) && job->waiting.count)
-            gv_reply_json(job->waiting.items[--job->waiting.count],
-                          job->finished ? json_incref(job->answer)
-                                        : json_pack("{s:f}", "progress", job->progress),
-                          &job->error);
+            reply(job, job->waiting.items[--job->waiting.count]);
         if (delivered || (!job->running && !job->waiting.count && gv_now() - job->asked > KEPT_FOR))
             job_free(job);
         else

@@ -3,9 +3,9 @@
  * holds up a picture. A model is not thread-safe, so it reads the session's file into a twin of the
  * session.
  *
- * A request is answered with its result, or after a short while with its progress; the page then
- * asks again. Work on a request stops soon after the page has stopped asking, so nothing is
- * cancelled.
+ * A request is answered with its result, or after a short while with status 202 and its progress;
+ * the page then asks again. Work on a request stops soon after the page has stopped asking, so
+ * nothing is cancelled.
  */
 #pragma once
 

@@ -4,7 +4,6 @@
 
 #include "tools/client/keyring.h"
 #include "tools/ui/app.h"
-#include "tools/ui/comparison.h"
 #include "tools/ui/download.h"
 #include "tools/ui/places.h"
 #include "tools/ui/probe.h"
@@ -74,9 +73,22 @@ static json_t *formats(struct gv_app *app, json_t *request, struct gv_error *err
     return gv_download_formats();
 }
 
+/* By index, so that the page can find the tracks of a thread that a view names by id and birth. */
+static json_t *list_tasks(struct gv_session *session, json_t *request, struct gv_error *error)
+{
+    json_t *list = json_array();
+    GV_EACH (item, &session->model->tasks.all) {
+        const struct gv_task *task = *item;
+        list = gv_json_append(list, json_pack("[i,o,i,b,b]", task->tid, gv_json_u64(task->birth),
+                                              task->process ? (int)task->process->index : -1,
+                                              task->kernel, task->outside));
+    }
+    return list;
+}
+
 static const struct call {
     const char *path;
-    /* One of these. If it returns NULL and sets no error, it ran out of memory. */
+    /* One of these. */
     json_t *(*of_app)(struct gv_app *app, json_t *request, struct gv_error *error);
     json_t *(*of_capture)(struct gv_session *session, json_t *request, struct gv_error *error);
 } calls[] = {
@@ -88,6 +100,7 @@ static const struct call {
     {"formats", formats},
     {"tracks", .of_capture = gv_tracks_paint},
     {"processes", .of_capture = gv_tracks_find_processes},
+    {"tasks", .of_capture = list_tasks},
 };
 
 static struct gv_session *capture_of(struct gv_app *app, struct gv_error *error)
@@ -127,11 +140,7 @@ static int post(struct gv_app *app, struct evhttp_request *request, const char *
         return capture_of(app, error)
                    ? gv_download_start(&app->errands, app->session, body, request, error)
                    : -1;
-    if (!strcmp(path, "compare"))
-        return capture_of(app, error)
-                   ? gv_comparison_start(&app->errands, app->session, body, request, error)
-                   : -1;
-    if (!strcmp(path, "panel")) {
+    if (!strcmp(path, "view")) {
         if (!capture_of(app, error))
             return -1;
         gv_analyst_ask(app->analyst, body, request);
@@ -166,8 +175,7 @@ static int get(struct gv_app *app, struct evhttp_request *request, const char *p
 
 void gv_api_route(void *app, struct evhttp_request *request, const char *path)
 {
-    struct gv_error error;
-    gv_fail_memory(&error);
+    struct gv_error error = {0};
     bool posted = evhttp_request_get_command(request) == EVHTTP_REQ_POST;
     if ((posted ? post : get)(app, request, path, &error) < 0)
         gv_reply_json(request, NULL, &error);

@@ -1,6 +1,7 @@
 #include "tools/ui/download.h"
 
 #include "common/file.h"
+#include "common/memory.h"
 #include "tools/export/export.h"
 
 struct download {
@@ -73,9 +74,7 @@ static void done(struct gv_errand *errand)
 int gv_download_start(struct gv_errands *errands, const struct gv_session *session, json_t *wanted,
                       struct evhttp_request *request, struct gv_error *error)
 {
-    GV_AUTO(download_free) struct download *download = malloc(sizeof(*download));
-    if (!download)
-        return gv_fail_memory(error);
+    GV_AUTO(download_free) struct download *download = GV_NEW(struct download);
     *download = (struct download){
         .errand = {run, done},
         .request = request,
@@ -88,11 +87,7 @@ int gv_download_start(struct gv_errands *errands, const struct gv_session *sessi
         gv_naming_borrow(&download->naming, session->places, error) < 0)
         return -1;
     const char *event = gv_json_text_at(wanted, "event");
-    if (*event) {
-        download->event = strdup(event);
-        if (!download->event)
-            return gv_fail_memory(error);
-    }
+    download->event = *event ? gv_strdup(event) : NULL;
     download->output = gv_file_temporary(error);
     if (download->output < 0 || gv_errand_start(errands, &download->errand, error) < 0)
         return -1;

@@ -1,4 +1,5 @@
 #include "tools/ui/places.h"
+#include "tools/formats/json_writer.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -141,7 +142,7 @@ void gv_places_remember(const char *target, json_t *options)
         target);
     GV_AUTO(free) char *text = gv_json_dump(boards, JSON_INDENT(2));
     struct gv_path path = boards_file();
-    if (text && gv_home_make_folders(path))
+    if (gv_home_make_folders(path))
         gv_outfile_save(&(struct gv_outfile){.path = path.text, .no_backup = true},
                         (struct gv_bytes){(const uint8_t *)text, strlen(text)},
                         &(struct gv_error){0});

@@ -5,14 +5,13 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/memory.h"
-#include "tools/analysis/ledger.h"
-#include "tools/analysis/warnings.h"
 #include "tools/formats/firing_format.h"
 #include "tools/import/epoch_reader.h"
-#include "tools/ui/panels/panel.h"
+#include "tools/ui/inquiry.h"
 #include "tools/ui/recent.h"
 #include "tools/ui/tracks/cached.h"
 #include "tools/ui/tracks/track.h"
+#include "tools/views/ledger_output.h"
 
 static int open_file(struct gv_session *session, struct gv_error *error)
 {
@@ -44,10 +43,13 @@ static int open_feed(struct gv_session *session, const struct gv_session_setup *
     return start_feed(session, setup, errands, session->temporary ? NULL : session->path, error);
 }
 
-/* A format that cannot be sought in is turned into a capture. */
+/* A format that cannot be sought in is turned into a capture, for the timeline. */
 static int open_foreign(struct gv_session *session, const struct gv_session_setup *setup,
                         struct gv_errands *errands, struct gv_error *error)
 {
+    session->original = open(session->name, O_RDONLY | O_CLOEXEC);
+    if (session->original < 0)
+        return gv_fail_errno(error, errno, "cannot open %s", session->name);
     session->path = gv_strdup(session->name);
     return start_feed(session, setup, errands, NULL, error);
 }
@@ -59,6 +61,7 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
     *session = (struct gv_session){
         .name = gv_strdup(name),
         .fd = -1,
+        .original = -1,
         .from_board = gv_source_is_target(name),
         .snapshot = setup->source.snapshot,
         .errands = errands,
@@ -88,11 +91,13 @@ struct gv_session *gv_session_new(const struct gv_session_setup *setup, struct g
 struct gv_session *gv_session_twin(const struct gv_session *session, struct gv_error *error)
 {
     GV_AUTO(gv_session_free) struct gv_session *twin = GV_NEW(struct gv_session);
-    *twin = (struct gv_session){.name = gv_strdup(session->name),
-                                .fd = fcntl(session->fd, F_DUPFD_CLOEXEC, 3),
-                                .is_twin = true,
-                                .places = session->places};
-    if (twin->fd >= 0)
+    *twin = (struct gv_session){
+        .name = gv_strdup(session->name),
+        .fd = fcntl(session->fd, F_DUPFD_CLOEXEC, 3),
+        .original = session->original < 0 ? -1 : fcntl(session->original, F_DUPFD_CLOEXEC, 3),
+        .is_twin = true,
+        .places = session->places};
+    if (twin->fd >= 0 && (twin->original < 0) == (session->original < 0))
         return GV_TAKE(twin);
     gv_fail_errno(error, errno, "cannot read %s", session->name);
     return NULL;
@@ -118,6 +123,7 @@ void gv_session_free(struct gv_session *session)
     gv_query_clear(&session->query);
     gv_source_free(session->source);
     gv_close(&session->fd);
+    gv_close(&session->original);
     free(session->path);
     free(session->name);
     free(session);
@@ -296,28 +302,22 @@ static const char *phase(const struct gv_session *session)
                                                                         : "connecting";
 }
 
-static void add_warning(void *list, const char *cause, const char *cure)
-{
-    json_array_append_new(list, gv_json_problem(cause, cure));
-}
-
 static json_t *warnings(const struct gv_session *session)
 {
-    const struct gv_model *model = session->model;
-    json_t *list = json_array();
-    for (size_t i = 0; i < model->attrs->n_notes; i++)
-        add_warning(list, model->attrs->notes[i]->cause, model->attrs->notes[i]->cure);
-    if (*model->first_damage.cause)
-        add_warning(list, "the capture is damaged", "what could not be read is a gap");
-    GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger = {0};
-    if (session->query.done) {
-        gv_ledger_view_init(&ledger, model, &gv_everything);
-        gv_capture_warnings(model, &ledger, "the capture", add_warning, list);
-    }
-    if (session->feed_result.full)
-        add_warning(list, "the capture was stopped, since its file reached the size limit",
-                    "start gavial ui with a larger --max-size");
-    return list;
+    GV_SCOPED(gv_ledger_view_clear) struct gv_ledger_view ledger;
+    GV_SCOPED(gv_warnings_clear) struct gv_warnings all = {0};
+    gv_ledger_view_of_source(&ledger, session->source, &gv_everything);
+    gv_warn_of_opening(&all, session->model);
+    gv_warn_of_capture(&all, session->source, &ledger);
+    return gv_json_warnings(&all);
+}
+
+static uint64_t size_of(const struct gv_session *session)
+{
+    struct stat status;
+    return session->original >= 0 && fstat(session->original, &status) == 0
+               ? (uint64_t)status.st_size
+               : session->model->size;
 }
 
 static json_t *describe_capture(struct gv_session *session)
@@ -336,15 +336,15 @@ static json_t *describe_capture(struct gv_session *session)
             missed += account->lost + account->dropped;
         lost += GV_MAX(missed, cpu->ring_lost);
     }
-    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:I,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "cause",
-                     gv_json_firing(gv_model_cause(model)), "hostname",
-                     gv_json_text(model->summary->hostname), "machine",
-                     gv_json_text(model->summary->machine), "kernel",
-                     gv_json_text(model->summary->kernel), "start", gv_json_u64(model->start_time),
-                     "duration", (json_int_t)gv_session_offset(session, end_of(session)),
-                     "has_counters", model->attrs->n_counters > 0, "size", gv_json_u64(model->size),
-                     "lost", gv_json_u64(lost), "stacked", stacked, "events", events, "warnings",
-                     warnings(session), "tracks", gv_tracks_list(session));
+    return json_pack(
+        "{s:o,s:o,s:o,s:o,s:o,s:I,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "cause",
+        gv_json_firing(gv_model_cause(model)), "hostname", gv_json_text(model->summary->hostname),
+        "machine", gv_json_text(model->summary->machine), "kernel",
+        gv_json_text(model->summary->kernel), "start", gv_json_u64(model->start_time), "duration",
+        (json_int_t)gv_session_offset(session, end_of(session)), "has_counters",
+        model->attrs->n_counters > 0, "size", gv_json_u64(size_of(session)), "lost",
+        gv_json_u64(lost), "stacked", stacked, "events", events, "warnings", warnings(session),
+        "tracks", gv_tracks_list(session));
 }
 
 json_t *gv_session_describe(struct gv_session *session)
@@ -352,12 +352,12 @@ json_t *gv_session_describe(struct gv_session *session)
     struct gv_link_state link = session->feed && !session->feed_result.ended
                                     ? gv_feed_link(session->feed)
                                     : (struct gv_link_state){0};
-    return json_pack("{s:b,s:i,s:s,s:o,s:o,s:b,s:b,s:f,s:o,s:o}", "link_lost", link.lost, "resumes",
-                     (int)link.resumes, "phase", phase(session), "source",
-                     gv_json_text(session->name), "path", gv_json_text(session->path), "temporary",
-                     session->temporary, "from_board", session->from_board, "progress",
-                     session->open ? gv_query_progress(&session->query) : 0.0, "error",
-                     session->failed ? gv_json_problem(session->error.cause, session->error.cure)
-                                     : json_null(),
-                     "capture", session->open ? describe_capture(session) : json_null());
+    return json_pack(
+        "{s:b,s:b,s:i,s:s,s:o,s:o,s:b,s:b,s:f,s:o,s:o}", "full", session->feed_result.full,
+        "link_lost", link.lost, "resumes", (int)link.resumes, "phase", phase(session), "source",
+        gv_json_text(session->name), "path", gv_json_text(session->path), "temporary",
+        session->temporary, "from_board", session->from_board, "progress",
+        session->open ? gv_query_progress(&session->query) : 0.0, "error",
+        session->failed ? gv_json_problem(session->error.cause, session->error.cure) : json_null(),
+        "capture", session->open ? describe_capture(session) : json_null());
 }

@@ -24,6 +24,7 @@ struct gv_session {
     char *name;
     char *path; /* of the file */
     int fd;
+    int original;   /* the foreign file that `fd` was made of, or -1 */
     bool temporary; /* no file has `path`, which only gives downloads their name */
     bool from_board;
     bool snapshot; /* of that board's flight recorder */

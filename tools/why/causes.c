@@ -82,11 +82,19 @@ static uint32_t function_of(const struct gv_stack *stack)
     return stack->frames[0].location->function->id;
 }
 
+/* Ids follow the order in which a naming met the stacks, so they settle only what nothing else
+ * does. */
 static int by_function(const void *left, const void *right)
 {
     const struct gv_stack *a = *(const struct gv_stack *const *)left;
     const struct gv_stack *b = *(const struct gv_stack *const *)right;
-    return GV_COMPARE(function_of(a), function_of(b)) ?: GV_COMPARE(a->id, b->id);
+    const struct gv_location *here = a->frames[0].location, *there = b->frames[0].location;
+    int order = strcmp(here->function->name, there->function->name)
+                    ?: strcmp(here->module->name, there->module->name)
+                    ?: GV_COMPARE(function_of(a), function_of(b));
+    for (size_t i = 0; !order && i < GV_MIN(a->depth, b->depth); i++)
+        order = GV_COMPARE(a->frames[i].address, b->frames[i].address);
+    return order ?: GV_COMPARE(a->depth, b->depth) ?: GV_COMPARE(a->id, b->id);
 }
 
 static void weigh(struct gv_cause *cause, struct gv_evidence *evidence)

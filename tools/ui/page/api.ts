@@ -37,12 +37,15 @@ export interface State {
   path?: string;
   temporary?: boolean; // no file has that path
   from_board?: boolean;
+  full?: boolean; // it was stopped at --max-size
   link_lost?: boolean;
   resumes?: number;
   progress?: number;
   error?: Problem | null;
   capture?: Capture | null;
 }
+
+const UNFINISHED = 202;
 
 export class Failure extends Error implements Problem {
   constructor(override readonly cause: string, readonly cure: string) {
@@ -67,21 +70,35 @@ export async function call<Answer>(path: string, request: object = {}): Promise<
   return await (await post(path, request)).json() as Answer;
 }
 
-/** What the result of every panel has. */
-export interface Answered {
-  touches_gap: boolean;
+/** A command's options: a flag is true, and one that repeats is a list. An empty one is left out. */
+export type Options = Record<string, string | number | boolean | string[]>;
+
+/** A command of gavial, to be run on the open capture. */
+export interface Inquiry {
+  command: string;
+  options: Options;
+  other?: string; // the file that it compares with
+  swapped?: boolean;
 }
 
-/** Asks a panel until it has its result. It gives up, with null, once `proceed` is false. */
-export async function inquire<Result>(
-  request: object,
+/** What the command prints with --json. It gives up, with null, once `proceed` is false. */
+export async function inquire(
+  inquiry: Inquiry,
   proceed: (progress: number) => boolean,
-): Promise<(Result & Answered) | null> {
+): Promise<string | null> {
+  const options = Object.entries(inquiry.options).flatMap(([name, values]) =>
+    [values].flat().filter(Boolean).map((value) => [name, value === true ? "yes" : String(value)]));
   for (;;) {
-    const answer = await call<{ result?: Result; progress?: number } & Answered>("panel", request);
-    if (!proceed(answer.progress ?? 1)) return null;
-    if (answer.result !== undefined) return { ...answer.result, touches_gap: answer.touches_gap };
+    const response = await post("view", { ...inquiry, options });
+    if (response.status !== UNFINISHED) return proceed(1) ? response.text() : null;
+    if (!proceed((await response.json() as { progress: number }).progress)) return null;
   }
+}
+
+/** Takes an answer to be of a type. tests/ui/test_types.py checks that, by `request`. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters
+export function decode<Answer>(_request: string, answer: unknown): Answer {
+  return answer as Answer;
 }
 
 export function unpack(base64: string): ArrayBuffer {

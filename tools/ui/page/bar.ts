@@ -93,8 +93,8 @@ export class Bar {
   }
 
   draw(shown: boolean): void {
-    const { phase, capture, source = "", from_board, progress = 0, error, link_lost, resumes = 0 } =
-      store.state;
+    const { phase, capture, source = "", from_board, progress = 0, error, link_lost, resumes = 0,
+      full } = store.state;
     const loading = shown && phase === "loading";
     this.finder.hidden = !shown;
     if (this.search.value !== store.view.search) this.search.value = store.view.search;
@@ -109,7 +109,7 @@ export class Bar {
 
     const problem = store.trouble ?? (shown && error);
     if (!this.looksOther(shown, phase, source, Boolean(capture), store.view.mode, problem,
-      link_lost)) return;
+      link_lost, full)) return;
     const name = from_board ? capture?.hostname : source.replace(/.*\//, "");
     document.title = shown && name ? `${name} – gavial` : "gavial";
     fill(this.title, shown && h("strong", { title: source }, name),
@@ -117,7 +117,10 @@ export class Bar {
         link_lost ? "Reconnecting" : phase === "live" ? "Live" : "Stopping"));
     fill(this.banner, problem ? notice("error", problem) : link_lost && notice("warning", {
       cause: `the link to ${source} is down`,
-      cure: "the board goes on capturing, and the view catches up once it answers again" }));
+      cure: "the board goes on capturing, and the view catches up once it answers again" }),
+    shown && full && notice("warning", {
+      cause: "the capture was stopped, since its file reached the size limit",
+      cure: "start gavial ui with a larger --max-size" }));
     this.drawActions(shown);
   }
 }

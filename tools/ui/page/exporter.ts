@@ -2,7 +2,7 @@
 import { call, post, problemOf } from "./api";
 import { fill, h, icon, iconButton, notice } from "./dom";
 import * as format from "./format";
-import { profileRequest, sourceName } from "./panels/profile";
+import { profileOptions, sourceName } from "./panels/profile";
 import { extent, store } from "./store";
 
 interface Format {
@@ -30,7 +30,7 @@ export class Exporter {
 
   private async download({ name, extension, profile }: Format): Promise<void> {
     const { selection, only } = store.view;
-    const { event, off_cpu } = profileRequest();
+    const { event, "off-cpu": off_cpu } = profileOptions();
     fill(this.outcome, h("p.waiting", null, h("span.spinner"), `Writing ${name}…`));
     try {
       const response = await post("export",

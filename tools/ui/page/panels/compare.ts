@@ -1,13 +1,12 @@
 // The open capture against a saved one: `gavial diff`.
 import { CHANGE_KEY, type Change, changeColour, type ChangedCall, changeText, type Shape, shaped,
   SHAPES } from "../../../flame/changes";
-import { call, problemOf } from "../api";
 import { Files } from "../connect/files";
-import { button, type Child, empty, h, notice, type Problem, segments, swatch } from "../dom";
+import { button, type Child, empty, h, type Problem, segments, swatch } from "../dom";
 import * as format from "../format";
 import { store, update } from "../store";
 import { chartIn } from "./flame";
-import type { Panel } from "./panel";
+import { cutNote, type Gap, type Panel } from "./panel";
 import { table } from "./table";
 
 interface Row extends Change {
@@ -22,13 +21,15 @@ interface Side {
   source: string;
   seen_ns: number;
   total_samples: number;
+  gaps: Gap[];
 }
 
 interface Diff extends Record<"threads" | "functions" | "counters", Row[]> {
   old: Side;
   new: Side;
   differences: number;
-  notes: Problem[];
+  omitted: Record<"threads" | "functions" | "counters", number>;
+  warnings: Problem[];
   tree: ChangedCall | null;
 }
 
@@ -53,6 +54,8 @@ const FIGURES: Record<string, [title: string, spell: (value: number) => string] 
 };
 const VERDICTS =
   { more: "more", less: "less", noise: "within noise", unjudged: "too few to judge" };
+
+const MOST_ROWS = 500; // of each figure, besides those that differ
 
 let part: Part = "differences";
 let shape: Shape = "both";
@@ -104,7 +107,9 @@ function contents(diff: Diff, redraw: () => void): Child[] {
     return diff.tree ? flame(diff.tree, redraw) : [empty("There are no samples to compare",
       "Record both with the timer on, and with ", h("code", null, "-g"), ".")];
   if (part !== "differences")
-    return [diff[part].length ? rowsTable(diff[part]) : empty(`There are no ${part} to compare`)];
+    return [cutNote(diff[part].length, diff[part].length + diff.omitted[part], "row",
+      "gavial diff --limit 0"),
+    diff[part].length ? rowsTable(diff[part]) : empty(`There are no ${part} to compare`)];
   const all = [...diff.threads, ...diff.counters, ...diff.functions];
   if (diff.differences) return [rowsTable(all.filter((row) => row.significant))];
   return [all.some((row) => row.verdict !== "unjudged")
@@ -127,13 +132,15 @@ function filteredNames(): string[] {
 
 const another = (): HTMLElement => button("Choose another", () => update({ other: "" }), "folder");
 
-export const comparePanel: Panel<Diff | Problem> = {
+export const comparePanel: Panel<Diff> = {
   name: "compare",
   title: "Compare",
   whole: true,
-  request: () => ({ panel: "compare", other: store.view.other, swapped: store.view.swapped,
-    comms: filteredNames() }),
-  ask: (request) => call<Diff>("compare", { ...request, pid: "" }).catch(problemOf),
+  command: "diff",
+  options: () => ({ pid: "", comm: filteredNames(), limit: MOST_ROWS, tree: true }),
+  files: () => ({ other: store.view.other, swapped: store.view.swapped }),
+  gaps: (diff) => [...diff.old.gaps, ...diff.new.gaps],
+  afterFailure: () => h("div.toolbar", null, another()),
 
   lack() {
     if (store.view.other) return undefined;
@@ -145,15 +152,11 @@ export const comparePanel: Panel<Diff | Problem> = {
   },
 
   render(diff, redraw) {
-    if ("cause" in diff) return [notice("error", diff), h("div.toolbar", null, another())];
     return [h("div.toolbar", null, segments(PARTS, part, (next) => {
       part = next;
       redraw();
     }), h("span.grow"), describe("Old", diff.old), describe("New", diff.new),
     button("Swap", () => update({ swapped: !store.view.swapped })), another()),
-    diff.notes.length > 0 && h("details.hints", null,
-      h("summary", null, "Not everything could be compared"),
-      ...diff.notes.map((note) => notice("warning", note))),
     ...contents(diff, redraw)];
   },
 };

@@ -38,7 +38,8 @@ function remark({ error, scaled, time_running, time_enabled }: Counter): string 
 export const countersPanel: Panel<Stat> = {
   name: "counters",
   title: "Counters",
-  request: () => ({ panel: "stat" }),
+  command: "stat",
+  options: () => ({ "per-cpu": true }),
   lack: () => capture().has_counters ? undefined : empty("This capture has no counters",
     "Add some when you start a capture, or record with ",
     h("code", null, "-e page-faults,cycles"), "."),

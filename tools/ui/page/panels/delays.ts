@@ -1,17 +1,16 @@
 // The worst delays and their causes: `gavial why`. The chosen one's chain is drawn on the timeline.
-import type { Answered, Range } from "../api";
-import { button, empty, h, notice, sentence } from "../dom";
+import type { Range } from "../api";
+import { button, h, notice, sentence } from "../dom";
 import * as format from "../format";
 import { capture, showWithMargin, store, update } from "../store";
 import { type Frame, stackList } from "./events";
-import { type Panel, unseen } from "./panel";
+import { type Answer, nothing, type Panel } from "./panel";
 import { id } from "./report";
 import { table } from "./table";
+import { type Named, trackOf } from "./tasks";
 
-interface Thread {
-  task: number;
+interface Thread extends Named {
   pid: number | null;
-  tid: number | null;
   comm: string | null;
 }
 
@@ -38,11 +37,15 @@ interface Delay extends Range, Thread {
   legs: Leg[];
 }
 
+const MOST_DELAYS = 20;
+const MOST_OF_A_THREAD = 3;
 const MOST_PINNED = 6;
 let pinned: string[] = []; // for the chain, and not by the user
 
-function key({ task, from, to }: Delay): number[] {
-  return [task, from - capture().start, to - capture().start];
+const taskOf = (thread: Thread): number => trackOf(thread).task;
+
+function key(delay: Delay): number[] {
+  return [taskOf(delay), delay.from - capture().start, delay.to - capture().start];
 }
 
 function label({ state, kind, holder }: Leg): string {
@@ -52,8 +55,8 @@ function label({ state, kind, holder }: Leg): string {
 
 function trace(delay: Delay | undefined): void {
   const { start } = capture();
-  store.chain = (delay?.legs ?? []).map((leg) => ({ task: leg.task, from: leg.from - start,
-    to: leg.to - start, label: label(leg), waker: leg.waker?.task ?? null }));
+  store.chain = (delay?.legs ?? []).map((leg) => ({ task: taskOf(leg), from: leg.from - start,
+    to: leg.to - start, label: label(leg), waker: leg.waker && taskOf(leg.waker) }));
 }
 
 function pin(delay: Delay | undefined): void {
@@ -61,13 +64,13 @@ function pin(delay: Delay | undefined): void {
   const longest = [...delay?.legs ?? []].sort((a, b) => b.to - b.from - (a.to - a.from));
   const threads = new Map([...delay ? [delay] : [],
     ...longest.flatMap((leg) => leg.holder?.tid ? [leg, leg.holder] : [leg])]
-    .map((thread): [number, Thread] => [thread.task, thread]));
-  const shown = [...threads.values()].slice(0, MOST_PINNED);
+    .map((thread): [number, Thread] => [taskOf(thread), thread]));
+  const shown = [...threads].slice(0, MOST_PINNED);
   // Only the busiest processes have been listed.
-  for (const { task, pid, tid, comm } of shown.filter(({ task }) => !store.tasks.has(task)))
-    store.tasks.set(task, { id: task, tid: tid ?? -1, comm: comm ?? "", process: -1,
+  for (const [task, { pid, tid, comm }] of shown.filter(([task]) => !store.tasks.has(task)))
+    store.tasks.set(task, { id: task, tid, comm: comm ?? "", process: -1,
       pid: pid ?? -1, processComm: "", kernel: false });
-  pinned = shown.map(({ task }) => `thread:${task}`).filter((row) => !store.view.pinned.has(row));
+  pinned = shown.map(([task]) => `thread:${task}`).filter((row) => !store.view.pinned.has(row));
   for (const row of pinned) store.view.pinned.add(row);
 }
 
@@ -81,16 +84,20 @@ function explanation(delay: Delay): HTMLElement[] {
           h("details", null, h("summary", null, "Stack"), stackList(stack))))))];
 }
 
-export const delaysPanel: Panel<Answered & { delays: Delay[]; lacks: string[] }> = {
+export const delaysPanel: Panel<Answer & { delays: Delay[]; lacks: string[] }> = {
   name: "delays",
   title: "Worst delays",
   whole: true,
-  request: () => ({ panel: "delays" }),
+  command: "why",
+  findsTracks: true,
+  options: () => ({ limit: MOST_DELAYS, verbose: true,
+    "per-thread": !store.view.only.length && MOST_OF_A_THREAD }),
 
-  render({ delays, lacks, touches_gap }, redraw) {
+  render({ delays, lacks, gaps }, redraw) {
     const [worst] = delays;
     if (!worst)
-      return [touches_gap ? unseen() : empty("No delay was found", "An ordinary sleep is none. ",
+      return [nothing({ gaps }, "No delay was found",
+        "A thread that is only sleeping is not counted as delayed. ",
         lacks.length > 0 && "With --preset latency, the capture would tell more.")];
     const chosen = delays.find((delay) => key(delay).join() === store.view.delay.join());
     if (chosen) trace(chosen);
@@ -110,7 +117,9 @@ export const delaysPanel: Panel<Answered & { delays: Delay[]; lacks: string[] }>
         lacks.length > 0 && notice("warning", {
           cause: "the capture lacks what --preset latency records where the board has it",
           cure: sentence(lacks.join("; ")) })),
-      h("div.grow", null, table<Delay>("Worst delays", [
+      h("div.grow", null, h("p.note.cut", null, `Up to ${MOST_DELAYS} are listed`,
+        store.view.only.length ? ". " : `, and up to ${MOST_OF_A_THREAD} of one thread. `,
+        h("code", null, "gavial why --limit 0"), " lists all."), table<Delay>("Worst delays", [
         { title: "Thread", kind: "text", value: (row) => format.name(row.comm) },
         id("TID", (row) => row.tid),
         { title: "Delay", kind: "text", value: (row) => row.kind },

@@ -1,5 +1,5 @@
 // The panels under the timeline. They are about the selected range, or else about what is in view.
-import { inquire, problemOf, type Range } from "../api";
+import { inquire, type Inquiry, problemOf, type Range } from "../api";
 import { button, type Child, clamp, fill, h, iconButton, notice, watcher } from "../dom";
 import * as format from "../format";
 import {
@@ -16,9 +16,10 @@ import { functionsPanel } from "./functions";
 import { latencyPanel } from "./latency";
 import { ledgerPanel } from "./ledger";
 import { migrationsPanel } from "./migrations";
-import type { Panel } from "./panel";
+import { type Answer, hasGap, type Panel } from "./panel";
 import { cpusPanel, processesPanel, threadsPanel } from "./report";
 import { SliceCard } from "./slice";
+import { loadTasks } from "./tasks";
 
 export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, latencyPanel,
   delaysPanel, eventsPanel, functionsPanel, flamePanel, countersPanel, migrationsPanel,
@@ -44,19 +45,46 @@ export function panelRange(): Range {
   return { from: Math.round(range.from), to: Math.round(range.to) };
 }
 
+/** A range that reaches an end of the capture is like one without --from or --to. */
+function inquiryOf(panel: Panel): Inquiry {
+  const { from, to } = panelRange();
+  return { command: panel.command, ...panel.files?.(), options: {
+    from: from > 0 && `+${from}ns`, to: to < capture().duration && `+${to}ns`,
+    pid: store.view.only.join(), ...panel.options?.() } };
+}
+
+function parse(panel: Panel, text: string): unknown {
+  const documents = text.split("\n").filter(Boolean).map((line): unknown => JSON.parse(line));
+  return panel.lines ? documents : documents[0];
+}
+
+/** What weakens a result. The capture's own warnings are in the bar and the Ledger. */
+function caveats(panel: Panel, result: Partial<Answer>): Child {
+  const gaps = panel.gaps?.(result) ?? result.gaps ?? [];
+  const own = (result.warnings ?? [])
+    .filter(({ cause }) => !capture().warnings.some((one) => one.cause === cause));
+  const summary = [hasGap({ gaps }) && "A gap touches this range",
+    own.length > 0 && format.counted(own.length, "warning")].filter(Boolean).join(" · ");
+  return summary && h("details.hints", null, h("summary", null, summary),
+    hasGap({ gaps }) && notice("warning", { cause: "events were not seen in a part of this range",
+      cure: "what happened there is unknown; the Ledger lists the gaps" }),
+    ...own.map((warning) => notice("warning", warning)));
+}
+
 export class Dock {
   private readonly tabs = PANELS.map((panel) => h("button", { type: "button", role: "tab",
     onclick: () => update({ panel: panel.name }) }, panel.title));
   private readonly scope = h("div.scope");
   private readonly progress = h("div.progress");
   private readonly body = h("div.body", { role: "tabpanel" });
+  private readonly caveats = h("div.caveats");
   private readonly card = new SliceCard();
   private readonly splitter = h("div.splitter", { role: "separator", tabIndex: 0,
     ariaLabel: "Height of the panels" });
 
   readonly element = h("section.dock", { ariaLabel: "Panels" }, this.splitter,
     h("header", null, h("div.tabs", { role: "tablist" }, ...this.tabs), this.scope, this.progress),
-    h("div.panes", null, this.body, this.card.element));
+    this.caveats, h("div.panes", null, this.body, this.card.element));
 
   private readonly scopeChanged = watcher();
   private readonly subjectChanged = watcher();
@@ -107,19 +135,29 @@ export class Dock {
     if (top) list()?.scrollTo({ top });
   }
 
+  private showCaveats(content?: Child): void {
+    const open = this.caveats.querySelector("details")?.open ?? false;
+    fill(this.caveats, content);
+    this.caveats.querySelector("details")?.toggleAttribute("open", open);
+  }
+
   private async ask(panel: Panel, turn: number): Promise<void> {
     const current = (): boolean => turn === this.turn && Boolean(store.state.capture);
     if (!current()) return;
-    const request = { ...panel.request(), ...panelRange(), pid: store.view.only.join() };
     try {
-      const result = await (panel.ask?.(request) ?? inquire(request, (progress) => {
+      const text = await inquire(inquiryOf(panel), (progress) => {
         if (current()) this.progress.style.width = `${100 * progress}%`;
         return current();
-      }));
+      });
+      if (text !== null && panel.findsTracks) await loadTasks();
+      if (text === null || !current()) return;
+      const result = parse(panel, text);
       const draw = (): void => this.show(...panel.render(result, draw));
-      if (result !== null && current()) draw();
+      draw();
+      if (!panel.showsLedger) this.showCaveats(caveats(panel, result as Partial<Answer>));
     } catch (failure) {
-      if (current()) this.show(notice("error", problemOf(failure)));
+      if (current()) this.showCaveats();
+      if (current()) this.show(notice("error", problemOf(failure)), panel.afterFailure?.());
     }
     if (current()) this.rest();
   }
@@ -137,6 +175,7 @@ export class Dock {
     const turn = ++this.turn;
     const lack = panel.lack?.();
     if (lack) {
+      this.showCaveats();
       this.show(lack);
       this.rest();
       return;
@@ -156,10 +195,11 @@ export class Dock {
     const moving = !view.selection && panelMode() !== "free";
     const other = this.panelChanged(state.session, panel.name);
     if (other) this.show();
+    if (other) this.showCaveats();
     if (other) this.body.scrollTop = 0;
     if (isLive() && !capture().duration) return;
-    if (this.subjectChanged(state.session, panel.name, panel.request(), view.only, state.phase,
-      moving ? panelMode() : panelRange())) {
+    if (this.subjectChanged(state.session, panel.name, panel.options?.(), panel.files?.(),
+      view.only, state.phase, moving ? panelMode() : panelRange())) {
       this.body.classList.add("stale");
       // Reading it twice at once would only slow the load.
       if (state.phase !== "loading" || !moving) this.start(panel, other ? 0 : SETTLING_MS);

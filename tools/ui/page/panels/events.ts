@@ -3,6 +3,7 @@ import type { Range } from "../api";
 import { button, type Child, empty, facts, h, watcher } from "../dom";
 import * as format from "../format";
 import { capture, changed, store, update } from "../store";
+import { describeGap } from "../tracks/raster";
 import type { Panel } from "./panel";
 import { id } from "./report";
 import { table, unfoldsInto } from "./table";
@@ -17,12 +18,12 @@ export interface Frame {
 }
 
 export interface Event {
-  offset: number;
+  time: number;
   cpu: number | null;
   event: string;
   tid: number | null;
   comm: string | null;
-  text: string;
+  text?: string; // a gap has none
   function?: string;
   fields: Record<string, unknown>;
   stack: Frame[];
@@ -44,14 +45,25 @@ function viewRange(): Range {
   return { from: Math.round(store.view.from), to: Math.round(store.view.to) };
 }
 
+const offset = (event: Event): number => event.time - capture().start;
+
+function describe(event: Event): string {
+  if (event.text !== undefined)
+    return event.function ? `${event.function}  ${event.text}` : event.text;
+  const { from, reason, detail } = event.fields;
+  const [label, meaning] = describeGap(String(reason));
+  return `${label}, for ${format.duration(event.time - Number(from))} up to here. ` +
+    (String(detail) || meaning);
+}
+
 function details(event: Event): Child[] {
   const spell = (value: unknown): string =>
     typeof value === "string" ? value : JSON.stringify(value);
   const centre = (): void => {
     const length = Math.min(store.view.to - store.view.from, 100e3);
-    const from = Math.max(0, event.offset - length / 2);
+    const from = Math.max(0, offset(event) - length / 2);
     // The list would otherwise change with the view.
-    update({ from, to: from + length, mode: "free", mark: event.offset,
+    update({ from, to: from + length, mode: "free", mark: offset(event),
       selection: store.view.selection ?? viewRange() });
   };
   return [facts(Object.entries(event.fields).map(([name, value]) => [name, spell(value)])),
@@ -76,27 +88,29 @@ function toolbar(shown: number, more: boolean): HTMLElement {
     turn("Earlier", -PAGE, skip > 0), turn("Later", PAGE, more));
 }
 
-export const eventsPanel: Panel<{ events: Event[]; more: boolean }> = {
+export const eventsPanel: Panel<Event[]> = {
   name: "events",
   title: "Events",
+  command: "dump",
+  lines: true,
 
-  request() {
+  options() {
     const { selection, only } = store.view;
     if (!capture().events.includes(chosen)) chosen = "";
     if (isElsewhere(selection ?? viewRange(), only, chosen)) skip = 0;
-    return { panel: "events", event: chosen, skip };
+    // The one beyond the page shows that there are more.
+    return { only: chosen, skip, limit: PAGE + 1 };
   },
 
-  render: ({ events, more }) => [toolbar(events.length, more), !events.length
+  render: (events) => [toolbar(Math.min(events.length, PAGE), events.length > PAGE), !events.length
     ? empty("No such event here", "Zoom out, or choose another range.")
     : table<Event>("Events", [
-      { title: "Time", value: (row) => row.offset, show: (row) => format.moment(row.offset) },
+      { title: "Time", value: offset, show: (row) => format.moment(offset(row)) },
       id("CPU", (row) => row.cpu),
       { title: "Thread", kind: "text", value: (row) => row.comm },
       id("TID", (row) => row.tid),
       { title: "Event", kind: "text", value: (row) => row.event },
-      { title: "Fields", kind: "code",
-        value: (row) => row.function ? `${row.function}  ${row.text}` : row.text },
-    ], events, (row, element) =>
-      unfoldsInto(element, [row.offset, row.cpu, row.event], () => details(row)))],
+      { title: "Fields", kind: "code", value: describe },
+    ], events.slice(0, PAGE), (row, element) =>
+      unfoldsInto(element, [row.time, row.cpu, row.event], () => details(row)))],
 };

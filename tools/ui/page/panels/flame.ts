@@ -5,13 +5,14 @@ import { select } from "d3-selection";
 import { button, empty, h } from "../dom";
 import * as format from "../format";
 import type { Panel } from "./panel";
-import { hints, noSamples, type Profile, profileRequest, profileToolbar } from "./profile";
+import { noSamples, type Profile, profileOptions, profileToolbar } from "./profile";
 
 interface Call {
   name: string;
   kind: string;
   library?: string;
   value: number;
+  children: Call[];
 }
 
 // The warm and the cool colours differ in more than red and green.
@@ -23,6 +24,7 @@ const TINTS: Record<string, string[] | undefined> = {
   cut: ["#f09a8a"],
 };
 
+const NARROWEST_PERCENT = 0.025;
 let wanted = "";
 
 function tint({ name, kind }: Call): string {
@@ -57,10 +59,11 @@ function chartOf(profile: Profile, root: Call, element: HTMLElement): Chart<Call
       `${amount(data.value)}, ${format.percent(data.value / root.value)}`);
 }
 
-export const flamePanel: Panel<Profile & { tree: Call }> = {
+export const flamePanel: Panel<Profile & Call> = {
   name: "flame",
   title: "Flame graph",
-  request: () => ({ ...profileRequest(), tree: true }),
+  command: "flame",
+  options: () => ({ ...profileOptions(), "no-inline": true, "min-width": NARROWEST_PERCENT }),
 
   render(profile) {
     if (!profile.total_samples) return [profileToolbar(profile), noSamples(profile)];
@@ -69,7 +72,7 @@ export const flamePanel: Panel<Profile & { tree: Call }> = {
         "Start a capture with call stacks, or record with ", h("code", null, "-g"), " or ",
         h("code", null, "--call-graph dwarf"), ". Functions shows where they fell.")];
     const graph = h("div.flame");
-    const chart = chartOf(profile, profile.tree, graph);
+    const chart = chartOf(profile, profile, graph);
     const search = h("input", { type: "search", placeholder: "Find a function", value: wanted,
       ariaLabel: "Find a function" });
     search.oninput = () => {
@@ -77,6 +80,8 @@ export const flamePanel: Panel<Profile & { tree: Call }> = {
       chart.update();
     };
     return [profileToolbar(profile, search, button("Reset zoom", () => chart.resetZoom())),
-      hints(profile), graph];
+      profile.omitted > 0 && h("p.note.cut", null,
+        `Calls under ${NARROWEST_PERCENT}% are left out. `, h("code", null, "gavial flame"),
+        " draws all."), graph];
   },
 };

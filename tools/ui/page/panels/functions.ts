@@ -2,8 +2,8 @@
 import { segments } from "../dom";
 import * as format from "../format";
 import { changed } from "../store";
-import type { Panel } from "./panel";
-import { hints, noSamples, type Profile, profileRequest, profileToolbar } from "./profile";
+import { cutNote, type Panel } from "./panel";
+import { noSamples, type Profile, profileOptions, profileToolbar } from "./profile";
 import { type Column, meter, table } from "./table";
 
 interface Hotspot {
@@ -18,12 +18,14 @@ interface Hotspot {
   total_weight: number;
 }
 
+const MOST_ROWS = 2000;
 let by = "function";
 
 export const functionsPanel: Panel<Profile & { functions: Hotspot[]; total_weight: number }> = {
   name: "functions",
   title: "Functions",
-  request: () => ({ ...profileRequest(), by }),
+  command: "top",
+  options: () => ({ ...profileOptions(), by, limit: MOST_ROWS }),
 
   render(profile) {
     const share = (title: string, hint: string, key: "self" | "total"): Column<Hotspot>[] => [
@@ -37,7 +39,9 @@ export const functionsPanel: Panel<Profile & { functions: Hotspot[]; total_weigh
       by = value;
       changed();
     });
-    return [profileToolbar(profile, grouping), hints(profile),
+    const { length } = profile.functions;
+    return [profileToolbar(profile, grouping),
+      cutNote(length, length + profile.omitted, "row", "gavial top --limit 0"),
       !profile.total_samples ? noSamples(profile) : table<Hotspot>("Functions", [
         { title: "Name", kind: "text", value: (row) => row.name },
         ...share("Self", "In its own code", "self"),

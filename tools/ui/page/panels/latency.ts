@@ -1,11 +1,11 @@
 // Wakeup latency, from a wakeup until the thread has a CPU: `gavial report`, with its histogram.
-import type { Answered } from "../api";
 import { button, empty, h } from "../dom";
 import * as format from "../format";
 import { capture, store, update } from "../store";
-import { type Panel, unseen } from "./panel";
+import { type Answer, nothing, type Panel } from "./panel";
 import { id, named, type Owner } from "./report";
 import { type Column, table } from "./table";
+import { type Named, trackOf } from "./tasks";
 
 interface Octave {
   from_ns: number;
@@ -15,7 +15,8 @@ interface Octave {
 
 type Figure = "p50_ns" | "p99_ns" | "p999_ns" | "max_ns";
 type Latency = Record<Figure | "count", number> & { max_unfinished: boolean; histogram: Octave[] };
-type Thread = Owner & { tid: number | null; comm: string | null; latency: Latency };
+type Row = Named & { comm: string | null; latency: Latency | null };
+type Thread = Row & Owner & { latency: Latency };
 
 const FIGURES: [Figure, string][] =
   [["p50_ns", "p50"], ["p99_ns", "p99"], ["p999_ns", "p99.9"], ["max_ns", "Max"]];
@@ -56,19 +57,22 @@ export function lacksWakeups(): boolean {
   return !capture().events.some((name) => /^sched:sched_wak(ing|eup)$/.test(name));
 }
 
-export const latencyPanel: Panel<Answered & { latency: Latency | null; threads: Thread[] }> = {
+export const latencyPanel: Panel<Answer & { latency: Latency | null; threads: Row[] }> = {
   name: "latency",
   title: "Latency",
-  request: () => ({ panel: "latency" }),
+  command: "report",
+  findsTracks: true,
   lack: () => !lacksWakeups() ? undefined
     : empty("This capture has no wakeups", "Start a capture with wakeups on, or record with ",
       h("code", null, "--preset latency"), "."),
 
-  render({ latency, threads, touches_gap }, redraw) {
+  render(report, redraw) {
+    const { latency } = report;
     if (!latency)
-      return [touches_gap ? unseen()
-        : empty("No thread was woken here", "Zoom out, or choose another range.")];
-    const thread = threads.find(({ tid }) => tid !== null && tid === chosen);
+      return [nothing(report, "No thread was woken here", "Zoom out, or choose another range.")];
+    const threads = report.threads.flatMap((row): Thread[] =>
+      row.latency ? [{ ...row, ...trackOf(row), latency: row.latency }] : []);
+    const thread = threads.find(({ tid }) => tid === chosen);
     const shown = thread?.latency ?? latency;
     const choose = (tid: number | null): void => {
       chosen = tid === chosen ? null : tid;

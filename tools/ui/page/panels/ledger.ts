@@ -1,9 +1,9 @@
 // What became of every event, and when nothing could be seen: `gavial info`.
 import { facts, h, icon, notice } from "../dom";
 import * as format from "../format";
-import { capture, showWithMargin, store } from "../store";
+import { capture, isLive, showWithMargin, store } from "../store";
 import { describeGap } from "../tracks/raster";
-import type { Panel } from "./panel";
+import { type Answer, type Gap, hasGap, type Panel } from "./panel";
 import { table } from "./table";
 
 interface Account {
@@ -14,22 +14,13 @@ interface Account {
   dropped: number;
 }
 
-interface Gap {
-  cpu: number | null;
-  from: number;
-  to: number;
-  reason: string;
-  detail: string;
-}
-
-interface Info {
+interface Info extends Answer {
   complete: boolean;
   balanced: boolean;
   stop_reason: string;
   duration_ns: number;
   size: number;
   events: Account[];
-  gaps: Gap[];
   options: { name: string; value: string }[];
   board: { hostname: string; model: string; kernel: string; machine: string };
   daemon: { version: string; cpu_ns: number };
@@ -44,8 +35,12 @@ function judge(info: Info): HTMLElement {
   if (lost) return verdict(false, `${format.counted(lost, "event")} did not arrive.`);
   if (!info.balanced)
     return verdict(false, "The kernel counted events that it neither delivered nor reported lost.");
-  return verdict(true, info.complete ? "Every event is accounted for, and none was lost."
-    : "No event is known to be lost. The kernel's own count is read when a capture ends.");
+  if (hasGap(info)) return verdict(false, "Events were not seen in the gaps below.");
+  if (info.events.some(({ counted }) => counted !== null))
+    return verdict(true, "Every event is accounted for, and none was lost.");
+  return verdict(true, "No event is known to be lost. " + (isLive()
+    ? "The kernel's own count is read when a capture ends."
+    : "This file has no count by the kernel to check that against."));
 }
 
 function gaps(list: Gap[]): HTMLElement {
@@ -80,9 +75,10 @@ function about({ board, daemon, ...info }: Info): HTMLElement {
 export const ledgerPanel: Panel<Info> = {
   name: "ledger",
   title: "Ledger",
-  request: () => ({ panel: "ledger" }),
+  command: "info",
+  showsLedger: true,
   render: (info) => [h("div.columns", null,
-    h("div.grow", null, ...capture().warnings.map((warning) => notice("warning", warning)),
+    h("div.grow", null, ...info.warnings.map((warning) => notice("warning", warning)),
       judge(info), gaps(info.gaps), table<Account>("Ledger", [
         { title: "Event, in the whole capture", kind: "text", value: (row) => row.name },
         { title: "Counted", hint: "By the kernel", value: (row) => row.counted },

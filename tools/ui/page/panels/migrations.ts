@@ -3,7 +3,7 @@ import { empty, facts, h } from "../dom";
 import * as format from "../format";
 import { capture } from "../store";
 import { cpus } from "../tracks/cpu";
-import type { Panel } from "./panel";
+import { type Answer, nothing, type Panel } from "./panel";
 import { id } from "./report";
 import { table } from "./table";
 
@@ -15,7 +15,7 @@ interface Counts {
 
 type Mover = Counts & { tid: number | null; comm: string | null };
 
-interface Migrations extends Counts {
+interface Migrations extends Counts, Answer {
   basis: string;
   tasks: Mover[];
   matrix: { from_cpu: number; to_cpu: number; count: number; same_llc: boolean | null }[];
@@ -48,13 +48,15 @@ function matrix({ matrix: pairs }: Migrations, shared: string): HTMLElement {
 export const migrationsPanel: Panel<Migrations> = {
   name: "migrations",
   title: "Migrations",
-  request: () => ({ panel: "migrate" }),
+  command: "migrate",
+  options: () => ({ interval: "1d" }), // the timeline shows when
   lack: () => capture().events.includes("sched:sched_migrate_task") ? undefined
     : empty("This capture has no migrations", "Start a capture with wakeups on, or record with ",
       h("code", null, "--wakeups"), "."),
 
   render(result) {
-    if (!result.total) return [empty("No thread moved here", "Zoom out, or choose another range.")];
+    if (!result.total)
+      return [nothing(result, "No thread moved here", "Zoom out, or choose another range.")];
     const shared = result.basis.startsWith("cluster") ? "cluster" : "last-level cache";
     return [h("div.columns", null,
       h("div.lead", null, facts([["Migrations", format.count(result.total)],

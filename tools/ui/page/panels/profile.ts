@@ -1,17 +1,16 @@
-// What the functions and the flame graph share: which samples they are of, and hints on names.
-import type { Answered } from "../api";
-import { type Child, empty, h, notice, type Problem } from "../dom";
+// What the functions and the flame graph share: which samples they are of.
+import { type Child, h } from "../dom";
 import * as format from "../format";
 import { capture, store, update } from "../store";
-import { unseen } from "./panel";
+import { type Answer, nothing } from "./panel";
 
-export interface Profile extends Answered {
+export interface Profile extends Answer {
   event: string;
   off_cpu: boolean;
   unit: string;
   has_stacks: boolean;
   total_samples: number;
-  hints: (Problem & { samples: number })[];
+  omitted: number;
 }
 
 const SWITCH = "sched:sched_switch";
@@ -25,9 +24,9 @@ export function sourceName(source = chosenSource()): string {
   return source === SWITCH ? "Blocked time" : source || "On the CPU";
 }
 
-export function profileRequest(): { panel: string; event: string; off_cpu: boolean } {
+export function profileOptions(): { event: string; "off-cpu": boolean } {
   const source = chosenSource();
-  return { panel: "profile", event: source === SWITCH ? "" : source, off_cpu: source === SWITCH };
+  return { event: source === SWITCH ? "" : source, "off-cpu": source === SWITCH };
 }
 
 export function profileToolbar(profile: Profile, ...more: Child[]): HTMLElement {
@@ -40,16 +39,7 @@ export function profileToolbar(profile: Profile, ...more: Child[]): HTMLElement 
       : `${format.counted(profile.total_samples, "sample")} of ${profile.event}`));
 }
 
-/** Those that matter to a twentieth of the samples, folded so that they leave room. */
-export function hints(profile: Profile): Child {
-  const weighty = profile.hints.filter(({ samples }) => 20 * samples >= profile.total_samples);
-  return weighty.length > 0 && h("details.hints", null,
-    h("summary", null, "Some names or callers are missing"),
-    ...weighty.map((hint) => notice("warning", hint)));
-}
-
 export function noSamples(profile: Profile): HTMLElement {
-  if (profile.touches_gap) return unseen();
-  if (profile.off_cpu) return empty("No wait fell here", "Select a longer range.");
-  return empty("No sample fell here", "Select a longer range, or record at a higher rate.");
+  return profile.off_cpu ? nothing(profile, "No wait fell here", "Select a longer range.")
+    : nothing(profile, "No sample fell here", "Select a longer range, or record at a higher rate.");
 }

@@ -1,11 +1,11 @@
 // Threads, processes and CPUs: what `gavial report` says of the range.
-import type { Answered } from "../api";
 import { colourOf } from "../colours";
 import { empty, h, iconButton, swatch } from "../dom";
 import * as format from "../format";
 import { capture, changed, highlightOnHover, revealThread, store, update } from "../store";
-import { type Panel, unseen } from "./panel";
+import { type Answer, nothing, type Panel } from "./panel";
 import { type Column, meter, table } from "./table";
+import { type Named, type Tracked, trackOf } from "./tasks";
 
 interface Usage {
   pid: number | null;
@@ -21,11 +21,11 @@ export interface Owner {
   kernel: boolean;
 }
 
-type Thread = Usage & Owner & { tid: number; task: number; cpus: { cpu: number }[] };
+type Thread = Usage & Named & { runnable_ns: number; cpus: { cpu: number }[] };
 type Process = Usage & Owner & { threads: number };
 type Cpu = Record<"cpu" | "busy_ns" | "idle_ns" | "unknown_ns" | "switches" | "samples", number>;
 
-interface Report extends Answered {
+interface Report extends Answer {
   duration_ns: number;
   threads: Thread[];
   processes: (Usage & { threads: number })[];
@@ -69,33 +69,36 @@ function nobody(report: Report): HTMLElement {
   if (!capture().events.some((name) => /switch/.test(name)))
     return empty("This capture has no switches", "Record without ", h("code", null, "--no-sched"),
       " to see who ran when.");
-  if (report.touches_gap) return unseen();
-  return empty("No thread ran here", store.view.only.length
+  return nothing(report, "No thread ran here", store.view.only.length
     ? "Clear the filter, or choose another range." : "Zoom out, or choose another range.");
 }
-
-const request = (): { panel: string } => ({ panel: "report" });
 
 export const threadsPanel: Panel<Report> = {
   name: "threads",
   title: "Threads",
-  request,
-  render: (report) => [!report.threads.length ? nobody(report) : table<Thread>("Threads", [
-    named("Thread", (row) => row.tid), id("TID", (row) => row.tid), id("PID", (row) => row.pid),
-    ...usage(report),
-    { title: "CPUs", kind: "wide", value: (row) => format.cpuList(row.cpus.map(({ cpu }) => cpu)) },
-  ], report.threads, (row, element) => {
-    highlightOnHover(element, row.process);
-    element.onclick = () => revealThread(row.task, row.process);
-  })],
+  command: "report",
+  findsTracks: true,
+  render(report) {
+    const rows = report.threads.map((thread) => ({ ...thread, ...trackOf(thread) }));
+    return [!rows.length ? nobody(report) : table<Thread & Tracked>("Threads", [
+      named("Thread", (row) => row.tid), id("TID", (row) => row.tid), id("PID", (row) => row.pid),
+      ...usage(report), time("Runnable", (row) => row.runnable_ns, "Waiting for a CPU"),
+      { title: "CPUs", kind: "wide",
+        value: (row) => format.cpuList(row.cpus.map(({ cpu }) => cpu)) },
+    ], rows, (row, element) => {
+      highlightOnHover(element, row.process);
+      element.onclick = () => revealThread(row.task, row.process);
+    })];
+  },
 };
 
 export const processesPanel: Panel<Report> = {
   name: "processes",
   title: "Processes",
-  request,
+  command: "report",
+  findsTracks: true,
   render(report) {
-    const owners = new Map(report.threads.map((thread) => [thread.pid, thread]));
+    const owners = new Map(report.threads.map((thread) => [thread.pid, trackOf(thread)]));
     const rows = report.processes.map((row): Process => {
       const { process = -1, kernel = false } = owners.get(row.pid) ?? {};
       return { ...row, process, kernel };
@@ -117,7 +120,7 @@ export const processesPanel: Panel<Report> = {
 export const cpusPanel: Panel<Report> = {
   name: "cpus",
   title: "CPUs",
-  request,
+  command: "report",
   render(report) {
     const share = (row: Cpu): number => row.busy_ns / (report.duration_ns || 1);
     return [table<Cpu>("CPUs", [

@@ -1,5 +1,5 @@
 // The card of the chosen slice: whose it is, who woke them, and why it ended.
-import { inquire } from "../api";
+import { decode, inquire } from "../api";
 import { colourOf } from "../colours";
 import { button, type Child, facts, fill, h, iconButton, swatch, watcher } from "../dom";
 import * as format from "../format";
@@ -8,7 +8,7 @@ import { describeTask } from "../tracks/cpu";
 
 interface Cause {
   kind: "preempted" | "interrupt" | "softirq" | "thread";
-  time: number;
+  waited_ns: number;
   cpu: number;
   task: number;
   tid: number | null;
@@ -28,7 +28,7 @@ const ENDINGS: Record<string, string | undefined> = {
   exited: "Exited",
 };
 
-function tell(slice: Slice, { has_wakeups, cause, ending }: Story): [string, Child][] {
+function tell({ has_wakeups, cause, ending }: Story): [string, Child][] {
   const ended: [string, Child] = ["Then", ENDINGS[ending ?? ""]];
   if (!cause)
     return [["Woken by", has_wakeups ? "Not seen" : "Record with wakeups to see"], ended];
@@ -37,7 +37,7 @@ function tell(slice: Slice, { has_wakeups, cause, ending }: Story): [string, Chi
   return [
     [cause.kind === "preempted" ? "Displaced by" : "Woken by",
       `${who[cause.kind]} on CPU ${cause.cpu}`],
-    ["Waited", format.duration(slice.from - cause.time)], ended];
+    ["Waited", format.duration(cause.waited_ns)], ended];
 }
 
 export class SliceCard {
@@ -47,12 +47,13 @@ export class SliceCard {
   private story: Story | null = null;
 
   private async ask(slice: Slice): Promise<void> {
-    const story = await inquire<Story>({ panel: "wakeup", from: slice.from, to: slice.to,
-      task: slice.task }, () => this.wanted === JSON.stringify(slice));
-    if (!story) return;
-    const { cause } = (this.story = story);
-    store.arrow = cause && cause.kind !== "preempted"
-      ? { ...cause, task: cause.kind === "thread" ? cause.task : -1 } : null;
+    const options = { from: `+${slice.from}ns`, to: `+${slice.to}ns`, task: slice.task };
+    const text = await inquire({ command: "slice", options },
+      () => this.wanted === JSON.stringify(slice));
+    if (text === null) return;
+    const { cause } = (this.story = decode<Story>("slice", JSON.parse(text)));
+    store.arrow = cause && cause.kind !== "preempted" ? { time: slice.from - cause.waited_ns,
+      cpu: cause.cpu, task: cause.kind === "thread" ? cause.task : -1 } : null;
     changed();
   }
 
@@ -76,7 +77,7 @@ export class SliceCard {
       h("header", null, swatch(colourOf(task)), h("strong.grow", null, title),
         iconButton("close", "Close (Esc)", () => update({ slice: null }))),
       facts([...names, ["Ran", `${format.duration(slice.to - slice.from)} on CPU ${slice.cpu}`],
-        ["Start", format.moment(slice.from)], ...(this.story ? tell(slice, this.story) : [])]),
+        ["Start", format.moment(slice.from)], ...(this.story ? tell(this.story) : [])]),
       h("footer", null, button("Zoom", () => showWithMargin({ from, to: slice.to }, 0.5)),
         button("Select", () => update({ selection: { from: slice.from, to: slice.to } })),
         task && button("Show thread", () => revealThread(task.id, task.process))));

@@ -1,4 +1,5 @@
 // A CPU: who ran on it, in the colour of their process.
+import { decode } from "../api";
 import { colourOf, inkOn, theme } from "../colours";
 import * as format from "../format";
 import { capture, store, type Task } from "../store";
@@ -16,7 +17,7 @@ interface Cpu {
 const DIMMED = "30"; // an alpha, appended to a colour
 
 export function cpus(): Cpu[] {
-  return (capture().tracks.cpu ?? []) as Cpu[];
+  return decode<Cpu[]>("list of cpu", capture().tracks.cpu ?? []);
 }
 
 function row(id: number): Row {

@@ -1,4 +1,5 @@
 // A thread's markers: a row of instants, and its spans by how deep they nest.
+import { decode } from "../api";
 import { colourByName, inkOn, theme } from "../colours";
 import * as format from "../format";
 import { capture } from "../store";
@@ -19,7 +20,7 @@ type Level = raster.Raster & { names: Record<number, string | undefined> };
 const LEVEL = 18;
 
 function all(): Marking[] {
-  return (capture().tracks.markers ?? []) as Marking[];
+  return decode<Marking[]>("list of markers", capture().tracks.markers ?? []);
 }
 
 /** The level of instants takes no room if there are none. */

@@ -1,5 +1,5 @@
 // The picture of a CPU, a thread or a process: columns where it is dense, and slices elsewhere.
-import { type Range, unpack } from "../api";
+import { decode, type Range, unpack } from "../api";
 import { theme } from "../colours";
 import { clamp } from "../dom";
 import * as format from "../format";
@@ -36,8 +36,15 @@ export interface Raster {
 const WHOLE_SHARE = 4096;
 export const INSET = 3;
 
+interface Packed {
+  columns: string;
+  slices: string;
+  gaps?: Gap[];
+  peak?: number;
+}
+
 export function decodeRaster(answer: unknown): Raster {
-  const given = answer as { columns: string; slices: string; gaps?: Gap[]; peak?: number };
+  const given = decode<Packed>("raster", answer);
   const raster: Raster = { columns: [], bars: [], gaps: given.gaps ?? [], peak: given.peak ?? 1 };
   const columns = new DataView(unpack(given.columns));
   const share = (at: number): number => columns.getUint16(at, true) / WHOLE_SHARE;

@@ -1,5 +1,5 @@
 // A number over time: a sensor, the rate of a counter, or a marked value.
-import { type Range, unpack } from "../api";
+import { decode, type Range, unpack } from "../api";
 import { theme } from "../colours";
 import * as format from "../format";
 import { capture } from "../store";
@@ -19,7 +19,7 @@ interface Series {
 type Point = Range & { low: number; high: number }; // NaN where the read failed
 
 function all(): Series[] {
-  return (capture().tracks.series ?? []) as Series[];
+  return decode<Series[]>("list of series", capture().tracks.series ?? []);
 }
 
 function spell({ group, unit }: Series, value: number): string {

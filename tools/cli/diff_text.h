@@ -1,8 +1,0 @@
-/* Two captures compared, as tables. */
-#pragma once
-
-#include "tools/analysis/diff.h"
-
-/* Each table has all rows that are beyond noise, and others up to `limit` rows. */
-int gv_print_diff(const struct gv_diff *diff, const char *const names[GV_SIDES], size_t limit,
-                  struct gv_error *error);

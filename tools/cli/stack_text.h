@@ -1,6 +1,0 @@
-#pragma once
-
-#include "tools/model/naming.h"
-
-/* Prints a line for each frame, innermost first. False when out of memory. */
-bool gv_print_stack(struct gv_naming *naming, const struct gv_stack *stack);
