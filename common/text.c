@@ -82,8 +82,8 @@ static size_t point_width(uint32_t point)
     static const uint32_t wide[][2] = {{0x1100, 0x115f},  {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},
                                        {0xf900, 0xfaff},  {0xff00, 0xff60}, {0x1f300, 0x1faff},
                                        {0x20000, 0x3fffd}};
-    for (size_t i = 0; i < GV_LENGTH(wide); i++)
-        if (point >= wide[i][0] && point <= wide[i][1])
+    for (size_t i = 0; i < GV_LENGTH(wide) && point >= wide[i][0]; i++)
+        if (point <= wide[i][1])
             return 2;
     return point >= 0x300 && point <= 0x36f ? 0 : 1;
 }

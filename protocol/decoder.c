@@ -5,6 +5,11 @@
 #include "protocol/compress.h"
 #include "protocol/user_stack.h"
 
+enum {
+    /* A run is taken in parts of at most this many samples, for which there is room beforehand. */
+    PART_LENGTH = 1024
+};
+
 /* A copy of a shape among the entries. */
 struct shape_copy {
     uint32_t serial; /* or 0 */
@@ -317,16 +322,22 @@ static inline uint64_t add_distance(uint64_t base, uint64_t distance, uint64_t h
     return base + (distance >> has_sign ^ -(distance & has_sign));
 }
 
-/* In ticks. */
-static inline uint64_t take_time(struct gv_decoder *decoder, struct gv_codec_lane *lane,
-                                 const struct gv_codec_type *type)
+static inline uint64_t take_distance(struct gv_decoder *decoder, uint8_t size)
 {
-    uint8_t size = gv_cursor_u8(&decoder->columns[GV_COLUMN_TIME_SIZES]);
     unsigned count = gv_time_bits_in(size);
     uint64_t distance =
         (uint64_t)(size - 4 * count) << count | take_bits(decoder, GV_MIN(count, 32));
     if (GV_UNLIKELY(count > 32))
         distance |= take_bits(decoder, count - 32) << 32;
+    return distance;
+}
+
+/* In ticks. */
+static inline uint64_t take_time(struct gv_decoder *decoder, struct gv_codec_lane *lane,
+                                 const struct gv_codec_type *type)
+{
+    uint64_t distance =
+        take_distance(decoder, gv_cursor_u8(&decoder->columns[GV_COLUMN_TIME_SIZES]));
     uint64_t base = gv_codec_time_base(&decoder->codec, lane, type);
     uint64_t time = add_distance(base, distance, base != lane->time);
     gv_codec_learn_time(&decoder->codec, lane, type, time);
@@ -376,76 +387,104 @@ static inline uint32_t short_number(const uint8_t **at, const struct gv_cursor *
 }
 
 /*
- * Does the work of take_time and take_entry for a streak of switches of one type, with what changes
- * kept in registers. `entry` follows that of such a switch. It stops before the first that needs
- * more, as one with a new task does, and returns how many it took.
+ * Does the work of take_entry for a streak of switches of one type. `entries` follow that of such a
+ * switch. It stops before the first that needs more, as one with a new task does, and returns how
+ * many it took. `leavers` gets the number of each task that leaves.
  */
-static GV_APART size_t take_switches(struct gv_decoder *decoder, const struct gv_codec_type *type,
-                                     struct gv_bytes heads, uint64_t resolution,
-                                     struct gv_entry *entry)
+static GV_APART size_t take_switch_entries(struct gv_decoder *decoder, uint32_t shape_event,
+                                           struct gv_bytes heads, struct gv_entry *entries,
+                                           uint16_t *leavers)
 {
     struct gv_cursor *columns = decoder->columns;
-    struct gv_codec_lane *lane = decoder->lane;
     struct gv_codec_task *tasks = decoder->codec.tasks.items;
-    const uint8_t *sizes = columns[GV_COLUMN_TIME_SIZES].at;
-    const uint8_t *bits = columns[GV_COLUMN_TIME_BITS].at;
-    const uint64_t bit_count = 8 * (uint64_t)gv_cursor_left(&columns[GV_COLUMN_TIME_BITS]);
-    const uint32_t event_bits = (type->shape_event - 1) << GV_HEAD_EVENT_SHIFT;
-    uint64_t time = lane->time, bits_taken = decoder->bits_taken;
-    uint32_t running = lane->running, recent = lane->recent;
-    size_t taken = 0, most = GV_MIN(heads.size, gv_cursor_left(&columns[GV_COLUMN_TIME_SIZES]));
-    for (; taken < most; taken++, entry++) {
-        uint32_t head = heads.data[taken], size = sizes[taken];
-        unsigned count = gv_time_bits_in((uint8_t)size);
-        if ((head & ~(GV_HEAD_SUBJECT_MASK | GV_HEAD_NEW_SHAPE)) != event_bits || count > 32 ||
-            bits_taken + count > bit_count)
-            break;
-        struct gv_codec_task *task = &tasks[running];
+    uint32_t running = decoder->lane->running, recent = decoder->lane->recent;
+    uint32_t usual_head = (shape_event - 1) << GV_HEAD_EVENT_SHIFT;
+    struct gv_codec_task *task = &tasks[running];
+    size_t taken = 0;
+    for (struct gv_entry *entry = entries; taken < heads.size; taken++, entry++) {
+        uint32_t head = heads.data[taken] ^ usual_head;
+        uint32_t subject = task->usual[true], shape = task->shape[true];
         const uint8_t *task_at = columns[GV_COLUMN_TASKS].at;
         const uint8_t *shape_at = columns[GV_COLUMN_SHAPES].at;
-        uint32_t subject = head & GV_HEAD_SUBJECT_RECENT ? recent : task->usual[true];
-        if (head & GV_HEAD_SUBJECT_NAMED) {
-            subject = short_number(&task_at, &columns[GV_COLUMN_TASKS]);
-            if (head & GV_HEAD_SUBJECT_RECENT || subject >= decoder->codec.tasks.count)
-                break;
-        }
-        uint32_t shape = task->shape[true];
         if (head & GV_HEAD_NEW_SHAPE) {
             shape = short_number(&shape_at, &columns[GV_COLUMN_SHAPES]);
             if (shape >= decoder->codec.shapes.count)
                 break;
+            head ^= GV_HEAD_NEW_SHAPE;
         }
-        uint32_t serial = tasks[subject].serial;
-        struct shape_copy copy = decoder->shape_copies.items[shape];
-        if (serial <= decoder->tasks_before || copy.serial <= decoder->shapes_before ||
-            copy.event != type->shape_event)
+        if (head == GV_HEAD_SUBJECT_NAMED) {
+            subject = short_number(&task_at, &columns[GV_COLUMN_TASKS]);
+            if (subject >= decoder->codec.tasks.count)
+                break;
+        } else if (head == GV_HEAD_SUBJECT_RECENT) {
+            subject = recent;
+        } else if (head != GV_HEAD_SUBJECT_USUAL) {
             break;
-
-        uint64_t distance =
-            (uint64_t)(size - 4 * count) << count | bits_at(bits, bits_taken, count);
-        uint64_t stay = add_distance(task->stay.expected, distance, task->stay.expected != 0);
-        gv_stay_learn(&task->stay, stay);
+        }
+        struct gv_codec_task *next = &tasks[subject];
+        struct shape_copy copy = decoder->shape_copies.items[shape];
+        if (next->serial <= decoder->tasks_before || copy.serial <= decoder->shapes_before ||
+            copy.event != shape_event)
+            break;
+        entry->form = (uint16_t)(GV_FIRST_SHAPE + copy.serial - decoder->shapes_before - 1);
+        entry->subject = (uint16_t)(next->serial - decoder->tasks_before - 1);
         task->usual[true] = (uint16_t)subject;
         task->shape[true] = (uint16_t)shape;
         columns[GV_COLUMN_TASKS].at = task_at;
         columns[GV_COLUMN_SHAPES].at = shape_at;
-        bits_taken += count;
-        time += stay;
+        leavers[taken] = (uint16_t)running;
         recent = running;
         running = subject;
-        entry->time = time * resolution;
-        entry->lane = entry[-1].lane;
-        entry->form = (uint16_t)(GV_FIRST_SHAPE + copy.serial - decoder->shapes_before - 1);
-        entry->running = entry[-1].subject;
-        entry->subject = (uint16_t)(serial - decoder->tasks_before - 1);
+        task = next;
     }
-    columns[GV_COLUMN_TIME_SIZES].at += taken;
-    decoder->bits_taken = bits_taken;
-    decoder->weight += taken * (GV_SAMPLE_WEIGHT + type->size);
-    lane->time = time;
-    lane->running = (uint16_t)running;
-    lane->recent = (uint16_t)recent;
+    decoder->lane->running = (uint16_t)running;
+    decoder->lane->recent = (uint16_t)recent;
     return taken;
+}
+
+/* Does the work of take_time for those switches, and completes their entries. */
+static GV_APART void take_switch_times(struct gv_decoder *decoder, const uint16_t *leavers,
+                                       size_t count, uint64_t resolution, struct gv_entry *entries)
+{
+    const uint8_t *sizes = gv_cursor_take(&decoder->columns[GV_COLUMN_TIME_SIZES], count);
+    struct gv_codec_task *tasks = decoder->codec.tasks.items;
+    struct gv_cursor bits = decoder->columns[GV_COLUMN_TIME_BITS];
+    uint64_t time = decoder->lane->time, bits_taken = decoder->bits_taken;
+    uint64_t bit_count = 8 * (uint64_t)gv_cursor_left(&bits);
+    for (size_t i = 0; i < count; i++) {
+        unsigned length = gv_time_bits_in(sizes[i]);
+        uint64_t distance;
+        if (GV_LIKELY(length <= 32 && bits_taken + length <= bit_count)) {
+            distance =
+                (uint64_t)(sizes[i] - 4 * length) << length | bits_at(bits.at, bits_taken, length);
+            bits_taken += length;
+        } else {
+            decoder->bits_taken = bits_taken;
+            distance = take_distance(decoder, sizes[i]);
+            bits_taken = decoder->bits_taken;
+        }
+        struct gv_stay *stay = &tasks[leavers[i]].stay;
+        uint64_t ticks = add_distance(stay->expected, distance, stay->expected != 0);
+        gv_stay_learn(stay, ticks);
+        time += ticks;
+        entries[i].time = time * resolution;
+        entries[i].lane = (entries + i - 1)->lane;
+        entries[i].running = (entries + i - 1)->subject;
+    }
+    decoder->bits_taken = bits_taken;
+    decoder->lane->time = time;
+}
+
+/* Two short loops keep in registers what one long one could not. Returns how many it took. */
+static size_t take_switches(struct gv_decoder *decoder, const struct gv_codec_type *type,
+                            struct gv_bytes heads, uint64_t resolution, struct gv_entry *entries)
+{
+    uint16_t leavers[PART_LENGTH];
+    heads.size = GV_MIN(heads.size, gv_cursor_left(&decoder->columns[GV_COLUMN_TIME_SIZES]));
+    size_t count = take_switch_entries(decoder, type->shape_event, heads, entries, leavers);
+    take_switch_times(decoder, leavers, count, resolution, entries);
+    decoder->weight += count * (GV_SAMPLE_WEIGHT + type->size);
+    return count;
 }
 
 static void reset_codec(struct gv_decoder *decoder)
@@ -454,11 +493,6 @@ static void reset_codec(struct gv_decoder *decoder)
     decoder->shape_copies.count = 0;
     GV_PUSH(&decoder->shape_copies, (struct shape_copy){0});
 }
-
-/* A run is taken in parts of at most this many samples, for which there is room beforehand. */
-enum {
-    PART_LENGTH = 1024
-};
 
 /* Whether the 16 bits of an entry can name all the tasks and shapes of another part. */
 static bool can_intern(const struct gv_entries *entries)

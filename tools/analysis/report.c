@@ -53,10 +53,9 @@ static inline void add_run(struct gv_report *report, struct gv_thread_row *threa
     thread->usage.run_ns += length;
 }
 
-static void on_slices(void *context, const struct gv_slice *slices, size_t count)
+static GV_ALWAYS_INLINE void add_slices(struct gv_report *report, struct rows rows,
+                                        const struct gv_slice *slices, size_t count)
 {
-    struct gv_report *report = context;
-    const struct rows rows = rows_of(report);
     for (const struct gv_slice *slice = slices; slice < slices + count; slice++) {
         uint64_t from = GV_MAX(slice->from, rows.from), to = GV_MIN(slice->to, rows.to);
         if (from >= to || !has_cpu(&rows, slice->cpu))
@@ -74,9 +73,9 @@ static void on_slices(void *context, const struct gv_slice *slices, size_t count
     }
 }
 
-static void on_intervals(void *report, const struct gv_interval *intervals, size_t count)
+static GV_ALWAYS_INLINE void add_intervals(struct gv_report *report, struct rows rows,
+                                           const struct gv_interval *intervals, size_t count)
 {
-    const struct rows rows = rows_of(report);
     for (const struct gv_interval *interval = intervals; interval < intervals + count; interval++) {
         uint64_t from = GV_MAX(interval->from, rows.from), to = GV_MIN(interval->to, rows.to);
         if (from >= to)
@@ -102,9 +101,9 @@ static void on_wait(void *context, const struct gv_wait *wait)
     gv_histogram_add_wait(thread->latency, wait);
 }
 
-static void on_events(void *report, const struct gv_event *events, size_t count)
+static GV_ALWAYS_INLINE void add_events(struct gv_report *report, struct rows rows,
+                                        const struct gv_event *events, size_t count)
 {
-    const struct rows rows = rows_of(report);
     /* The samples of a perf.data that follows tasks have no CPU. */
     struct gv_usage nowhere = {0};
     for (const struct gv_event *event = events; event < events + count; event++) {
@@ -115,17 +114,42 @@ static void on_events(void *report, const struct gv_event *events, size_t count)
             GV_LIKELY(event->cpu != GV_NO_CPU) ? &rows.cpus[event->cpu].busy : &nowhere;
         struct gv_usage *thread = &rows.threads[event->task->index].usage;
         if (GV_LIKELY(event->is_switch)) {
-            bool preempted = event->state == GV_STATE_RUNNABLE;
-            cpu->involuntary += preempted;
-            cpu->voluntary += !preempted;
-            thread->involuntary += preempted;
-            thread->voluntary += !preempted;
+            size_t count_at = event->state == GV_STATE_RUNNABLE
+                                  ? offsetof(struct gv_usage, involuntary)
+                                  : offsetof(struct gv_usage, voluntary);
+            ++*(uint64_t *)((char *)cpu + count_at);
+            ++*(uint64_t *)((char *)thread + count_at);
         }
         if (GV_UNLIKELY(event->type->drives_sampling)) {
             cpu->samples++;
             thread->samples++;
         }
     }
+}
+
+/* Compiles a loop twice, since most reports are of everything, and then need no tests. */
+#define ADD_RUN(add, report, items, count)                                                    \
+    do {                                                                                      \
+        struct rows rows = rows_of(report);                                                   \
+        if (!rows.from && rows.to == UINT64_MAX && !rows.cpuset)                              \
+            add(report, (struct rows){rows.threads, rows.cpus, 0, UINT64_MAX}, items, count); \
+        else                                                                                  \
+            add(report, rows, items, count);                                                  \
+    } while (0)
+
+static void on_slices(void *report, const struct gv_slice *slices, size_t count)
+{
+    ADD_RUN(add_slices, report, slices, count);
+}
+
+static void on_intervals(void *report, const struct gv_interval *intervals, size_t count)
+{
+    ADD_RUN(add_intervals, report, intervals, count);
+}
+
+static void on_events(void *report, const struct gv_event *events, size_t count)
+{
+    ADD_RUN(add_events, report, events, count);
 }
 
 void gv_report_init(struct gv_report *report, struct gv_query *query)

@@ -33,24 +33,28 @@ struct gv_slicer {
 
 void gv_slicer_clear(struct gv_slicer *slicer);
 
-/*
- * If the event is a switch out of the task that was switched in, with no gap near, takes it as
- * gv_slicer_add would, but leaves the slice in `slice` for the caller to tell.
- */
-static inline bool gv_slicer_add_plain(struct gv_slicer *slicer, const struct gv_event *event,
-                                       struct gv_slice *slice)
+/* If the event is a switch out of the task that was switched in, with no gap near: its CPU. */
+static inline struct gv_slicer_cpu *gv_slicer_plain_cpu(const struct gv_slicer *slicer,
+                                                        const struct gv_event *event)
 {
     if (!event->is_switch || event->cpu >= slicer->cpus.count ||
         event->time > slicer->model->end_time)
-        return false;
+        return NULL;
     struct gv_slicer_cpu *cpu = &slicer->cpus.items[event->cpu];
-    if (cpu->gaps.count || !event->task || cpu->task != event->task || event->time <= cpu->since)
-        return false;
-    *slice = (struct gv_slice){event->cpu, cpu->since, event->time, event->task};
+    bool plain =
+        !cpu->gaps.count && event->task && cpu->task == event->task && event->time > cpu->since;
+    return plain ? cpu : NULL;
+}
+
+/* Takes such a switch as gv_slicer_add would, but returns the slice for the caller to tell. */
+static inline struct gv_slice gv_slicer_switch(struct gv_slicer_cpu *cpu,
+                                               const struct gv_event *event)
+{
+    struct gv_slice slice = {event->cpu, cpu->since, event->time, event->task};
     cpu->since = event->time;
     cpu->task = event->next;
     cpu->switched_in = true;
-    return true;
+    return slice;
 }
 
 /* Give it each gap before any event that is later than the gap's start. */

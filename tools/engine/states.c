@@ -200,8 +200,8 @@ static inline void tell_wait(const struct gv_states *states, const struct gv_sub
     GV_PUBLISH(&to->range_waits, &wait);
 }
 
-static GV_ALWAYS_INLINE void leave(struct gv_states *states, struct gv_thread_states *thread,
-                                   const struct gv_event *event, uint64_t time)
+static GV_ALWAYS_INLINE void note_leaving(struct gv_thread_states *thread,
+                                          const struct gv_event *event, uint64_t time)
 {
     static const uint8_t after[] = {
         [GV_STATE_RUNNABLE] = GV_THREAD_RUNNABLE,
@@ -209,10 +209,6 @@ static GV_ALWAYS_INLINE void leave(struct gv_states *states, struct gv_thread_st
         [GV_STATE_UNINTERRUPTIBLE] = GV_THREAD_UNINTERRUPTIBLE,
         [GV_STATE_DEAD] = GV_THREAD_UNKNOWN,
     };
-    if (!thread)
-        return;
-    if (GV_UNLIKELY(thread->since < time))
-        tell_off_cpu(states, event->task, thread, time, GV_THREAD_UNKNOWN, event->cpu);
     enum gv_task_state state = event->state;
     bool early = GV_UNLIKELY(thread->woken) && time - thread->woken < GV_EARLY_WAKEUP;
     thread->cpu = event->cpu;
@@ -224,12 +220,27 @@ static GV_ALWAYS_INLINE void leave(struct gv_states *states, struct gv_thread_st
         note_waker(thread, event->next, event->cpu, GV_CONTEXT_THREAD);
 }
 
-static GV_ALWAYS_INLINE void enter(struct gv_states *states, const struct gv_event *event,
-                                   uint64_t time)
+static inline void leave(struct gv_states *states, struct gv_thread_states *thread,
+                         const struct gv_event *event, uint64_t time)
 {
-    struct gv_thread_states *thread = find(states, event->next);
     if (!thread)
         return;
+    if (GV_UNLIKELY(thread->since < time))
+        tell_off_cpu(states, event->task, thread, time, GV_THREAD_UNKNOWN, event->cpu);
+    note_leaving(thread, event, time);
+}
+
+static inline void note_entering(struct gv_thread_states *thread, uint32_t cpu)
+{
+    thread->state = GV_THREAD_RUNNING;
+    thread->cpu = cpu;
+    thread->woken = 0;
+    thread->dead = false;
+}
+
+static inline enum gv_thread_state state_before_entering(const struct gv_thread_states *thread,
+                                                         bool has_wakeups)
+{
     /* What the time before was, if not unknown: in a capture without wakeups, for a thread whose
      * wakeup is missing, and for one that was woken. */
     static const uint8_t was[][GV_THREAD_STATES] = {
@@ -241,17 +252,23 @@ static GV_ALWAYS_INLINE void enter(struct gv_states *states, const struct gv_eve
          [GV_THREAD_SLEEPING] = GV_THREAD_RUNNABLE,
          [GV_THREAD_UNINTERRUPTIBLE] = GV_THREAD_RUNNABLE},
     };
-    enum gv_thread_state state = was[thread->woken ? 2 : states->has_wakeups][thread->state];
+    return was[thread->woken ? 2 : has_wakeups][thread->state];
+}
+
+static GV_ALWAYS_INLINE void enter(struct gv_states *states, const struct gv_event *event,
+                                   uint64_t time)
+{
+    struct gv_thread_states *thread = find(states, event->next);
+    if (!thread)
+        return;
+    enum gv_thread_state state = state_before_entering(thread, states->has_wakeups);
     if (GV_UNLIKELY(thread->cpu == GV_NO_CPU) && state == GV_THREAD_RUNNABLE)
         thread->cpu = event->cpu;
     if (tell_off_cpu(states, event->next, thread, time, state, event->cpu) &&
         takes_waits(states->to) && state == GV_THREAD_RUNNABLE && thread->woken - 1 < time)
         tell_wait(states, states->to, thread,
                   (struct gv_wait){.task = event->next, .to = time, .cpu = event->cpu});
-    thread->state = GV_THREAD_RUNNING;
-    thread->cpu = event->cpu;
-    thread->woken = 0;
-    thread->dead = false;
+    note_entering(thread, event->cpu);
 }
 
 /* Whether a thread is on a CPU, and no gap or broken chain has hidden its leaving. */
@@ -334,18 +351,81 @@ static GV_APART void add_any(struct gv_states *states, const struct gv_event *ev
     }
 }
 
+static GV_APART void add_one(struct gv_states *states, const struct gv_event *event)
+{
+    struct gv_slicer_cpu *cpu = gv_slicer_plain_cpu(&states->slicer, event);
+    if (!cpu) {
+        add_any(states, event);
+        return;
+    }
+    struct gv_slice slice = gv_slicer_switch(cpu, event);
+    struct gv_thread_states *thread = find(states, slice.task);
+    run(states, thread, &slice);
+    leave(states, thread, event, slice.to);
+    enter(states, event, slice.to);
+}
+
+/*
+ * Does what add_one would, straight into the runs, for as long as they have room and the switches
+ * are of the usual kind: far from any gap, and between threads whose time is told up to their last
+ * switch. Returns the first event that is left.
+ */
+static const struct gv_event *add_usual_switches(struct gv_states *states,
+                                                 const struct gv_event *event, size_t count)
+{
+    struct gv_subscribers *to = states->to;
+    struct gv_slicer slicer = states->slicer;
+    struct gv_thread_states *threads = states->threads.items;
+    struct gv_slice *slice = &to->slice_run.items[to->slice_run.count];
+    struct gv_interval *interval = &to->interval_run.items[to->interval_run.count];
+    const size_t thread_count = states->threads.count;
+    const bool has_wakeups = states->has_wakeups;
+    const uint64_t at_once = GV_MAX(to->slices_at_once, to->intervals_at_once);
+    const uint64_t earliest = GV_MAX(GV_MAX(at_once, states->clear_from), 1);
+    count = GV_MIN(count, GV_RUN_LENGTH - 1 - to->slice_run.count);
+    count = GV_MIN(count, (GV_RUN_LENGTH - 1 - to->interval_run.count) / 2);
+    for (const struct gv_event *end = event + count; event < end; event++) {
+        struct gv_slicer_cpu *cpu = gv_slicer_plain_cpu(&slicer, event);
+        struct gv_task *task = event->task, *next = event->next;
+        if (!cpu || cpu->since < earliest || !next || next == task)
+            break;
+        uint64_t from = cpu->since, time = event->time;
+        if (task->tid && (task->index >= thread_count || threads[task->index].since != from))
+            break;
+        if (next->tid &&
+            (next->index >= thread_count || threads[next->index].since < earliest ||
+             threads[next->index].since >= time || threads[next->index].cpu == GV_NO_CPU))
+            break;
+        *slice++ = gv_slicer_switch(cpu, event);
+        if (task->tid) {
+            struct gv_thread_states *leaving = &threads[task->index];
+            *interval++ = (struct gv_interval){task, from, time, GV_THREAD_RUNNING, event->cpu};
+            leaving->since = time;
+            note_leaving(leaving, event, time);
+        }
+        if (next->tid) {
+            struct gv_thread_states *entering = &threads[next->index];
+            *interval++ =
+                (struct gv_interval){next, entering->since, time,
+                                     state_before_entering(entering, has_wakeups), entering->cpu};
+            entering->since = time;
+            note_entering(entering, event->cpu);
+        }
+    }
+    to->slice_run.count = (size_t)(slice - to->slice_run.items);
+    to->interval_run.count = (size_t)(interval - to->interval_run.items);
+    return event;
+}
+
 void gv_states_add(struct gv_states *states, const struct gv_event *events, size_t count)
 {
-    for (const struct gv_event *event = events; event < events + count; event++) {
-        struct gv_slice slice;
-        if (GV_UNLIKELY(!gv_slicer_add_plain(&states->slicer, event, &slice))) {
-            add_any(states, event);
-            continue;
-        }
-        struct gv_thread_states *thread = find(states, slice.task);
-        run(states, thread, &slice);
-        leave(states, thread, event, slice.to);
-        enter(states, event, slice.to);
+    const struct gv_subscribers *to = states->to;
+    bool only_runs = !takes_waits(to) && !to->slices.count && !to->intervals.count;
+    for (const struct gv_event *event = events, *end = events + count; event < end;) {
+        if (only_runs && event->is_switch)
+            event = add_usual_switches(states, event, (size_t)(end - event));
+        if (event < end)
+            add_one(states, event++);
     }
 }
 

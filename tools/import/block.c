@@ -1,6 +1,10 @@
 #include "tools/import/block.h"
 
 #include "common/memory.h"
+#include "common/search.h"
+
+/* A side with less than this part of what is to be merged is searched into the other. */
+#define LOPSIDED 16
 
 void gv_block_scratch_clear(struct gv_block_scratch *scratch)
 {
@@ -146,6 +150,26 @@ static size_t count_lane(struct gv_block *block, struct gv_block_scratch *scratc
     return end;
 }
 
+/* For a side that is much the shorter, as that of polled values: copies what lies between its
+ * entries. `wins_ties` is true if it is the left side. */
+static void merge_few(const struct gv_entry *few, const struct gv_entry *few_end,
+                      const struct gv_entry *many, const struct gv_entry *many_end, bool wins_ties,
+                      struct gv_entry *out)
+{
+    for (; few < few_end; few++) {
+        struct {
+            const struct gv_entry *items;
+            size_t count;
+        } rest = {many, (size_t)(many_end - many)};
+        size_t before =
+            wins_ties && !few->time ? 0 : GV_COUNT_UP_TO(&rest, time, few->time - wins_ties);
+        out = mempcpy(out, many, before * sizeof(*out));
+        many += before;
+        *out++ = *few;
+    }
+    memcpy(out, many, (size_t)(many_end - many) * sizeof(*out));
+}
+
 /*
  * CPUs take turns at random, so this chooses by arithmetic where a branch would be mispredicted.
  * Each choice then waits for the one before, so it works from both ends at once.
@@ -155,7 +179,8 @@ static void merge_pair(const struct gv_entry *left, const struct gv_entry *right
 {
     const struct gv_entry *left_end = right;
     struct gv_entry *out_end = out + (right_end - left);
-    for (ptrdiff_t steps; (steps = GV_MIN(left_end - left, right_end - right));) {
+    for (ptrdiff_t steps;
+         (steps = GV_MIN(left_end - left, right_end - right)) > (out_end - out) / LOPSIDED;) {
         for (const struct gv_entry *stop = out + steps; out < stop;) {
             size_t right_first = right->time < left->time;
             size_t left_last = right_end[-1].time < left_end[-1].time;
@@ -168,7 +193,10 @@ static void merge_pair(const struct gv_entry *left, const struct gv_entry *right
             right_end -= left_last ^ 1;
         }
     }
-    memcpy(out, left < left_end ? left : right, (size_t)(out_end - out) * sizeof(*out));
+    if (left_end - left < right_end - right)
+        merge_few(left, left_end, right, right_end, true, out);
+    else
+        merge_few(right, right_end, left, left_end, false, out);
 }
 
 /* A natural merge sort, of the runs in which time does not go back. */
