@@ -14,6 +14,7 @@ tools_sources += files(
   'slice_view.c',
   'summary/details.c',
   'summary/lane.c',
+  'summary/pieces.c',
   'summary/raster.c',
   'summary/sketch.c',
   'summary/timeline.c',

@@ -47,11 +47,11 @@ static int read_detail(struct gv_source *source, struct gv_detail *detail, struc
     GV_SCOPED(gv_query_clear) struct gv_query query;
     gv_query_init(&query, source, &selection);
     query.without_tail = true;
-    gv_query_subscribe(
-        &query,
-        &(struct gv_handlers){.slices = gv_sketch_add_slices, .intervals = gv_sketch_add_intervals},
-        &detail->sketch);
+    GV_SCOPED(gv_pieces_clear)
+    struct gv_pieces pieces = {.take = gv_sketch_add, .context = &detail->sketch};
+    gv_query_subscribe(&query, &gv_pieces_handlers, &pieces);
     int result = gv_query_run(&query, error);
+    gv_pieces_settle(&pieces);
     detail->size = gv_sketch_size(&detail->sketch);
     return result;
 }

@@ -52,119 +52,75 @@ static GV_APART void append(struct gv_lanes *lanes, struct gv_lane *lane, uint64
         shrink(lanes);
 }
 
-static GV_ALWAYS_INLINE void add(struct gv_lanes *lanes, struct gv_sketch_lane *item, uint64_t from,
-                                 uint64_t to, enum gv_doing doing, uint32_t who)
-{
-    if (!gv_lane_merge(&item->lane, lanes->grain, from, to, doing))
-        append(lanes, &item->lane, from, to, doing, who);
-}
-
-/* Makes the lane if there is none. */
-static GV_APART uint32_t place_of(struct gv_lanes *lanes, uint32_t id)
+static GV_APART struct gv_sketch_lane *add_lane(struct gv_lanes *lanes, uint32_t id)
 {
     GV_EXTEND(&lanes->places, (size_t)id + 1);
-    if (!lanes->places.items[id]) {
-        GV_EXTEND(&lanes->list, lanes->list.count + 1);
-        lanes->places.items[id] = (uint32_t)lanes->list.count;
-    }
-    return lanes->places.items[id];
+    GV_EXTEND(&lanes->list, lanes->list.count + 1);
+    lanes->places.items[id] = (uint32_t)lanes->list.count;
+    return &GV_LAST(&lanes->list);
 }
 
-static inline struct gv_sketch_lane *lane_of_cpu(struct gv_sketch *sketch, uint32_t cpu)
+static GV_ALWAYS_INLINE struct gv_sketch_lane *lane_of(struct gv_sketch *sketch,
+                                                       enum gv_lane_kind kind, uint32_t id)
 {
-    struct gv_lanes *cpus = &sketch->kinds[GV_LANE_CPU];
-    uint32_t place =
-        (GV_LIKELY(cpu < cpus->places.count) ? cpus->places.items[cpu] : 0) ?: place_of(cpus, cpu);
-    return &cpus->list.items[place - 1];
+    return gv_sketch_find(sketch, kind, id) ?: add_lane(&sketch->kinds[kind], id);
 }
 
-static GV_APART struct gv_sketch_lane *add_thread(struct gv_sketch *sketch,
-                                                  const struct gv_task *task)
+/* Returns whether it was merged into the lane's last stretch. */
+static GV_ALWAYS_INLINE bool add(struct gv_lanes *lanes, struct gv_sketch_lane *item,
+                                 const struct gv_piece *piece, enum gv_doing doing, uint32_t who)
 {
-    place_of(&sketch->kinds[GV_LANE_THREAD], task->index);
-    struct gv_sketch_lane *thread = &GV_LAST(&sketch->kinds[GV_LANE_THREAD].list);
-    if (task->process)
-        thread->process_place = place_of(&sketch->kinds[GV_LANE_PROCESS], task->process->index);
-    return thread;
+    if (gv_lane_merge(&item->lane, lanes->grain, piece->from, piece->to, doing))
+        return true;
+    append(lanes, &item->lane, piece->from, piece->to, doing, who);
+    return false;
 }
 
-static inline struct gv_sketch_lane *lane_of_thread(struct gv_sketch *sketch,
-                                                    const struct gv_task *task)
+static GV_APART void join_process(struct gv_sketch *sketch, struct gv_sketch_lane *thread,
+                                  uint32_t process)
 {
-    return gv_sketch_find(sketch, GV_LANE_THREAD, task->index) ?: add_thread(sketch, task);
+    thread->has_run = true;
+    if (process == GV_PIECE_NOBODY)
+        return;
+    lane_of(sketch, GV_LANE_PROCESS, process);
+    thread->process_place = sketch->kinds[GV_LANE_PROCESS].places.items[process];
 }
 
-static inline void add_slice(struct gv_sketch *sketch, const struct gv_slice *slice)
+static GV_ALWAYS_INLINE void add_piece(struct gv_sketch *sketch, const struct gv_piece *piece)
 {
     struct gv_lanes *cpus = &sketch->kinds[GV_LANE_CPU];
     struct gv_lanes *processes = &sketch->kinds[GV_LANE_PROCESS];
-    uint64_t from = slice->from, to = slice->to;
-    const struct gv_task *task = slice->task;
-    if (GV_UNLIKELY(!task)) {
-        add(cpus, lane_of_cpu(sketch, slice->cpu), from, to, GV_DOING_UNKNOWN, 0);
+    if (GV_UNLIKELY(piece->task == GV_PIECE_NOBODY)) {
+        add(cpus, lane_of(sketch, GV_LANE_CPU, piece->cpu), piece, GV_DOING_UNKNOWN, 0);
         return;
     }
-    struct gv_lane *cpu = &lane_of_cpu(sketch, slice->cpu)->lane;
-    if (gv_lane_merge(cpu, cpus->grain, from, to, GV_DOING_RUNNING))
-        gv_lane_vote(&cpu->open, task->index, to - from);
-    else
-        append(cpus, cpu, from, to, GV_DOING_RUNNING, task->index);
-    struct gv_sketch_lane *thread = lane_of_thread(sketch, task);
-    add(&sketch->kinds[GV_LANE_THREAD], thread, from, to, GV_DOING_RUNNING, slice->cpu);
+    struct gv_sketch_lane *thread = lane_of(sketch, GV_LANE_THREAD, piece->task);
+    add(&sketch->kinds[GV_LANE_THREAD], thread, piece, piece->doing, piece->cpu);
+    if (piece->doing != GV_DOING_RUNNING)
+        return;
+    struct gv_sketch_lane *cpu = lane_of(sketch, GV_LANE_CPU, piece->cpu);
+    if (add(cpus, cpu, piece, GV_DOING_RUNNING, piece->task))
+        gv_lane_vote(&cpu->lane.open, piece->task, piece->to - piece->from);
+    if (GV_UNLIKELY(!thread->has_run))
+        join_process(sketch, thread, piece->process);
     if (GV_LIKELY(thread->process_place))
-        add(processes, &processes->list.items[thread->process_place - 1], from, to,
-            GV_DOING_RUNNING, 0);
+        add(processes, &processes->list.items[thread->process_place - 1], piece, GV_DOING_RUNNING,
+            0);
 }
 
-/* Thousands of lanes do not fit the processor's nearest cache. */
-static GV_ALWAYS_INLINE void prefetch_thread(const struct gv_sketch *sketch,
-                                             const struct gv_task *task)
+void gv_sketch_add(void *context, const struct gv_piece *pieces, size_t count)
 {
-    const struct gv_lanes *threads = &sketch->kinds[GV_LANE_THREAD];
-    if (!task || task->index >= threads->places.count)
-        return;
-    uint32_t place = threads->places.items[task->index];
-    const struct gv_sketch_lane *thread = &threads->list.items[place - (place > 0)];
-    __builtin_prefetch(thread, 1);
-    __builtin_prefetch(&thread->lane.grain, 1);
-}
-
-/* Which items are drawn cannot be predicted, so those of each part are picked with no branch. */
-enum {
-    PART = 64,
-};
-
-void gv_sketch_add_slices(void *context, const struct gv_slice *slices, size_t count)
-{
-    for (const struct gv_slice *end = slices + count; slices < end;) {
-        const struct gv_slice *picked[PART];
-        size_t drawn = 0;
-        for (size_t i = 0; i < PART && slices < end; i++, slices++) {
-            picked[drawn] = slices;
-            drawn += !gv_task_is_idle(slices->task);
-            prefetch_thread(context, slices->task);
+    enum {
+        AHEAD = 8 /* thousands of lanes do not fit the processor's nearest cache */
+    };
+    for (size_t i = 0; i < count; i++) {
+        const struct gv_sketch_lane *later =
+            gv_sketch_find(context, GV_LANE_THREAD, pieces[GV_MIN(i + AHEAD, count - 1)].task);
+        if (later) {
+            __builtin_prefetch(later, 1);
+            __builtin_prefetch(&later->lane.grain, 1);
         }
-        for (size_t i = 0; i < drawn; i++)
-            add_slice(context, picked[i]);
-    }
-}
-
-void gv_sketch_add_intervals(void *context, const struct gv_interval *intervals, size_t count)
-{
-    const unsigned waits = 1U << GV_THREAD_RUNNABLE | 1U << GV_THREAD_UNINTERRUPTIBLE;
-    struct gv_sketch *sketch = context;
-    for (const struct gv_interval *end = intervals + count; intervals < end;) {
-        const struct gv_interval *picked[PART];
-        size_t drawn = 0;
-        for (size_t i = 0; i < PART && intervals < end; i++, intervals++) {
-            picked[drawn] = intervals;
-            drawn += waits >> intervals->state & 1;
-        }
-        for (size_t i = 0; i < drawn; i++) {
-            const struct gv_interval *wait = picked[i];
-            add(&sketch->kinds[GV_LANE_THREAD], lane_of_thread(sketch, wait->task), wait->from,
-                wait->to, GV_DOING_RUNNABLE + (wait->state == GV_THREAD_UNINTERRUPTIBLE), 0);
-        }
+        add_piece(context, &pieces[i]);
     }
 }
 

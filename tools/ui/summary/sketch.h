@@ -1,8 +1,8 @@
 /* A lane for each CPU, thread and process, within a budget of memory. */
 #pragma once
 
-#include "tools/engine/query.h"
 #include "tools/ui/summary/lane.h"
+#include "tools/ui/summary/pieces.h"
 
 enum gv_lane_kind {
     GV_LANE_CPU,     /* by number */
@@ -12,9 +12,10 @@ enum gv_lane_kind {
 };
 
 struct gv_sketch_lane {
-    /* Of a thread: the place of its process's lane; or 0 if its process was not yet known when the
-     * lane was made, and then that lane does not have this thread's time. */
+    /* Of a thread: the place of its process's lane; or 0 if its process was not yet known at its
+     * first slice, and then that lane does not have this thread's time. */
     uint32_t process_place;
+    bool has_run;
     struct gv_lane lane;
 };
 
@@ -38,9 +39,8 @@ struct gv_sketch {
 void gv_sketch_clear(struct gv_sketch *sketch);
 size_t gv_sketch_size(const struct gv_sketch *sketch);
 
-/* Handlers of a query, whose context is a sketch. */
-void gv_sketch_add_slices(void *context, const struct gv_slice *slices, size_t count);
-void gv_sketch_add_intervals(void *context, const struct gv_interval *intervals, size_t count);
+/* `context` is a sketch, so that a gv_pieces can call it. */
+void gv_sketch_add(void *context, const struct gv_piece *pieces, size_t count);
 
 /* NULL if nothing happened there. It lasts until the sketch is added to. */
 static inline struct gv_sketch_lane *gv_sketch_find(const struct gv_sketch *sketch,

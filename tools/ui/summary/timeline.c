@@ -12,18 +12,18 @@ enum {
 
     /* A merged stretch spans at most this part of the capture, so a view of all of it is sharp, */
     LEAST_STRETCHES = 2048,
-    /* and the time of at most so many slices: a few pixels of a view that is not read again. */
-    MOST_SLICES_IN_GRAIN = MOST_EVENTS / 256,
-    SLICES_IN_PACE = 4096,
+    /* and the time of at most so many pieces: a few pixels of a view that is not read again. */
+    MOST_PIECES_IN_GRAIN = MOST_EVENTS / 256,
+    PIECES_IN_PACE = 4096,
 };
 
 static const struct {
     size_t tenths;   /* of the budget */
-    uint64_t slices; /* that an average lane merges into one stretch */
+    uint64_t pieces; /* that an average lane merges into one stretch */
 } kinds[GV_LANE_KINDS] = {
-    [GV_LANE_CPU] = {.tenths = 1, .slices = 64},
-    [GV_LANE_THREAD] = {.tenths = 5, .slices = 8},
-    [GV_LANE_PROCESS] = {.tenths = 1, .slices = 48},
+    [GV_LANE_CPU] = {.tenths = 1, .pieces = 64},
+    [GV_LANE_THREAD] = {.tenths = 5, .pieces = 8},
+    [GV_LANE_PROCESS] = {.tenths = 1, .pieces = 48},
 };
 
 void gv_timeline_init(struct gv_timeline *timeline, const struct gv_query *query, size_t budget)
@@ -44,6 +44,7 @@ void gv_timeline_init(struct gv_timeline *timeline, const struct gv_query *query
 
 void gv_timeline_clear(struct gv_timeline *timeline)
 {
+    gv_pieces_clear(&timeline->pieces);
     gv_sketch_clear(&timeline->whole);
     gv_sketch_clear(&timeline->tail);
     gv_details_clear(&timeline->details);
@@ -51,30 +52,39 @@ void gv_timeline_clear(struct gv_timeline *timeline)
 
 static void set_grains(struct gv_timeline *timeline, uint64_t now)
 {
-    uint64_t pace = (now - GV_MIN(now, timeline->paced_since)) / timeline->slices_since;
+    uint64_t pace = (now - GV_MIN(now, timeline->paced_since)) / timeline->pieces_since;
     for (int kind = 0; kind < GV_LANE_KINDS; kind++) {
         struct gv_lanes *lanes = &timeline->whole.kinds[kind];
-        uint64_t slices = GV_MIN(kinds[kind].slices * lanes->list.count, MOST_SLICES_IN_GRAIN);
-        lanes->grain = GV_MIN(pace * slices, timeline->coarsest_grain);
+        uint64_t pieces = GV_MIN(kinds[kind].pieces * lanes->list.count, MOST_PIECES_IN_GRAIN);
+        lanes->grain = GV_MIN(pace * pieces, timeline->coarsest_grain);
     }
     timeline->paced_since = now;
-    timeline->slices_since = 0;
+    timeline->pieces_since = 0;
 }
 
-static void on_slices(void *context, const struct gv_slice *slices, size_t count)
+static void take_pieces(void *context, const struct gv_piece *pieces, size_t count)
 {
     struct gv_timeline *timeline = context;
-    gv_sketch_add_slices(&timeline->whole, slices, count);
-    timeline->slices_since += count;
-    if (timeline->slices_since >= SLICES_IN_PACE)
-        set_grains(timeline, slices[count - 1].to);
+    for (size_t part; count; pieces += part, count -= part) {
+        part = GV_MIN(count, PIECES_IN_PACE - timeline->pieces_since);
+        gv_sketch_add(&timeline->whole, pieces, part);
+        timeline->pieces_since += part;
+        if (timeline->pieces_since == PIECES_IN_PACE)
+            set_grains(timeline, pieces[part - 1].to);
+    }
 }
 
 void gv_timeline_subscribe(struct gv_timeline *timeline, struct gv_query *query)
 {
-    gv_query_subscribe(query, &(struct gv_handlers){.slices = on_slices}, timeline);
-    gv_query_subscribe(query, &(struct gv_handlers){.intervals = gv_sketch_add_intervals},
-                       &timeline->whole);
+    timeline->pieces = (struct gv_pieces){
+        .take = take_pieces, .context = timeline, .threaded = query->source->threads > 0};
+    gv_query_subscribe(query, &gv_pieces_handlers, &timeline->pieces);
+}
+
+void gv_timeline_finish(struct gv_timeline *timeline)
+{
+    gv_pieces_settle(&timeline->pieces);
+    gv_pieces_clear(&timeline->pieces);
 }
 
 static const struct gv_sketch *tail_of(struct gv_timeline *timeline)
@@ -83,10 +93,10 @@ static const struct gv_sketch *tail_of(struct gv_timeline *timeline)
     if (query->done || query->events != timeline->tail_events ||
         query->horizon != timeline->tail_horizon) {
         gv_sketch_clear(&timeline->tail);
-        gv_query_peek(query,
-                      &(struct gv_handlers){.slices = gv_sketch_add_slices,
-                                            .intervals = gv_sketch_add_intervals},
-                      &timeline->tail);
+        GV_SCOPED(gv_pieces_clear)
+        struct gv_pieces pieces = {.take = gv_sketch_add, .context = &timeline->tail};
+        gv_query_peek(query, &gv_pieces_handlers, &pieces);
+        gv_pieces_settle(&pieces);
     }
     timeline->tail_events = query->events;
     timeline->tail_horizon = query->horizon;
@@ -151,6 +161,7 @@ int gv_timeline_paint(struct gv_timeline *timeline, enum gv_lane_kind kind, uint
         GV_EACH (task, &timeline->query->model->tasks.all)
             if ((*task)->process && (*task)->process->index == id)
                 GV_PUSH(&subject.threads, (*task)->index);
+    gv_pieces_settle(&timeline->pieces);
     paint(tail_of(timeline), &subject, raster, 0, UINT64_MAX);
     struct gv_details *details = &timeline->details;
     uint64_t horizon = timeline->query->horizon;
@@ -173,6 +184,7 @@ int gv_timeline_paint(struct gv_timeline *timeline, enum gv_lane_kind kind, uint
 
 uint64_t gv_timeline_run_ns(struct gv_timeline *timeline, const struct gv_task *task)
 {
+    gv_pieces_settle(&timeline->pieces);
     const struct gv_sketch_lane *ended =
         gv_sketch_find(&timeline->whole, GV_LANE_THREAD, task->index);
     const struct gv_sketch_lane *open =

@@ -14,6 +14,7 @@
 
 struct gv_timeline {
     const struct gv_query *query;
+    struct gv_pieces pieces; /* its thread has `whole` and the pace, until it is settled */
     struct gv_sketch whole;
     struct gv_details details;
 
@@ -21,10 +22,10 @@ struct gv_timeline {
     uint64_t tail_events; /* the query's count and horizon when it was made */
     uint64_t tail_horizon;
 
-    /* The grain of `whole` follows the pace of the slices. */
+    /* The grain of `whole` follows the pace of the pieces. */
     uint64_t coarsest_grain; /* 0 if it is to be exact */
     uint64_t paced_since;
-    size_t slices_since;
+    size_t pieces_since;
 };
 
 /* `query` is of a whole seekable source. `budget` is in bytes. */
@@ -32,6 +33,9 @@ void gv_timeline_init(struct gv_timeline *timeline, const struct gv_query *query
 void gv_timeline_clear(struct gv_timeline *timeline);
 /* Fills it from that query, so it must stay where it is. */
 void gv_timeline_subscribe(struct gv_timeline *timeline, struct gv_query *query);
+
+/* Call it once the query has ended, before `whole` is looked at. */
+void gv_timeline_finish(struct gv_timeline *timeline);
 
 /* With no `effort`, no segment is read. */
 int gv_timeline_paint(struct gv_timeline *timeline, enum gv_lane_kind kind, uint32_t id,

@@ -56,6 +56,7 @@ void gv_tracks_subscribe(struct gv_session *session)
 
 void gv_tracks_finish(struct gv_session *session)
 {
+    gv_timeline_finish(&session->timeline);
     for (size_t i = 0; i < GV_LENGTH(kinds); i++)
         if (kinds[i]->finish)
             kinds[i]->finish(session, session->summaries.items[i]);
