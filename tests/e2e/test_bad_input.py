@@ -1,13 +1,18 @@
 """Each mistake gets a message that names it, and the right exit status."""
 
 import gzip
+import os
+import pty
 import socket
+import subprocess
+import termios
 import threading
 
 import pytest
 
 from tests.support import gav as reader
 from tests.support.programs import GAVIAL, GAVIALD, TOP, dump, gavial, gavial_json, run
+from tests.support.replay import Replay
 
 FIXTURE = TOP / "tests/fixtures/format-1.gav"
 GOOD = FIXTURE.read_bytes()
@@ -154,3 +159,22 @@ def test_running_out_of_memory_is_an_error_and_no_crash(gav):
     gav.write_bytes(reader.with_names(GOOD, 2**30))
     done = run("sh", "-c", 'ulimit -v 524288; exec "$@"', "sh", GAVIAL, "report", gav, status=3)
     assert "Cannot allocate memory" in done.stderr and done.stdout == ""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("command, sign", [("stat", "q stops"), ("top", "\033[?1049h")])
+def test_running_out_of_memory_leaves_the_terminal_as_it_was(command, sign):
+    flood = reader.with_names((TOP / "tests/fixtures/format-1-arm64.gav").read_bytes(), 2**30)
+    ours, theirs = pty.openpty()
+    before = termios.tcgetattr(theirs)
+    with Replay(flood) as board, open(ours, "rb", 0) as screen, open(theirs, "rb", 0):
+        done = subprocess.run(
+            ["setsid", "--wait", "--ctty", "prlimit", f"--data={2**28}", GAVIAL, command,
+             board.target], stdin=theirs, stdout=theirs, stderr=theirs, timeout=60,
+            env={**os.environ, "TERM": "xterm"})
+        assert termios.tcgetattr(theirs) == before
+        os.write(theirs, b"\0")
+        shown = b"".join(iter(lambda: screen.read(1), b"\0")).decode()
+    earlier, found, _ = shown.partition("Cannot allocate memory")
+    assert done.returncode == 3 and found and sign in earlier, shown
+    assert earlier.count("\033[?1049h") == earlier.count("\033[?1049l")

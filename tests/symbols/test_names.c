@@ -42,7 +42,7 @@ static struct answer ask(struct gv_places places, const char *debug_dir, const c
     struct gv_symbols *symbols = gv_symbols_new(&places, "x86_64");
     map_file(symbols, PID, 0, BASE, file, "/usr/bin/gavial-app (deleted)");
     struct gv_location *location = location_at(symbols, PID, 1, BASE + address_of(file, "plain"));
-    assert_true(gv_symbols_sources(symbols, location));
+    gv_symbols_sources(symbols, location);
     struct answer answer = {.line = location->sources[0].line};
     snprintf(answer.name, sizeof(answer.name), "%s", location->function->name);
     gv_module_problem(location->module, &answer.problem);
@@ -172,7 +172,7 @@ static void test_lines_are_those_of_addr2line(void **state)
     size_t deepest = 0;
     for (uint64_t address = start; address < start + 48; address += 3) {
         struct gv_location *location = location_at(symbols, PID, 1, BASE + address);
-        assert_true(gv_symbols_sources(symbols, location));
+        gv_symbols_sources(symbols, location);
         char ours[4096] = "";
         for (size_t i = 0, used = 0; i < location->source_count; i++)
             used += (size_t)snprintf(ours + used, sizeof(ours) - used, "%s:%" PRIu32 "\n",
@@ -204,7 +204,7 @@ static void test_vmlinux_is_moved_to_the_running_kernel(void **state)
         gv_symbols_set_kernel(symbols, &id, "6.1", slide + address_of("vmlinux", "main"));
         struct gv_location *location = location_at(symbols, 0, 1, slide + plain);
         struct gv_error problem;
-        assert_true(gv_symbols_sources(symbols, location));
+        gv_symbols_sources(symbols, location);
         assert_int_equal(strcmp(location->function->name, "plain") == 0, right);
         assert_int_equal(location->sources[0].line > 0, right);
         assert_int_equal(gv_module_problem(location->module, &problem), !right);

@@ -151,7 +151,7 @@ static void test_carried_names(void **state)
     const struct gv_carried_source sources[] = {{"inner", "a.h", 3}, {"outer", "a.c", 9}};
     gv_symbols_add_names(*state, &(struct gv_file_identity){"/no/app"}, 0x1010, sources, 2);
     struct gv_location *location = location_at(*state, 1, 1, 0x4010);
-    assert_true(gv_symbols_sources(*state, location));
+    gv_symbols_sources(*state, location);
     assert_string_equal(location->function->name, "outer");
     assert_int_equal(location->source_count, 2);
     assert_string_equal(location->sources[0].file, "a.h");

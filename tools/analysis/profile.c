@@ -305,8 +305,10 @@ void gv_profile_finish(struct gv_profile *profile)
 struct gv_sources gv_profile_sources(const struct gv_profile *profile, struct gv_location *location,
                                      bool inlined, struct gv_source_line *own)
 {
-    if (inlined && gv_symbols_sources(profile->naming->symbols, location))
+    if (inlined) {
+        gv_symbols_sources(profile->naming->symbols, location);
         return (struct gv_sources){location->sources, location->source_count};
+    }
     *own = (struct gv_source_line){location->function};
     return (struct gv_sources){own, 1};
 }

@@ -137,8 +137,8 @@ static int open_source(struct invocation *invocation, size_t index, struct gv_er
     source->model.tasks.skips_mappings = !invocation->run->view->names;
     reading->source = source;
     reading->naming = &invocation->namings[index];
-    if (index && gv_naming_borrow(reading->naming, &invocation->namings->places, error) < 0)
-        return -1;
+    if (index)
+        gv_naming_borrow(reading->naming, &invocation->namings->places);
     invocation->fetcher.link = source->link ?: source->origin;
     if (invocation->fetcher.link)
         gv_fetcher_attach(&invocation->fetcher, &reading->naming->places);

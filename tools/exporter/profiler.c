@@ -79,8 +79,7 @@ static int read_profile(struct profiler *profiler, struct gv_source *source, str
     struct gv_fetcher fetcher = {source->link, .interruptible = true};
     GV_SCOPED(gv_naming_clear) struct gv_naming naming = {0};
     GV_SCOPED(gv_profile_clear) struct gv_profile profile = {0};
-    if (gv_naming_borrow(&naming, &profiler->board->naming.places, error) < 0)
-        return -1;
+    gv_naming_borrow(&naming, &profiler->board->naming.places);
     if (!profiler->board->no_fetch)
         gv_fetcher_attach(&fetcher, &naming.places);
     if (gv_naming_bind(&naming, &source->model, error) < 0 ||

@@ -35,8 +35,7 @@ GV_PRINTF(1, 0) static char *format_safely(const char *format, va_list arguments
     int length = vasprintf(&formatted, format, arguments);
     GV_AUTO(free) char *text = gv_must_exist(length < 0 ? NULL : formatted);
     size_t size = (size_t)length * 4 + 1;
-    return gv_text_escape(gv_must_exist(malloc(size)), size, text, (size_t)length,
-                          GV_TEXT_TERMINAL);
+    return gv_text_escape(gv_zalloc(size, 1), size, text, (size_t)length, GV_TEXT_TERMINAL);
 }
 
 void gv_print_line(const char *format, ...)

@@ -49,15 +49,13 @@ struct gv_option_group gv_naming_group(struct gv_naming *naming)
     return (struct gv_option_group){table, &naming->places, "Names", .common = "sysroot debug-dir"};
 }
 
-int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
-                     struct gv_error *error)
+void gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places)
 {
     GV_RELEASE(&naming->places.debug_dirs);
     naming->places = *places;
     memset(&naming->places.debug_dirs, 0, sizeof(naming->places.debug_dirs));
     GV_EACH (folder, &places->debug_dirs)
         GV_PUSH(&naming->places.debug_dirs, *folder);
-    return 0;
 }
 
 int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struct gv_error *error)
@@ -165,11 +163,10 @@ static void take_new_names(struct gv_naming *naming)
         take_names(naming, naming->model->names.items[naming->names_seen++]);
 }
 
-bool gv_naming_settle(struct gv_naming *naming)
+void gv_naming_settle(struct gv_naming *naming)
 {
     take_new_names(naming);
     gv_symbols_settle(naming->symbols);
-    return true;
 }
 
 static void take_process(struct gv_naming *naming, const struct gv_process *process)

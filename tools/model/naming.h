@@ -22,8 +22,7 @@ void gv_naming_clear(struct gv_naming *naming);
 struct gv_option_group gv_naming_group(struct gv_naming *naming);
 
 /* Gives a naming that is not bound the same places to look in. Their strings stay borrowed. */
-int gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places,
-                     struct gv_error *error);
+void gv_naming_borrow(struct gv_naming *naming, const struct gv_places *places);
 
 /* The model must have its opening, and outlive the naming. See gv_places_check too. */
 int gv_naming_bind(struct gv_naming *naming, const struct gv_model *model, struct gv_error *error);
@@ -50,7 +49,7 @@ struct gv_chain gv_naming_chain(struct gv_naming *naming, const struct gv_event 
 const char *gv_naming_variable(struct gv_naming *naming, const struct gv_task *task, uint64_t time,
                                uint64_t address);
 
-/* Names can follow their samples, so call this before showing stacks. False when out of memory. */
-bool gv_naming_settle(struct gv_naming *naming);
+/* Names can follow their samples, so call this before showing stacks. */
+void gv_naming_settle(struct gv_naming *naming);
 
 struct gv_file_identity gv_mapping_identity(const struct gv_mapping *mapping);

@@ -204,10 +204,10 @@ static size_t find_sources(struct gv_symbols *symbols, const struct gv_location 
     return gv_lines_find(module->lines, address, frames);
 }
 
-bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location)
+void gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location)
 {
     if (location->sources)
-        return true;
+        return;
     struct gv_source_frame frames[GV_DEEPEST_INLINING];
     size_t count = find_sources(symbols, location, frames);
     if (!count)
@@ -222,7 +222,6 @@ bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location
     }
     location->sources = sources;
     location->source_count = (uint32_t)count;
-    return true;
 }
 
 void gv_symbols_add_names(struct gv_symbols *symbols, const struct gv_file_identity *file,

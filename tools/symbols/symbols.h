@@ -114,7 +114,7 @@ const struct gv_stack *gv_symbols_stack(struct gv_symbols *symbols,
  * Fills the location's `sources`, innermost first: the functions that were inlined there, and
  * last the real one. This reads DWARF, which is slow, so it is left until it is wanted.
  */
-bool gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location);
+void gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location);
 
 /* The name of the variable at `address`, in the binary whose code is mapped at `code`; or NULL. */
 const char *gv_symbols_variable(struct gv_symbols *symbols, uint32_t pid, uint64_t time,

@@ -83,9 +83,9 @@ int gv_download_start(struct gv_errands *errands, const struct gv_session *sessi
         .input = fcntl(session->fd, F_DUPFD_CLOEXEC, 3),
         .output = -1,
     };
-    if (!download->format || gv_session_select(session, wanted, &download->selection, error) < 0 ||
-        gv_naming_borrow(&download->naming, session->places, error) < 0)
+    if (!download->format || gv_session_select(session, wanted, &download->selection, error) < 0)
         return -1;
+    gv_naming_borrow(&download->naming, session->places);
     const char *event = gv_json_text_at(wanted, "event");
     download->event = *event ? gv_strdup(event) : NULL;
     download->output = gv_file_temporary(error);

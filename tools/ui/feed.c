@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "tools/client/snapshots.h"
 #include "tools/engine/recording.h"
 #include "tools/export/export.h"
@@ -118,8 +119,6 @@ static int copy_board(struct feed *feed, struct gv_error *error)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer preamble = {0};
     gv_preamble_write(&preamble);
-    if (preamble.failed)
-        return gv_fail_memory(error);
     GV_AUTO(gv_link_free)
     struct gv_link *link = gv_link_new(feed->name, feed->launch, feed->errand.wake_fd, error);
     if (!link || gv_link_begin(link, &feed->options, feed->join, error) < 0 ||
@@ -239,9 +238,7 @@ static int open_file(struct feed *feed, const char *path, struct gv_error *error
 {
     if (!path)
         return feed->fd = gv_file_temporary(error);
-    feed->file.path = feed->path = strdup(path);
-    if (!feed->path)
-        return gv_fail_memory(error);
+    feed->file.path = feed->path = gv_strdup(path);
     if (gv_outfile_is_stream(&feed->file)) {
         gv_fail_usage(error, "the GUI reads its capture back, and %s is not a file on a disk",
                       path);
@@ -253,26 +250,18 @@ static int open_file(struct feed *feed, const char *path, struct gv_error *error
 struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed_setup *setup,
                                 struct gv_feed_result *result, int *fd, struct gv_error *error)
 {
-    GV_AUTO(feed_free) struct feed *feed = malloc(sizeof(*feed));
-    if (!feed) {
-        gv_fail_memory(error);
-        return NULL;
-    }
+    GV_AUTO(feed_free) struct feed *feed = GV_NEW(struct feed);
     *feed = (struct feed){
         .errand = {run, done},
-        .name = strdup(setup->source->name),
+        .name = gv_strdup(setup->source->name),
         .join = setup->source->join,
-        .snapshot = setup->source->snapshot ? strdup(setup->source->snapshot) : NULL,
+        .snapshot = setup->source->snapshot ? gv_strdup(setup->source->snapshot) : NULL,
         .launch = setup->source->launch,
         .fd = -1,
         .room = setup->limit,
         .destination = result,
     };
     gv_options_init(&feed->options);
-    if (!feed->name || !feed->snapshot != !setup->source->snapshot) {
-        gv_fail_errno(error, errno, "cannot prepare for the capture");
-        return NULL;
-    }
     if (open_file(feed, setup->path, error) < 0)
         return NULL;
     *fd = open(gv_fd_path(feed->fd).text, O_RDONLY | O_CLOEXEC);
@@ -280,8 +269,8 @@ struct gv_errand *gv_feed_start(struct gv_errands *errands, const struct gv_feed
         gv_fail_errno(error, errno, "cannot read the capture back");
         return NULL;
     }
+    gv_naming_borrow(&feed->binaries.naming, setup->places);
     if (gv_options_take(&feed->options, &setup->source->options->given, error) < 0 ||
-        gv_naming_borrow(&feed->binaries.naming, setup->places, error) < 0 ||
         gv_errand_start(errands, &feed->errand, error) < 0)
         return NULL;
     return &GV_TAKE(feed)->errand;

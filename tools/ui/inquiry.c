@@ -90,8 +90,9 @@ static int open_reading(struct gv_inquiry *inquiry, struct gv_session *session, 
         is_other ? open_other(reading->name, error)
                  : gv_source_of_fd(session->original, reading->name, error);
     reading->naming = &inquiry->namings[index];
-    if (!reading->source || gv_naming_borrow(reading->naming, session->places, error) < 0)
+    if (!reading->source)
         return -1;
+    gv_naming_borrow(reading->naming, session->places);
     return gv_naming_bind(reading->naming, &reading->source->model, error);
 }
 

@@ -1,5 +1,6 @@
 #include "tools/ui/probe.h"
 
+#include "common/memory.h"
 #include "protocol/message.h"
 #include "tools/client/requests.h"
 #include "tools/client/snapshots.h"
@@ -67,7 +68,6 @@ static void run(struct gv_errand *errand)
         gv_link_new(probe->target, (struct gv_launch){0}, errand->wake_fd, error);
     if (!link || (probe->steers && !gv_snapshot_ask(link, &probe->order, &arena, error)))
         return;
-    gv_fail_memory(error);
     const Gv__Catalog *catalog = probe->offers ? gv_link_list(link, NULL, 0, &arena, error) : NULL;
     probe->answer = catalog         ? gv_json_catalog(catalog)
                     : probe->offers ? NULL
@@ -109,9 +109,7 @@ int gv_probe_start(struct gv_errands *errands, const json_t *body, struct evhttp
 {
     const char *target = gv_json_text_at(body, "target"), *ask = gv_json_text_at(body, "ask");
     size_t size = strlen(target) + 1;
-    GV_AUTO(probe_free) struct probe *probe = malloc(sizeof(*probe) + size);
-    if (!probe)
-        return gv_fail_memory(error);
+    GV_AUTO(probe_free) struct probe *probe = gv_zalloc(1, sizeof(*probe) + size);
     *probe = (struct probe){
         {run, done}, request, !strcmp(ask, "offers"), .order = GV__SNAPSHOT_REQUEST__INIT};
     memcpy(probe->target, target, size);

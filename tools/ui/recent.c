@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/memory.h"
 #include "tools/client/home.h"
 #include "tools/ui/places.h"
 
@@ -40,7 +41,7 @@ char *gv_recent_new_path(const char *source)
         localtime_r(&last, &parts);
         strftime(moment, sizeof(moment), "%Y%m%d-%H%M%S", &parts);
         if (asprintf(&path, "%s%s-%s.gav", folder.text, name, moment) < 0)
-            return NULL;
+            gv_out_of_memory();
     } while (access(path, F_OK) == 0);
     return path;
 }

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "common/memory.h"
+
 enum {
     LARGEST_BODY = 256 * 1024,
     LARGEST_HEADERS = 64 * 1024,
@@ -82,9 +84,8 @@ static int listen_on_loopback(uint16_t *port, struct gv_error *error)
 int gv_server_init(struct gv_server *server, struct event_base *base, uint16_t port,
                    gv_route *route, void *context, struct gv_error *error)
 {
-    *server = (struct gv_server){evhttp_new(base), port, .route = route, .context = context};
-    if (!server->http)
-        return gv_fail_memory(error);
+    *server = (struct gv_server){gv_must_exist(evhttp_new(base)), port, .route = route,
+                                 .context = context};
     if (!make_secret(server->token) || !make_secret(server->ticket))
         return gv_fail_errno(error, errno, "cannot make a token");
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
@@ -95,7 +96,7 @@ int gv_server_init(struct gv_server *server, struct event_base *base, uint16_t p
     if (fd < 0)
         return -1;
     if (evhttp_accept_socket(server->http, fd) < 0)
-        return gv_fail_memory(error);
+        return gv_fail_errno(error, errno, "cannot accept connections");
     gv_take_fd(&fd);
     return 0;
 }

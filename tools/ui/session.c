@@ -284,11 +284,10 @@ int gv_session_select(const struct gv_session *session, const json_t *request,
 
 struct gv_naming *gv_session_naming(struct gv_session *session, struct gv_error *error)
 {
-    if (session->naming.symbols ||
-        (gv_naming_borrow(&session->naming, session->places, error) == 0 &&
-         gv_naming_bind(&session->naming, session->model, error) == 0))
+    if (session->naming.symbols)
         return &session->naming;
-    return NULL;
+    gv_naming_borrow(&session->naming, session->places);
+    return gv_naming_bind(&session->naming, session->model, error) < 0 ? NULL : &session->naming;
 }
 
 static const char *phase(const struct gv_session *session)

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "tools/formats/profile_json.h"
@@ -203,6 +204,13 @@ static int refresh_until_end(struct top *top, struct gv_error *error)
     return result;
 }
 
+static void leave_other_screen(void)
+{
+    fputs("\033[?1049l", stdout);
+    fflush(stdout);
+    gv_memory_undo_on_failure(NULL);
+}
+
 /* On the terminal's other screen, so that only the final table stays. */
 static int follow(void *state, struct gv_error *error)
 {
@@ -212,11 +220,11 @@ static int follow(void *state, struct gv_error *error)
     if (!run->reading.source->link || run->json || run->runs_command || !run->on_terminal ||
         !terminal || strcmp(terminal, "dumb") == 0)
         return gv_run_read(&top->profiling.run, error);
+    gv_memory_undo_on_failure(leave_other_screen);
     fputs("\033[?1049h", stdout);
     fflush(stdout);
     int result = refresh_until_end(top, error);
-    fputs("\033[?1049l", stdout);
-    fflush(stdout);
+    leave_other_screen();
     return result;
 }
 
