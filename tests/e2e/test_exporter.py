@@ -198,6 +198,7 @@ def test_a_board_that_sends_names_without_end_costs_only_its_profile(tmp_path):
     with Replay(flood) as bad, Replay(CAPTURE.read_bytes()) as good, Exporter(
             tmp_path, board(bad, "no-fetch") + board(good, name="two")) as exporter:
         run("prlimit", "--pid", exporter.pid, f"--data={2**30}")
+        exporter.await_total(1, "link_up", board="one")
         status, said = get(f"{exporter.url}/debug/pprof/profile?board=one&seconds=1")
         assert status == 502 and b"take more than 512" in said
         exporter.await_total(1, "context_switches_total", board="two")
