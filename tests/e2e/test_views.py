@@ -112,6 +112,15 @@ def test_a_result_carries_the_warnings_that_the_command_logs(tmp_path):
             assert any(part in cause for cause in causes)
 
 
+def test_the_rate_of_a_range_is_of_the_time_between_its_readings(tmp_path):
+    path = make_capture(tmp_path / "troubled.gav", "troubled-capture")
+    selection = "--from", "+22s", "--to", "+25s"
+    assert "2,400  200.0/s" in gavial("stat", path, *selection).stdout
+    result = gavial_json("stat", path, *selection, "--interval", "12s")
+    for part in result, *result["intervals"]:
+        assert part["to"] - part["from"] == result["counted_ns"] == 12 * 10**9
+
+
 def test_dump_gives_a_page_and_says_how_to_go_on():
     everything = gavial("dump", capture("spin")).stdout.splitlines()
     page = gavial("dump", capture("spin"), "--skip", 2, "--limit", 3)

@@ -33,7 +33,8 @@ def look(browser, server, fragment):
 
 def test_counters_has_the_reading_that_ends_in_the_range(browser, server):
     look(browser, server, f"panel=counters&range={22 * S},{25 * S}")
-    assert browser.table("Counters")[0]["Total"] == "2400"
+    row, = browser.table("Counters")
+    assert (row["Total"], row["Rate"]) == ("2400", "200/s")
     browser.screenshot("agree-counters")
 
 

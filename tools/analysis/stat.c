@@ -301,8 +301,14 @@ static void take_reading(struct gv_stat *stat, struct gv_stat_cpu *cpu,
     bool is_baseline = cpu->last_time < stat->reset_time;
     cpu->last_time = GV_MAX(event->time, 1);
     cpu->expected = true;
-    if (!within)
+    if (!within) {
+        if (event->time <= stat->selection->from && event->time > stat->model->start_time)
+            stat->reading_before = GV_MAX(stat->reading_before, event->time);
         return;
+    }
+    /* The first counts began at the reading before the selected time, and so does their rate. */
+    if (stat->reading_before && stat->to == stat->from[GV_STAT_TOTAL] && !stat->reset_time)
+        stat->from[GV_STAT_TOTAL] = stat->from[GV_STAT_INTERVAL] = stat->reading_before;
     stat->to = GV_MAX(stat->to, event->time);
     if (is_baseline)
         stat->from[GV_STAT_TOTAL] = stat->to;

@@ -72,6 +72,7 @@ struct gv_stat {
     bool by_selection; /* threads are picked out here, by the selection */
     bool by_scope;     /* or by the capture's own scope */
     struct gv_map by_task;
+    uint64_t reading_before; /* the time of the last one before the selected time, or 0 */
     uint64_t reset_time;
     uint64_t due; /* the interval's nominal end */
     bool pending; /* the interval has had a reading */

@@ -236,6 +236,7 @@ static void write_json(void *state, struct gv_json_writer *out)
     if (view->options.interval)
         gv_run_end_items(&view->run, "intervals");
     gv_write_stat(out, &view->stat, GV_STAT_TOTAL, view->layout.per_cpu);
+    gv_json_put(out, "counted_ns", gv_json_u64(gv_stat_counted_time(&view->stat)));
     gv_json_put(out, "uncharged_ns", gv_json_u64(view->stat.uncharged_ns));
 }
 

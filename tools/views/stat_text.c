@@ -45,8 +45,7 @@ static void add_rate(struct gv_table *table, const Gv__Counter *counter, uint64_
         gv_table_cell(table, "%s/s", gv_format_count((uint64_t)rate).text);
 }
 
-/* The time of the totals in which the counters were not paused. */
-static uint64_t counted_time(const struct gv_stat *stat)
+uint64_t gv_stat_counted_time(const struct gv_stat *stat)
 {
     uint64_t from = stat->from[GV_STAT_TOTAL], time = stat->to - from;
     GV_EACH (gap, &stat->model->gaps) {
@@ -61,7 +60,7 @@ void gv_stat_print_counters(const struct gv_stat *stat)
 {
     static const struct gv_table_column columns[] = {{"Counter", true}, {"Value"},   {"Rate"},
                                                      {"Enabled"},       {"Running"}, {0}};
-    uint64_t duration = counted_time(stat);
+    uint64_t duration = gv_stat_counted_time(stat);
     GV_TABLE (table, columns)
         for (size_t i = 0; i < stat->count; i++) {
             const Gv__Counter *counter = gv_stat_counter(stat, i);
@@ -169,7 +168,7 @@ static void print_remarks(const struct gv_stat *stat)
     if (stat->uncharged_ns)
         printf("The counts of %s of CPU time could not be charged to a thread.\n",
                gv_format_time(stat->uncharged_ns).text);
-    uint64_t paused = stat->to - stat->from[GV_STAT_TOTAL] - counted_time(stat);
+    uint64_t paused = stat->to - stat->from[GV_STAT_TOTAL] - gv_stat_counted_time(stat);
     if (paused)
         printf("The counters were paused for %s.\n", gv_format_time(paused).text);
 }

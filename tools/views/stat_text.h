@@ -9,6 +9,9 @@ struct gv_stat_layout {
     bool continued; /* an interval has been printed, and with it the titles */
 };
 
+/* The time of the totals in which the counters were not paused. Rates are of this. */
+uint64_t gv_stat_counted_time(const struct gv_stat *stat);
+
 /* The table of totals: a line for each counter, and one of titles. */
 void gv_stat_print_counters(const struct gv_stat *stat);
 /* That table, those of the CPUs and threads, and what their marks mean. */

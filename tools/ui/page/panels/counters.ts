@@ -17,8 +17,7 @@ interface Counter {
 }
 
 interface Stat {
-  from: number;
-  to: number;
+  counted_ns: number;
   counters: Counter[];
   cpus: { cpu: number; counters: Counter[] }[];
 }
@@ -44,11 +43,11 @@ export const countersPanel: Panel<Stat> = {
     "Add some when you start a capture, or record with ",
     h("code", null, "-e page-faults,cycles"), "."),
 
-  render({ from, to, counters, cpus }) {
+  render({ counted_ns, counters, cpus }) {
     const rate = ({ value, unit, unit_scale }: Counter): string | null => {
-      if (value === null || to <= from) return null;
-      return unit === "ns" ? `${(value / (to - from)).toFixed(2)} CPUs`
-        : `${format.quantity((value * unit_scale * 1e9) / (to - from), unit ?? "")}/s`;
+      if (value === null || !counted_ns) return null;
+      return unit === "ns" ? `${(value / counted_ns).toFixed(2)} CPUs`
+        : `${format.quantity((value * unit_scale * 1e9) / counted_ns, unit ?? "")}/s`;
     };
     return [table<Counter>("Counters", [
       { title: "Counter", kind: "text", value: (row) => row.name },
