@@ -11,8 +11,8 @@ from tests.support.programs import GAVIAL, GAVIALD, TOP, WORKLOAD, Daemon, gavia
 from tests.ui.server import Server, between, fill_cache, make_capture
 
 VIEWS = [("report",), ("info",), ("check", "--limit", 5), ("why", "--verbose", "yes"),
-         ("stat", "--per-cpu", "yes"), ("migrate",), ("top",), ("top", "--by", "line"),
-         ("top", "--by", "library"), ("flame",), ("dump", "--limit", 300),
+         ("stat", "--per-cpu", "yes"), ("migrate",), ("top",), ("top", "--by", "library"),
+         ("top", "--by", "line", "--event", "page-faults"), ("flame",), ("dump", "--limit", 300),
          ("diff", "--tree", "yes")]
 
 
@@ -66,8 +66,8 @@ def answers(privileged, tmp_path_factory):
     folder = tmp_path_factory.mktemp("types")
     troubled = make_capture(folder / "troubled.gav", "troubled-capture")
     lines, outside = folder / "lines.gav", folder / "outside.gav"
-    gavial("record", "local", "-o", lines, "--command-only", "-g", "-e", "task-clock", "--",
-           WORKLOAD, "pingpong", 20_000)
+    gavial("record", "local", "-o", lines, "--command-only", "-e", "task-clock",
+           "-e", "page-faults/call-graph=dwarf/", "--", WORKLOAD, "pingpong", 10)
     run("unshare", "--pid", "--fork", "--mount-proc", GAVIAL, "record", "local", "-o", outside,
         "-F", 0, "-d", "200ms")
     with Server() as server:
