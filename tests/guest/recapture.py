@@ -19,6 +19,7 @@ PROFILE = "--command-only -g -F 4999"
 KINDS = ("none", "hog", "pinned", "chain", "slow", "mutex", "inversion", "inherit", "compute",
          "marked")
 CGROUPS = "/sys/fs/cgroup"
+SETTLE = "sleep 2"
 
 
 @dataclass(frozen=True)
@@ -80,17 +81,27 @@ def make_cgroups(guest: Guest) -> None:
         echo $(cat /sys/block/vda/dev) wiops=20 >slow-disk/io.max""")
 
 
-def record(guest: Guest, scene: Scene, programs: Path, capture: Path) -> str:
-    """Returns what the scene's command printed."""
-    # The two CPUs share one clock, so the daemon must be still while the scene plays. It has read
-    # the kernel's symbols after the sleep, and it drains its rings at the end.
-    printed = guest.output(
-        f"cd {PLACE} && taskset -c 0 {install(guest)} -o /tmp/scene.gav --live-rate 0 -m 16M "
-        f"--poll-rate 0 {scene.options} -- taskset -c {CPU} sh -c 'sleep 2; {scene.command}'")
+def recorder(guest: Guest) -> str:
+    """The two CPUs share one clock, so the daemon must be still while a scene plays. It has read
+    the kernel's symbols after SETTLE, and it drains its rings at the end."""
+    return f"taskset -c 0 {install(guest)} -o /tmp/scene.gav --live-rate 0 -m 16M"
+
+
+def fetch(guest: Guest, programs: Path, capture: Path, *selection: str) -> None:
+    """Copies out what `recorder` wrote, with the names of its functions."""
     recorded = guest.get("/tmp/scene.gav", guest.directory / "scene.gav")
     capture.unlink(missing_ok=True)
-    gavial("export", recorded, "--sysroot", guest.root, "--debug-dir", programs, "-o", capture)
+    gavial("export", recorded, "--sysroot", guest.root, "--debug-dir", programs, *selection,
+           "-o", capture)
     capture.chmod(0o644)
+
+
+def record(guest: Guest, scene: Scene, programs: Path, capture: Path) -> str:
+    """Returns what the scene's command printed."""
+    printed = guest.output(
+        f"cd {PLACE} && {recorder(guest)} --poll-rate 0 {scene.options} -- "
+        f"taskset -c {CPU} sh -c '{SETTLE}; {scene.command}'")
+    fetch(guest, programs, capture)
     return printed
 
 
