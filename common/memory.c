@@ -1,5 +1,6 @@
 #include "common/memory.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,17 @@ static void (*undo_on_failure)(void);
 void gv_memory_exit_on_failure(void)
 {
     exits = true;
+#ifdef __GLIBC__
+    /* With a heap for each thread, what one has freed would be of no use to the others. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
+void gv_memory_trim(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 void gv_memory_undo_on_failure(void (*undo)(void))

@@ -12,6 +12,8 @@
 /* From now on, an allocation that fails ends the program with a message and the status of an error.
  */
 void gv_memory_exit_on_failure(void);
+/* Gives freed memory back to the kernel, where the C library does not do so itself. */
+void gv_memory_trim(void);
 
 /* `undo` is called before that message, to give back a terminal as it was. NULL is for nothing. */
 void gv_memory_undo_on_failure(void (*undo)(void));

@@ -33,8 +33,8 @@ static GV_APART uint32_t add_cpu(struct gv_report *report, struct gv_thread_row 
 {
     struct gv_thread_cpu *old = thread->cpus.items;
     uint32_t at = (uint32_t)GV_COUNT_UP_TO(&thread->cpus, cpu, cpu), count = thread->cpus.count++;
-    if (!(count & (count - 1)))
-        thread->cpus.items = gv_arena_alloc(&report->arena, GV_MAX(2 * count, 1) * sizeof(*old));
+    if (count != 1 && !(count & (count - 1)))
+        thread->cpus.items = gv_arena_alloc(&report->arena, GV_MAX(2 * count, 2) * sizeof(*old));
     for (uint32_t i = count; i--;)
         thread->cpus.items[i + (i >= at)] = old[i];
     thread->cpus.items[at] = (struct gv_thread_cpu){cpu};
@@ -82,10 +82,9 @@ static GV_ALWAYS_INLINE void add_intervals(struct gv_report *report, struct rows
             continue;
         struct gv_thread_row *thread = &rows.threads[interval->task->index];
         thread->state_ns[interval->state] += to - from;
-        if (GV_UNLIKELY(!thread->usage.run_ns))
-            thread->waited |= (interval->state == GV_THREAD_RUNNABLE ||
-                               interval->state == GV_THREAD_UNINTERRUPTIBLE) &&
-                              has_cpu(&rows, interval->cpu);
+        if (GV_UNLIKELY(!thread->usage.run_ns) && has_cpu(&rows, interval->cpu) &&
+            (interval->state == GV_THREAD_RUNNABLE || interval->state == GV_THREAD_UNINTERRUPTIBLE))
+            thread->task = interval->task;
     }
 }
 
@@ -207,9 +206,10 @@ static void select_threads(struct gv_report *report)
     size_t kept = 0;
     GV_EACH (thread, &report->threads) {
         const struct gv_usage *usage = &thread->usage;
+        bool waited = thread->task;
         thread->task = report->query->model->tasks.all.items[thread - report->threads.items];
         if ((usage->run_ns || usage->samples || gv_usage_switches(usage) || thread->latency ||
-             thread->waited) &&
+             waited) &&
             !gv_task_is_idle(thread->task) &&
             gv_selection_has_task(report->selection, thread->task))
             report->threads.items[kept++] = *thread;
@@ -247,6 +247,7 @@ static void sum_processes(struct gv_report *report)
     /* By a process's index: its row, plus one. */
     GV_AUTO(free)
     uint32_t *places = gv_zalloc(report->query->model->tasks.processes.count, sizeof(*places));
+    GV_RESERVE(&report->processes, report->threads.count);
     GV_EACH (thread, &report->threads) {
         const struct gv_process *process = thread->task->process;
         size_t place = process ? places[process->index] : 0;

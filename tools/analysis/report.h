@@ -17,17 +17,18 @@ struct gv_thread_cpu {
 };
 
 struct gv_thread_row {
+    /* Until the report is finished, this is set only for a thread that waited for a selected CPU, or
+     * uninterruptibly. */
     const struct gv_task *task;
     struct gv_usage usage;
     struct {
-        struct gv_thread_cpu *items; /* by number, in room for a power of two */
+        struct gv_thread_cpu *items; /* by number, in room for a power of two, at least 2 */
         uint32_t count;
         uint32_t last; /* the place of the one that it last ran on */
     } cpus;
     /* These add up to its life in the span, on whichever CPU. */
     uint64_t state_ns[GV_THREAD_STATES];
     struct gv_histogram *latency; /* from a wakeup to the switch in; threads share an empty one */
-    bool waited;                  /* for a selected CPU, or uninterruptibly */
 };
 
 struct gv_process_row {

@@ -16,7 +16,7 @@
 
 enum {
     /* This many keep the thread that takes their blocks busy. */
-    MOST_THREADS = 4,
+    MOST_THREADS = 3,
     /* The thread whose epoch is being taken may always be this many blocks ahead. */
     LEAST_AHEAD = 2,
 };
