@@ -70,4 +70,4 @@ def test_instructions_to_drain_an_event(switches, tmp_path):
 
 @pytest.mark.unsanitized
 def test_instructions_to_report_a_switch(switches, tmp_path):
-    assert 750 < callgrind(tmp_path, GAVIAL, "report", switches)[0] / SWITCHES < 1500
+    assert 525 < callgrind(tmp_path, GAVIAL, "report", switches)[0] / SWITCHES < 1050

@@ -17,8 +17,8 @@ struct gv_thread_cpu {
 };
 
 struct gv_thread_row {
-    /* Until the report is finished, this is set only for a thread that waited for a selected CPU, or
-     * uninterruptibly. */
+    /* Until the report is finished, this is set only for a thread that waited for a selected CPU,
+     * or uninterruptibly. */
     const struct gv_task *task;
     struct gv_usage usage;
     struct {

@@ -13,6 +13,7 @@
 enum {
     GUTTER = 2,
     NARROWEST_CUT = 10,
+    SHORT_CELL = 64,
 };
 
 enum pass {
@@ -63,19 +64,6 @@ void gv_print_rest(size_t count, size_t limit)
         printf("and %s more; --limit 0 shows all\n", gv_format_count(count - limit).text);
 }
 
-void gv_table_count(struct gv_table *table, uint64_t count)
-{
-    gv_table_cell(table, "%s", gv_format_count(count).text);
-}
-
-void gv_table_time(struct gv_table *table, uint64_t ns)
-{
-    /* The units line up. */
-    struct gv_label time = gv_format_time(ns);
-    const char *unit = strchr(time.text, ' ');
-    gv_table_cell(table, "%s%s", time.text, !unit ? "   " : unit[2] ? "" : " ");
-}
-
 void gv_table_share(struct gv_table *table, uint64_t part, uint64_t whole)
 {
     if (whole)
@@ -104,9 +92,10 @@ static void fit_terminal(struct gv_table *table)
 /* Prints as much of `text` as fits, and returns its width. */
 static size_t print_within(const char *text, size_t width)
 {
-    if (gv_text_width(text) <= width) {
+    size_t whole = gv_text_width(text);
+    if (whole <= width) {
         fputs(text, stdout);
-        return gv_text_width(text);
+        return whole;
     }
     size_t used = 0;
     for (char character[5]; *text; text += strlen(character)) {
@@ -129,8 +118,10 @@ static void print_cell(struct gv_table *table, const char *text)
     size_t width = table->widths[table->column], printed = 0;
     table->owed += left ? 0 : width - GV_MIN(gv_text_width(text), width);
     if (*text) {
+        flockfile(stdout);
         for (; table->owed; table->owed--)
-            putchar(' ');
+            putchar_unlocked(' ');
+        funlockfile(stdout);
         printed = print_within(text, width);
     }
     table->owed += GUTTER + (left ? width - printed : 0);
@@ -153,11 +144,33 @@ static void add_cell(struct gv_table *table, const char *text)
 
 void gv_table_cell(struct gv_table *table, const char *format, ...)
 {
+    char text[SHORT_CELL], safe[4 * SHORT_CELL];
     va_list arguments;
     va_start(arguments, format);
-    GV_AUTO(free) char *text = format_safely(format, arguments);
+    int length = vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    add_cell(table, text);
+    if (length >= 0 && length < SHORT_CELL) {
+        add_cell(table, gv_text_escape(safe, sizeof(safe), text, SIZE_MAX, GV_TEXT_TERMINAL));
+        return;
+    }
+    va_start(arguments, format);
+    GV_AUTO(free) char *long_text = format_safely(format, arguments);
+    va_end(arguments);
+    add_cell(table, long_text);
+}
+
+void gv_table_count(struct gv_table *table, uint64_t count)
+{
+    add_cell(table, gv_format_count(count).text);
+}
+
+void gv_table_time(struct gv_table *table, uint64_t ns)
+{
+    /* The units line up. */
+    struct gv_label time = gv_format_time(ns);
+    const char *unit = strchr(time.text, ' '), *padding = !unit ? "   " : unit[2] ? "" : " ";
+    memcpy(time.text + strlen(time.text), padding, strlen(padding) + 1);
+    add_cell(table, time.text);
 }
 
 bool gv_table_next_pass(struct gv_table *table)
