@@ -13,7 +13,7 @@ class Fault:
     """Names are globs. Where the culprit is a thread, `threads` judges it; else `kind` does."""
 
     victims: tuple[str, ...]  # the threads of the program that is harmed
-    kind: str
+    kind: str  # a cause's `kind` or `reason`; or several, with | between them
     threads: tuple[str, ...] = ()  # never the delayed thread itself: that is of kind `running`
     name: str | None = None  # of the cgroup or the interrupt
 

@@ -55,7 +55,7 @@ SCENES = {
         "ln -s /usr/bin/redis-cli admin; sleep 1",
         during="sleep 0.7; fault ./admin keys '*session*'"),
     "redis-stopped": Scene(
-        BOARD, Fault(("redis-cli", "redis-server"), "stopped"), debian=True, witness=redis_latency,
+        BOARD, Fault(("redis-cli", "redis-server"), "stop"), debian=True, witness=redis_latency,
         before=f"{REDIS} & server=$!; await_redis; {PINGS} & client=$!; sleep 0.2",
         during="sleep 0.5; fault suspend_for 0.25 $server; sleep 0.3", after="wait $client"),
     "redis-client-leaves": Scene(
@@ -103,7 +103,7 @@ SCENES = {
 
     # systemd
     "systemd-freeze": Scene(
-        SYSTEMD, Fault(CONTROL, "stopped"), debian=True, before=UNIT,
+        SYSTEMD, Fault(CONTROL, "freeze"), debian=True, before=UNIT,
         # As `systemctl freeze` does, which needs a D-Bus that this guest lacks.
         during="sleep 0.6; fault hold 0.2 $CGROUPS/system.slice/control.service/cgroup.freeze 1 0; "
         "sleep 0.5", after="systemctl stop control"),
@@ -146,7 +146,7 @@ SCENES = {
         BOARD, Fault(CONTROL, "throttled"), before=f"echo -1 >{RT_RUNTIME}",
         command="paced deadline overrun 0 130", after=f"echo 950000 >{RT_RUNTIME}"),
     "timerfd-memory-high": Scene(
-        BOARD, Fault(CONTROL, "memory"),
+        BOARD, Fault(CONTROL, "reclaim"),
         before="app=$CGROUPS/app; mkdir $app; within app paced timerfd allocate 0 & job=$!; "
         "sleep 0.3",
         during="sleep 0.6; fault hold 0.25 $app/memory.high $(($(cat $app/memory.current) - "
@@ -165,11 +165,12 @@ SCENES = {
 
     # The disk. These come last, since its journal is written seconds later.
     "signal-major-faults": Scene(
-        BOARD, Fault(CONTROL, "disk"), command="within player paced signal cold-pages 40 120",
+        BOARD, Fault(CONTROL, "major_fault"),
+        command="within player paced signal cold-pages 40 120",
         before="dd if=/dev/zero of=/mnt/samples bs=1M count=1 oflag=direct status=none; sync; "
         "limit_disk player riops=30"),
     "redis-fsync": Scene(
-        BOARD, Fault(("redis-server", "redis-cli", "writer"), "disk"), debian=True,
+        BOARD, Fault(("redis-server", "redis-cli", "writer"), "disk|writeback"), debian=True,
         witness=redis_latency,
         before=f"limit_disk store wbps=max; within store {REDIS} --dir /mnt --appendonly yes "
         "--appendfsync always & await_redis; sync; ln -s /usr/bin/redis-cli writer; "

@@ -40,12 +40,14 @@ def _is_culprit(cause: Any, delay: Any, fault: Fault) -> bool:
         return _is_among(cause["comm"], fault.threads) and cause["tid"] != delay["tid"]
     if fault.kind == "running" and cause["tid"] != delay["tid"]:
         return False
-    return cause["kind"] == fault.kind and (not fault.name or _is_among(cause["name"],
-                                                                        [fault.name]))
+    if fault.name and not _is_among(cause["name"], [fault.name]):
+        return False
+    return any(kind in (cause["kind"], cause.get("reason")) for kind in fault.kind.split("|"))
 
 
 def _describe(delay: Any) -> str:
-    causes = [f"{cause['kind']}, {cause['name'] or cause['comm']}" for cause in delay["causes"]]
+    causes = [f"{cause.get('reason') or cause['kind']}, {cause['name'] or cause['comm']}"
+              for cause in delay["causes"]]
     return (f"{delay['comm']}, {delay['kind']} of {(delay['to'] - delay['from']) / 1e6:.1f} ms: "
             f"{causes[0] if causes else 'no cause'}")
 
