@@ -1,4 +1,4 @@
-"""The GUI: its first and second opening beside `gavial report`, its answers, its memory, and live latency.
+"""The GUI: two openings beside `gavial report`, its answers, its memory, and live latency.
 
 Usage: ./dev bench ui [MILLIONS OF SWITCHES...]   (10 and 100)
 """
@@ -23,8 +23,13 @@ TRACKS = ([f"cpu:{cpu}" for cpu in range(8)] + [f"process:{index}" for index in 
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of the main thread, which builds the timeline and answers."""
+    """Of the main thread, which paints."""
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def all_cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def time_report(path: Path) -> tuple[float, float]:
@@ -62,7 +67,8 @@ def open_whole(server: Server, began: float, title: str) -> int:
     duration: int = server.until("ended")["capture"]["duration"]
     server.call("processes")
     server.paint(0, duration, WIDTH, TRACKS + ["load:0"])
-    print(f"  {title:<22}{time.monotonic() - began:.2f} s, {cpu_seconds(server.pid):.2f} s of CPU")
+    print(f"  {title:<22}{time.monotonic() - began:.2f} s, "
+          f"{all_cpu_seconds(server.pid):.2f} s of CPU")
     return duration
 
 

@@ -24,6 +24,7 @@ def large(tmp_path_factory):
     return path
 
 
+@pytest.mark.threads
 def test_a_large_file_keeps_its_totals_and_zooms_to_its_switches(large):
     report = gavial_json("report", large)
     with Server(large) as server:
@@ -60,7 +61,8 @@ def test_a_large_file_keeps_its_totals_and_zooms_to_its_switches(large):
 def look(path, cache, *options):
     with Server(path, *options, environment={"XDG_CACHE_HOME": str(cache)}) as server:
         capture = server.until("ended")["capture"]
-        return (capture, server.call("processes"), server.paint(0, capture["duration"], 500, TRACKS),
+        return (capture, server.call("processes"),
+                server.paint(0, capture["duration"], 500, TRACKS),
                 server.paint(10**9, 10**9 + 10**6, 500, TRACKS))
 
 

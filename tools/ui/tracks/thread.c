@@ -1,4 +1,5 @@
 /* A thread's states, a process's load, and the list of both. */
+#include "common/memory.h"
 #include "tools/ui/tracks/track.h"
 
 enum {
@@ -49,13 +50,13 @@ struct row {
 
 struct rows {
     GV_VECTOR(struct row) list;
-    GV_VECTOR(uint64_t) totals; /* by group */
+    uint64_t *totals; /* by group */
 };
 
 static void clear_rows(struct rows *rows)
 {
     GV_RELEASE(&rows->list);
-    GV_RELEASE(&rows->totals);
+    free(rows->totals);
 }
 
 static bool matches(const struct gv_task *task, const char *search)
@@ -76,18 +77,18 @@ static int compare_rows(const void *left, const void *right)
 static void gather(struct gv_timeline *timeline, const char *search, struct rows *rows)
 {
     const struct gv_tasks *tasks = &timeline->query->model->tasks;
-    GV_EXTEND(&rows->totals, tasks->processes.count + tasks->all.count);
+    rows->totals = gv_zalloc(tasks->processes.count + tasks->all.count, sizeof(*rows->totals));
     for (size_t i = 0; i < tasks->all.count; i++) {
         const struct gv_task *task = tasks->all.items[i];
         struct row row = {task, gv_timeline_run_ns(timeline, task),
                           task->process ? task->process->index : tasks->processes.count + i};
-        rows->totals.items[row.group] += row.run_ns;
+        rows->totals[row.group] += row.run_ns;
         if (row.run_ns && task->tid &&
             (matches(task, search) || matches(gv_task_namer(task), search)))
             GV_PUSH(&rows->list, row);
     }
     GV_EACH (row, &rows->list)
-        row->group_ns = rows->totals.items[row->group];
+        row->group_ns = rows->totals[row->group];
     GV_SORT(&rows->list, compare_rows);
 }
 
