@@ -99,7 +99,8 @@ void gv_ledger_begin_epoch(struct gv_ledger *ledger, uint64_t time)
     epoch.clocks = &clocks;
     epoch.ledger = make(ledger, false, &arena);
     ledger->written_at = time;
-    bool made = epoch.ledger && add_if_open(&epoch, gv_cpus_pause_gap(ledger->cpus), &arena);
+    bool made = epoch.ledger && add_if_open(&epoch, gv_cpus_pause_gap(ledger->cpus), &arena) &&
+                gv_signals_list_spans(ledger->signals, &epoch, &arena);
     size_t position = 0;
     for (const struct gv_watch *watch; made && (watch = gv_cpus_next(ledger->cpus, &position));)
         made = add_standing(&epoch, watch, &arena);

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "daemon/signals/door.h"
 #include "daemon/signals/mark_ring.h"
+#include "daemon/signals/open_spans.h"
 #include "daemon/triggers/judge.h"
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
@@ -27,7 +28,9 @@ struct gv_markers {
     GV_VECTOR(struct gv_mark_ring) rings;
     size_t mapped;
     bool overrun;
-    bool frugal; /* it looks between rounds only while a program is busy */
+    /* A flight recorder looks between rounds only while a program is busy, and keeps `spans`. */
+    bool flight;
+    struct gv_open_spans spans;
 
     struct gv_outlet *outlet; /* NULL until it has begun */
     uint64_t start_time;
@@ -60,6 +63,8 @@ static void write_marker(struct gv_markers *markers, const struct gv_mark_ring *
     struct gv_judge *judge = markers->outlet->journal->judge;
     if (ring && judge)
         gv_judge_marker(judge, &sample, ring->uid);
+    if (markers->flight)
+        gv_open_spans_take(&markers->spans, &sample);
     gv_outlet_write(markers->outlet, sample);
 }
 
@@ -137,7 +142,7 @@ static void arm_watch(struct gv_markers *markers)
     bool busy = markers->busy_at && markers->now - markers->busy_at < GV_SECOND;
     /* A little longer than a usual round, which then always comes first. */
     struct timeval delay = gv_timeval(busy ? BUSY_WATCH : QUIET_WATCH + BUSY_WATCH);
-    if (markers->rings.count && markers->watch && (busy || !markers->frugal))
+    if (markers->rings.count && markers->watch && (busy || !markers->flight))
         event_add(markers->watch, &delay);
 }
 
@@ -211,6 +216,11 @@ void gv_markers_drain(struct gv_markers *markers, uint64_t end_time)
     arm_watch(markers);
 }
 
+bool gv_markers_list_spans(struct gv_markers *markers, Gv__Epoch *epoch, struct gv_arena *arena)
+{
+    return gv_open_spans_list(&markers->spans, epoch, arena);
+}
+
 bool gv_markers_begin(struct gv_markers *markers, struct event_base *base,
                       struct gv_workers *workers, struct gv_outlet *outlet, uint64_t start_time,
                       struct event *wake)
@@ -258,12 +268,12 @@ static bool set_up(struct gv_markers *markers, Gv__Attrs *attrs, struct gv_arena
     return type && add_type(attrs, arena, "marker:lost", &markers->loss_type);
 }
 
-struct gv_markers *gv_markers_new(Gv__Attrs *attrs, bool frugal, struct gv_arena *arena,
+struct gv_markers *gv_markers_new(Gv__Attrs *attrs, bool flight, struct gv_arena *arena,
                                   struct gv_error *error)
 {
     struct gv_markers *markers = calloc(1, sizeof(*markers));
     if (markers)
-        markers->frugal = frugal;
+        markers->flight = flight;
     if (markers && set_up(markers, attrs, arena))
         return markers;
     gv_markers_free(markers);
@@ -279,6 +289,7 @@ void gv_markers_free(struct gv_markers *markers)
     GV_EACH (ring, &markers->rings)
         gv_mark_ring_close(ring);
     GV_RELEASE(&markers->rings);
+    gv_open_spans_clear(&markers->spans);
     gv_event_free(markers->watch);
     free(markers);
 }

@@ -3,6 +3,7 @@ daemon_sources += files(
   'mark_clock.c',
   'mark_ring.c',
   'markers.c',
+  'open_spans.c',
   'poller.c',
   'ring_search.c',
   'sensors.c',

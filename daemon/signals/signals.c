@@ -77,6 +77,12 @@ bool gv_signals_account(const struct gv_signals *signals, Gv__Ledger *ledger,
     return true;
 }
 
+bool gv_signals_list_spans(const struct gv_signals *signals, Gv__Epoch *epoch,
+                           struct gv_arena *arena)
+{
+    return !signals->markers || gv_markers_list_spans(signals->markers, epoch, arena);
+}
+
 int gv_signals_begin(struct gv_signals *signals, struct event_base *base,
                      struct gv_workers *workers, struct gv_journal *journal, struct event *round,
                      struct gv_error *error)

@@ -26,3 +26,6 @@ void gv_signals_stop(struct gv_signals *signals, uint64_t end_time);
 /* Adds its lines to a ledger. False when out of memory. */
 bool gv_signals_account(const struct gv_signals *signals, Gv__Ledger *ledger,
                         struct gv_arena *arena);
+/* As gv_markers_list_spans. */
+bool gv_signals_list_spans(const struct gv_signals *signals, Gv__Epoch *epoch,
+                           struct gv_arena *arena);

@@ -83,7 +83,8 @@ def test_a_breach_is_named_with_its_why(late, judge, tmp_path):
 
 def test_a_span_has_limits_too(judge):
     longest, missed = judge(
-        capture("marked"), "[span fill]\nmax-latency = 1h\nmissed-deadlines = 0\ndeadline = 15ms\n", 1)
+        capture("marked"),
+        "[span fill]\nmax-latency = 1h\nmissed-deadlines = 0\ndeadline = 15ms\n", 1)
     assert longest["passed"] and longest["found"] == missed["why"]["waited_ns"] > 20e6
 
 

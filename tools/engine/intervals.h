@@ -64,7 +64,8 @@ struct gv_span {
     uint64_t to;
     uint32_t depth; /* how many spans its thread had open around it */
     bool shared;
-    bool has_begin; /* if not, `from` is `to` */
+    bool has_begin;    /* if not, `from` is `to` */
+    bool began_before; /* its begin precedes the capture, whose start is `from` */
     enum gv_span_end end;
 };
 

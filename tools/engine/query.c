@@ -511,6 +511,8 @@ int gv_query_step(struct gv_query *query, int timeout_ms, struct gv_error *error
         ((query->epochs ? read_file(query, error) : read_stream(query, timeout_ms, error)) < 0 ||
          admit(query, query->rounds.complete, error) < 0))
         return -1;
+    if (query->to.spans.count)
+        gv_spans_begin(&query->spans, query->model);
     give_events(query);
     bool drained = !has_ready(query);
     uint64_t given = drained ? GV_MIN(released(query), query->rounds.complete) : query->latest - 1;

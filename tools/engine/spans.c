@@ -108,6 +108,37 @@ static void sweep(struct gv_spans *spans, uint64_t time)
             tell(spans, i, time, GV_SPAN_STILL_OPEN);
 }
 
+/* Takes the span's name over. */
+static void begin(struct gv_spans *spans, struct gv_open_span next)
+{
+    if (spans->open.count == MAX_OPEN)
+        tell(spans, 0, next.span.from, GV_SPAN_STILL_OPEN);
+    GV_EACH (open, &spans->open)
+        next.span.depth += same_owner(open, &next);
+    GV_PUSH(&spans->open, next);
+}
+
+void gv_spans_begin(struct gv_spans *spans, const struct gv_model *model)
+{
+    if (spans->begun || !model->epochs.count)
+        return;
+    spans->begun = true;
+    GV_EACH (earlier, &model->earlier_spans) {
+        const Gv__OpenSpan *message = earlier->message;
+        const char *name = message->name.len ? (const char *)message->name.data : "";
+        uint64_t from = GV_MAX(message->time, model->start_time);
+        struct gv_span span = {.name = gv_must_exist(strndup(name, message->name.len)),
+                               .task = earlier->task,
+                               .from = from,
+                               .to = from,
+                               .shared = message->shared,
+                               .has_begin = true,
+                               .began_before = message->time <= model->start_time};
+        begin(spans,
+              (struct gv_open_span){.span = span, .pid = message->pid, .thread = message->thread});
+    }
+}
+
 void gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
 {
     struct gv_marker marker;
@@ -133,16 +164,12 @@ void gv_spans_add(struct gv_spans *spans, const struct gv_event *event)
         event->sample->pid,
         marker.thread,
     };
-    if (!begins) {
-        end(spans, &next);
-        free(name);
+    if (begins) {
+        begin(spans, next);
         return;
     }
-    if (spans->open.count == MAX_OPEN)
-        tell(spans, 0, marker.time, GV_SPAN_STILL_OPEN);
-    GV_EACH (open, &spans->open)
-        next.span.depth += same_owner(open, &next);
-    GV_PUSH(&spans->open, next);
+    end(spans, &next);
+    free(name);
 }
 
 void gv_spans_flush(struct gv_spans *spans, uint64_t time)

@@ -19,6 +19,7 @@ struct gv_open_span {
 struct gv_spans {
     const struct gv_subscribers *to;
 
+    bool begun;
     GV_VECTOR(struct gv_open_span) open; /* oldest first; past a limit, the oldest is told */
     uint64_t next_sweep;                 /* when to look again for the spans of dead threads */
     GV_VECTOR(uint64_t) breaks;          /* the starts of gaps ahead that hide markers */
@@ -32,6 +33,9 @@ static inline bool gv_gap_hides_markers(const struct gv_gap *gap)
 
 void gv_spans_clear(struct gv_spans *spans);
 
+/* Begins the model's earlier spans, once it has its first epoch. Call it before each step's events.
+ */
+void gv_spans_begin(struct gv_spans *spans, const struct gv_model *model);
 /* Give it each gap before any event that is later than the gap's start. */
 void gv_spans_add_gap(struct gv_spans *spans, const struct gv_gap *gap);
 void gv_spans_add(struct gv_spans *spans, const struct gv_event *event);

@@ -155,6 +155,35 @@ static void add_standing(struct writer *writer, Gv__Epoch *epoch)
     }
 }
 
+/* A reader wants these only of the epoch that a capture begins with. */
+static void add_open_spans(struct writer *writer, Gv__Epoch *epoch)
+{
+    const struct gv_spans *spans = &writer->export->query.spans;
+    /* Their ends may lie in a gap. */
+    GV_EACH (gap_start, &spans->breaks)
+        if (*gap_start < epoch->time)
+            return;
+    GV_EACH (open, &spans->open) {
+        const struct gv_span *span = &open->span;
+        if (!span->task || !gv_selection_has_task(writer->export->selection, span->task) ||
+            gv_span_so_far(span, epoch->time).end == GV_SPAN_THREAD_DIED)
+            continue;
+        Gv__OpenSpan *message =
+            GV_MESSAGE_ADD(epoch, open_spans, &gv__open_span__descriptor, &writer->scratch);
+        message->time = span->from;
+        message->pid = open->pid;
+        message->tid = span->task->tid;
+        message->thread = open->thread;
+        message->shared = span->shared;
+        message->name = gv_binary_of(span->name);
+    }
+}
+
+/* The query pairs markers only for a subscriber. */
+static void take_span(void *context, const struct gv_span *span)
+{
+}
+
 static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *error)
 {
     Gv__Epoch epoch = GV__EPOCH__INIT;
@@ -165,6 +194,8 @@ static int put_epoch(struct writer *writer, uint64_t time, struct gv_error *erro
     gv_encoder_reset(writer->encoder);
     gv_slicer_flush(&writer->export->query.states.slicer, time);
     add_standing(writer, &epoch);
+    if (!writer->sequence)
+        add_open_spans(writer, &epoch);
     return put(writer, GV_FRAME_EPOCH, &epoch.base, error);
 }
 
@@ -349,7 +380,7 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error)
         return -1;
     writer.body = writer.recast.names ? &writer.spool : export;
     static const struct gv_export_handlers handlers = {
-        .others = {.slice = take_slice, .message = take_message},
+        .others = {.slice = take_slice, .span = take_span, .message = take_message},
         .event = take_event,
         .events_first = true};
     if (gv_export_read(export, &handlers, &writer, error) < 0 ||

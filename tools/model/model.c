@@ -27,6 +27,7 @@ void gv_model_clear(struct gv_model *model)
     GV_RELEASE(&model->types);
     GV_RELEASE(&model->gaps);
     GV_RELEASE(&model->open_gaps);
+    GV_RELEASE(&model->earlier_spans);
     GV_RELEASE(&model->epochs);
     GV_RELEASE(&model->clocks);
     GV_RELEASE(&model->names);
@@ -260,6 +261,29 @@ uint64_t gv_model_event_count(const struct gv_model *model)
     return count;
 }
 
+static void take_earlier_span(struct gv_model *model, const Gv__OpenSpan *span)
+{
+    if (span->tid <= 0)
+        return;
+    /* Whoever began a shared span may have gone long before, and be in no record. */
+    if (span->shared && !gv_tasks_latest(&model->tasks, span->tid, false)) {
+        Gv__TaskRecord record = GV__TASK_RECORD__INIT;
+        record.time = span->time;
+        record.pid = span->pid;
+        record.tid = span->tid;
+        record.kind = GV__TASK_RECORD__KIND__FOUND;
+        gv_tasks_take_record(&model->tasks, &record);
+        record.kind = GV__TASK_RECORD__KIND__EXIT;
+        gv_tasks_take_record(&model->tasks, &record);
+    }
+    const struct gv_task *task = gv_tasks_latest(&model->tasks, span->tid, false);
+    if (task && (span->shared ||
+                 (task->birth <= span->time && (!task->exit || task->exit > model->start_time))))
+        GV_PUSH(&model->earlier_spans,
+                (struct gv_earlier_span){.message = gv_message_copy(&span->base, &model->arena),
+                                         .task = task});
+}
+
 static int take_epoch(struct gv_model *model, const Gv__Epoch *message, struct gv_error *error)
 {
     if (message->ledger && take_ledger(model, message->ledger, error) < 0)
@@ -267,6 +291,8 @@ static int take_epoch(struct gv_model *model, const Gv__Epoch *message, struct g
     for (size_t i = 0; i < message->n_open_gaps; i++)
         if (take_gap(model, message->open_gaps[i], error) < 0)
             return -1;
+    for (size_t i = 0; !model->epochs.count && i < message->n_open_spans; i++)
+        take_earlier_span(model, message->open_spans[i]);
     struct gv_epoch epoch = {.time = message->time, .running_count = message->n_running};
     epoch.running = gv_arena_alloc(&model->arena, message->n_running * sizeof(*epoch.running));
     for (size_t i = 0; i < message->n_running; i++)

@@ -56,6 +56,12 @@ struct gv_epoch {
     bool after_skip; /* frames before it are missing or of no use */
 };
 
+/* A span that was under way as the first epoch began. */
+struct gv_earlier_span {
+    const Gv__OpenSpan *message;
+    const struct gv_task *task; /* who began it */
+};
+
 struct gv_model {
     const Gv__Summary *summary;
     const Gv__Attrs *attrs; /* NULL until the opening has been read; so are the types */
@@ -70,7 +76,8 @@ struct gv_model {
     GV_VECTOR(struct gv_gap *) gaps; /* in order of arrival */
     GV_VECTOR(struct gv_gap *) open_gaps;
     GV_VECTOR(struct gv_epoch) epochs;
-    GV_VECTOR(Gv__Clocks) clocks;       /* at the start, and after each jump */
+    GV_VECTOR(struct gv_earlier_span) earlier_spans; /* oldest first */
+    GV_VECTOR(Gv__Clocks) clocks;                    /* at the start, and after each jump */
     GV_VECTOR(const Gv__Names *) names; /* in order of arrival; naming.h makes use of them */
     GV_VECTOR(const Gv__Firing *) firings;
 
