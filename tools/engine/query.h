@@ -81,7 +81,8 @@ struct gv_query {
     bool failed;
     struct gv_error error;
 
-    /* The rest is the engine's own, but that subscribers may look at the open states and spans. */
+    /* The rest is the engine's own, but that subscribers may look at the open states and spans
+     * until it is done. */
     struct gv_states states;
     struct gv_spans spans;
     struct gv_subscribers to;
@@ -93,8 +94,8 @@ struct gv_query {
     uint32_t look_back;
     bool from_start, to_end, wants_events;
 
-    bool begun, halted, input_ended;
-    bool derives, counts, indexes;
+    bool begun, halted, input_ended, range_ended;
+    bool derives, counts, indexes, unfit_to_cache;
     struct gv_merge *merge;
     struct gv_resolver resolver;
     struct gv_gap_queue gaps;
@@ -102,7 +103,6 @@ struct gv_query {
     struct gv_sample_room room;
     uint64_t latest; /* of the events so far */
     uint64_t alarm;  /* the time at which a gap or the selected time ends */
-    bool range_ended;
 
     /* For a seekable source. */
     struct gv_epoch_reader *epochs;
@@ -113,7 +113,6 @@ struct gv_query {
     size_t start, stop;               /* checkpoints; `stop` is 0 for none */
     uint64_t first_event, last_event; /* it gives those from the one up to the other */
     uint64_t limit_time;              /* the first query's horizon as this one began, or 0 */
-    bool unfit_to_cache;
 };
 
 /* It borrows both, and must stay where it is. The selection must be bound. */
