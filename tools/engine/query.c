@@ -1,5 +1,6 @@
 #include "tools/engine/query.h"
 
+#include "common/memory.h"
 #include "tools/engine/cache.h"
 #include "tools/import/epoch_reader.h"
 #include "tools/import/prev_state.h"
@@ -479,8 +480,10 @@ static void end_first_pass(struct gv_query *query)
     gv_model_count_drops(query->model, SIZE_MAX);
     source->first_pass = NULL;
     source->index.complete = true;
+    GV_RELEASE(&query->states.threads);
     if (source->cached && query->indexes && !query->unfit_to_cache)
         store_index(source);
+    gv_memory_trim();
 }
 
 static void finish(struct gv_query *query)
