@@ -70,7 +70,7 @@ export async function call<Answer>(path: string, request: object = {}): Promise<
   return await (await post(path, request)).json() as Answer;
 }
 
-/** A command's options: a flag is true, and one that repeats is a list. An empty one is left out. */
+/** A flag is true, and an option that repeats is a list. One that is empty is left out. */
 export type Options = Record<string, string | number | boolean | string[]>;
 
 /** A command of gavial, to be run on the open capture. */
