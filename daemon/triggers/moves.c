@@ -20,6 +20,7 @@ struct source {
     struct task_fields subject;
     struct task_fields outgoing;         /* of a switch */
     const struct tep_format_field *more; /* its prev_state, or a wakeup's common_flags */
+    const struct tep_format_field *running;
 };
 
 enum {
@@ -118,6 +119,7 @@ void gv_moves_sample(struct gv_moves *moves, int type, const struct gv_sample *s
         move.kind = GV_MOVE_IN;
     } else if (source == &moves->sources[WAKING]) {
         move.kind = GV_MOVE_WOKEN;
+        move.waker = (int32_t)number_of(source->running, sample->raw);
         move.by_interrupt =
             gv_context_of_flags(number_of(source->more, sample->raw)) != GV_CONTEXT_THREAD;
     }
@@ -215,6 +217,7 @@ static int find_source(struct gv_moves *moves, const Gv__Attrs *attrs, size_t wh
     source->subject = source->outgoing =
         fields_of(event, GV_TARGET_TID_FIELD, GV_TARGET_COMM_FIELD);
     source->more = tep_find_any_field(event, which == SWITCH ? "prev_state" : GV_FLAGS_FIELD);
+    source->running = tep_find_common_field(event, "common_pid");
     if (which == SWITCH) {
         source->subject = fields_of(event, "next_pid", "next_comm");
         source->outgoing = fields_of(event, "prev_pid", "prev_comm");
@@ -223,7 +226,8 @@ static int find_source(struct gv_moves *moves, const Gv__Attrs *attrs, size_t wh
     }
     if (fits(source, source->subject.tid, 4) && fits(source, source->subject.comm, GV_COMM_SIZE) &&
         fits(source, source->outgoing.tid, 4) &&
-        fits(source, source->outgoing.comm, GV_COMM_SIZE) && fits(source, source->more, 1))
+        fits(source, source->outgoing.comm, GV_COMM_SIZE) && fits(source, source->more, 1) &&
+        fits(source, source->running, 4))
         return 0;
     return gv_fail(error, "the format of %s lacks a task's id, name or state", names[which]);
 }

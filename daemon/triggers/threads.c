@@ -101,6 +101,18 @@ static void begin_cycle(struct gv_threads *threads, struct gv_watched *thread, u
     thread->resumed = 0;
 }
 
+/* A task that takes the pacer's place keeps its beat. */
+static bool lies_within_cycle(const struct gv_watched *thread, const struct gv_move *move)
+{
+    if (move->by_interrupt || __builtin_popcount(thread->wakers) >= PACED)
+        return !move->by_interrupt;
+    uint64_t period = thread->paced > GV_PERIOD_LEAST_INTERVALS && move->waker != thread->pacer
+                          ? period_of(thread)
+                          : 0;
+    return period && thread->cycle &&
+           move->time - thread->cycle - period + period / 16 > period / 8;
+}
+
 static void take_wakeup(struct gv_threads *threads, struct gv_watched *thread,
                         const struct gv_move *move)
 {
@@ -108,15 +120,23 @@ static void take_wakeup(struct gv_threads *threads, struct gv_watched *thread,
     if (thread->standing == GV_WATCHED_RUNNING) {
         thread->woken_running = move->time;
         thread->woken_by_interrupt = move->by_interrupt;
+        thread->woken_by = move->waker;
     }
     if (thread->standing == GV_WATCHED_RUNNING || thread->standing == GV_WATCHED_WAITING)
         return;
     if (thread->standing != GV_WATCHED_BLOCKED) {
         thread->wakers = (uint16_t)(thread->wakers << 1 | move->by_interrupt);
-        if (move->by_interrupt || __builtin_popcount(thread->wakers) < PACED)
-            begin_cycle(threads, thread, move->time);
-        else
+        if (lies_within_cycle(thread, move)) {
             thread->resumed = move->time;
+            /* If strangers go on waking it, the pacer has gone. */
+            thread->paced -= thread->paced > 0;
+        } else {
+            begin_cycle(threads, thread, move->time);
+            thread->paced = !move->by_interrupt && move->waker == thread->pacer
+                                ? GV_MIN(thread->paced + 1, GV_PERIOD_LEAST_INTERVALS + 2)
+                                : 0;
+            thread->pacer = move->waker;
+        }
     }
     begin_wait(threads, thread, move->time);
 }
@@ -126,7 +146,8 @@ static void take_switch_in(struct gv_threads *threads, struct gv_watched *thread
     bool slept = thread->standing == GV_WATCHED_ASLEEP || thread->standing == GV_WATCHED_BLOCKED;
     if (slept && thread->woken_running && thread->since - thread->woken_running < OVERTAKING)
         take_wakeup(threads, thread,
-                    &(struct gv_move){thread->since, .by_interrupt = thread->woken_by_interrupt});
+                    &(struct gv_move){thread->since, .by_interrupt = thread->woken_by_interrupt,
+                                      .waker = thread->woken_by});
     if (thread->standing == GV_WATCHED_WAITING)
         judge_wait(threads, thread, time, false);
     else

@@ -4,7 +4,8 @@
  *
  * A wait lasts from a wakeup or a preemption until the thread runs. A cycle lasts from a wakeup
  * until the thread sleeps again. Two kinds of sleep lie within a cycle: an uninterruptible one, and
- * one that a task ends, in a thread that interrupts usually wake. A thread with a steady period
+ * one that is ended by another task than whatever paces the thread: interrupts, or one task at a
+ * steady period. A thread with a steady period
  * that sleeps through the whole of its next one is taken to be stuck in its cycle. A cycle that
  * is unfinished when its thread ends counts with its time so far.
  */
@@ -39,6 +40,7 @@ struct gv_move {
     uint8_t kind;
     uint8_t state;     /* OUT: a gv_task_state */
     bool by_interrupt; /* WOKEN */
+    int32_t waker;     /* WOKEN: who was running */
     char comm[GV_COMM_SIZE];
 };
 
@@ -57,6 +59,9 @@ struct gv_watched {
     uint64_t since;
     uint64_t woken_running; /* when it was last woken before it had left its CPU */
     bool woken_by_interrupt;
+    int32_t woken_by;
+    int32_t pacer; /* the task that began its last cycles, and how many */
+    uint32_t paced;
     uint64_t cycle;   /* when its latest began, or 0 */
     uint64_t resumed; /* when a task last ended a sleep within that cycle, or 0 */
     uint16_t wakers;  /* a bit for each of its last sleeps: an interrupt ended it */

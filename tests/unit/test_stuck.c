@@ -6,6 +6,8 @@
 
 enum {
     AUDIO = 10,
+    PACER,
+    STRANGER,
     PERIOD_US = 2000,
 };
 
@@ -75,6 +77,7 @@ static void a_thread_that_has_lost_its_period_is_only_asleep(void **state)
 struct watch {
     struct gv_triggers triggers;
     struct gv_threads threads;
+    bool finishes; /* the cycles that fire are expected to */
     size_t firings;
     uint64_t length_ms; /* of the last */
 };
@@ -82,7 +85,7 @@ struct watch {
 static void note_length(void *context, const Gv__Firing *firing)
 {
     struct watch *watch = context;
-    assert_true(firing->ongoing);
+    assert_int_equal(firing->ongoing, !watch->finishes);
     watch->firings++;
     watch->length_ms = (firing->to - firing->from) / GV_MILLISECOND;
 }
@@ -135,6 +138,44 @@ static void a_kill_between_two_cycles_does_not(void **state)
     assert_int_equal(watch->firings, 0);
 }
 
+static void work_for(struct watch *watch, int32_t waker, uint64_t time_ms)
+{
+    static const uint8_t kinds[] = {GV_MOVE_WOKEN, GV_MOVE_IN, GV_MOVE_OUT};
+    for (size_t i = 0; i < GV_LENGTH(kinds); i++)
+        gv_threads_take(&watch->threads, &(struct gv_move){.time = time_ms * GV_MILLISECOND + i,
+                                                           .triggers = 1,
+                                                           .tid = AUDIO,
+                                                           .kind = kinds[i],
+                                                           .state = GV_STATE_SLEEPING,
+                                                           .waker = waker});
+}
+
+/* A task wakes it each 200 ms, but once it is another, and after `after_ms`. */
+static void meet_stranger(struct watch *watch, uint64_t after_ms, int32_t next_pacer)
+{
+    for (uint64_t cycle = 1; cycle <= 10; cycle++)
+        work_for(watch, PACER, 200 * cycle);
+    work_for(watch, STRANGER, 2000 + after_ms);
+    for (uint64_t cycle = 11 + (after_ms == 200); cycle <= 20; cycle++)
+        work_for(watch, next_pacer, 200 * cycle);
+}
+
+static void a_lock_lies_within_the_cycle_of_a_thread_that_a_task_paces(void **state)
+{
+    struct watch *watch = *state;
+    watch->finishes = true;
+    meet_stranger(watch, 150, PACER);
+    assert_int_equal(watch->firings, 1);
+    assert_int_equal(watch->length_ms, 150);
+}
+
+static void a_new_pacer_that_keeps_the_beat_fires_nothing(void **state)
+{
+    struct watch *watch = *state;
+    meet_stranger(watch, 200, STRANGER);
+    assert_int_equal(watch->firings, 0);
+}
+
 static void each_of_many_threads_that_spin_until_their_end_fires(void **state)
 {
     struct watch *watch = *state;
@@ -170,6 +211,8 @@ int main(void)
         cmocka_unit_test(a_thread_that_has_lost_its_period_is_only_asleep),
         WATCHING(a_deadlock_that_ends_in_a_kill_fires),
         WATCHING(a_kill_between_two_cycles_does_not),
+        WATCHING(a_lock_lies_within_the_cycle_of_a_thread_that_a_task_paces),
+        WATCHING(a_new_pacer_that_keeps_the_beat_fires_nothing),
         WATCHING(each_of_many_threads_that_spin_until_their_end_fires),
         WATCHING(a_thread_that_ended_in_a_gap_is_forgotten),
     };
