@@ -271,7 +271,9 @@ static void take_fork(struct gv_tasks *tasks, struct gv_task *task, const Gv__Ta
         parent = NULL;
     } else if (parent->name) {
         parent = gv_tasks_find(tasks, record->parent_tid, record->time, false);
-        name(tasks, task, record->time, gv_task_comm(parent, record->time), GV_COMM_SIZE);
+        /* Recent kernels name their own threads before the fork, and no record tells of that. */
+        if (!parent->kernel)
+            name(tasks, task, record->time, gv_task_comm(parent, record->time), GV_COMM_SIZE);
     }
     task->kernel = parent && parent->kernel;
     task->forked = true;
