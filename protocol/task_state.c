@@ -25,6 +25,7 @@ static struct gv_state_bits named_bits(const char *format)
         bits.blocked |= bit;
         bits.uninterruptible |= end[1] == 'D' ? bit : 0;
         bits.unloaded |= end[1] == 'N' ? bit : 0;
+        bits.stopped |= end[1] == 'T' || end[1] == 't' ? bit : 0;
         bits.dead |= strchr("XZx", end[1]) ? bit : 0;
     }
     return bits;
@@ -36,7 +37,8 @@ struct gv_state_bits gv_state_bits_of(const char *format)
     /* Some kernels give the names of constants here. These have held since Linux 4.14. */
     return bits.blocked
                ? bits
-               : (struct gv_state_bits){.blocked = ALL_FLAGS, .uninterruptible = 2, .dead = 0x30};
+               : (struct gv_state_bits){
+                     .blocked = ALL_FLAGS, .uninterruptible = 2, .stopped = 0xc, .dead = 0x30};
 }
 
 Gv__StateEncoding gv_state_encoding_of(const Gv__EventType *type)

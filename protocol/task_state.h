@@ -18,7 +18,7 @@ enum gv_task_state {
 };
 
 struct gv_state_bits {
-    uint32_t blocked, uninterruptible, unloaded, dead;
+    uint32_t blocked, uninterruptible, unloaded, stopped, dead;
 };
 
 /* `format` is the format file of sched_switch. */

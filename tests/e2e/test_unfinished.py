@@ -46,7 +46,7 @@ def test_a_span_that_a_script_never_ends_lasts_to_the_end(privileged, gav, tmp_p
 
 def spans_of(path):
     """The longest of each name."""
-    return {delay["name"]: (delay["ongoing"], delay["waited_ns"])
+    return {delay["name"]: (delay["ongoing"], delay["began_before"], delay["waited_ns"])
             for delay in gavial_json("why", path, "--kind", "span", "-n", 0)["delays"][::-1]}
 
 
@@ -55,7 +55,7 @@ def test_a_part_keeps_a_span_that_began_before_it(tmp_path):
     late = gavial_json("why", whole, "--kind", "span")["delays"][0]
     gavial("export", whole, "--from", late["from"] + 10**6, "--to", late["from"] + 11 * 10**6,
            "-o", part)
-    assert spans_of(part) == {"fill": (True, 10**7)}
+    assert spans_of(part) == {"fill": (True, True, 10**7)}
 
 
 def test_a_snapshot_keeps_the_spans_that_began_before_its_window(privileged, gav, tmp_path):
@@ -69,10 +69,10 @@ def test_a_snapshot_keeps_the_spans_that_began_before_its_window(privileged, gav
         for option, name in ("--begin", "flash"), ("--begin", "done"), ("--end", "done"):
             gavial("mark", option, name)
         wait_for(lambda: flight.take(gav, "--no-fetch") and
-                 spans_of(gav).get("fill", (0, 0))[1] > 300e6, "the deadlock")
+                 spans_of(gav).get("fill", (0, 0, 0))[2] > 300e6, "the deadlock")
         stuck = gavial_json("info", gav)["to"]
         info = wait_for(lambda: begins_after(stuck), "a window that lacks the begins")
-    throughout = (True, info["duration_ns"])
+    throughout = (True, True, info["duration_ns"])
     assert spans_of(gav) == {"fill": throughout, "flash": throughout}
     assert limit_of(gav, tmp_path, "[span fill]\nmax-latency = 100ms\n")["unfinished"]
     gavial("export", gav, "-o", tmp_path / "copy.gav")

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.captures import CPU, planted
 from tests.support.flight import Flight, plant
-from tests.support.programs import dump, gavial, gavial_json
+from tests.support.programs import GAVIAL, dump, gavial, gavial_json
 from tests.support.why import LATENCY, planted_delay, record
 
 CAUSES = {
@@ -93,7 +93,10 @@ def test_an_inversion_has_three_threads_and_a_cure():
     assert all(f"{name} ({told[name]})" in cause["text"] for name in ("audio", "holder", "middle"))
     assert "PTHREAD_PRIO_INHERIT" in cause["cure"]
     text = gavial("why", path, "--comm", "audio", "--kind", "cycle").stdout
-    assert cause["text"] in text and cause["cure"] in text
+    assert cause["cure"] in text
+    hops = [next(line for line in text.splitlines() if line.endswith(hop)).index(hop)
+            for hop in cause["lines"]]
+    assert len(hops) == 3 and hops == sorted(set(hops)), "each is indented under the one before"
 
 
 def test_a_cgroups_quota_is_inferred():
@@ -106,6 +109,7 @@ def test_a_cgroups_quota_is_inferred():
 def test_a_slow_disk_is_told_by_the_stack_and_the_interrupt():
     cause = planted_delay(*planted("disk"))["causes"][0]
     assert (cause["kind"], cause["chain"][-1]["woken_by"]) == ("blocked", "softirq")
+    assert cause["reason"] == "writeback"
     assert "ext4_sync_file" in [frame["name"] for frame in cause["chain"][0]["stack"]]
 
 
@@ -171,6 +175,18 @@ def test_leave_it_on_then_ask_why(privileged, tmp_path):
         delay = gavial_json("why", flight.target, "--snapshot", "1")["delays"][0]
     assert delay["triggered"] and (delay["tid"], delay["from"]) == (told["audio"], told["from"])
     assert delay["causes"][0]["kind"] == "inversion"
+
+
+def test_a_span_around_other_programs_is_charged_to_them(privileged, gav):
+    """It begins and ends in two processes, and 300 more run within it."""
+    work = "for _ in $(seq 300); do env true; done; sleep 0.5"
+    gavial("record", "local", "-o", gav, "--wakeups", "-F", 0, "-m", "8M", "--", "sh", "-c",
+           f"{GAVIAL} mark --begin build; {work}; {GAVIAL} mark --end build")
+    span, = gavial_json("why", gav, "--span", "build")["delays"]
+    causes = span["causes"]
+    assert sum(cause["ns"] for cause in causes if cause["comm"] == "sleep") >= 0.5e9
+    assert max(cause["threads"] for cause in causes if cause["comm"] == "true") > 250
+    assert not any("too many" in cause["text"] for cause in causes)
 
 
 @pytest.mark.parametrize("options, message", [

@@ -1,5 +1,6 @@
 tools_sources += files(
   'carried_names.c',
+  'cause_text.c',
   'check_format.c',
   'diff_format.c',
   'event_format.c',

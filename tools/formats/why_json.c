@@ -52,7 +52,8 @@ static json_t *futex(const struct gv_hop *hop)
     if (!hop || !hop->futex)
         return json_null();
     return json_pack("{s:o,s:o,s:b,s:b}", "address", gv_json_hex(hop->futex), "symbol",
-                     text_or_null(hop->futex_name), "mutex", hop->mutex, "inherits", hop->inherits);
+                     text_or_null(hop->futex_name), "mutex", gv_blocker_is_lock(hop->blocker),
+                     "inherits", hop->inherits);
 }
 
 static json_t *chain(const struct gv_hop *last, uint64_t time, struct gv_naming *naming)
@@ -61,6 +62,7 @@ static json_t *chain(const struct gv_hop *last, uint64_t time, struct gv_naming 
         [GV_WAKER_UNSEEN] = "unseen",   [GV_WAKER_THREAD] = "thread",
         [GV_WAKER_TIMER] = "timer",     [GV_WAKER_IRQ] = "irq",
         [GV_WAKER_SOFTIRQ] = "softirq", [GV_WAKER_NONE_YET] = "nobody",
+        [GV_WAKER_CREATOR] = "creator",
     };
     json_t *hops = json_array();
     for (const struct gv_hop *hop = last; hop; hop = hop->before) {
@@ -77,12 +79,20 @@ static json_t *chain(const struct gv_hop *last, uint64_t time, struct gv_naming 
 static json_t *cause_json(const struct gv_delay *delay, const struct gv_cause *cause,
                           struct gv_naming *naming)
 {
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer sentences = {0};
     struct gv_buffer text = {0};
-    gv_cause_describe(delay, cause, &text);
+    json_t *lines = json_array();
+    gv_cause_describe(delay, cause, &sentences);
+    GV_EACH_LINE (line, &sentences) {
+        gv_buffer_printf(&text, "%s%s", text.size ? " " : "", line);
+        gv_json_append(lines, gv_json_text(line));
+    }
     const char *function = cause->stack ? cause->stack->frames[0].location->function->name : NULL;
-    json_t *first = json_pack("{s:s,s:o,s:o,s:o}", "kind", gv_cause_kind_name(cause->kind), "ns",
-                              U64(cause->ns), "text", take_text(&text), "cure",
-                              text_or_null(gv_cause_cure(cause)));
+    json_t *first =
+        json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "kind", gv_cause_kind_name(cause->kind),
+                  "reason", text_or_null(gv_cause_reason(cause)), "ns", U64(cause->ns), "text",
+                  take_text(&text), "lines", lines, "cure", text_or_null(gv_cause_cure(cause)),
+                  "threads", U64(cause->others + 1ULL));
     json_t *rest = json_pack(
         "{s:b,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "inferred", cause->inferred,
         "priority", priority(cause->priority), "cpu", gv_json_cpu(cause->cpu), "function",
@@ -131,6 +141,12 @@ json_t *gv_json_delay(const struct gv_delay *delay, struct gv_naming *naming, bo
                   number_or_null(delay->usual_ns), "missed", gv_delay_missed(delay), "preempted",
                   delay->preempted, "ongoing", delay->ongoing, "died", delay->died, "began_before",
                   delay->began_before, "triggered", delay->triggered, "causes", causes));
+    bool timed = delay->has_timer_latency;
+    gv_json_merge(object,
+                  json_pack("{s:b,s:o,s:o,s:o,s:o}", "notable", delay->notable, "count",
+                            U64(delay->count), "total_ns", U64(delay->total_ns), "irq_latency_ns",
+                            timed ? U64(delay->irq_latency) : json_null(), "thread_latency_ns",
+                            timed ? U64(delay->thread_latency) : json_null()));
     return with_legs ? gv_json_set(object, "legs", legs(delay)) : object;
 }
 
@@ -152,6 +168,11 @@ static json_t *series_json(const struct gv_delay_series *series)
 void gv_write_why(struct gv_json_writer *out, const struct gv_why *why,
                   const struct gv_question *question, struct gv_naming *naming, bool with_legs)
 {
+    struct gv_buffer summary = {0};
+    gv_question_summarise(question, &summary);
+    gv_json_put(out, "summary", take_text(&summary));
+    gv_json_put(out, "more_notable", U64(question->more_notable));
+    gv_json_put(out, "unexamined", U64(question->unexamined));
     GV_JSON_LIST (out, "delays")
         GV_EACH (delay, &question->delays)
             gv_json_put(out, NULL, gv_json_delay(delay, naming, with_legs));

@@ -1,300 +1,176 @@
 #include "tools/formats/why_text.h"
 
-#include <inttypes.h>
-
+#include "common/clock.h"
 #include "common/units.h"
-#include "tools/analysis/ledger.h"
 
 #define TIME(ns) gv_format_time(ns).text
+/* The parts of a shorter latency are not worth a sentence. */
+#define LEAST_TIMER_LATENCY (100 * GV_MICROSECOND)
 
-struct phrase {
-    char text[96];
-};
-
-static struct phrase who(const struct gv_task *task, uint64_t time)
+static const char *stall_verb(const struct gv_delay *delay)
 {
-    struct phrase phrase;
-    const char *comm = gv_task_comm(task, time);
-    snprintf(phrase.text, sizeof(phrase.text), "%s (%d)", *comm ? comm : "a thread", task->tid);
-    return phrase;
+    const struct gv_hop *hop = delay->causes.items->chain;
+    while (hop && hop->before)
+        hop = hop->before;
+    return !hop                                ? "was blocked"
+           : hop->blocker == GV_BLOCKER_STOP   ? "was stopped"
+           : hop->blocker == GV_BLOCKER_FREEZE ? "was frozen"
+           : gv_blocker_is_lock(hop->blocker)  ? "waited for a lock"
+           : hop->uninterruptible              ? "was blocked uninterruptibly"
+                                               : "was blocked";
 }
 
-static struct phrase rank(const char *before, int priority)
+static void add_what_happened(const struct gv_delay *delay, struct gv_buffer *out)
 {
-    struct phrase phrase = {""};
-    if (priority < 0)
-        snprintf(phrase.text, sizeof(phrase.text), "%sdeadline priority", before);
-    else if (priority < GV_FIRST_NORMAL_PRIORITY)
-        snprintf(phrase.text, sizeof(phrase.text), "%sreal-time priority %d", before,
-                 99 - priority);
-    else if (priority != GV_NO_PRIORITY)
-        snprintf(phrase.text, sizeof(phrase.text), "%snice %d", before, priority - 120);
-    return phrase;
+    static const char *const states[GV_THREAD_STATES] = {
+        "could not be seen", "ran", "waited for a CPU", "slept", "was blocked uninterruptibly"};
+    struct gv_label length = gv_format_time(gv_delay_length(delay));
+    gv_buffer_printf(out, "%s ", gv_thread_phrase(delay->task, delay->to).text);
+    if (delay->timed)
+        gv_buffer_printf(out, "waited %s to run after its timer was due", length.text);
+    else if (delay->kind == GV_DELAY_WAIT)
+        gv_buffer_printf(out, "waited %s for a CPU after %s", length.text,
+                         delay->preempted ? "it was preempted" : "a wakeup");
+    else if (delay->kind == GV_DELAY_SPAN)
+        gv_buffer_printf(out, "took %s for the span \"%s\"", length.text, delay->name);
+    else if (delay->kind & (GV_DELAY_CYCLE | GV_DELAY_REQUEST))
+        gv_buffer_printf(out, "took %s for a %s", length.text, gv_delay_kind_name(delay->kind));
+    else
+        gv_buffer_printf(out, "%s for %s",
+                         delay->kind == GV_DELAY_STALL ? stall_verb(delay) : states[delay->state],
+                         length.text);
 }
 
 void gv_delay_describe(const struct gv_delay *delay, struct gv_buffer *out)
 {
-    uint64_t length = gv_delay_length(delay);
-    struct phrase thread = who(delay->task, delay->to);
-    if (delay->timed)
-        gv_buffer_printf(out, "%s waited %s to run after its timer was due", thread.text,
-                         TIME(length));
-    else if (delay->kind == GV_DELAY_WAIT)
-        gv_buffer_printf(out, "%s waited %s for a CPU after %s", thread.text, TIME(length),
-                         delay->preempted ? "it was preempted" : "a wakeup");
-    else if (delay->kind == GV_DELAY_SPAN)
-        gv_buffer_printf(out, "%s took %s for the span \"%s\"", thread.text, TIME(length),
-                         delay->name);
-    else
-        gv_buffer_printf(out, "%s took %s for a cycle", thread.text, TIME(length));
+    add_what_happened(delay, out);
     if (delay->usual_ns)
         gv_buffer_printf(out, " that usually takes %s", gv_format_rough_time(delay->usual_ns).text);
     if (gv_delay_missed(delay))
-        gv_buffer_printf(out, ", and missed its deadline by %s", TIME(length - delay->deadline));
+        gv_buffer_printf(out, ", and missed its deadline by %s",
+                         TIME(gv_delay_length(delay) - delay->deadline));
     gv_buffer_printf(out, ".%s%s",
                      delay->died           ? " It was unfinished when the thread died."
                      : delay->ongoing      ? " It was still unfinished by then."
                      : delay->began_before ? " It began before the capture, so it took longer."
                                            : "",
                      delay->triggered ? " This fired the trigger." : "");
+    if (delay->has_timer_latency && delay->latency >= LEAST_TIMER_LATENCY &&
+        10 * delay->latency >= gv_delay_length(delay))
+        gv_buffer_printf(out, " The timer's interrupt came after %s, and the thread ran %s later.",
+                         TIME(delay->irq_latency), TIME(delay->thread_latency));
+    if (delay->other_threads)
+        gv_buffer_printf(out, " More threads of its process were delayed in the same way.");
+    if (delay->count > 1)
+        gv_buffer_printf(out, " This is the worst of %s times, which took %s in all.",
+                         gv_format_count(delay->count).text, TIME(delay->total_ns));
 }
 
-bool gv_frame_is_scheduler(const struct gv_stack_frame *frame)
+void gv_question_summarise(const struct gv_question *question, struct gv_buffer *out)
 {
-    const char *name = frame->location->function->name;
-    return frame->location->module->kind == GV_MODULE_KERNEL &&
-           (strstr(name, "schedule") || strstr(name, "sched_switch"));
-}
-
-static bool is_system_library(const struct gv_module *module)
-{
-    static const char *const starts[] = {"libc.", "libc-", "libpthread", "ld-", "[vdso]"};
-    for (size_t i = 0; i < GV_LENGTH(starts); i++)
-        if (!strncmp(module->name, starts[i], strlen(starts[i])))
-            return true;
-    return module->kind == GV_MODULE_KERNEL;
-}
-
-/* The innermost function that says something, and the program's own that led there. */
-static void add_place(const struct gv_stack *stack, bool asleep, struct gv_buffer *out)
-{
-    size_t first = 0;
-    while (stack && asleep && first < stack->depth && gv_frame_is_scheduler(&stack->frames[first]))
-        first++;
-    if (!stack || first == stack->depth)
-        return;
-    size_t own = first;
-    while (own < stack->depth && is_system_library(stack->frames[own].location->module))
-        own++;
-    gv_buffer_printf(out, " in %s", stack->frames[first].location->function->name);
-    if (own != first && own < stack->depth && stack->frames[own].location->function->known)
-        gv_buffer_printf(out, " (from %s)", stack->frames[own].location->function->name);
-}
-
-static void add_function(const struct gv_cause *cause, struct gv_buffer *out)
-{
-    if (!cause->stack)
-        return;
-    gv_buffer_printf(out, ",");
-    add_place(cause->stack, false, out);
-    gv_buffer_printf(out, " for %u of %u sample%s", cause->samples_there, cause->samples,
-                     cause->samples == 1 ? "" : "s");
-}
-
-static void add_futex(const struct gv_hop *hop, struct gv_buffer *out)
-{
-    gv_buffer_printf(out, "the %s ", hop->mutex ? "lock" : "futex");
-    if (hop->futex_name)
-        gv_buffer_printf(out, "%s", hop->futex_name);
-    else
-        gv_buffer_printf(out, "at 0x%" PRIx64, hop->futex);
-}
-
-static void add_interrupt(const char *name, bool soft, struct gv_buffer *out)
-{
-    if (name)
-        gv_buffer_printf(out, "the %s %s", name, soft ? "softirq" : "interrupt");
-    else
-        gv_buffer_printf(out, soft ? "a softirq" : "an interrupt");
-}
-
-/* Each hop leaves the next thread as the subject. */
-static void add_hop(const struct gv_hop *hop, uint64_t time, struct gv_buffer *out)
-{
-    if (hop->futex) {
-        gv_buffer_printf(out, "waited for ");
-        add_futex(hop, out);
-    } else {
-        gv_buffer_printf(out, hop->uninterruptible           ? "waited uninterruptibly"
-                              : hop->waker == GV_WAKER_TIMER ? "slept"
-                                                             : "waited");
-        add_place(hop->stack, true, out);
-    }
-    switch (hop->waker) {
-    case GV_WAKER_THREAD:
+    const struct gv_delay *delay = question->delays.count ? question->delays.items : NULL;
+    if (!delay) {
         gv_buffer_printf(out,
-                         hop->mutex ? " until it was released by %s" : " until it was woken by %s",
-                         who(hop->waker_task, time).text);
-        break;
-    case GV_WAKER_TIMER:
-        gv_buffer_printf(out, " until a timer was due");
-        break;
-    case GV_WAKER_IRQ:
-    case GV_WAKER_SOFTIRQ:
-        gv_buffer_printf(out, " until it was woken by ");
-        add_interrupt(hop->interrupt, hop->waker == GV_WAKER_SOFTIRQ, out);
-        break;
-    case GV_WAKER_NONE_YET:
-        gv_buffer_printf(out, ", and nobody had woken it by the end");
-        break;
-    case GV_WAKER_UNSEEN:
-        gv_buffer_printf(out, " until a wakeup that was not seen");
-        break;
-    }
-}
-
-static void add_chain(const struct gv_cause *cause, uint64_t time, struct gv_buffer *out)
-{
-    for (const struct gv_hop *told = NULL; told != cause->chain;) {
-        const struct gv_hop *hop = cause->chain;
-        while (hop->before != told)
-            hop = hop->before;
-        add_hop(told = hop, time, out);
-        if (hop != cause->chain || cause->detail != GV_DETAIL_SLEPT)
-            gv_buffer_printf(out, ", which ");
-    }
-}
-
-static void add_holder(const struct gv_cause *cause, uint64_t time, struct gv_buffer *out)
-{
-    gv_buffer_printf(out, "waited for CPU %u%s, while %s held that CPU%s", cause->cpu,
-                     rank(" at ", cause->thread_priority).text, who(cause->task, time).text,
-                     rank(" at ", cause->priority).text);
-    add_function(cause, out);
-    if (cause->kind == GV_CAUSE_INVERSION)
-        return;
-    if (2 * cause->idle_ns <= cause->ns) {
-        gv_buffer_printf(out, cause->idle_ns ? "" : ". No other CPU was idle");
+                         "No delay was found. A thread that is only sleeping is not counted as "
+                         "delayed; --period names a thread's cycle.");
         return;
     }
-    gv_buffer_printf(out, ". CPU %u was idle for %s of that", cause->idle_cpu,
-                     TIME(cause->idle_ns));
-    if (cause->one_cpu)
-        gv_buffer_printf(out, ", but %s only ever ran on CPU %u", who(cause->thread, time).text,
-                         cause->cpu);
-}
-
-static void add_run(const struct gv_cause *cause, struct gv_buffer *out)
-{
-    gv_buffer_printf(out, "ran");
-    if (cause->has_usual && cause->kind != GV_CAUSE_LOCK) {
-        bool longer = cause->ns > cause->usual_ns + cause->usual_ns / 2;
-        gv_buffer_printf(out, longer ? " for longer than its usual %s" : " for about its usual %s",
-                         gv_format_rough_time(cause->usual_ns).text);
+    if (!delay->notable) {
+        gv_buffer_printf(out, "Nothing stands out as a fault.");
+        return;
     }
-    add_function(cause, out);
-}
-
-static void add_detail(const struct gv_cause *cause, uint64_t time, struct gv_buffer *out)
-{
-    switch (cause->detail) {
-    case GV_DETAIL_RAN:
-        add_run(cause, out);
-        break;
-    case GV_DETAIL_RAN_SLOWLY:
-        gv_buffer_printf(out, "ran on CPU %u at %" PRIu64 " MHz, of a possible %" PRIu64,
-                         cause->cpu, cause->amount / 1000, cause->out_of / 1000);
-        break;
-    case GV_DETAIL_INTERRUPTED:
-        gv_buffer_printf(out, "was held up on CPU %u by ", cause->cpu);
-        add_interrupt(cause->name, cause->soft, out);
-        break;
-    case GV_DETAIL_NOT_BORN:
-        gv_buffer_printf(out, "had not been started yet");
-        break;
-    case GV_DETAIL_CPU_HELD:
-        add_holder(cause, time, out);
-        break;
-    case GV_DETAIL_CPU_WAKING:
-        gv_buffer_printf(out, "waited for CPU %u, which was idle, to switch to it", cause->cpu);
-        break;
-    case GV_DETAIL_CPU_STAYED_IDLE:
-        gv_buffer_printf(out, "waited for CPU %u, which stayed idle for no reason that was seen",
-                         cause->cpu);
-        break;
-    case GV_DETAIL_DEEP_IDLE:
-        gv_buffer_printf(out, "waited for CPU %u to wake from %s, which takes up to %s", cause->cpu,
-                         cause->name, TIME(cause->amount));
-        break;
-    case GV_DETAIL_TIMER_SLACK:
-        gv_buffer_printf(out, "slept on, since the kernel may fire its timer late by its slack");
-        break;
-    case GV_DETAIL_TIMER_LATE:
-        gv_buffer_printf(out, "slept on, since its timer fired late on CPU %u", cause->cpu);
-        break;
-    case GV_DETAIL_REAL_TIME_LIMIT:
-        gv_buffer_printf(out,
-                         "was kept off CPU %u, where real-time threads had used up their share",
-                         cause->cpu);
-        break;
-    case GV_DETAIL_CGROUP_LIMIT:
-        gv_buffer_printf(out, "was kept off CPU %u, since its cgroup %s had used up its %s in %s",
-                         cause->cpu, cause->name, TIME(cause->amount), TIME(cause->out_of));
-        break;
-    case GV_DETAIL_GAP:
-        gv_buffer_printf(out, "could not be seen, in a gap (%s)", gv_gap_reason(cause->gap).text);
-        break;
-    case GV_DETAIL_UNSEEN:
-        gv_buffer_printf(out, "did something that the capture does not show");
-        break;
-    case GV_DETAIL_OTHERS:
-        gv_buffer_printf(out, "had many more causes of this kind");
-        break;
-    case GV_DETAIL_SLEPT:
-        break;
-    }
-}
-
-void gv_cause_describe(const struct gv_delay *delay, const struct gv_cause *cause,
-                       struct gv_buffer *out)
-{
-    if (cause->kind == GV_CAUSE_INVERSION && cause->detail != GV_DETAIL_OTHERS)
-        gv_buffer_printf(out, "Priority inversion: %s%s ", who(delay->task, delay->to).text,
-                         delay->priority == GV_NO_PRIORITY ? ""
-                                                           : rank(" at ", delay->priority).text);
+    const struct gv_cause *cause = delay->causes.items;
+    /* All that a lock's holder or the disk's threads did is one reason here. */
+    uint64_t ns = 0;
+    GV_EACH (other, &delay->causes)
+        ns += other == cause || (cause->blocker && other->blocker == cause->blocker &&
+                                 (!cause->lock || other->task == cause->task))
+                  ? other->ns
+                  : 0;
+    if (gv_delay_missed(delay) && !delay->ongoing)
+        gv_buffer_printf(out, "%s missed its deadline by %s",
+                         gv_thread_phrase(delay->task, delay->to).text,
+                         TIME(gv_delay_length(delay) - delay->deadline));
     else
-        gv_buffer_printf(out, cause->inferred ? "Inferred: it " : "It ");
-    add_chain(cause, delay->to, out);
-    add_detail(cause, delay->to, out);
+        add_what_happened(delay, out);
+    if (delay->ongoing)
+        gv_buffer_printf(out, " and did not finish");
+    if (delay->count > 1)
+        gv_buffer_printf(out, " (the worst of %s times)", gv_format_count(delay->count).text);
+    gv_buffer_printf(out, ", %s because ", 2 * ns > gv_delay_length(delay) ? "mostly" : "partly");
+    gv_cause_summarise(delay, cause, out);
     gv_buffer_printf(out, ".");
+}
+
+/* The kernel pins its own threads and sets their priorities, so the cure lies with the other. */
+static const char *cure_for_contention(const struct gv_cause *cause)
+{
+    if (!strcmp(gv_task_comm(cause->task, UINT64_MAX), "gaviald"))
+        return "keep gaviald to another CPU with its --affinity";
+    if (cause->thread->kernel)
+        return cause->task->kernel || cause->priority >= GV_FIRST_NORMAL_PRIORITY
+                   ? NULL
+                   : "lower the priority of the thread that held the CPU, or let it sleep more "
+                     "often";
+    if (cause->one_cpu && 2 * cause->idle_ns > cause->ns)
+        return "if it is pinned, let it use the idle CPU";
+    if (cause->priority > cause->thread_priority || cause->priority == GV_NO_PRIORITY)
+        return NULL;
+    return cause->priority > 0 ? "give it a higher priority than that thread, or a CPU of its own"
+                               : "give it a CPU of its own";
+}
+
+static const char *cure_for_blocker(enum gv_blocker blocker)
+{
+    switch (blocker) {
+    case GV_BLOCKER_MMAP_LOCK:
+        return "map and touch its memory at the start, and lock it with mlockall";
+    case GV_BLOCKER_DISK:
+    case GV_BLOCKER_WRITEBACK:
+        return "leave the file to a thread that may wait, and check the disk's load and any io.max";
+    case GV_BLOCKER_MAJOR_FAULT:
+        return "keep its pages in memory with mlockall";
+    case GV_BLOCKER_RECLAIM:
+        return "allocate its memory at the start, or raise any memory.high that it is under";
+    default:
+        return NULL;
+    }
 }
 
 const char *gv_cause_cure(const struct gv_cause *cause)
 {
     if (cause->kind == GV_CAUSE_INVERSION && cause->lock)
-        return cause->lock->inherits
-                   ? "give every lock of the chain priority inheritance"
-                   : "give the lock priority inheritance (PTHREAD_PRIO_INHERIT), or share no lock "
-                     "with a thread of lower priority";
+        return cause->lock->inherits ? "give every lock of the chain priority inheritance"
+               : cause->lock->futex || cause->lock->blocker == GV_BLOCKER_USER_LOCK
+                   ? "use a mutex with priority inheritance (PTHREAD_PRIO_INHERIT), or share no "
+                     "lock "
+                     "with a thread of lower priority"
+                   : "raise the priority of the lock's holder, or share no lock with it";
     switch (cause->detail) {
     case GV_DETAIL_CPU_HELD:
-        if (cause->one_cpu && 2 * cause->idle_ns > cause->ns)
-            return "if it is pinned, let it use the idle CPU, or pin the two threads apart";
-        return cause->priority <= cause->thread_priority && cause->priority != GV_NO_PRIORITY
-                   ? "give it a higher priority than that thread, or a CPU of its own"
-                   : NULL;
+        return cure_for_contention(cause);
+    case GV_DETAIL_DEADLOCKED:
+        return "take the locks in the same order in every thread";
     case GV_DETAIL_TIMER_SLACK:
         return "give it a real-time priority, or lower its slack with PR_SET_TIMERSLACK";
+    case GV_DETAIL_IRQS_OFF:
+    case GV_DETAIL_PREEMPTION_OFF:
+        return "keep that work off this CPU, or shorten that section of the kernel";
     case GV_DETAIL_DEEP_IDLE:
         return "hold /dev/cpu_dma_latency open with the latency that it can bear";
     case GV_DETAIL_RAN_SLOWLY:
         return "use the performance governor, or raise its utilization clamp";
     case GV_DETAIL_REAL_TIME_LIMIT:
         return "let real-time threads sleep more, or raise kernel.sched_rt_runtime_us";
+    case GV_DETAIL_FAIR_SERVER:
+        return "let real-time threads sleep more, or lower the runtime in "
+               "/sys/kernel/debug/sched/fair_server";
+    case GV_DETAIL_RUNTIME_USED:
+        return "raise its sched_runtime, or give it less to do in a period";
     case GV_DETAIL_CGROUP_LIMIT:
         return "raise the cgroup's cpu.max, or move the thread out of it";
     default:
-        return NULL;
+        return cure_for_blocker(cause->blocker);
     }
 }
 

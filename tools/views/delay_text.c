@@ -7,11 +7,14 @@
 #include "common/units.h"
 #include "tools/formats/table.h"
 #include "tools/formats/why_text.h"
+#include "tools/symbols/blocking.h"
 
 enum {
     WIDEST = 100,
     NARROWEST = 24,
-    MARGIN = 30,
+    MARGIN = 35,
+    INDENT = 2,
+    MOST_INDENTS = 6,
     MOST_CAUSES = 5,
     LEAST_PERCENT = 2,
 };
@@ -43,9 +46,7 @@ static void print_note(const char *title, struct gv_buffer *text)
 
 static void spell_stack(const struct gv_stack *stack, struct gv_buffer *out)
 {
-    size_t first = 0;
-    while (first + 1 < stack->depth && gv_frame_is_scheduler(&stack->frames[first]))
-        first++;
+    size_t first = gv_blocking_call(stack);
     for (size_t i = first; i < stack->depth; i++)
         gv_buffer_printf(out, "%s%s", i > first ? " < " : "",
                          stack->frames[i].location->function->name);
@@ -57,9 +58,13 @@ static void print_cause(const struct gv_delay *delay, const struct gv_cause *cau
     char label[64];
     snprintf(label, sizeof(label), "  %10s %3.0f%%  %s", gv_format_time(cause->ns).text,
              100 * (double)cause->ns / (double)gv_delay_length(delay),
-             gv_cause_kind_name(cause->kind));
+             gv_cause_reason(cause) ?: gv_cause_kind_name(cause->kind));
     gv_cause_describe(delay, cause, text);
-    print_beside(label, MARGIN, (const char *)text->data);
+    int hops = 0;
+    GV_EACH_LINE (line, text) {
+        print_beside(hops ? "" : label, MARGIN + INDENT * GV_MIN(hops, MOST_INDENTS), line);
+        hops++;
+    }
     text->size = 0;
     const struct gv_stack *stack = gv_cause_stack(cause);
     if (with_stack && stack && stack->depth > 1)
@@ -91,6 +96,13 @@ void gv_print_delay(const struct gv_delay *delay, bool whole)
         printf("  %10s %3.0f%%  in %zu smaller cause%s\n", gv_format_time(left).text,
                100 * (double)left / (double)length, delay->causes.count - shown,
                delay->causes.count - shown == 1 ? "" : "s");
+}
+
+void gv_print_summary(const struct gv_question *question)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
+    gv_question_summarise(question, &text);
+    print_beside("", 0, (const char *)text.data);
 }
 
 void gv_print_lacks(unsigned lacks)

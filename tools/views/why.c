@@ -23,23 +23,26 @@ struct why_view {
 
 static int set_kind(void *field, const char *value, struct gv_error *error)
 {
-    for (unsigned kind = GV_DELAY_WAIT; kind <= GV_DELAY_CYCLE; kind <<= 1) {
+    for (unsigned kind = GV_DELAY_WAIT; kind <= GV_DELAY_REQUEST; kind <<= 1) {
         if (!strcasecmp(value, gv_delay_kind_name(kind))) {
             *(unsigned *)field |= kind;
             return 0;
         }
     }
-    return gv_fail_usage(error, "'%s' is none of wait, span and cycle", value);
+    return gv_fail_usage(error, "'%s' is none of wait, span and cycle, nor stall or request",
+                         value);
 }
 
 #define FIELD(name) offsetof(struct why_view, name)
 
 static const struct gv_option options[] = {
-    {"limit", 'n', "N", "delays to explain (5; 0 for all)", gv_set_limit, FIELD(question.limit)},
+    {"limit", 'n', "N", "delays to explain (5; 0 for all, one by one)", gv_set_limit,
+     FIELD(question.limit)},
     {"per-thread", 0, "N", "at most N of one thread (2 unless limited or selected)", gv_set_limit,
      FIELD(question.limit_per_thread)},
-    {"at", 0, "TIME", "the delays that were under way at this time", gv_set_moment, FIELD(at)},
-    {"kind", 0, "wait|span|cycle", "only such delays; may repeat", set_kind, FIELD(question.kinds)},
+    {"at", 0, "TIME", "what was under way at this time", gv_set_moment, FIELD(at)},
+    {"kind", 0, "KIND", "only wait, span, cycle, stall or request; may repeat", set_kind,
+     FIELD(question.kinds)},
     {"span", 0, "NAME", "only spans of this name or glob", gv_set_string, FIELD(question.span)},
     {"period", 0, "TIME", "the thread's period, if it is not found", gv_set_time,
      FIELD(question.period)},
@@ -96,7 +99,7 @@ static void write_json(void *state, struct gv_json_writer *out)
 static int by_trouble(const void *left, const void *right)
 {
     const struct gv_delay_series *a = left, *b = right;
-    return GV_COMPARE(b->missed, a->missed) ?: GV_COMPARE(b->lengths.max, a->lengths.max);
+    return GV_COMPARE(a->housekeeping, b->housekeeping) ?: GV_COMPARE(b->missed, a->missed) ?: GV_COMPARE(b->lengths.max, a->lengths.max);
 }
 
 static void print_series(struct gv_question *question)
@@ -139,13 +142,23 @@ static void print(void *state)
 {
     struct why_view *view = state;
     struct gv_question *question = &view->question;
+    gv_print_summary(question);
     GV_EACH (delay, &question->delays) {
-        if (delay != question->delays.items)
+        if (!delay->notable && (delay == question->delays.items || delay[-1].notable))
+            gv_print_heading(delay == question->delays.items
+                                 ? "Ordinary delays"
+                                 : "Other delays, which do not stand out");
+        else
             putchar('\n');
         gv_print_delay(delay, view->whole);
     }
-    if (!question->delays.count)
-        puts("No delay was found. An ordinary sleep is none; --period names a thread's cycle.");
+    if (question->more_notable)
+        printf("\nMore faults stand out: %s. -n lists them.\n",
+               gv_format_count(question->more_notable).text);
+    if (question->unexamined)
+        printf("\nToo many delays looked like faults, so the %s shortest of those were not "
+               "examined.\n",
+               gv_format_count(question->unexamined).text);
     if (question->series.count)
         print_series(question);
     gv_print_lacks(view->why.lacks);

@@ -25,8 +25,7 @@ static struct gv_question ask(const struct gv_limit *limit)
         .kinds = subject->is_span                           ? GV_DELAY_SPAN
                  : limit->kind == GV_LIMIT_MISSED_DEADLINES ? GV_DELAY_CYCLE
                                                             : GV_DELAY_WAIT,
-        .latencies = true,
-        .with_stalls = true,
+        .for_budget = true,
         .span = subject->name,
         .period = subject->period,
         .deadline = subject->deadline,

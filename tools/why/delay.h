@@ -8,6 +8,9 @@ enum gv_delay_kind {
     GV_DELAY_WAIT = 1 << 0,  /* for a CPU, after a wakeup or a preemption */
     GV_DELAY_SPAN = 1 << 1,  /* between two markers */
     GV_DELAY_CYCLE = 1 << 2, /* from when a periodic thread was due until it slept for its period */
+    GV_DELAY_STALL = 1 << 3, /* a sleep that is uninterruptible, for a lock, or a stop */
+    GV_DELAY_REQUEST = 1 << 4, /* from when a thread had work until it rested or woke another */
+    GV_DELAY_STATE = 1 << 5,   /* no delay: what a thread was doing at the moment asked about */
 };
 
 enum gv_cause_kind {
@@ -28,15 +31,21 @@ enum gv_cause_detail {
     GV_DETAIL_RAN,
     GV_DETAIL_RAN_SLOWLY,
     GV_DETAIL_INTERRUPTED,
-    GV_DETAIL_SLEPT, /* the last hop says what ended that */
+    GV_DETAIL_SLEPT,      /* the last hop says what ended that */
+    GV_DETAIL_DEADLOCKED, /* as that, and `task` was stuck on another lock */
     GV_DETAIL_NOT_BORN,
+    GV_DETAIL_NEVER_RAN,
     GV_DETAIL_CPU_HELD,
     GV_DETAIL_CPU_WAKING,
     GV_DETAIL_CPU_STAYED_IDLE,
     GV_DETAIL_DEEP_IDLE,
     GV_DETAIL_TIMER_SLACK,
     GV_DETAIL_TIMER_LATE,
+    GV_DETAIL_IRQS_OFF,
+    GV_DETAIL_PREEMPTION_OFF,
     GV_DETAIL_REAL_TIME_LIMIT,
+    GV_DETAIL_FAIR_SERVER,
+    GV_DETAIL_RUNTIME_USED, /* of a SCHED_DEADLINE thread */
     GV_DETAIL_CGROUP_LIMIT,
     GV_DETAIL_GAP,
     GV_DETAIL_UNSEEN,
@@ -50,7 +59,44 @@ enum gv_waker {
     GV_WAKER_IRQ,
     GV_WAKER_SOFTIRQ,
     GV_WAKER_NONE_YET, /* the capture ends first */
+    GV_WAKER_CREATOR,  /* the thread did not exist, until that one started it */
 };
+
+/* What a sleep was for, as far as its stack, its state and its futex call tell. */
+enum gv_blocker {
+    GV_BLOCKER_OTHER,
+    GV_BLOCKER_FUTEX,     /* of which nothing more is known */
+    GV_BLOCKER_CONDITION, /* a futex that is no lock, such as a semaphore or a join */
+    GV_BLOCKER_USER_LOCK,
+    GV_BLOCKER_FILE_LOCK,
+    GV_BLOCKER_MMAP_LOCK,
+    GV_BLOCKER_KERNEL_LOCK,
+    GV_BLOCKER_DISK,
+    GV_BLOCKER_WRITEBACK,
+    GV_BLOCKER_MAJOR_FAULT,
+    GV_BLOCKER_RECLAIM,
+    GV_BLOCKER_STOP,
+    GV_BLOCKER_FREEZE,
+    GV_BLOCKER_FULL,    /* room in a pipe, a socket or a terminal */
+    GV_BLOCKER_ROUTINE, /* uninterruptible by design, such as vfork or an RCU grace period */
+    GV_BLOCKER_YIELD,   /* a SCHED_DEADLINE thread gave up the rest of its period */
+};
+
+static inline bool gv_blocker_is_lock(enum gv_blocker blocker)
+{
+    return blocker >= GV_BLOCKER_USER_LOCK && blocker <= GV_BLOCKER_KERNEL_LOCK;
+}
+
+/* The disk, or memory. */
+static inline bool gv_blocker_is_resource(enum gv_blocker blocker)
+{
+    return blocker >= GV_BLOCKER_DISK && blocker <= GV_BLOCKER_RECLAIM;
+}
+
+static inline bool gv_blocker_is_stop(enum gv_blocker blocker)
+{
+    return blocker == GV_BLOCKER_STOP || blocker == GV_BLOCKER_FREEZE;
+}
 
 /* The kernel's scale: -1 is deadline, 0 to 99 real-time, and 100 to 139 nice. Less is higher. */
 enum {
@@ -67,16 +113,19 @@ struct gv_hop {
     const struct gv_stack *stack; /* or NULL */
     uint64_t futex;               /* its address, or 0 */
     const char *futex_name;       /* or NULL */
-    bool mutex;                   /* the futex is used as a mutex, and not as a condition */
-    bool inherits;                /* priorities */
+    enum gv_blocker blocker;
+    bool retried;  /* the wait timed out, and was tried again until `waker` ended it */
+    bool inherits; /* priorities */
     enum gv_waker waker;
     const struct gv_task *waker_task; /* with GV_WAKER_THREAD */
     const char *interrupt;            /* its name, or NULL */
+    uint64_t likeness; /* the same for chains that differ only in the ids of their threads */
 };
 
 struct gv_cause {
     enum gv_cause_kind kind;
     enum gv_cause_detail detail;
+    enum gv_blocker blocker; /* the lock, resource or stop that it is charged to, if any */
     uint64_t ns;
     /* Whom it is charged to: who held the CPU, released the lock, ran or slept. May be NULL. */
     const struct gv_task *task;
@@ -86,12 +135,16 @@ struct gv_cause {
     int thread_priority;
     const struct gv_hop *lock; /* of a lock or an inversion: the hop that waits for the futex */
     uint32_t cpu;              /* or GV_NO_CPU */
+    uint32_t others;           /* more threads of the same names, whose time `ns` includes */
     bool inferred;
     bool soft;        /* the interrupt is a softirq */
     const char *name; /* of the interrupt, idle state or cgroup; or NULL */
     const struct gv_gap *gap;
 
-    /* Of whoever ran: the stack of a sample in its most sampled function, or NULL. */
+    /*
+     * Of whoever ran: the stack of a sample in its most sampled function, or NULL. With
+     * GV_DETAIL_IRQS_OFF, that of the sample which was taken as interrupts came on again.
+     */
     const struct gv_stack *stack;
     uint32_t samples;
     uint32_t samples_there;
@@ -122,20 +175,37 @@ struct gv_leg {
 struct gv_delay {
     enum gv_delay_kind kind;
     const struct gv_task *task;
+    const struct gv_task
+        *ender; /* of a span that another thread ended; its causes are that one's */
     int priority;
     uint64_t from;
     uint64_t to;
-    const char *name;  /* of a span; not escaped */
-    bool preempted;    /* a wait that no wakeup began */
-    bool timed;        /* a wait that runs from when its thread's timer was due */
-    bool ongoing;      /* it is unfinished, and `to` is as far as it got */
-    bool died;         /* unfinished, since its thread died */
-    bool began_before; /* a span that began before the capture, whose start is `from` */
-    bool triggered;    /* it is what fired a snapshot's trigger */
-    uint64_t period;   /* of a cycle */
-    uint64_t deadline; /* or 0 */
-    uint64_t latency;  /* of a cycle: from when it was due until it first ran */
-    uint64_t usual_ns; /* the median length of its like, or 0 */
+    const char *name;           /* of a span; not escaped */
+    bool preempted;             /* a wait that no wakeup began */
+    bool timed;                 /* a wait that runs from when its thread's timer was due */
+    bool ongoing;               /* it is unfinished, and `to` is as far as it got */
+    bool died;                  /* unfinished, since its thread died */
+    bool began_before;          /* a span that began before the capture, whose start is `from` */
+    bool triggered;             /* it is what fired a snapshot's trigger */
+    uint64_t period;            /* of a cycle */
+    uint64_t deadline;          /* or 0 */
+    uint64_t latency;           /* of a cycle: from when it was due until it first ran */
+    uint64_t usual_ns;          /* the median length of its like, or 0 */
+    enum gv_thread_state state; /* of the thread, as it began */
+
+    /* If a timer began it, rtla's two parts of its latency: until the timer's interrupt, and after.
+     */
+    bool has_timer_latency;
+    uint64_t irq_latency;
+    uint64_t thread_latency;
+
+    bool notable;       /* it stands out as a fault */
+    bool housekeeping;  /* its thread is the kernel's or the recorder's, and was not asked about */
+    double score;       /* by which it is ranked among its like */
+    uint64_t count;     /* how often the fault occurred; this is the worst time */
+    double worst_score; /* of this time alone */
+    bool other_threads; /* of its process were delayed by the same cause */
+    uint64_t total_ns;  /* of all those */
 
     GV_VECTOR(struct gv_cause) causes; /* largest first; they add up to `to - from` */
     GV_VECTOR(struct gv_leg) legs;     /* by time at each depth; only the first of very many */
@@ -150,9 +220,11 @@ struct gv_stall {
 
 void gv_delay_clear(struct gv_delay *delay);
 
-/* "wait", "span", "cycle"; and "cpu", "blocked" and so on. */
+/* "wait", "span" and so on; and "cpu", "blocked" and so on. */
 const char *gv_delay_kind_name(enum gv_delay_kind kind);
 const char *gv_cause_kind_name(enum gv_cause_kind kind);
+/* A finer word than its kind's, such as "irqs_off" or "writeback"; or NULL. */
+const char *gv_cause_reason(const struct gv_cause *cause);
 
 static inline uint64_t gv_delay_length(const struct gv_delay *delay)
 {

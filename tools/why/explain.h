@@ -1,21 +1,21 @@
 /* Divides a delay's time among its causes, following each sleep to whoever ended it. */
 #pragma once
 
-#include "tools/why/history.h"
+#include "tools/why/usual.h"
 
-enum {
-    GV_MOST_PEERS = 31
+/* What else was found on the way. All zeroes is an empty one, and one can be used again. */
+struct gv_trail {
+    /* The stretches that are mostly part of the delay. */
+    GV_VECTOR(struct gv_passed {
+        struct gv_stretch *stretch;
+        bool in_chain;
+    })
+    passed;
+    uint64_t shared_ns; /* in which a thread waited its fair turn on a CPU */
+    size_t steps;       /* a measure of the work that it took */
 };
 
-/* Some other cycles or spans of the delay's series, which tell what is usual. */
-struct gv_peers {
-    struct {
-        uint64_t from;
-        uint64_t to;
-    } all[GV_MOST_PEERS];
-    size_t count;
-};
-
-/* Fills in the causes and the legs. The stretches that it passes are marked with `question`. */
-void gv_explain(struct gv_history *history, struct gv_delay *delay, const struct gv_peers *peers,
-                uint16_t question);
+/* Fills in the causes and the legs. `usual` may be NULL. Nothing is known of the time after `now`.
+ */
+void gv_explain(struct gv_history *history, struct gv_delay *delay, const struct gv_usual *usual,
+                uint64_t now, struct gv_trail *trail);

@@ -29,6 +29,26 @@ int gv_history_priority(struct gv_history *history, const struct gv_task *task, 
     return (int)(gv_change_at(&thread->priorities, time) ?: thread->priorities.list.items)->value;
 }
 
+struct gv_site gv_history_site(struct gv_history *history, const struct gv_stack *stack)
+{
+    if (!stack)
+        return (struct gv_site){0};
+    GV_EXTEND(&history->sites, (size_t)stack->id + 1);
+    struct gv_site *site = &history->sites.items[stack->id];
+    if (site->search != history->search) {
+        *site = gv_site_of(stack);
+        site->search = history->search;
+    }
+    return *site;
+}
+
+bool gv_history_is_recorder(const struct gv_history *history, const struct gv_task *task)
+{
+    const char *name = gv_task_comm(gv_task_namer(task), UINT64_MAX);
+    return (task && task->process && task->process->pid == history->model->summary->daemon_pid) ||
+           !strcmp(name, "gaviald") || !strcmp(name, "gavial");
+}
+
 static void take_slice(void *context, const struct gv_slice *slice)
 {
     struct gv_history *history = context;
@@ -65,6 +85,7 @@ void gv_history_init(struct gv_history *history, struct gv_query *query, struct 
                                    .since = model->start_time,
                                    .has_timers = gv_model_role(model, GV_ROLE_HRTIMER_START) &&
                                                  gv_model_role(model, GV_ROLE_HRTIMER_ENTRY)};
+    gv_listener_init(history);
     /* A delay can begin and end anywhere, and a thread's period shows only over many cycles. */
     gv_query_subscribe(query,
                        &(struct gv_handlers){.event = gv_listener_take,
@@ -81,6 +102,7 @@ void gv_history_clear(struct gv_history *history)
         GV_RELEASE(&thread->stretches);
         GV_RELEASE(&thread->sleeps);
         GV_RELEASE(&thread->ticks);
+        GV_RELEASE(&thread->outputs);
         GV_RELEASE(&thread->priorities.list);
         GV_RELEASE(&thread->migrations.list);
     }
@@ -95,6 +117,7 @@ void gv_history_clear(struct gv_history *history)
     GV_RELEASE(&history->threads);
     GV_RELEASE(&history->cpus);
     GV_RELEASE(&history->waits);
+    GV_RELEASE(&history->sites);
     GV_RELEASE(&history->throttlings);
     gv_listener_clear(history);
 }
@@ -136,7 +159,8 @@ static size_t trim_thread(struct gv_thread_history *thread, const struct gv_task
     size_t sleeps = DROP(&thread->sleeps, from, time, spared);
     trim_changes(&thread->priorities, time);
     trim_changes(&thread->migrations, time);
-    return DROP(&thread->stretches, to, time, 0) + DROP(&thread->ticks, from, time, 0) + sleeps -
+    return DROP(&thread->stretches, to, time, 0) + DROP(&thread->ticks, from, time, 0) +
+           DROP(&thread->outputs, from, time, 0) + sleeps -
            GV_MIN(sleeps, spared * sizeof(struct gv_sleep));
 }
 

@@ -12,6 +12,7 @@
 #include "common/search.h"
 #include "tools/model/naming.h"
 #include "tools/why/delay.h"
+#include "tools/why/sites.h"
 
 struct gv_stretch {
     uint64_t from;
@@ -19,8 +20,15 @@ struct gv_stretch {
     const struct gv_gap *gap;
     uint32_t cpu;
     uint8_t state;
-    /* The last question, counted from 1, that explained it: as its own thread's, and in a chain. */
-    uint16_t told[2];
+    uint8_t listed_as;   /* of gv_listed */
+    uint16_t listed_for; /* the last question, counted from 1, that has a delay with it */
+};
+
+/* How a stretch is part of a delay that is listed. */
+enum gv_listed {
+    GV_LISTED_IN_SPAN = 1 << 0,
+    GV_LISTED_IN_DELAY = 1 << 1, /* of another kind */
+    GV_LISTED_IN_CHAIN = 1 << 2, /* of another thread's delay */
 };
 
 struct gv_wakeup {
@@ -29,6 +37,8 @@ struct gv_wakeup {
     uint32_t cpu;
     const struct gv_task *task;
     const char *interrupt;
+    const struct gv_task
+        *relay; /* the kernel's thread that ran the timer or the softirq, or NULL */
     /* Of a timer whose start was seen: the earliest and the latest time that it was set for. */
     uint64_t due;
     uint64_t latest; /* never before it was set */
@@ -43,13 +53,29 @@ struct gv_sleep {
     uint64_t from;
     struct gv_wakeup wakeup;
     const struct gv_stack *stack;
-    uint64_t place; /* the same for sleeps on one kernel path and futex; 0 if not known */
+    const struct gv_task *asked; /* whom the thread had woken just before, or NULL */
     uint64_t futex;
-    bool mutex;
+    uint8_t operation; /* on that */
+    uint32_t word;     /* the value that it was expected to have */
     bool inherits;
+    bool released; /* the thread went on to wake the same futex, as a lock's holder does */
     bool uninterruptible;
+    bool stopped;
+    bool yielded;        /* see GV_BLOCKER_YIELD. Its stretch is runnable, and not asleep */
     bool before_capture; /* it began then, and `from` is the capture's start */
+
+    /* Set by gv_rests_mark. */
+    uint8_t blocker;
+    bool rest;      /* the thread had no work. Any other sleep lies within its work */
+    bool paces;     /* a rest whose end begins a cycle */
+    uint64_t place; /* the same for sleeps on one path through the kernel; 0 if not known */
 };
+
+/* The two words of a condition variable or a rwlock lie side by side, and count as one futex. */
+static inline uint64_t gv_futex_object(uint64_t address)
+{
+    return address & ~(uint64_t)7;
+}
 
 /* A number that holds from a time on. */
 struct gv_change {
@@ -66,6 +92,10 @@ struct gv_tick {
     const struct gv_stack *stack;
 };
 
+struct gv_output {
+    uint64_t from;
+};
+
 struct gv_timer_kind {
     uint64_t function;
     uint64_t shift; /* from the timer's clock to the capture's */
@@ -75,16 +105,23 @@ struct gv_thread_history {
     GV_VECTOR(struct gv_stretch) stretches;
     GV_VECTOR(struct gv_sleep) sleeps;
     GV_VECTOR(struct gv_tick) ticks;
+    GV_VECTOR(struct gv_output) outputs; /* when it woke a thread that is not the kernel's */
     struct gv_changes priorities;
-    struct gv_changes migrations; /* the CPU that it was moved to */
-    uint32_t only_cpu;            /* plus one; UINT32_MAX once it has run on two */
-    uint64_t signalled;           /* when a signal was last delivered to it, or 0 */
+    struct gv_changes migrations;  /* the CPU that it was moved to */
+    uint32_t only_cpu;             /* plus one; UINT32_MAX once it has run on two */
+    uint64_t signalled;            /* when a signal was last delivered to it, or 0 */
+    const struct gv_task *creator; /* or NULL */
+    uint64_t firm_period;          /* as its sleeps were last marked, or 0; see gv_rhythm */
+    uint32_t marked;               /* the last search in which its sleeps were marked */
 
     /* The listener's own. */
-    struct gv_sleep next;   /* what is known of the one to come */
-    struct gv_wakeup early; /* that came while it was not asleep */
-    uint64_t timer_place;
-    struct gv_timer_kind timer_kind; /* of the last timer that woke it */
+    struct gv_sleep next;               /* what is known of the one to come */
+    struct gv_wakeup early;             /* that came while it was not asleep */
+    const struct gv_task *woke;         /* last, since its own wakeup */
+    uint64_t woke_futex;                /* on which that one slept */
+    const struct gv_stack *timer_stack; /* of the last sleep that a timer ended */
+    uint64_t last_expiry;               /* of the last timer that was started while it ran */
+    struct gv_timer_kind timer_kind;    /* of the last timer that woke it */
     struct gv_wakeup armed; /* by one of that kind, which it has set since its last wakeup */
 };
 
@@ -115,6 +152,8 @@ struct gv_cpu_history {
     struct gv_turn nested[GV_MAX_NESTING];
     size_t depth;
     struct gv_turn idling;
+    uint64_t device_interrupt; /* when one last ended, if the running thread was there for that */
+    bool sending;              /* NET_RX runs for what the running thread has sent */
     struct gv_wakeup expiring; /* the timer whose function runs, under the task in `task` */
     struct gv_timer_kind expiring_kind;
 };
@@ -140,6 +179,10 @@ struct gv_history {
     GV_VECTOR(struct gv_throttling) throttlings;
     size_t size; /* in bytes, roughly */
     bool has_timers;
+    bool missed_futex_calls;         /* a stack showed a futex wait whose call was not seen */
+    uint32_t search;                 /* counted from 1. Names may have come since the last */
+    GV_VECTOR(struct gv_site) sites; /* by a stack's id */
+    uint32_t stop_bits;              /* of a switch's state */
 
     /* The listener's own. */
     struct gv_map timers;
@@ -160,12 +203,35 @@ struct gv_cpu_history *gv_history_cpu(struct gv_history *history, uint32_t cpu);
 /* GV_NO_PRIORITY if it is not known. */
 int gv_history_priority(struct gv_history *history, const struct gv_task *task, uint64_t time);
 
+/* What a stack, which may be NULL, tells. It is worked out once in each search. */
+struct gv_site gv_history_site(struct gv_history *history, const struct gv_stack *stack);
+
+/* Whether a task is a thread of gaviald or of gavial. */
+bool gv_history_is_recorder(const struct gv_history *history, const struct gv_task *task);
+
 /* The last sleep that began by `time`, or NULL. */
 static inline const struct gv_sleep *gv_sleep_at(const struct gv_thread_history *thread,
                                                  uint64_t time)
 {
     size_t count = GV_COUNT_UP_TO(&thread->sleeps, from, time);
     return count ? &thread->sleeps.items[count - 1] : NULL;
+}
+
+/* The stretch that holds `time`, or NULL. */
+static inline const struct gv_stretch *gv_stretch_at(const struct gv_thread_history *thread,
+                                                     uint64_t time)
+{
+    size_t count = GV_COUNT_UP_TO(&thread->stretches, from, time);
+    const struct gv_stretch *stretch = count ? &thread->stretches.items[count - 1] : NULL;
+    return stretch && time < stretch->to ? stretch : NULL;
+}
+
+/* Whether it is known to have been on no CPU, and unwoken, for all of the capture so far. */
+static inline bool gv_thread_never_ran(const struct gv_history *history,
+                                       const struct gv_thread_history *thread)
+{
+    return thread && !thread->only_cpu && !thread->stretches.count && !history->model->gaps.count &&
+           gv_model_has_switches(history->model);
 }
 
 /* The last change up to `time`, or NULL. */
@@ -189,5 +255,6 @@ static inline const struct gv_change *gv_change_at(const struct gv_changes *chan
 
 /* listener.c */
 
+void gv_listener_init(struct gv_history *history);
 void gv_listener_clear(struct gv_history *history);
 void gv_listener_take(void *history, const struct gv_event *event);

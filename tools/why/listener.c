@@ -8,10 +8,13 @@
 #include "tools/why/history.h"
 
 #define MOST_TIMERS 65536
+/* A softirq that a device's interrupt raised begins within this time of it. */
+#define SOFTIRQ_FOLLOWS GV_MILLISECOND
 
 enum {
     TIMER_IS_RELATIVE = 1,
     LOCK_PI2 = 13, /* newer than some headers */
+    NET_RX = 3,
 };
 
 struct heard {
@@ -102,13 +105,28 @@ static void on_irq_entry(const struct heard *heard)
 
 static void on_irq_exit(const struct heard *heard)
 {
+    struct gv_cpu_history *cpu = heard->cpu;
+    const char *name = cpu->depth ? cpu->nested[cpu->depth - 1].name : NULL;
+    if (name && !strstr(name, "timer") && strcmp(name, "IPI") != 0)
+        cpu->device_interrupt = heard->event->time;
     leave_interrupt(heard, false);
+}
+
+/* Loopback and veth deliver a packet at once, in a softirq that runs in the sender's place. */
+static bool is_sending(const struct heard *heard)
+{
+    const struct gv_task *task = heard->event->task;
+    uint64_t device = heard->cpu->device_interrupt;
+    heard->cpu->device_interrupt = 0;
+    return task && !gv_task_is_idle(task) && !task->kernel &&
+           (!device || heard->event->time > device + SOFTIRQ_FOLLOWS);
 }
 
 static void on_softirq_entry(const struct heard *heard)
 {
     static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
                                         "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
+    heard->cpu->sending = number(heard, GV_FIELD_VECTOR) == NET_RX && is_sending(heard);
     enter_interrupt(heard,
                     number(heard, GV_FIELD_VECTOR) < GV_LENGTH(names)
                         ? names[number(heard, GV_FIELD_VECTOR)]
@@ -118,6 +136,7 @@ static void on_softirq_entry(const struct heard *heard)
 
 static void on_softirq_exit(const struct heard *heard)
 {
+    heard->cpu->sending = false;
     leave_interrupt(heard, true);
 }
 
@@ -155,8 +174,22 @@ static void on_timer_start(const struct heard *heard)
                             .function = number(heard, GV_FIELD_FUNCTION),
                             .absolute = !(number(heard, GV_FIELD_MODE) & TIMER_IS_RELATIVE)};
     struct gv_thread_history *thread = gv_history_thread(history, heard->event->task);
+    if (thread)
+        thread->last_expiry = timer->soft;
     if (thread && timer->function && timer->function == thread->timer_kind.function)
         set_due(&thread->armed, timer, thread->timer_kind.shift);
+}
+
+/* The thread to which a hard interrupt left its work, if the event is of such work; or NULL. */
+static const struct gv_task *relay_of(const struct gv_event *event)
+{
+    static const char *const names[] = {"irq/", "ksoftirqd/", "ktimers/"};
+    if (!event->task || !event->task->kernel || gv_event_context(event) == GV_CONTEXT_IRQ)
+        return NULL;
+    for (size_t i = 0; i < GV_LENGTH(names); i++)
+        if (!strncmp(gv_task_comm(event->task, event->time), names[i], strlen(names[i])))
+            return event->task;
+    return NULL;
 }
 
 /* x86 has no tracepoint among ours for the interrupt that runs timers. */
@@ -170,6 +203,7 @@ static void on_timer_expiry(const struct heard *heard)
     struct timer *timer = gv_map_remove(&heard->history->timers, number(heard, GV_FIELD_ADDRESS));
     uint64_t now = number(heard, GV_FIELD_NOW);
     *expiring = (struct gv_wakeup){event->time, GV_WAKER_TIMER, .task = event->task};
+    expiring->relay = relay_of(event);
     if (gv_event_context(event) == GV_CONTEXT_IRQ &&
         (!heard->cpu->depth || heard->cpu->nested[heard->cpu->depth - 1].number))
         enter_interrupt(heard, timer_interrupt, false);
@@ -192,20 +226,36 @@ static void on_timer_done(const struct heard *heard)
         leave_interrupt(heard, false);
 }
 
-/* C libraries wait for a mutex with its word at 2, or with the top bit set. */
-static void on_futex(const struct heard *heard)
+static void take_futex_call(const struct heard *heard, uint64_t address, uint64_t operation,
+                            uint64_t word)
 {
     struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->task);
-    uint32_t operation = (uint32_t)number(heard, GV_FIELD_OPERATION) & FUTEX_CMD_MASK;
-    uint32_t word = (uint32_t)number(heard, GV_FIELD_VALUE);
-    bool inherits = operation == FUTEX_LOCK_PI || operation == LOCK_PI2;
-    bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
-    if (thread && (inherits || waits || operation == FUTEX_WAIT_REQUEUE_PI))
+    uint8_t command = (uint8_t)(operation & FUTEX_CMD_MASK);
+    bool inherits = command == FUTEX_LOCK_PI || command == LOCK_PI2;
+    if (!thread)
+        return;
+    if (inherits || command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
+        command == FUTEX_WAIT_REQUEUE_PI)
         thread->next = (struct gv_sleep){
-            .futex = number(heard, GV_FIELD_ADDRESS),
-            .mutex = inherits || (waits && (word == 2 || word & FUTEX_WAITERS)),
-            .inherits = inherits,
-        };
+            .futex = address, .operation = command, .word = (uint32_t)word, .inherits = inherits};
+    else if (thread->sleeps.count && GV_LAST(&thread->sleeps).futex == address)
+        GV_LAST(&thread->sleeps).released = true;
+}
+
+static void on_futex(const struct heard *heard)
+{
+    take_futex_call(heard, number(heard, GV_FIELD_ADDRESS), number(heard, GV_FIELD_OPERATION),
+                    number(heard, GV_FIELD_VALUE));
+}
+
+/* For a 64-bit program these numbers are those of calls that do not sleep. */
+static void on_syscall(const struct heard *heard)
+{
+    uint64_t call = number(heard, GV_FIELD_OPERATION);
+    struct gv_bytes words = gv_event_bytes(heard->event, GV_FIELD_ARGUMENTS);
+    if ((call == GV_FUTEX_32 || call == GV_FUTEX_32_TIME64) && words.size >= 6 * sizeof(uint64_t))
+        take_futex_call(heard, gv_load_u32(words.data), gv_load_u32(words.data + sizeof(uint64_t)),
+                        gv_load_u32(words.data + 2 * sizeof(uint64_t)));
 }
 
 static void on_futex_done(const struct heard *heard)
@@ -268,11 +318,13 @@ static struct gv_wakeup describe_wakeup(const struct heard *heard)
         (!innermost || innermost->from <= cpu->expiring.time)) {
         wakeup = cpu->expiring;
         wakeup.task = NULL;
-    } else if (context != GV_CONTEXT_THREAD) {
+    } else if (context != GV_CONTEXT_THREAD && (hard || !cpu->sending)) {
         wakeup.waker = hard ? GV_WAKER_IRQ : GV_WAKER_SOFTIRQ;
         wakeup.interrupt = innermost && innermost->number != hard ? innermost->name : NULL;
+        wakeup.relay = relay_of(event);
     } else if (event->task && !gv_task_is_idle(event->task)) {
         wakeup.waker = GV_WAKER_THREAD;
+        wakeup.relay = relay_of(event);
         wakeup.task = event->task;
     }
     wakeup.time = event->time;
@@ -295,7 +347,7 @@ static void settle_early(struct gv_history *history, struct gv_thread_history *t
         return;
     bool asleep = open_sleep(thread);
     GV_REMEMBER(history, &thread->sleeps,
-                (struct gv_sleep){early.time, early, .place = thread->timer_place});
+                (struct gv_sleep){early.time, early, .stack = thread->timer_stack});
     if (asleep) {
         struct gv_sleep *last = &GV_LAST(&thread->sleeps), empty = *last;
         last[0] = last[-1];
@@ -308,11 +360,27 @@ static bool is_due(const struct gv_wakeup *timer, uint64_t time)
     return timer->due && timer->due <= time;
 }
 
+/* `sleep` is the one that it ends, or NULL. */
+static void note_output(const struct heard *heard, const struct gv_wakeup *wakeup,
+                        const struct gv_sleep *sleep)
+{
+    struct gv_thread_history *waker = gv_history_thread(heard->history, wakeup->task);
+    if (!waker || heard->event->target->kernel)
+        return;
+    GV_REMEMBER(heard->history, &waker->outputs, (struct gv_output){wakeup->time});
+    waker->woke = heard->event->target;
+    waker->woke_futex = sleep ? sleep->futex : 0;
+}
+
 static void on_wakeup(const struct heard *heard)
 {
     struct gv_thread_history *thread = gv_history_thread(heard->history, heard->event->target);
-    if (!thread || heard->event->type->repeats || heard->event->type->stage == GV_WAKEUP_NEW)
+    if (!thread || heard->event->type->repeats)
         return;
+    if (heard->event->type->stage == GV_WAKEUP_NEW) {
+        thread->creator = heard->event->task;
+        return;
+    }
     note_priority(heard, thread, GV_FIELD_PRIORITY);
     settle_early(heard->history, thread);
     struct gv_wakeup wakeup = describe_wakeup(heard);
@@ -329,7 +397,8 @@ static void on_wakeup(const struct heard *heard)
     struct gv_sleep *sleep = open_sleep(thread);
     *(sleep ? &sleep->wakeup : &thread->early) = wakeup;
     if (sleep && wakeup.waker == GV_WAKER_TIMER)
-        thread->timer_place = sleep->place;
+        thread->timer_stack = sleep->stack;
+    note_output(heard, &wakeup, sleep);
 }
 
 static const struct gv_stack *stack_of(struct gv_history *history, const struct gv_event *event)
@@ -337,16 +406,6 @@ static const struct gv_stack *stack_of(struct gv_history *history, const struct 
     if (!history->naming || !gv_event_type_has_addresses(event->type))
         return NULL;
     return gv_naming_stack(history->naming, event);
-}
-
-/* Only the kernel's part, since a user stack without frame pointers is noise. */
-static uint64_t place_of(const struct gv_stack *stack, uint64_t futex)
-{
-    uint64_t place = futex;
-    for (size_t i = 0; stack && i < stack->depth; i++)
-        if (stack->frames[i].location->module->kind == GV_MODULE_KERNEL)
-            place = XXH64(&stack->frames[i].address, sizeof(uint64_t), place);
-    return place;
 }
 
 static void miss_wakeup(const struct heard *heard, struct gv_thread_history *thread,
@@ -363,7 +422,7 @@ static void miss_wakeup(const struct heard *heard, struct gv_thread_history *thr
     sleep->wakeup.unseen = true;
 }
 
-static void fall_asleep(const struct heard *heard, struct gv_thread_history *thread)
+static void fall_asleep(const struct heard *heard, struct gv_thread_history *thread, bool yielded)
 {
     const struct gv_event *event = heard->event;
     struct gv_sleep sleep = thread->next, *unended = open_sleep(thread);
@@ -371,9 +430,40 @@ static void fall_asleep(const struct heard *heard, struct gv_thread_history *thr
         miss_wakeup(heard, thread, unended);
     sleep.from = event->time;
     sleep.stack = stack_of(heard->history, event);
-    sleep.place = place_of(sleep.stack, sleep.futex);
     sleep.uninterruptible = event->state == GV_STATE_UNINTERRUPTIBLE;
+    sleep.stopped = number(heard, GV_FIELD_VALUE) & heard->history->stop_bits;
+    sleep.yielded = yielded;
+    /* To hand a lock to a thread is not to ask it for anything. */
+    if (!sleep.futex || gv_futex_object(sleep.futex) != gv_futex_object(thread->woke_futex))
+        sleep.asked = thread->woke;
+    thread->woke = NULL;
     GV_REMEMBER(heard->history, &thread->sleeps, sleep);
+}
+
+/* A SCHED_DEADLINE thread waits for its next period by sched_yield, and stays runnable meanwhile.
+ */
+static bool yields_period(const struct heard *heard, const struct gv_thread_history *thread)
+{
+    const struct gv_changes *priorities = &thread->priorities;
+    if (heard->event->state != GV_STATE_RUNNABLE || !priorities->list.count ||
+        GV_LAST(&priorities->list).value >= 0)
+        return false;
+    const struct gv_stack *stack = stack_of(heard->history, heard->event);
+    return stack && gv_site_of(stack).blocker == GV_BLOCKER_YIELD;
+}
+
+/* The timer that gives it its next period wakes nobody, and was started as it yielded. */
+static void end_yield(const struct heard *heard, const struct gv_thread_history *thread,
+                      struct gv_sleep *sleep)
+{
+    uint64_t now = heard->event->time, expiry = thread->last_expiry;
+    uint64_t due = expiry > sleep->from && expiry <= now ? expiry : now;
+    sleep->wakeup = (struct gv_wakeup){.time = due,
+                                       .waker = GV_WAKER_TIMER,
+                                       .cpu = heard->event->cpu,
+                                       .due = due,
+                                       .latest = due,
+                                       .absolute = true};
 }
 
 static void resume(const struct heard *heard, struct gv_thread_history *thread)
@@ -381,6 +471,10 @@ static void resume(const struct heard *heard, struct gv_thread_history *thread)
     struct gv_sleep *sleep = open_sleep(thread);
     if (!sleep)
         return;
+    if (sleep->yielded) {
+        end_yield(heard, thread, sleep);
+        return;
+    }
     if (!thread->early.time || sleep->from - thread->early.time >= GV_EARLY_WAKEUP) {
         miss_wakeup(heard, thread, sleep);
         return;
@@ -398,11 +492,15 @@ static void on_switch(const struct heard *heard)
     if (cpu->depth && cpu->nested[cpu->depth - 1].number)
         tell_innermost(heard);
     cpu->depth = 0;
+    cpu->device_interrupt = 0;
+    cpu->sending = false;
     end_idling(heard);
     struct gv_thread_history *thread = gv_history_thread(heard->history, event->task);
     note_priority(heard, thread, GV_FIELD_PRIORITY);
     if (thread && (event->state == GV_STATE_SLEEPING || event->state == GV_STATE_UNINTERRUPTIBLE))
-        fall_asleep(heard, thread);
+        fall_asleep(heard, thread, false);
+    else if (thread && yields_period(heard, thread))
+        fall_asleep(heard, thread, true);
     thread = gv_history_thread(heard->history, event->next);
     note_priority(heard, thread, GV_FIELD_NEXT_PRIORITY);
     if (thread)
@@ -465,6 +563,8 @@ void gv_listener_take(void *history, const struct gv_event *event)
         [GV_ROLE_HRTIMER_EXIT] = on_timer_done,
         [GV_ROLE_FUTEX_ENTRY] = on_futex,
         [GV_ROLE_FUTEX_EXIT] = on_futex_done,
+        [GV_ROLE_SYSCALL_ENTRY] = on_syscall,
+        [GV_ROLE_SYSCALL_EXIT] = on_futex_done,
         [GV_ROLE_SIGNAL] = on_signal,
         [GV_ROLE_CPU_IDLE] = on_idle,
         [GV_ROLE_CPU_FREQUENCY] = on_frequency,
@@ -484,6 +584,12 @@ void gv_listener_take(void *history, const struct gv_event *event)
         on_tick(&heard);
     else if (handlers[event->role])
         handlers[event->role](&heard);
+}
+
+void gv_listener_init(struct gv_history *history)
+{
+    const struct gv_event_type *switches = gv_model_role(history->model, GV_ROLE_SWITCH);
+    history->stop_bits = switches ? switches->sched.states.stopped : 0;
 }
 
 void gv_listener_clear(struct gv_history *history)

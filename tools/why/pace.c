@@ -6,118 +6,6 @@
 /* A thread wakes whoever joins it within this time of its exit's record. */
 #define EXIT_TIME (5 * GV_MILLISECOND)
 
-enum {
-    MOST_GROUPS = 32,
-};
-
-struct group {
-    const struct gv_sleep *like;
-    size_t count;
-    uint64_t slept;
-    struct gv_period period;
-};
-
-struct groups {
-    struct group all[MOST_GROUPS];
-    size_t count;
-};
-
-void gv_pace_clear(struct gv_pace *pace)
-{
-    GV_RELEASE(&pace->cycles);
-}
-
-static uint64_t due_of(const struct gv_sleep *sleep)
-{
-    return sleep->wakeup.due ?: sleep->wakeup.time;
-}
-
-static bool is_alike(const struct gv_sleep *a, const struct gv_sleep *b)
-{
-    const struct gv_wakeup *x = &a->wakeup, *y = &b->wakeup;
-    return a->place == b->place && a->uninterruptible == b->uninterruptible &&
-           x->waker == y->waker && x->task == y->task && x->interrupt == y->interrupt &&
-           x->absolute == y->absolute;
-}
-
-static bool may_pace(const struct gv_sleep *sleep)
-{
-    return sleep->wakeup.time && !sleep->wakeup.overdue && !sleep->mutex;
-}
-
-static struct group *group_of(struct groups *groups, const struct gv_sleep *sleep)
-{
-    for (size_t i = 0; i < groups->count; i++)
-        if (is_alike(groups->all[i].like, sleep))
-            return &groups->all[i];
-    return NULL;
-}
-
-/* Of a large group, it takes intervals that are spread over the whole. */
-static void measure(struct group *group, const struct gv_thread_history *thread)
-{
-    uint64_t intervals[GV_PERIOD_MOST_INTERVALS], last = 0;
-    size_t kept = 0, seen = 0, step = group->count / GV_PERIOD_MOST_INTERVALS + 1;
-    GV_EACH (sleep, &thread->sleeps) {
-        if (!may_pace(sleep) || !is_alike(sleep, group->like))
-            continue;
-        if (last && due_of(sleep) > last && seen++ % step == 0 && kept < GV_PERIOD_MOST_INTERVALS)
-            intervals[kept++] = due_of(sleep) - last;
-        last = due_of(sleep);
-    }
-    group->period = gv_period_find(intervals, kept, group->like->wakeup.due);
-}
-
-static const struct group *choose(struct groups *groups, const struct gv_thread_history *thread,
-                                  uint64_t period, bool insist)
-{
-    GV_EACH (sleep, &thread->sleeps) {
-        if (!may_pace(sleep))
-            continue;
-        struct group *group = group_of(groups, sleep);
-        if (!group && groups->count == MOST_GROUPS)
-            continue;
-        if (!group)
-            *(group = &groups->all[groups->count++]) = (struct group){sleep};
-        group->count++;
-        group->slept += sleep->wakeup.time - GV_MIN(sleep->from, sleep->wakeup.time);
-    }
-    const struct group *best = NULL;
-    int best_rank = 0;
-    for (struct group *group = groups->all; group < groups->all + groups->count; group++) {
-        measure(group, thread);
-        bool fits = period ? gv_period_is_near(group->period.median, period) : group->period.steady;
-        /* Where nothing tells who woke it, a thread that works for a disk can look periodic. */
-        int rank = fits && (period || !group->like->uninterruptible || group->like->wakeup.due)
-                       ? 2
-                       : insist;
-        if (rank > best_rank || (best && rank == best_rank && group->slept > best->slept)) {
-            best = group;
-            best_rank = rank;
-        }
-    }
-    return best;
-}
-
-/* Whether a sleep is the thread's rest, though something else than usual may have ended it. */
-static bool is_rest(struct groups *groups, const struct group *pacing, const struct gv_sleep *sleep)
-{
-    const struct gv_sleep *like = pacing->like;
-    if (sleep->wakeup.overdue || sleep->mutex || sleep->uninterruptible != like->uninterruptible)
-        return false;
-    if (is_alike(sleep, like))
-        return true;
-    /* A timer whose start was not seen, and a wakeup that was not. */
-    if (sleep->place == like->place && sleep->wakeup.time &&
-        (sleep->wakeup.waker == GV_WAKER_UNSEEN ||
-         (sleep->wakeup.waker == GV_WAKER_TIMER && !sleep->wakeup.due)))
-        return true;
-    if (!sleep->place || sleep->place != like->place)
-        return false;
-    const struct group *own = sleep->wakeup.time ? group_of(groups, sleep) : NULL;
-    return !(sleep->wakeup.due && like->wakeup.due) && (!own || 2 * own->count < pacing->count);
-}
-
 /* A thread whose sleep is young may be resting. */
 static bool is_stuck(const struct gv_thread_history *thread, uint64_t from, uint64_t period,
                      uint64_t now, bool asleep)
@@ -143,7 +31,8 @@ static uint64_t time_of_kill(const struct gv_thread_history *thread, uint64_t fr
     const struct gv_task *waker = last->wakeup.task;
     if (last->from < from || !waker)
         return 0;
-    bool joined = waker->exit && waker->exit < last->wakeup.time + EXIT_TIME && !last->mutex;
+    bool joined =
+        waker->exit && waker->exit < last->wakeup.time + EXIT_TIME && !gv_sleep_is_for_lock(last);
     return joined ? 0 : last->wakeup.time;
 }
 
@@ -151,20 +40,20 @@ static uint64_t time_of_kill(const struct gv_thread_history *thread, uint64_t fr
  * A thread that was stuck when it was killed leaves its cycle unfinished. Any other's last cycle is
  * its first run, unless that is long: it may be tidying up.
  */
-static void add_last_cycle(struct gv_pace *pace, const struct gv_thread_history *thread,
-                           uint64_t from, uint64_t now)
+static void add_last_cycle(struct gv_jobs *jobs, const struct gv_thread_history *thread,
+                           uint64_t period, uint64_t from, uint64_t now)
 {
     uint64_t killed = time_of_kill(thread, from);
-    if (is_stuck(thread, from, pace->period, killed, true)) {
-        GV_PUSH(&pace->cycles,
-                (struct gv_cycle){.from = from, .to = killed, .ongoing = true, .died = true});
+    if (is_stuck(thread, from, period, killed, true)) {
+        GV_PUSH(&jobs->list,
+                (struct gv_job){.from = from, .to = killed, .ongoing = true, .died = true});
         return;
     }
     GV_EACH_WITHIN (stretch, &thread->stretches, from, now) {
         if (stretch->state != GV_THREAD_RUNNING)
             continue;
-        if (stretch->to - stretch->from <= pace->period)
-            GV_PUSH(&pace->cycles, (struct gv_cycle){from, stretch->to});
+        if (stretch->to - stretch->from <= period)
+            GV_PUSH(&jobs->list, (struct gv_job){from, stretch->to});
         return;
     }
 }
@@ -177,38 +66,88 @@ static bool lacks_event(const struct gv_sleep *sleep)
            (wakeup->waker == GV_WAKER_TIMER && !wakeup->due);
 }
 
-void gv_pace_find(struct gv_pace *pace, const struct gv_thread_history *thread,
-                  const struct gv_task *task, uint64_t period, bool insist, uint64_t now)
+/* A thread that does this has lowered its rate. */
+static bool outlasts_period(const struct gv_sleep *rest, uint64_t period)
 {
-    struct groups groups = {.count = 0};
-    pace->cycles.count = pace->period = 0;
-    if (thread->sleeps.count < (period ? 2 : GV_PERIOD_LEAST_INTERVALS))
-        return;
-    const struct group *pacing = choose(&groups, thread, period, insist && period);
-    if (!pacing)
-        return;
-    pace->period = period ?: pacing->period.median;
-    struct gv_cycle cycle = {0};
+    return rest->paces &&
+           (rest->wakeup.due ?: rest->wakeup.time) > rest->from + period + period / 4;
+}
+
+/* A stop wakes a thread from its rest, and the cycle that falls due meanwhile is late. */
+static uint64_t due_during_stop(const struct gv_sleep *sleep, uint64_t next_due, uint64_t period,
+                                uint64_t now)
+{
+    uint64_t due = GV_MAX(next_due, sleep->from);
+    return gv_sleep_is_stop(sleep) && next_due && sleep->from < next_due + period &&
+                   due < (sleep->wakeup.time ?: now)
+               ? due
+               : 0;
+}
+
+void gv_find_cycles(struct gv_jobs *jobs, struct gv_history *history, const struct gv_task *task,
+                    uint64_t period, uint64_t now)
+{
+    const struct gv_thread_history *thread = gv_history_thread(history, task);
+    struct gv_job cycle = {0};
+    uint64_t next_due = 0;
+    jobs->list.count = 0;
     GV_EACH (sleep, &thread->sleeps) {
-        if (!is_rest(&groups, pacing, sleep))
+        if (!sleep->rest) {
+            cycle.from = cycle.from ?: due_during_stop(sleep, next_due, period, now);
             continue;
+        }
         cycle.to = sleep->from;
+        cycle.relaxed |= outlasts_period(sleep, period);
         if (cycle.from && cycle.to > cycle.from)
-            GV_PUSH(&pace->cycles, cycle);
-        uint64_t expected = cycle.from ? GV_MAX(cycle.from + pace->period, sleep->from) : 0;
-        cycle.unsure = !is_alike(sleep, pacing->like) && lacks_event(sleep);
-        cycle.from = cycle.unsure                    ? GV_MIN(expected, sleep->wakeup.time)
-                     : is_alike(sleep, pacing->like) ? due_of(sleep)
-                                                     : 0;
-        cycle.from = sleep->wakeup.time ? cycle.from : 0;
+            GV_PUSH(&jobs->list, cycle);
+        next_due = cycle.from ? GV_MAX(cycle.from + period, sleep->from) : next_due;
+        uint64_t expected = cycle.from ? next_due : 0;
+        cycle = (struct gv_job){.unsure = !sleep->paces && lacks_event(sleep),
+                                .relaxed = outlasts_period(sleep, period)};
+        if (sleep->wakeup.time)
+            cycle.from = cycle.unsure   ? GV_MIN(expected, sleep->wakeup.time)
+                         : sleep->paces ? gv_sleep_due(history, sleep)
+                                        : 0;
     }
     if (!cycle.from)
         return;
     bool asleep = !GV_LAST(&thread->sleeps).wakeup.time;
     if (task->exit && task->exit <= now)
-        add_last_cycle(pace, thread, cycle.from, now);
-    else if (is_stuck(thread, cycle.from, pace->period, now, asleep))
-        GV_PUSH(&pace->cycles, (struct gv_cycle){.from = cycle.from, .to = now, .ongoing = true});
+        add_last_cycle(jobs, thread, period, cycle.from, now);
+    else if (is_stuck(thread, cycle.from, period, now, asleep))
+        GV_PUSH(&jobs->list, (struct gv_job){.from = cycle.from, .to = now, .ongoing = true});
+}
+
+static void end_request(struct gv_jobs *jobs, uint64_t from, uint64_t to)
+{
+    if (from && to > from)
+        GV_PUSH(&jobs->list, (struct gv_job){.from = from, .to = to});
+}
+
+void gv_find_requests(struct gv_jobs *jobs, struct gv_history *history, const struct gv_task *task)
+{
+    const struct gv_thread_history *thread = gv_history_thread(history, task);
+    uint64_t from = 0;
+    size_t output = 0;
+    jobs->list.count = 0;
+    for (size_t i = 0; i <= thread->sleeps.count; i++) {
+        const struct gv_sleep *rest = i < thread->sleeps.count ? &thread->sleeps.items[i] : NULL;
+        if (rest && !rest->rest)
+            continue;
+        for (; output < thread->outputs.count; output++) {
+            uint64_t time = thread->outputs.items[output].from;
+            if (rest && time > rest->from)
+                break;
+            end_request(jobs, from, time);
+            from = time;
+        }
+        if (!rest)
+            break;
+        const struct gv_wakeup *wakeup = &rest->wakeup;
+        end_request(jobs, from, rest->from);
+        from = wakeup->due ? GV_MIN(wakeup->latest, wakeup->time) : gv_sleep_due(history, rest);
+        from = wakeup->unseen || from < history->since ? 0 : from;
+    }
 }
 
 static void take_longer(struct gv_stall *longest, uint64_t ns, uint64_t locked_ns)
@@ -225,7 +164,7 @@ struct gv_stall gv_longest_stall(const struct gv_thread_history *thread, uint64_
         uint64_t woken = GV_MIN(sleep->wakeup.time ?: to, to);
         if (woken <= from || sleep->from > woken)
             continue;
-        if (sleep->mutex) {
+        if (gv_sleep_is_for_lock(sleep)) {
             locked_ns += woken - GV_MAX(sleep->from, from);
         } else {
             take_longer(&longest, woken - from, locked_ns);

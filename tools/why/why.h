@@ -14,6 +14,7 @@ struct gv_delay_series {
     enum gv_delay_kind kind;
     const struct gv_task *task; /* of cycles */
     const char *name;           /* of spans; not escaped */
+    bool housekeeping;          /* as in gv_delay */
     uint64_t period;
     uint64_t deadline; /* or 0 */
     uint64_t missed;
@@ -28,17 +29,25 @@ struct gv_delay_series {
 struct gv_question {
     const struct gv_selection *selection; /* whose delays, and which times they must touch */
     unsigned kinds;                       /* of gv_delay_kind, or 0 for all */
-    bool latencies;          /* in place of waits, wakeup latencies as latency.h defines them */
-    const char *span;        /* a glob of spans' names, or NULL for all */
-    uint64_t period;         /* or 0 to find each thread's */
-    uint64_t deadline;       /* or 0: a cycle's is then its period */
-    size_t limit;            /* how many delays to explain */
-    size_t limit_per_thread; /* or 0 */
-    bool with_trigger;       /* put first the delay that saved a snapshot */
-    bool with_stalls;        /* fill `stalls` */
+    const char *span;                     /* a glob of spans' names, or NULL for all */
+    uint64_t period;                      /* or 0 to find each thread's */
+    uint64_t deadline;                    /* or 0: a cycle's is then its period */
+    size_t limit;                         /* how many delays to explain */
+    size_t limit_per_thread;              /* or 0 */
+    bool with_trigger;                    /* put first the delay that saved a snapshot */
+    /*
+     * The threads are meant to be periodic, and `stalls` is filled. Waits are wakeup latencies, as
+     * latency.h defines them. Delays come longest first, and none is judged.
+     */
+    bool for_budget;
 
-    /* Longest first. A wait that lies within another of the delays is not listed again. */
+    /*
+     * Faults come first, and one that recurs is listed once unless `limit` is SIZE_MAX. A delay
+     * that lies within another of these is not listed again.
+     */
     GV_VECTOR(struct gv_delay) delays;
+    uint64_t more_notable; /* faults beyond the limit */
+    uint64_t unexamined;   /* delays that looked like faults, and were too many to explain */
     GV_VECTOR(struct gv_delay_series) series;
     /* By a task's index, as far as there are any; all zeroes for a thread that has a period. */
     GV_VECTOR(struct gv_stall) stalls;

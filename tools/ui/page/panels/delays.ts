@@ -23,8 +23,9 @@ interface Leg extends Range, Thread {
 
 interface Cause {
   kind: string;
+  reason: string | null;
   ns: number;
-  text: string;
+  lines: string[];
   cure: string | null;
   stack: Frame[] | null;
 }
@@ -32,6 +33,8 @@ interface Cause {
 interface Delay extends Range, Thread {
   kind: string;
   waited_ns: number;
+  notable: boolean;
+  count: number;
   text: string;
   causes: Cause[];
   legs: Leg[];
@@ -74,17 +77,24 @@ function pin(delay: Delay | undefined): void {
   for (const row of pinned) store.view.pinned.add(row);
 }
 
+// Each hop is indented under the one before.
+function chain([first, ...rest]: string[]): HTMLElement {
+  return h("div.hop", null, first ?? "", rest.length > 0 && chain(rest));
+}
+
 function explanation(delay: Delay): HTMLElement[] {
   return [h("p", null, h("b", null, delay.text)), h("ol.causes", { ariaLabel: "Causes" },
-    ...delay.causes.map(({ kind, ns, text, cure, stack }, at) => h("li", null,
+    ...delay.causes.map(({ kind, reason, ns, lines, cure, stack }, at) => h("li", null,
       h("span.note", null, `${format.duration(ns, 1)} · ${format.percent(ns / delay.waited_ns)}`),
-      h("b", null, kind), h("div", null, text,
+      h("b", null, reason ?? kind), h("div", null, chain(lines),
         at === 0 && cure && h("p", null, h("b", null, "Cure: "), cure),
         stack && stack.length > 1 &&
           h("details", null, h("summary", null, "Stack"), stackList(stack))))))];
 }
 
-export const delaysPanel: Panel<Answer & { delays: Delay[]; lacks: string[] }> = {
+export const delaysPanel: Panel<Answer & {
+  summary: string; delays: Delay[]; lacks: string[];
+}> = {
   name: "delays",
   title: "Worst delays",
   whole: true,
@@ -93,7 +103,7 @@ export const delaysPanel: Panel<Answer & { delays: Delay[]; lacks: string[] }> =
   options: () => ({ limit: MOST_DELAYS, verbose: true,
     "per-thread": !store.view.only.length && MOST_OF_A_THREAD }),
 
-  render({ delays, lacks, gaps }, redraw) {
+  render({ summary, delays, lacks, gaps }, redraw) {
     const [worst] = delays;
     if (!worst)
       return [nothing({ gaps }, "No delay was found",
@@ -117,7 +127,7 @@ export const delaysPanel: Panel<Answer & { delays: Delay[]; lacks: string[] }> =
         lacks.length > 0 && notice("warning", {
           cause: "the capture lacks what --preset latency records where the board has it",
           cure: sentence(lacks.join("; ")) })),
-      h("div.grow", null, h("p.note.cut", null, `Up to ${MOST_DELAYS} are listed`,
+      h("div.grow", null, h("p", null, summary), h("p.note.cut", null, `Up to ${MOST_DELAYS} are listed`,
         store.view.only.length ? ". " : `, and up to ${MOST_OF_A_THREAD} of one thread. `,
         h("code", null, "gavial why --limit 0"), " lists all."), table<Delay>("Worst delays", [
         { title: "Thread", kind: "text", value: (row) => format.name(row.comm) },
@@ -127,7 +137,10 @@ export const delaysPanel: Panel<Answer & { delays: Delay[]; lacks: string[] }> =
           show: (row) => format.moment(row.from - capture().start, 1e3) },
         { title: "Length", value: (row) => row.waited_ns,
           show: (row) => format.duration(row.waited_ns, 1) },
-        { title: "Largest cause", kind: "text", value: (row) => row.causes[0]?.kind ?? "" },
+        { title: "Largest cause", kind: "text", value: (row) =>
+          row.causes[0]?.reason ?? row.causes[0]?.kind ?? "" },
+        { title: "Fault", kind: "text",
+          value: (row) => !row.notable ? "" : row.count > 1 ? `${row.count} times` : "once" },
       ], delays, (row, element) => {
         element.ariaCurrent = String(row === shown);
         element.onclick = () => choose(row);
