@@ -177,6 +177,8 @@ static const struct gv_option table[] = {
      FIELD(no_markers)},
     {"command-line", 0, NULL, "record the command's arguments too", gv_set_flag,
      FIELD(command_line)},
+    {"arguments", 0, NULL, "record the arguments of every process in the scope", gv_set_flag,
+     FIELD(arguments)},
     {"mmap-pages", 'm', "PAGES", "each CPU's ring, in pages or as a size (1M)", set_ring, 0},
     {"buffer", 0, "SIZE", "what the board may hold for its readers (16M)", set_buffer,
      FIELD(buffer)},

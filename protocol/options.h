@@ -31,6 +31,7 @@ struct gv_options {
     uint64_t poll_rate; /* 0 polls nothing */
     bool no_markers;
     bool command_line; /* the command's arguments are recorded too */
+    bool arguments;    /* so are those of every process in the scope */
     struct gv_event_options events;
     bool flight;
     struct gv_triggers triggers;

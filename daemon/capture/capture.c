@@ -261,6 +261,9 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
         .delivered = on_delivered,
         .context = capture,
     };
+    capture->names.owner = owner;
+    capture->names.details.errand.owner = &capture->names.owner;
+    capture->names.details.arguments = capture->options.arguments ? &capture->plan->scope : NULL;
     if (capture->plan->mappings &&
         gv_names_begin(&capture->names, owner, &capture->plan->scope, error) < 0)
         return -1;
@@ -332,7 +335,7 @@ static int hold_command(struct gv_capture *capture, struct gv_error *error)
     const struct gv_command_line *line = capture->setup.command;
     Gv__Summary *summary = &capture->summary;
     summary->n_command = 1;
-    while (capture->options.command_line && line->argv[summary->n_command])
+    while ((capture->options.command_line || capture->options.arguments) && line->argv[summary->n_command])
         summary->n_command++;
     summary->command =
         gv_arena_alloc(&capture->arena, summary->n_command * sizeof(*summary->command));

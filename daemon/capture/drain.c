@@ -41,6 +41,36 @@ static inline bool has_scoped_addresses(const struct gv_planned *planned)
            planned->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN);
 }
 
+static void write_task(struct gv_watch *watch, const Gv__TaskRecord *task)
+{
+    if (watch->names->files)
+        gv_names_task(watch->names, task); /* it waits for the mappings of its round */
+    else
+        gv_journal_task(watch->journal, task);
+}
+
+/* The sample is of an exec if it has no raw record, and otherwise of a move to a cgroup. */
+static void take_process_event(struct gv_watch *watch, const struct gv_sample *sample)
+{
+    const struct gv_plan *plan = watch->plan;
+    struct gv_bytes raw = sample->raw;
+    if (!raw.size)
+        gv_details_add(&watch->names->details, sample->pid);
+    if (!plan->moved_path_offset ||
+        raw.size < GV_MAX(plan->moved_pid_offset, plan->moved_path_offset) + sizeof(uint32_t))
+        return;
+    size_t start = gv_load_u32(raw.data + plan->moved_path_offset) & UINT16_MAX;
+    if (start >= raw.size)
+        return;
+    Gv__TaskRecord move = GV__TASK_RECORD__INIT;
+    move.kind = GV__TASK_RECORD__KIND__MOVED;
+    move.time = sample->time;
+    move.pid = (int32_t)gv_load_u32(raw.data + plan->moved_pid_offset);
+    move.cgroup.data = (uint8_t *)raw.data + start;
+    move.cgroup.len = strnlen((const char *)move.cgroup.data, raw.size - start);
+    write_task(watch, &move);
+}
+
 static inline bool take_sample(struct gv_watch *watch, const struct gv_member *member,
                                struct gv_perf_record *record)
 {
@@ -54,6 +84,10 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
     sample.time = gv_round_down(&watch->ticker, sample.time);
+    if (GV_UNLIKELY(planned->use == GV_USE_SIDE_BAND)) {
+        take_process_event(watch, &sample);
+        return true;
+    }
     if (planned->judged)
         gv_judge_sample(watch->journal->judge, planned, &sample);
     if (planned->type == GV_NO_TYPE)
@@ -78,10 +112,9 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
         return; /* it is outside our PID namespace */
     if (watch->journal->judge)
         gv_judge_task(watch->journal->judge, task);
-    if (watch->names->files)
-        gv_names_task(watch->names, task); /* it waits for the mappings of its round */
-    else
-        gv_journal_task(watch->journal, task);
+    if (task->kind == GV__TASK_RECORD__KIND__EXEC)
+        gv_details_add(&watch->names->details, task->pid);
+    write_task(watch, task);
 }
 
 /* Under a cgroup a mapping has a CPU-wide record, and before it the scope's if it is within. */

@@ -55,7 +55,7 @@ void gv_journal_packed(struct gv_journal *journal, uint8_t type, struct gv_bytes
         gv_message_write_packed(frames, type, journal->log.sequence + 1, packed, &journal->error));
 }
 
-static void write_buffer(struct gv_journal *journal, uint8_t type, struct gv_buffer *packed)
+void gv_journal_buffer(struct gv_journal *journal, uint8_t type, struct gv_buffer *packed)
 {
     if (packed->failed)
         journal->failed = gv_fail_memory(&journal->error);
@@ -70,7 +70,7 @@ void gv_journal_message(struct gv_journal *journal, uint8_t type, const Protobuf
     if (type == GV_FRAME_GAP && journal->judge)
         gv_judge_gap(journal->judge, (const Gv__Gap *)message);
     gv_message_append(&packed, message);
-    write_buffer(journal, type, &packed);
+    gv_journal_buffer(journal, type, &packed);
 }
 
 void gv_journal_begin_epoch(struct gv_journal *journal, const Gv__Epoch *epoch)
@@ -85,7 +85,7 @@ void gv_journal_begin_epoch(struct gv_journal *journal, const Gv__Epoch *epoch)
 static void flush_side_band(struct gv_journal *journal, size_t from_size)
 {
     if (journal->side_band.size >= from_size || journal->side_band.failed)
-        write_buffer(journal, GV_FRAME_SIDE_BAND, &journal->side_band);
+        gv_journal_buffer(journal, GV_FRAME_SIDE_BAND, &journal->side_band);
 }
 
 void gv_journal_task(struct gv_journal *journal, const Gv__TaskRecord *task)

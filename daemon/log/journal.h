@@ -28,6 +28,8 @@ void gv_journal_clear(struct gv_journal *journal);
 void gv_journal_begin_epoch(struct gv_journal *journal, const Gv__Epoch *epoch);
 void gv_journal_message(struct gv_journal *journal, uint8_t type, const ProtobufCMessage *message);
 void gv_journal_packed(struct gv_journal *journal, uint8_t type, struct gv_bytes packed);
+/* The same for a buffer, which may have failed. It is left empty. */
+void gv_journal_buffer(struct gv_journal *journal, uint8_t type, struct gv_buffer *packed);
 
 void gv_journal_task(struct gv_journal *journal, const Gv__TaskRecord *task);
 void gv_journal_mapping(struct gv_journal *journal, const Gv__Mapping *mapping);

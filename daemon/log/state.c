@@ -19,6 +19,8 @@ struct process {
     int32_t parent;
     size_t threads;
     struct gv_mappings mappings;
+    ProtobufCBinaryData cgroup; /* both are owned */
+    ProtobufCBinaryData arguments;
     LIST_ENTRY(process) link; /* in its size class; `le_prev` is NULL while it is modest */
 };
 
@@ -97,6 +99,24 @@ static void release(struct gv_state *state, void *memory, size_t size)
     free(memory);
 }
 
+static void set_text(struct gv_state *state, ProtobufCBinaryData *kept, ProtobufCBinaryData text)
+{
+    uint8_t *copy = text.len ? allocate(state, text.len) : NULL;
+    if (copy)
+        memcpy(copy, text.data, text.len);
+    release(state, kept->data, kept->len);
+    *kept = (ProtobufCBinaryData){copy ? text.len : 0, copy};
+}
+
+static void take_details(struct gv_state *state, const Gv__TaskRecord *record)
+{
+    struct process *process = gv_map_get(&state->processes, (uint32_t)record->pid);
+    if (process && record->cgroup.len)
+        set_text(state, &process->cgroup, record->cgroup);
+    if (process && record->arguments.len)
+        set_text(state, &process->arguments, record->arguments);
+}
+
 static void take_mapping(struct gv_state *state, const Gv__Mapping *message)
 {
     struct process *process = gv_map_get(&state->processes, (uint32_t)message->pid);
@@ -112,6 +132,8 @@ static void leave_process(struct gv_state *state, struct process *process)
         return;
     gv_map_remove(&state->processes, (uint32_t)process->pid);
     clear_mappings(state, process);
+    release(state, process->cgroup.data, process->cgroup.len);
+    release(state, process->arguments.data, process->arguments.len);
     release(state, process, sizeof(*process));
 }
 
@@ -160,6 +182,7 @@ static void inherit(struct gv_state *state, struct task *task, const Gv__TaskRec
         return;
     memcpy(task->comm, parent->comm, sizeof(task->comm));
     task->kernel = parent->kernel;
+    set_text(state, &task->process->cgroup, parent->process->cgroup);
     if (parent->process != task->process &&
         !gv_mappings_inherit(&task->process->mappings, &parent->process->mappings))
         state->partial = true;
@@ -168,6 +191,10 @@ static void inherit(struct gv_state *state, struct task *task, const Gv__TaskRec
 
 static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
 {
+    if (!record->tid) {
+        take_details(state, record);
+        return;
+    }
     bool forked = record->kind == GV__TASK_RECORD__KIND__FORK;
     uint64_t birth = forked ? record->time : record->birth;
     struct task *task = gv_map_get(&state->tasks, (uint32_t)record->tid);
@@ -197,6 +224,7 @@ static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
         /* A thread that calls exec takes the id of its leader, which has just exited. */
         task->exit = 0;
         task->kernel = false;
+        set_text(state, &task->process->arguments, (ProtobufCBinaryData){0});
         clear_mappings(state, task->process);
     }
 }
@@ -311,6 +339,16 @@ static void pack_task(const struct task *task, struct gv_buffer *packed)
     record.birth = task->birth;
     record.kernel = task->kernel;
     gv_side_band_add_task(packed, &record);
+    const struct process *process = task->process;
+    if (task->tid == process->pid && (process->cgroup.len || process->arguments.len)) {
+        Gv__TaskRecord details = GV__TASK_RECORD__INIT;
+        details.kind = GV__TASK_RECORD__KIND__DETAILS;
+        details.time = task->seen;
+        details.pid = process->pid;
+        details.cgroup = process->cgroup;
+        details.arguments = process->arguments;
+        gv_side_band_add_task(packed, &details);
+    }
     if (task->exit) {
         record.kind = GV__TASK_RECORD__KIND__EXIT;
         record.birth = 0;

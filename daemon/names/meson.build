@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'details.c',
   'fetch.c',
   'identify.c',
   'jit.c',

@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "daemon/names/details.h"
 #include "daemon/names/identify.h"
 #include "daemon/names/jit.h"
 #include "daemon/names/kernel.h"
@@ -16,6 +17,7 @@ struct gv_names {
     struct gv_jit_maps jit;
     struct gv_scoped_mappings scoped;
     struct gv_mapped_files *files;
+    struct gv_details details; /* every capture has these, and its owner sets them up */
 };
 
 /* After the journal's first epoch, in a capture whose samples have addresses. `scope` is in use

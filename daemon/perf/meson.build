@@ -9,6 +9,7 @@ daemon_sources += files(
   'planner.c',
   'pmu.c',
   'probe.c',
+  'process_events.c',
   'ring.c',
   'scope.c',
   'state_trial.c',

@@ -289,6 +289,7 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
         gv_planner_confine_stacks(&planner, error) < 0 ||
         gv_planner_add_mappings(&planner, error) < 0)
         return -1;
+    gv_planner_add_process_events(&planner, options->arguments);
     choose_ring(&planner, options);
     return 0;
 }

@@ -60,6 +60,8 @@ struct gv_plan {
     int switch_type;  /* of sched_switch, or GV_NO_TYPE */
     int reading_type; /* of the counters' readings at intervals, or GV_NO_TYPE */
     uint32_t next_tid_offset;
+    uint32_t moved_pid_offset; /* these two are in a record of cgroup_attach_task, or 0 */
+    uint32_t moved_path_offset;
     const Gv__Problem *switch_note; /* why a whole board has no sched_switch */
     /* Closing a tracepoint's last event takes the kernel tens of milliseconds, so the ones that
      * were opened as a trial stay open while the capture lasts. */

@@ -65,6 +65,11 @@ int gv_planner_fail_unknown(const struct gv_planner *planner, const struct gv_ev
 int gv_planner_add_triggers(struct gv_planner *planner, const struct gv_triggers *triggers,
                             struct gv_error *error);
 
+/* process_events.c */
+
+/* What the board lacks of these is left out in silence. */
+void gv_planner_add_process_events(struct gv_planner *planner, bool arguments);
+
 /* confine.c; both after the triggers' events */
 
 /* Under a scope, leaves no CPU-wide event with stacks. */

@@ -42,6 +42,7 @@ static const struct gv_option table[] = {
     {"max-stack-copy", 0, "SIZE", "the most for --call-graph dwarf; 0 forbids it (64K)",
      set_stack_copy, FIELD(stack_copy)},
     {"allow-event", 0, "GLOB", "allow -e only for these; may repeat (*)", set_event, 0},
+    {"allow-arguments", 0, NULL, "allow --arguments", gv_set_flag, FIELD(arguments)},
     {0},
 };
 
@@ -134,6 +135,10 @@ static int limit_event(const struct gv_limits *limits, const char *event, struct
 int gv_limits_apply(const struct gv_limits *limits, struct gv_options *options,
                     struct gv_error *error)
 {
+    if (options->arguments && !limits->arguments) {
+        gv_fail_usage(error, "this board does not allow --arguments");
+        return gv_cure(error, "leave it out, or set allow-arguments in gaviald's configuration");
+    }
     GV_EACH (spec, &options->events.specs)
         if (limit_event(limits, spec->head, error) < 0)
             return -1;

@@ -7,6 +7,7 @@ struct gv_limits {
     uint64_t buffer; /* for a capture's log, and again for all of its rings */
     uint64_t frequency;
     uint64_t stack_copy;
+    bool arguments;
     GV_VECTOR(const char *) events; /* globs; empty for all */
 };
 

@@ -49,6 +49,11 @@ SCENES = {
     "cyclictest": Scene(
         LATENCY, "cyclictest -v -N -l 300 -i 2000 -p 40 -t 1 --default-system >/tmp/cycles; "
         'echo [$(sed -n "s/^ *0: *[0-9]*: *//p" /tmp/cycles | xargs | tr " " ,)]'),
+    # The job in the background ends early, and the subshell is gone before /proc can be read.
+    "script": Scene("--wakeups -F 0 --arguments", "sleep 0.1 & sleep 0.3 | cat; "
+                    f"(echo 0 >{CGROUPS}/slow-disk/cgroup.procs); "
+                    "for i in 1 2 3 4 5 6; do sleep 0.01; done; "
+                    f"workload spin 0.2 {CPU} >/dev/null; wait"),
     "periodic": Scene("--wakeups -F 0", f"workload periodic 2 {CPU}"),
     "spin": Scene("--wakeups -F 0", f"workload spin 0.6 {CPU}"),
     "shares-old": Scene(PROFILE, "old/shares 2100"),

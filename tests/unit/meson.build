@@ -22,6 +22,7 @@ foreach name : [
   'states',
   'stuck',
   'tracks',
+  'tree',
   'why',
 ]
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, daemon])

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tools/symbols/blocking.h"
+
 struct row {
     struct gv_hotspot hotspot;
     struct row *next; /* with the same key */
@@ -94,7 +96,8 @@ static void add_once(struct gv_amount *sum, const struct gv_profile_entry **last
 static void count_frames(struct counter *counter, const struct gv_profile_entry *entry)
 {
     struct row *callee = NULL;
-    for (size_t i = 0; i < entry->stack->depth; i++) {
+    size_t first = counter->profile->off_cpu ? gv_blocking_call(entry->stack) : 0;
+    for (size_t i = first; i < entry->stack->depth; i++) {
         const struct frames *frames = frames_of(counter, entry->stack->frames[i].location);
         for (size_t j = 0; j < frames->count; j++) {
             struct row *row = frames->rows[j];

@@ -107,7 +107,9 @@ static void take_message(void *context, const struct gv_import_message *message)
     GV_EACH (record, &records.list) {
         bool found = record->task ? record->task->kind == GV__TASK_RECORD__KIND__FOUND
                                   : record->mapping->found;
-        if (!found && record->time >= writer->export->selection->to)
+        /* perf.data has no record for a process's cgroup or arguments. */
+        bool details = record->task && record->task->kind >= GV__TASK_RECORD__KIND__DETAILS;
+        if (details || (!found && record->time >= writer->export->selection->to))
             continue;
         struct waiting *waiting = &writer->waiting.items[writer->waiting.count++];
         *waiting =

@@ -133,6 +133,13 @@ bool gv_gap_hides_switches(const struct gv_gap *gap, const struct gv_model *mode
 
 /* What a CPU was at `time`, when it was last online if it was not; or NULL. */
 const Gv__Cpu *gv_model_cpu_at(const struct gv_model *model, uint32_t cpu, uint64_t time);
+/* The process of the command that was recorded, or NULL. */
+static inline const struct gv_process *gv_model_command(const struct gv_model *model)
+{
+    int32_t pid = model->summary->command_pid;
+    return pid > 0 ? gv_tasks_process_at(&model->tasks, pid, model->start_time) : NULL;
+}
+
 /* The type with this name, or NULL. */
 const struct gv_event_type *gv_model_type(const struct gv_model *model, const char *name);
 /* The first type with this role, or NULL. */

@@ -26,6 +26,7 @@ void gv_tasks_clear(struct gv_tasks *tasks)
         free((*process)->mappings.items);
     GV_RELEASE(&tasks->processes);
     GV_RELEASE(&tasks->all);
+    GV_RELEASE(&tasks->details);
     GV_RELEASE(&tasks->inferences);
     free(tasks->by_tid.slots);
     free(tasks->by_outer_tid.slots);
@@ -170,6 +171,15 @@ static struct gv_process *find_process(struct gv_tasks *tasks, int32_t pid, uint
     return process->earlier = new_process(tasks, pid, 0);
 }
 
+const struct gv_process *gv_tasks_process_at(const struct gv_tasks *tasks, int32_t pid,
+                                             uint64_t time)
+{
+    const struct gv_process *process = gv_tasks_latest_process(tasks, pid);
+    while (process && !may_have_lived(process->birth, process->forked, time))
+        process = process->earlier;
+    return process;
+}
+
 static void place(struct gv_tasks *tasks, struct gv_task *task, int32_t pid, uint64_t time)
 {
     if (task->process || pid <= 0)
@@ -276,6 +286,7 @@ static void take_fork(struct gv_tasks *tasks, struct gv_task *task, const Gv__Ta
             name(tasks, task, record->time, gv_task_comm(parent, record->time), GV_COMM_SIZE);
     }
     task->kernel = parent && parent->kernel;
+    task->creator = parent;
     task->forked = true;
     if (record->pid != record->tid || !task->process || task->process->forked)
         return;
@@ -300,8 +311,23 @@ static void add_exec(struct gv_tasks *tasks, struct gv_process *process, uint64_
     process->execs.items[count] = time;
 }
 
+static void take_detail(struct gv_tasks *tasks, const Gv__TaskRecord *record)
+{
+    ProtobufCBinaryData cgroup = record->cgroup, arguments = record->arguments;
+    struct gv_process_detail detail = {
+        .time = record->time,
+        .pid = record->pid,
+        .moved = record->kind == GV__TASK_RECORD__KIND__MOVED,
+        .cgroup = cgroup.len ? gv_tasks_keep(tasks, cgroup.data, cgroup.len) : NULL,
+        .arguments = {gv_tasks_keep(tasks, arguments.data, arguments.len), arguments.len},
+    };
+    GV_PUSH(&tasks->details, detail);
+}
+
 void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
 {
+    if (record->cgroup.len || record->arguments.len)
+        take_detail(tasks, record);
     struct gv_task *task = record->tid > 0 ? find_subject(tasks, record) : NULL;
     if (!task)
         return;
@@ -317,6 +343,9 @@ void gv_tasks_take_record(struct gv_tasks *tasks, const Gv__TaskRecord *record)
         task->kernel = false;
         if (task->process)
             add_exec(tasks, task->process, record->time);
+    } else if (record->kind == GV__TASK_RECORD__KIND__FOUND && record->parent_pid > 0 &&
+               record->parent_pid != record->pid && task->process && !task->process->found_parent) {
+        task->process->found_parent = find_process(tasks, record->parent_pid, record->time);
     }
     /* Records tell the whole life of such a task, so its first name stands for all before. */
     if (task->name && (task->forked || record->kind == GV__TASK_RECORD__KIND__FOUND))

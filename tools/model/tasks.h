@@ -30,6 +30,8 @@ struct gv_process {
     uint64_t birth;             /* 0 if it is not known */
     bool forked;                /* its birth was seen, so it began with its parent's mappings */
     struct gv_process *parent;  /* set only if `forked` */
+    /* Its parent when it was first found, which may only have adopted it; or NULL. */
+    struct gv_process *found_parent;
     struct gv_process *earlier; /* the last to have this id */
     struct gv_task *leader;     /* or NULL */
     /* Both have room for a power of two. */
@@ -41,6 +43,15 @@ struct gv_process {
         struct gv_mapping *items;
         size_t count;
     } mappings; /* in order of arrival, which is nearly that of time */
+};
+
+/* What the board told of a process, besides its life. */
+struct gv_process_detail {
+    uint64_t time;
+    int32_t pid;
+    bool moved;                /* it entered the cgroup at `time`; if not, it was found there */
+    const char *cgroup;        /* or NULL */
+    struct gv_bytes arguments; /* each ends in a NUL, unless it was cut; may be empty */
 };
 
 struct gv_task_name {
@@ -59,6 +70,7 @@ struct gv_task {
     struct gv_process *process; /* NULL while it is not known */
     struct gv_task_name *name;  /* the latest, or NULL */
     struct gv_task *earlier;    /* the last to have this id */
+    struct gv_task *creator;    /* the thread that forked it, or NULL */
     bool kernel;
     bool forked; /* its birth was seen */
     /* In a PID namespace: `tid` is an outermost id, and `inner` is who it turned out to be. */
@@ -110,6 +122,7 @@ struct gv_tasks {
     struct gv_id_table by_tid;
     struct gv_id_table by_outer_tid;
     struct gv_id_table by_pid;
+    GV_VECTOR(struct gv_process_detail) details; /* in order of arrival */
     GV_VECTOR(struct gv_inference) inferences; /* in order, so that an index can repeat them */
     struct gv_bytes *recent;                   /* names, paths and build ids, by hash, to share */
     struct gv_arena arena;
@@ -165,6 +178,16 @@ void gv_tasks_infer_name(struct gv_tasks *tasks, struct gv_task *task, uint64_t 
 
 /* Its name at `time`, or its last for UINT64_MAX: any bytes, and "" if it is not known. */
 const char *gv_task_comm(const struct gv_task *task, uint64_t time);
+
+/* The process that had `pid` at `time`, or NULL. */
+const struct gv_process *gv_tasks_process_at(const struct gv_tasks *tasks, int32_t pid,
+                                             uint64_t time);
+
+/* NULL if it is not known. In a made-up capture, parents can form a loop. */
+static inline const struct gv_process *gv_process_parent(const struct gv_process *process)
+{
+    return process->parent ?: process->found_parent;
+}
 
 /* Every CPU's idle task is the one task with id 0. */
 static inline bool gv_task_is_idle(const struct gv_task *task)
