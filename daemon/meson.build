@@ -12,9 +12,17 @@ subdir('signals')
 subdir('system')
 subdir('triggers')
 
+# The keeping of snapshots waits on files and handles no events, so it is compiled for size.
+flight_library = static_library(
+  'gvflight',
+  flight_sources,
+  override_options: get_option('optimization') == '2' ? ['optimization=s'] : [],
+  dependencies: daemon_needs,
+)
 daemon_library = static_library(
   'gvdaemon',
   daemon_sources,
+  link_whole: flight_library,
   c_args: [
     '-DGV_HAVE_SYSTEMD=@0@'.format(libsystemd.found().to_int()),
     '-DGV_HAVE_UDEV=@0@'.format(udev.found().to_int()),

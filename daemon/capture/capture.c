@@ -335,7 +335,8 @@ static int hold_command(struct gv_capture *capture, struct gv_error *error)
     const struct gv_command_line *line = capture->setup.command;
     Gv__Summary *summary = &capture->summary;
     summary->n_command = 1;
-    while ((capture->options.command_line || capture->options.arguments) && line->argv[summary->n_command])
+    while ((capture->options.command_line || capture->options.arguments) &&
+           line->argv[summary->n_command])
         summary->n_command++;
     summary->command =
         gv_arena_alloc(&capture->arena, summary->n_command * sizeof(*summary->command));

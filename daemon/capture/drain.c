@@ -49,19 +49,23 @@ static void write_task(struct gv_watch *watch, const Gv__TaskRecord *task)
         gv_journal_task(watch->journal, task);
 }
 
-/* The sample is of an exec if it has no raw record, and otherwise of a move to a cgroup. */
-static void take_process_event(struct gv_watch *watch, const struct gv_sample *sample)
+/* The sample is of an exec if it has no raw record, and otherwise of a move to a cgroup. Returns
+ * whether it made sense. */
+static bool take_process_event(struct gv_watch *watch, const struct gv_sample *sample)
 {
     const struct gv_plan *plan = watch->plan;
     struct gv_bytes raw = sample->raw;
-    if (!raw.size)
-        gv_details_add(&watch->names->details, sample->pid);
-    if (!plan->moved_path_offset ||
-        raw.size < GV_MAX(plan->moved_pid_offset, plan->moved_path_offset) + sizeof(uint32_t))
-        return;
+    if (!raw.size) {
+        gv_detail_reader_add(&watch->names->details, sample->pid);
+        return true;
+    }
+    if (!plan->moved_path_offset)
+        return true; /* this kernel's record lacks the fields */
+    if (raw.size < GV_MAX(plan->moved_pid_offset, plan->moved_path_offset) + sizeof(uint32_t))
+        return false;
     size_t start = gv_load_u32(raw.data + plan->moved_path_offset) & UINT16_MAX;
     if (start >= raw.size)
-        return;
+        return false;
     Gv__TaskRecord move = GV__TASK_RECORD__INIT;
     move.kind = GV__TASK_RECORD__KIND__MOVED;
     move.time = sample->time;
@@ -69,6 +73,7 @@ static void take_process_event(struct gv_watch *watch, const struct gv_sample *s
     move.cgroup.data = (uint8_t *)raw.data + start;
     move.cgroup.len = strnlen((const char *)move.cgroup.data, raw.size - start);
     write_task(watch, &move);
+    return true;
 }
 
 static inline bool take_sample(struct gv_watch *watch, const struct gv_member *member,
@@ -84,14 +89,11 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
     sample.time = gv_round_down(&watch->ticker, sample.time);
-    if (GV_UNLIKELY(planned->use == GV_USE_SIDE_BAND)) {
-        take_process_event(watch, &sample);
-        return true;
-    }
     if (planned->judged)
         gv_judge_sample(watch->journal->judge, planned, &sample);
     if (planned->type == GV_NO_TYPE)
-        return planned->judged;
+        return planned->use == GV_USE_SIDE_BAND ? take_process_event(watch, &sample)
+                                                : planned->judged;
     if (GV_UNLIKELY(planned->use == GV_USE_SWITCH_READER))
         gv_counters_take_switch(watch, member, &sample, &extra);
     if (planned->stack_event ? gv_stacks_attach(watch, planned, &sample, &extra)
@@ -113,7 +115,7 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
     if (watch->journal->judge)
         gv_judge_task(watch->journal->judge, task);
     if (task->kind == GV__TASK_RECORD__KIND__EXEC)
-        gv_details_add(&watch->names->details, task->pid);
+        gv_detail_reader_add(&watch->names->details, task->pid);
     write_task(watch, task);
 }
 

@@ -1,4 +1,4 @@
-daemon_sources += files(
+flight_sources = files(
   'folder.c',
   'mirror.c',
   'recorder.c',

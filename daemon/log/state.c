@@ -14,19 +14,24 @@
 /* Larger processes are listed by size. Each class begins at twice the size of the one before. */
 #define SIZE_CLASSES 8
 
+struct details {
+    size_t cgroup_size;
+    size_t arguments_size;
+    uint8_t text[]; /* the one, and then the other */
+};
+
 struct process {
     int32_t pid;
     int32_t parent;
     size_t threads;
     struct gv_mappings mappings;
-    ProtobufCBinaryData cgroup; /* both are owned */
-    ProtobufCBinaryData arguments;
+    struct details *details;  /* or NULL */
     LIST_ENTRY(process) link; /* in its size class; `le_prev` is NULL while it is modest */
 };
 
 struct task {
-    int32_t tid;
     struct process *process;
+    int32_t tid;
     bool kernel;
     char comm[GV_COMM_SIZE];
     uint64_t birth;
@@ -99,22 +104,45 @@ static void release(struct gv_state *state, void *memory, size_t size)
     free(memory);
 }
 
-static void set_text(struct gv_state *state, ProtobufCBinaryData *kept, ProtobufCBinaryData text)
+static ProtobufCBinaryData cgroup_of(const struct process *process)
 {
-    uint8_t *copy = text.len ? allocate(state, text.len) : NULL;
-    if (copy)
-        memcpy(copy, text.data, text.len);
-    release(state, kept->data, kept->len);
-    *kept = (ProtobufCBinaryData){copy ? text.len : 0, copy};
+    struct details *details = process->details;
+    return details ? (ProtobufCBinaryData){details->cgroup_size, details->text}
+                   : (ProtobufCBinaryData){0};
+}
+
+static ProtobufCBinaryData arguments_of(const struct process *process)
+{
+    struct details *details = process->details;
+    return details ? (ProtobufCBinaryData){details->arguments_size,
+                                           details->text + details->cgroup_size}
+                   : (ProtobufCBinaryData){0};
+}
+
+/* Either may be a part of what the process has now. */
+static void set_details(struct gv_state *state, struct process *process, ProtobufCBinaryData cgroup,
+                        ProtobufCBinaryData arguments)
+{
+    size_t size = cgroup.len + arguments.len;
+    struct details *old = process->details;
+    struct details *fresh = size ? allocate(state, sizeof(*fresh) + size) : NULL;
+    if (fresh)
+        *fresh = (struct details){cgroup.len, arguments.len};
+    if (fresh && cgroup.len)
+        memcpy(fresh->text, cgroup.data, cgroup.len);
+    if (fresh && arguments.len)
+        memcpy(fresh->text + cgroup.len, arguments.data, arguments.len);
+    process->details = fresh;
+    if (old)
+        release(state, old, sizeof(*old) + old->cgroup_size + old->arguments_size);
 }
 
 static void take_details(struct gv_state *state, const Gv__TaskRecord *record)
 {
     struct process *process = gv_map_get(&state->processes, (uint32_t)record->pid);
-    if (process && record->cgroup.len)
-        set_text(state, &process->cgroup, record->cgroup);
-    if (process && record->arguments.len)
-        set_text(state, &process->arguments, record->arguments);
+    if (process)
+        set_details(state, process, record->cgroup.len ? record->cgroup : cgroup_of(process),
+                    record->arguments.len ? record->arguments : arguments_of(process));
 }
 
 static void take_mapping(struct gv_state *state, const Gv__Mapping *message)
@@ -132,8 +160,7 @@ static void leave_process(struct gv_state *state, struct process *process)
         return;
     gv_map_remove(&state->processes, (uint32_t)process->pid);
     clear_mappings(state, process);
-    release(state, process->cgroup.data, process->cgroup.len);
-    release(state, process->arguments.data, process->arguments.len);
+    set_details(state, process, (ProtobufCBinaryData){0}, (ProtobufCBinaryData){0});
     release(state, process, sizeof(*process));
 }
 
@@ -182,7 +209,8 @@ static void inherit(struct gv_state *state, struct task *task, const Gv__TaskRec
         return;
     memcpy(task->comm, parent->comm, sizeof(task->comm));
     task->kernel = parent->kernel;
-    set_text(state, &task->process->cgroup, parent->process->cgroup);
+    if (parent->process != task->process)
+        set_details(state, task->process, cgroup_of(parent->process), (ProtobufCBinaryData){0});
     if (parent->process != task->process &&
         !gv_mappings_inherit(&task->process->mappings, &parent->process->mappings))
         state->partial = true;
@@ -224,7 +252,7 @@ static void take_task(struct gv_state *state, const Gv__TaskRecord *record)
         /* A thread that calls exec takes the id of its leader, which has just exited. */
         task->exit = 0;
         task->kernel = false;
-        set_text(state, &task->process->arguments, (ProtobufCBinaryData){0});
+        set_details(state, task->process, cgroup_of(task->process), (ProtobufCBinaryData){0});
         clear_mappings(state, task->process);
     }
 }
@@ -340,13 +368,13 @@ static void pack_task(const struct task *task, struct gv_buffer *packed)
     record.kernel = task->kernel;
     gv_side_band_add_task(packed, &record);
     const struct process *process = task->process;
-    if (task->tid == process->pid && (process->cgroup.len || process->arguments.len)) {
+    if (task->tid == process->pid && process->details) {
         Gv__TaskRecord details = GV__TASK_RECORD__INIT;
         details.kind = GV__TASK_RECORD__KIND__DETAILS;
         details.time = task->seen;
         details.pid = process->pid;
-        details.cgroup = process->cgroup;
-        details.arguments = process->arguments;
+        details.cgroup = cgroup_of(process);
+        details.arguments = arguments_of(process);
         gv_side_band_add_task(packed, &details);
     }
     if (task->exit) {

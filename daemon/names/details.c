@@ -8,7 +8,7 @@ enum {
     LONGEST_TEXT = 4096,
 };
 
-void gv_details_clear(struct gv_details *details)
+void gv_detail_reader_clear(struct gv_detail_reader *details)
 {
     gv_tids_clear(&details->waiting);
     gv_tids_clear(&details->working);
@@ -53,7 +53,7 @@ static void read_process(struct gv_buffer *packed, pid_t pid, bool with_argument
 /* The newest come first, since they are the likeliest to be alive. */
 static void run_read(struct gv_job *job)
 {
-    struct gv_details *details = GV_CONTAINER(job, struct gv_details, errand.job);
+    struct gv_detail_reader *details = GV_CONTAINER(job, struct gv_detail_reader, errand.job);
     GV_SCOPED(gv_tids_clear) struct gv_tids members = {0};
     bool everyone = details->arguments && !gv_scope_narrows(details->arguments);
     if (details->arguments && !everyone)
@@ -66,7 +66,7 @@ static void run_read(struct gv_job *job)
 
 static void on_read(struct gv_job *job);
 
-static void start(struct gv_details *details)
+static void start(struct gv_detail_reader *details)
 {
     if (details->errand.running)
         return;
@@ -81,7 +81,7 @@ static void start(struct gv_details *details)
 
 static void on_read(struct gv_job *job)
 {
-    struct gv_details *details = GV_CONTAINER(job, struct gv_details, errand.job);
+    struct gv_detail_reader *details = GV_CONTAINER(job, struct gv_detail_reader, errand.job);
     if (details->packed.size || details->packed.failed)
         gv_journal_buffer(details->errand.owner->journal, GV_FRAME_SIDE_BAND, &details->packed);
     details->errand.running = false;
@@ -89,7 +89,7 @@ static void on_read(struct gv_job *job)
     gv_errand_deliver(&details->errand);
 }
 
-void gv_details_add(struct gv_details *details, pid_t pid)
+void gv_detail_reader_add(struct gv_detail_reader *details, pid_t pid)
 {
     struct gv_tids *waiting = &details->waiting;
     bool repeats = waiting->list.count && GV_LAST(&waiting->list) == pid;

@@ -35,7 +35,7 @@ void gv_names_clear(struct gv_names *names)
 {
     gv_kernel_names_clear(&names->kernel);
     gv_identifier_clear(&names->identifier);
-    gv_details_clear(&names->details);
+    gv_detail_reader_clear(&names->details);
     gv_jit_maps_clear(&names->jit);
     gv_scoped_mappings_clear(&names->scoped);
     gv_mapped_files_release(GV_TAKE(names->files));
@@ -44,7 +44,8 @@ void gv_names_clear(struct gv_names *names)
 bool gv_names_busy(const struct gv_names *names)
 {
     return names->kernel.errand.running || names->identifier.errand.running ||
-           names->jit.errand.running || names->scoped.errand.running || names->details.errand.running;
+           names->jit.errand.running || names->scoped.errand.running ||
+           names->details.errand.running;
 }
 
 uint64_t gv_names_oldest_pending(const struct gv_names *names)
@@ -80,7 +81,7 @@ void gv_names_scanned(struct gv_names *names, struct gv_bytes packed)
     Gv__SideBand *message = gv__side_band__unpack(NULL, packed.size, packed.data);
     for (size_t i = 0; message && i < message->n_tasks; i++)
         if (message->tasks[i]->pid == message->tasks[i]->tid && !message->tasks[i]->kernel)
-            gv_details_add(&names->details, message->tasks[i]->pid);
+            gv_detail_reader_add(&names->details, message->tasks[i]->pid);
     for (size_t i = 0; message && names->files && i < message->n_mappings; i++) {
         watch_if_generated(names, message->mappings[i]);
         gv_mapped_files_add(names->files, message->mappings[i]);

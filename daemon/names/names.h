@@ -17,7 +17,7 @@ struct gv_names {
     struct gv_jit_maps jit;
     struct gv_scoped_mappings scoped;
     struct gv_mapped_files *files;
-    struct gv_details details; /* every capture has these, and its owner sets them up */
+    struct gv_detail_reader details; /* every capture has these, and its owner sets them up */
 };
 
 /* After the journal's first epoch, in a capture whose samples have addresses. `scope` is in use

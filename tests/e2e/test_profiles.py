@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.captures import capture
 from tests.support.programs import GAVIAL, Background, gavial, gavial_json, run, wait_for
 from tests.symbols.profiles import (assert_recursion, assert_shares, build, own_caches, rows,
                                     stacks)
@@ -211,3 +212,10 @@ def test_top_refreshes_on_a_terminal(daemon, tmp_path):
     assert all(screen.count("\n") < 20 for screen in live)
     assert len({screen.split()[0] for screen in live}) > 1
     assert "heavy" in last.split("\033[?1049l")[1]
+
+
+def test_blocked_time_is_charged_to_the_blocking_call():
+    functions = gavial_json("top", capture("mutex"), "--off-cpu")["functions"]
+    names = {function["name"] for function in functions if function["self"]}
+    assert {"do_nanosleep", "do_wait", "futex_wait_queue"} <= names
+    assert not names & {"__schedule", "schedule"}

@@ -40,7 +40,7 @@ def test_the_path_of_a_script_leads_through_its_pipeline_and_past_its_background
     (background,), (piped,) = called(tree, "sleep", "0.1"), called(tree, "sleep", "0.3")
     assert background["critical_ns"] == 0
     assert piped["critical_ns"] == pytest.approx(0.3e9, rel=0.05)
-    spinner, = (process for process in tree["processes"] if process["comm"] == "workload")
+    spinner, = (process for process in tree["processes"] if process["comm"] == "spin")
     assert spinner["critical_ns"] == pytest.approx(0.2e9, rel=0.05)
     assert spinner["run_ns"] == pytest.approx(0.2e9, rel=0.05)
     assert [process["comm"] for process in tree["processes"]
@@ -50,9 +50,9 @@ def test_the_path_of_a_script_leads_through_its_pipeline_and_past_its_background
 def test_text_folds_repeats_and_keeps_the_heaviest_rows():
     text = gavial("tree", capture("script")).stdout
     assert re.match(r".* critical path went to 8 runs of sleep under sh, with .* sleeping", text)
-    assert re.search(r"^ *- +sleep +9 ", text, re.M) and "workload spin 0.2 1" in text
+    assert re.search(r"^ *- +sleep +9 ", text, re.M) and " spin spin 0.2 1 " in text
     rows = gavial("tree", capture("script"), "-n", 2).stdout.partition("Processes")[2]
-    assert "sleep " in rows and "workload spin 0.2 1  " not in rows and " cat " not in rows
+    assert "sleep " in rows and " spin " not in rows and " cat " not in rows
 
 
 def test_descendants_widen_a_selection_and_report_marks_the_command():
@@ -73,7 +73,7 @@ def test_descendants_widen_a_selection_and_report_marks_the_command():
 def test_a_capture_without_cgroups_has_a_tree():
     tree = gavial_json("tree", capture("spin"), "--all")
     assert_whole(tree)
-    assert {"gaviald", "workload"} <= {process["comm"] for process in tree["processes"]}
+    assert {"gaviald", "spin"} <= {process["comm"] for process in tree["processes"]}
     assert not any(process["cgroup"] or process["arguments"] for process in tree["processes"])
 
 

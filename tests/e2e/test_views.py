@@ -20,7 +20,7 @@ VIEWS = [("report",), ("info",), ("check",), ("why", "--per-thread", 1, "--verbo
          ("stat", "--per-cpu", "yes"), ("stat", "--interval", "10ms"),
          ("migrate", "--detail", "yes"), ("top", "--by", "thread", "--limit", 2),
          ("flame", "--min-width", 5), ("dump", "--skip", 3, "--limit", 50),
-         ("diff", "--tree", "yes", "--limit", 2)]
+         ("tree",), ("diff", "--tree", "yes", "--limit", 2)]
 
 
 def lines(text):

@@ -94,6 +94,7 @@ static void show(struct gv_source *source, const struct gv_selection *all, size_
     static const char *const views[][6] = {{"info"},
                                            {"report"},
                                            {"check"},
+                                           {"tree"},
                                            {"stat", "per-cpu", "yes", "per-thread", "yes"},
                                            {"migrate", "interval", "1h"}};
     const char *const *view = views[choice % GV_LENGTH(views)];

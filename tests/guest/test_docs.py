@@ -21,7 +21,7 @@ ELSEWHERE = {
     r"\./dev guest": "tests/guest/test_lab.py",
     r"\./dev cross \w+ static|scp ": "tests/guest/test_builds.py",
     r"\./dev cross \w+ deb|(sudo )?meson |.*gavial-exporter": "tests/guest/test_install.py",
-    r"(sudo )?system|journalctl |gavial report /run/": "tests/guest/test_service.py",
+    r"(sudo )?system|journalctl |gavial tree /run/": "tests/guest/test_service.py",
     r"stty |gavial record serial:": "tests/e2e/test_faults.py",
 }
 # What runs until Ctrl-C gets one.

@@ -161,12 +161,65 @@ static void test_only_a_jit_that_names_without_end_loses_names(void **unused)
     assert_int_equal(told[ENDLESS].newest, CHUNKS - 1);
 }
 
+static void test_the_state_keeps_cgroups_and_the_arguments_of_the_last_exec(void **unused)
+{
+    static const struct {
+        Gv__TaskRecord__Kind kind;
+        int32_t pid, parent;
+        const char *cgroup, *arguments;
+    } story[] = {
+        {GV__TASK_RECORD__KIND__FOUND, 1},
+        {GV__TASK_RECORD__KIND__DETAILS, 1, .cgroup = "/a", .arguments = "old"},
+        {GV__TASK_RECORD__KIND__FORK, 2, .parent = 1},
+        {GV__TASK_RECORD__KIND__DETAILS, 2, .arguments = "child"},
+        {GV__TASK_RECORD__KIND__EXEC, 1},
+        {GV__TASK_RECORD__KIND__MOVED, 1, .cgroup = "/b"},
+        {GV__TASK_RECORD__KIND__MOVED, 3, .cgroup = "/of-nobody"},
+    };
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer packed = {0};
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer frames = {0};
+    GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
+    struct gv_error error;
+    for (size_t i = 0; i < GV_LENGTH(story); i++) {
+        Gv__TaskRecord record = GV__TASK_RECORD__INIT;
+        record.kind = story[i].kind;
+        record.time = i + 1;
+        record.pid = story[i].pid;
+        record.tid = record.kind < GV__TASK_RECORD__KIND__DETAILS ? record.pid : 0;
+        record.parent_pid = record.parent_tid = story[i].parent;
+        record.cgroup = gv_binary_of(story[i].cgroup ?: "");
+        record.arguments = gv_binary_of(story[i].arguments ?: "");
+        gv_side_band_add_task(&packed, &record);
+    }
+    struct gv_state *state = gv_state_new();
+    assert_int_equal(
+        gv_message_write_packed(&frames, GV_FRAME_SIDE_BAND, 1, gv_buffer_bytes(&packed), &error),
+        0);
+    assert_int_equal(gv_state_fold(state, gv_buffer_bytes(&frames), &error), 0);
+    frames.size = 0;
+    assert_int_equal(gv_state_write(state, &frames, &error), 0);
+    gv_state_free(state);
+
+    struct gv_bytes rest = gv_buffer_bytes(&frames);
+    struct gv_frame frame;
+    assert_true(gv_frame_take(&rest, &frame));
+    const Gv__SideBand *band = gv_message_read(&frame, &gv__side_band__descriptor, &arena, &error);
+    assert_int_equal(band->n_tasks, 4);
+    for (size_t i = 1; i < band->n_tasks; i += 2) {
+        const Gv__TaskRecord *details = band->tasks[i];
+        assert_int_equal(details->cgroup.len, 2);
+        assert_memory_equal(details->cgroup.data, details->pid == 1 ? "/b" : "/a", 2);
+        assert_int_equal(details->arguments.len, details->pid == 1 ? 0 : strlen("child"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_mapping_one_address_again_loses_nothing),
         cmocka_unit_test(test_only_those_that_map_without_end_lose_mappings),
         cmocka_unit_test(test_only_a_jit_that_names_without_end_loses_names),
+        cmocka_unit_test(test_the_state_keeps_cgroups_and_the_arguments_of_the_last_exec),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -180,7 +180,7 @@ static void the_job_that_ends_last_is_critical_from_its_fork(void **state)
     two_jobs(*state);
     assert_path(*state, "10R1 20R90 10W91 10R100");
     const struct gv_process_node *node = node_of(*state, SHORT);
-    assert_true(node->parent == node_of(*state, MAKE) && node->to - node->from == 28 * MS);
+    assert_true(node->parent == node_of(*state, MAKE) && node->to - node->from == 28 * MS + 1);
     assert_int_equal(node->run_ns, 28 * MS + 1);
     assert_false(node_of(*state, SERVER)->listed);
 }
@@ -256,6 +256,22 @@ static void a_gap_stays_unknown(void **state)
     assert_int_equal(node_of(bench, LONG)->unknown_ns, 10 * MS);
 }
 
+static void a_fork_may_be_told_before_its_parent_is_found(void **state)
+{
+    struct bench *bench = *state;
+    GV_PUSH(&bench->selection.pids, SHORT);
+    gv_builder_switch(&bench->made, 1, 0, IDLE, GV_MADE_RUNNING, SHORT);
+    add_record(bench, GV__TASK_RECORD__KIND__FORK, 10, LONG, SHORT, NULL);
+    wake(bench, 1, 10, SHORT, LONG);
+    run(bench, 2, 10, LONG);
+    block(bench, 1, 11, SHORT);
+    add_record(bench, GV__TASK_RECORD__KIND__FOUND, 20, SHORT, 0, NULL);
+    wake(bench, 2, 50, LONG, SHORT);
+    run(bench, 1, 50, SHORT);
+    analyse(bench, 100);
+    assert_path(bench, "21R10 20R50 21R100");
+}
+
 static void repeats_are_one_group(void **state)
 {
     struct bench *bench = *state;
@@ -268,7 +284,7 @@ static void repeats_are_one_group(void **state)
     assert_int_equal(bench->groups.listed.count, 3);
     const struct gv_process_group *sed = bench->groups.listed.items[1];
     assert_true(sed == bench->groups.critical.items[0] && sed->count == 59 && sed->depth == 1);
-    assert_true(sed->wall_ns == 59 * 8 * MS && sed->critical_ns[GV_THREAD_RUNNING] == sed->wall_ns);
+    assert_true(sed->run_ns == sed->wall_ns && sed->critical_ns[GV_THREAD_RUNNING] == 8 * MS * 59);
 }
 
 static void a_child_has_the_cgroup_that_its_parent_had_at_the_fork(void **state)
@@ -324,6 +340,7 @@ int main(void)
         TEST(a_server_is_critical_only_while_it_is_waited_for, with_wakeups),
         TEST(an_interrupt_that_lands_on_a_thread_does_not_make_it_the_waker, with_wakeups),
         TEST(a_gap_stays_unknown, with_wakeups),
+        TEST(a_fork_may_be_told_before_its_parent_is_found, with_wakeups),
         TEST(repeats_are_one_group, with_wakeups),
         TEST(a_child_has_the_cgroup_that_its_parent_had_at_the_fork, with_wakeups),
         TEST(parents_that_form_a_loop_are_each_listed_once, with_wakeups),

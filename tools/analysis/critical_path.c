@@ -105,13 +105,22 @@ static void list_exits(struct walk *walk)
         GV_SORT(&exits->list, by_time);
 }
 
+/* A wait that the kernel or the recorder ends is the waiting thread's own, as for a disk. */
+static const struct gv_task *logged_waker(const struct walk *walk,
+                                          const struct gv_state_entry *wait)
+{
+    const struct gv_model *model = walk->tree->query->model;
+    const struct gv_task *waker = wait->waker ? model->tasks.all.items[wait->waker - 1] : NULL;
+    bool counts = waker && waker->process && !waker->kernel && waker != walk->task &&
+                  waker->process->pid != model->summary->daemon_pid;
+    return counts ? waker : NULL;
+}
+
 /* Who ended a wait of the current thread, and when; its `task` is NULL if that was no thread. */
 static struct release find_waker(const struct walk *walk, const struct gv_logged_thread *wait)
 {
-    const struct gv_tasks *tasks = &walk->tree->query->model->tasks;
     if (!walk->exits.count)
-        return (struct release){wait->to,
-                             wait->entry.waker ? tasks->all.items[wait->entry.waker - 1] : NULL};
+        return (struct release){wait->to, logged_waker(walk, &wait->entry)};
     const struct exits *exits = &walk->exits.items[walk->task->process->index];
     size_t count = GV_COUNT_UP_TO(&exits->list, time, wait->to);
     struct release last = count ? exits->list.items[count - 1] : (struct release){0};
@@ -128,7 +137,8 @@ static bool works_for_waiter(const struct walk *walk, struct release waker)
     if (task->process != walk->task->process)
         return gv_process_node_descends(gv_process_tree_node(walk->tree, task),
                                         gv_process_tree_node(walk->tree, walk->task));
-    return task->creator == walk->task && task->exit && task->exit <= waker.time + EXIT_LAG;
+    return task->creator_tid == walk->task->tid && task->exit &&
+           task->exit <= waker.time + EXIT_LAG;
 }
 
 static void hop(struct walk *walk, const struct gv_task *task)
@@ -144,12 +154,10 @@ static void take_state(struct walk *walk, const struct gv_logged_thread *state, 
     struct release waker = find_waker(walk, state);
     if (state->to < walk->time) {
         step_back(walk, GV_MAX(state->to, floor), GV_THREAD_UNKNOWN);
-    } else if (!waker.task || walk->hops > MOST_HOPS_IN_PLACE) {
+    } else if (!waker.task || waker.task->birth >= walk->time || walk->hops > MOST_HOPS_IN_PLACE) {
         step_back(walk, from, state->entry.state);
     } else if (waker.time < walk->time) {
         step_back(walk, GV_MAX(waker.time, floor), state->entry.state);
-    } else if (waker.task->birth >= walk->time) {
-        step_back(walk, from, state->entry.state);
     } else {
         if (from > floor && !works_for_waiter(walk, waker))
             GV_PUSH(&walk->detours, (struct detour){walk->task, from, state->entry.state});
@@ -160,7 +168,10 @@ static void take_state(struct walk *walk, const struct gv_logged_thread *state, 
 /* Nothing is known of the current thread before the walk's time. */
 static void take_birth(struct walk *walk, uint64_t floor)
 {
-    const struct gv_task *task = walk->task, *creator = task->creator;
+    const struct gv_tasks *tasks = &walk->tree->query->model->tasks;
+    const struct gv_task *task = walk->task, *creator = NULL;
+    if (task->creator_tid > 0)
+        creator = gv_tasks_find_known(tasks, task->creator_tid, task->birth).task;
     if (task->birth < walk->time) {
         step_back(walk, GV_MAX(task->birth, floor), GV_THREAD_UNKNOWN);
     } else if (creator && creator->process && walk->hops <= MOST_HOPS_IN_PLACE) {
@@ -206,7 +217,8 @@ int gv_critical_path_find(struct gv_critical_path *path, struct gv_process_tree 
     if (!path->goal)
         return 0;
     GV_SCOPED(walk_clear)
-    struct walk walk = {.path = path, .tree = tree, .task = path->goal->last_thread, .time = path->to};
+    struct walk walk = {
+        .path = path, .tree = tree, .task = path->goal->last_thread, .time = path->to};
     if (!gv_model_has_wakeups(tree->query->model))
         list_exits(&walk);
     if (run_walk(&walk, error) < 0)

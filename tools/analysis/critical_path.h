@@ -40,4 +40,5 @@ int gv_critical_path_find(struct gv_critical_path *path, struct gv_process_tree 
 void gv_critical_path_clear(struct gv_critical_path *path);
 
 /* In path_goal.c: sets `goal`, `from` and `to`. */
-void gv_critical_path_choose_goal(struct gv_critical_path *path, const struct gv_process_tree *tree);
+void gv_critical_path_choose_goal(struct gv_critical_path *path,
+                                  const struct gv_process_tree *tree);

@@ -27,19 +27,11 @@ static void on_interval(void *context, const struct gv_interval *interval)
 static void note_ready(struct gv_process_tree *tree, const struct gv_task *creator, uint64_t time)
 {
     const struct gv_task *waker = thread_of(tree, creator)->last_waker;
-    if (!waker || gv_process_parent(waker->process) != creator->process)
+    if (!waker || !waker->process || !creator->process ||
+        gv_process_parent(waker->process) != creator->process)
         return;
     struct gv_tree_thread *thread = thread_of(tree, waker);
     thread->ready = thread->ready ?: time;
-}
-
-/* A wait that the kernel or the recorder ends is the waiting thread's own, as for a disk. */
-static bool can_be_waited_for(const struct gv_model *model, const struct gv_event *wakeup)
-{
-    const struct gv_task *waker = wakeup->task;
-    return waker && waker->process && !waker->kernel && waker != wakeup->target &&
-           waker->process->pid != model->summary->daemon_pid &&
-           gv_event_context(wakeup) == GV_CONTEXT_THREAD;
 }
 
 static void on_wakeup(void *context, const struct gv_event *event)
@@ -47,7 +39,7 @@ static void on_wakeup(void *context, const struct gv_event *event)
     struct gv_process_tree *tree = context;
     if (event->role != GV_ROLE_WAKEUP || event->type->repeats || !event->target)
         return;
-    const struct gv_task *waker = can_be_waited_for(tree->query->model, event) ? event->task : NULL;
+    const struct gv_task *waker = gv_event_context(event) == GV_CONTEXT_THREAD ? event->task : NULL;
     thread_of(tree, event->target)->last_waker = waker;
     if (waker)
         gv_state_log_wake(&tree->log, event->target, event->time, waker);
@@ -86,6 +78,16 @@ static void add_thread(struct gv_process_node *node, const struct gv_task *task,
         node->last_thread = task;
 }
 
+/* A thread runs on for a while after its exit record, to free its memory and wake its parent. */
+static uint64_t end_of_life(const struct gv_process_tree *tree, const struct gv_task *task)
+{
+    if (!task || !task->exit)
+        return 0;
+    const struct gv_state_log *log = &tree->log;
+    return GV_MAX(task->exit,
+                  task->index < log->threads.count ? log->threads.items[task->index].to : 0);
+}
+
 static void make_nodes(struct gv_process_tree *tree)
 {
     const struct gv_model *model = tree->query->model;
@@ -109,7 +111,7 @@ static void make_nodes(struct gv_process_tree *tree)
         node->parent = parent ? &tree->nodes.items[parent->index] : NULL;
         node->named |= process == command;
         node->birth = process->birth ?: process->leader ? process->leader->birth : 0;
-        node->exit = node->last_thread ? node->last_thread->exit : 0;
+        node->exit = end_of_life(tree, node->last_thread);
         node->from = GV_MIN(GV_MAX(node->birth, tree->from), tree->to);
         node->to = GV_MAX(GV_MIN(node->exit ?: UINT64_MAX, tree->to), node->from);
     }

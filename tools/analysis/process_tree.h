@@ -42,15 +42,15 @@ struct gv_tree_thread {
 
 struct gv_process_tree {
     struct gv_query *query;
-    bool whole_board; /* a recorded command does not narrow it */
+    bool whole_board;                         /* a recorded command does not narrow it */
     GV_VECTOR(struct gv_tree_thread) threads; /* by a task's index */
     struct gv_state_log log;
 
     /* The result. */
     uint64_t from;
     uint64_t to;
-    bool narrowed;                             /* only the named processes and theirs are selected */
-    GV_VECTOR(struct gv_process_node) nodes;   /* by a process's index */
+    bool narrowed;                           /* only the named processes and theirs are selected */
+    GV_VECTOR(struct gv_process_node) nodes; /* by a process's index */
     GV_VECTOR(struct gv_process_node *) order; /* each before its descendants */
     struct gv_arena arena;
 };

@@ -52,10 +52,13 @@ struct gv_option_group gv_selection_group(struct gv_selection *selection)
         {"to", 0, "TIME", "up to this one", gv_set_moment, FIELD(given_to)},
         {"cpu", 'C', "CPUS", "only these CPUs, such as 0-3,6", gv_set_cpus, FIELD(cpus)},
         {"pid", 'p', "PIDS", "only these processes or threads, such as 12,34", set_pids, 0},
+        {"descendants", 0, NULL, "with --pid, also all that those processes started", gv_set_flag,
+         FIELD(descendants)},
         {"comm", 0, "NAME", "only threads of this name or glob; may repeat", set_comm, 0},
         {0},
     };
-    return (struct gv_option_group){table, selection, "Selection"};
+    return (struct gv_option_group){table, selection, "Selection",
+                                    .common = "from to cpu pid comm"};
 }
 
 void gv_selection_clear(struct gv_selection *selection)
@@ -67,7 +70,9 @@ void gv_selection_clear(struct gv_selection *selection)
 
 void gv_selection_copy(struct gv_selection *copy, const struct gv_selection *given)
 {
-    *copy = (struct gv_selection){.given_from = given->given_from, .given_to = given->given_to};
+    *copy = (struct gv_selection){.given_from = given->given_from,
+                                  .given_to = given->given_to,
+                                  .descendants = given->descendants};
     GV_EACH_CPU (cpu, &given->cpus)
         gv_cpuset_add(&copy->cpus, (uint32_t)cpu);
     GV_EACH (pid, &given->pids)
@@ -86,6 +91,8 @@ static uint64_t bind(struct gv_moment moment, uint64_t start, uint64_t otherwise
 int gv_selection_bind(struct gv_selection *selection, const struct gv_model *model,
                       struct gv_error *error)
 {
+    if (selection->descendants && !selection->pids.count)
+        return gv_fail_usage(error, "--descendants needs --pid");
     selection->from = bind(selection->given_from, model->start_time, 0);
     selection->to = bind(selection->given_to, model->start_time, UINT64_MAX);
     if (selection->from < selection->to) {
@@ -100,11 +107,23 @@ int gv_selection_bind(struct gv_selection *selection, const struct gv_model *mod
     return gv_cure(error, "give timestamps as dump prints them, or offsets such as +1.5s");
 }
 
+static bool descends(const struct gv_process *process, int32_t pid)
+{
+    enum {
+        MOST_ANCESTORS = 4096 /* which also ends a loop of parents */
+    };
+    for (int i = 0; process && i < MOST_ANCESTORS; i++, process = gv_process_parent(process))
+        if (process->pid == pid)
+            return true;
+    return false;
+}
+
 static bool has_pid(const struct gv_selection *selection, const struct gv_task *task)
 {
     GV_EACH (pid, &selection->pids)
         if (task && !task->outside &&
-            (*pid == task->tid || (task->process && *pid == task->process->pid)))
+            (*pid == task->tid || (task->process && *pid == task->process->pid) ||
+             (selection->descendants && descends(task->process, *pid))))
             return true;
     return !selection->pids.count;
 }

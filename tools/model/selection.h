@@ -20,6 +20,7 @@ struct gv_selection {
     struct gv_cpuset cpus; /* empty for all; so are the next two */
     GV_VECTOR(int32_t) pids;
     GV_VECTOR(const char *) comms; /* globs; borrowed */
+    bool descendants;              /* of the processes in `pids` are selected too */
     bool by_last_name; /* a task's earlier names, as the one it inherited, do not count */
 
     uint64_t from; /* set by gv_selection_bind */

@@ -286,7 +286,7 @@ static void take_fork(struct gv_tasks *tasks, struct gv_task *task, const Gv__Ta
             name(tasks, task, record->time, gv_task_comm(parent, record->time), GV_COMM_SIZE);
     }
     task->kernel = parent && parent->kernel;
-    task->creator = parent;
+    task->creator_tid = record->parent_tid;
     task->forked = true;
     if (record->pid != record->tid || !task->process || task->process->forked)
         return;

@@ -27,9 +27,9 @@ struct gv_mapping {
 struct gv_process {
     uint32_t index; /* in gv_tasks.processes */
     int32_t pid;
-    uint64_t birth;             /* 0 if it is not known */
-    bool forked;                /* its birth was seen, so it began with its parent's mappings */
-    struct gv_process *parent;  /* set only if `forked` */
+    uint64_t birth;            /* 0 if it is not known */
+    bool forked;               /* its birth was seen, so it began with its parent's mappings */
+    struct gv_process *parent; /* set only if `forked` */
     /* Its parent when it was first found, which may only have adopted it; or NULL. */
     struct gv_process *found_parent;
     struct gv_process *earlier; /* the last to have this id */
@@ -70,11 +70,11 @@ struct gv_task {
     struct gv_process *process; /* NULL while it is not known */
     struct gv_task_name *name;  /* the latest, or NULL */
     struct gv_task *earlier;    /* the last to have this id */
-    struct gv_task *creator;    /* the thread that forked it, or NULL */
     bool kernel;
     bool forked; /* its birth was seen */
     /* In a PID namespace: `tid` is an outermost id, and `inner` is who it turned out to be. */
     bool outside;
+    int32_t creator_tid; /* of the thread that forked it, or 0 */
     struct gv_task *inner;
     union {
         uint64_t inner_since; /* when that was found */
@@ -123,8 +123,8 @@ struct gv_tasks {
     struct gv_id_table by_outer_tid;
     struct gv_id_table by_pid;
     GV_VECTOR(struct gv_process_detail) details; /* in order of arrival */
-    GV_VECTOR(struct gv_inference) inferences; /* in order, so that an index can repeat them */
-    struct gv_bytes *recent;                   /* names, paths and build ids, by hash, to share */
+    GV_VECTOR(struct gv_inference) inferences;   /* in order, so that an index can repeat them */
+    struct gv_bytes *recent;                     /* names, paths and build ids, by hash, to share */
     struct gv_arena arena;
 
     bool skips_mappings; /* set it if no address will be named */

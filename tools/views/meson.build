@@ -19,6 +19,8 @@ tools_sources += files(
   'stat_keys.c',
   'stat_text.c',
   'top.c',
+  'tree.c',
+  'tree_text.c',
   'view.c',
   'why.c',
 )

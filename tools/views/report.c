@@ -85,10 +85,11 @@ static json_t *thread_row(const struct gv_thread_row *thread)
     return gv_json_merge(row, states(thread));
 }
 
-static json_t *process_row(const struct gv_process_row *process)
+static json_t *process_row(const struct gv_process_row *process, const struct gv_process *command)
 {
     json_t *row = gv_json_task(process->task, gv_task_comm(process->task, UINT64_MAX));
     json_object_del(row, "tid");
+    row = gv_json_set(row, "command", json_boolean(command && process->task->process == command));
     return gv_json_merge(gv_json_set(row, "threads", U64(process->threads)),
                          usage(&process->usage));
 }
@@ -104,6 +105,8 @@ static json_t *cpu_row(const struct gv_cpu_row *cpu)
 static void write_json(void *state, struct gv_json_writer *out)
 {
     const struct gv_report *report = &((struct report_view *)state)->report;
+    const struct gv_process *command =
+        gv_model_command(&((struct report_view *)state)->run.reading.source->model);
     gv_json_put(out, "from", U64(report->from));
     gv_json_put(out, "to", U64(report->to));
     gv_json_put(out, "duration_ns", U64(report->to - report->from));
@@ -112,7 +115,7 @@ static void write_json(void *state, struct gv_json_writer *out)
             gv_json_put(out, NULL, cpu_row(cpu));
     GV_JSON_LIST (out, "processes")
         GV_EACH (process, &report->processes)
-            gv_json_put(out, NULL, process_row(process));
+            gv_json_put(out, NULL, process_row(process, command));
     GV_JSON_LIST (out, "threads")
         GV_EACH (thread, &report->threads)
             gv_json_put(out, NULL, thread_row(thread));

@@ -43,7 +43,8 @@ static void print_cpus(const struct gv_report *report)
                gv_format_count(report->broken_chains).text);
 }
 
-static void print_processes(const struct gv_report *report, size_t limit)
+static void print_processes(const struct gv_report *report, const struct gv_process *command,
+                            size_t limit)
 {
     static const struct gv_table_column columns[] = {{"PID"},       {"Name", true}, {"Threads"},
                                                      {"Run"},       {"Share"},      {"Waits"},
@@ -53,7 +54,10 @@ static void print_processes(const struct gv_report *report, size_t limit)
         for (size_t i = 0; i < GV_MIN(report->processes.count, limit); i++) {
             const struct gv_process_row *row = &report->processes.items[i];
             add_id(&table, row->task, true);
-            add_name(&table, row->task);
+            if (command && row->task->process == command)
+                gv_table_cell(&table, "%s (command)", gv_task_comm(row->task, UINT64_MAX));
+            else
+                add_name(&table, row->task);
             gv_table_count(&table, row->threads);
             gv_table_time(&table, row->usage.run_ns);
             gv_table_share(&table, row->usage.run_ns, report->to - report->from);
@@ -179,7 +183,7 @@ void gv_print_report(const struct gv_reading *reading, const struct gv_report *r
                   reading->source->model.summary->hostname, gv_format_timestamp(report->from).text);
     print_cpus(report);
     if (report->threads.count) {
-        print_processes(report, limit);
+        print_processes(report, gv_model_command(&reading->source->model), limit);
         print_threads(report, limit);
     } else {
         puts(reading->ledger.gaps.count ? "\nNo thread was seen in what was selected."
