@@ -292,6 +292,9 @@ static void explain_slice(struct gv_inquiry *inquiry, const struct gv_visit *vis
                 piece.detail = GV_DETAIL_PREEMPTION_OFF;
         } else if (is_fair_turn(&piece)) {
             inquiry->trail->shared_ns += piece.ns;
+            if (holder->process == visit->task->process ||
+                !strcmp(gv_task_comm(holder, UINT64_MAX), gv_task_comm(visit->task, UINT64_MAX)))
+                inquiry->trail->shared_with_kin_ns += piece.ns;
         }
         size_t place = gv_causes_add(&inquiry->causes, piece);
         gv_causes_sample(&inquiry->causes, place, holder, visit->from, visit->to);

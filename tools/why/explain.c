@@ -376,7 +376,7 @@ void gv_explain(struct gv_history *history, struct gv_delay *delay, const struct
 {
     struct gv_inquiry inquiry = {
         .history = history, .causes = {history, delay}, .trail = trail, .now = now};
-    trail->passed.count = trail->steps = trail->shared_ns = 0;
+    trail->passed.count = trail->steps = trail->shared_ns = trail->shared_with_kin_ns = 0;
     delay->priority = gv_history_priority(history, delay->task, delay->from);
     measure_latency(history, delay);
     follow(&inquiry, (struct gv_visit){.task = delay->ender ?: delay->task,

@@ -11,8 +11,9 @@ struct gv_trail {
         bool in_chain;
     })
     passed;
-    uint64_t shared_ns; /* in which a thread waited its fair turn on a CPU */
-    size_t steps;       /* a measure of the work that it took */
+    uint64_t shared_ns;          /* in which a thread waited its fair turn on a CPU */
+    uint64_t shared_with_kin_ns; /* of that, behind threads of its own process or name */
+    size_t steps;                /* a measure of the work that it took */
 };
 
 /* Fills in the causes and the legs. `usual` may be NULL. Nothing is known of the time after `now`.

@@ -39,12 +39,23 @@ bool gv_question_asks_about_span(const struct gv_question *question, const char 
 }
 
 /* A threaded interrupt is part of the path of the thread that it serves. */
+static void mark_housekeeping(struct gv_history *history)
+{
+    GV_EACH (item, &history->model->tasks.all) {
+        const struct gv_task *task = *item;
+        struct gv_thread_history *thread = gv_history_thread(history, task);
+        if (thread)
+            thread->housekeeping = task->kernel
+                                       ? strncmp(gv_task_comm(task, UINT64_MAX), "irq/", 4) != 0
+                                       : gv_history_is_recorder(history, task);
+    }
+}
+
 static bool is_housekeeping(const struct gv_why *why, const struct gv_question *question,
                             const struct gv_task *task)
 {
-    return !gv_question_names_threads(question) &&
-           ((task->kernel && strncmp(gv_task_comm(task, UINT64_MAX), "irq/", 4) != 0) ||
-            gv_history_is_recorder(&why->search->history, task));
+    const struct gv_thread_history *thread = gv_history_thread(&why->search->history, task);
+    return !gv_question_names_threads(question) && thread && thread->housekeeping;
 }
 
 static bool is_selected(struct gv_why *why, const struct gv_question *question,
@@ -173,7 +184,8 @@ static void find_requests(const struct finding *finding)
     if (!all && count <= WARM_UP + WIND_DOWN)
         return;
     uint32_t usual = keep_usual(search, REQUEST_RATIO);
-    uint64_t unusual = GV_LAST(&search->usuals).unusual ?: UINT64_MAX;
+    const struct gv_usual *norm = &GV_LAST(&search->usuals);
+    uint64_t unusual = norm->unusual && !norm->bimodal ? norm->unusual : UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
         struct gv_candidate found =
             candidate_of(finding, GV_DELAY_REQUEST, search->jobs.list.items[i]);
@@ -317,7 +329,9 @@ static uint64_t start_of(struct gv_history *history, const struct gv_question *q
                          const struct gv_wait *wait)
 {
     const struct gv_thread_history *thread = gv_history_thread(history, wait->task);
-    const struct gv_sleep *sleep = thread ? gv_sleep_at(thread, wait->from) : NULL;
+    if (!thread || (!thread->has_yielded && !thread->timer_kind.function && !question->for_budget))
+        return wait->from;
+    const struct gv_sleep *sleep = gv_sleep_at(thread, wait->from);
     if (sleep && sleep->yielded && sleep->from == wait->from)
         return sleep->wakeup.time;
     uint64_t due = gv_latency_start(history, wait);
@@ -373,6 +387,7 @@ void gv_find_candidates(struct gv_why *why, struct gv_question *question)
 {
     struct gv_search *search = why->search;
     search->candidates.count = search->usuals.count = 0;
+    mark_housekeeping(&search->history);
     if (wants(question, GV_DELAY_CYCLE | GV_DELAY_REQUEST | GV_DELAY_STALL))
         for (size_t i = 0; i < why->model->tasks.all.count; i++)
             search_thread(why, question, why->model->tasks.all.items[i]);

@@ -112,7 +112,9 @@ struct gv_thread_history {
     uint64_t signalled;            /* when a signal was last delivered to it, or 0 */
     const struct gv_task *creator; /* or NULL */
     uint64_t firm_period;          /* as its sleeps were last marked, or 0; see gv_rhythm */
-    uint32_t marked;               /* the last search in which its sleeps were marked */
+    bool housekeeping;             /* it is one of the kernel's or the recorder's */
+    bool has_yielded;
+    uint32_t marked; /* the last search in which its sleeps were marked */
 
     /* The listener's own. */
     struct gv_sleep next;               /* what is known of the one to come */

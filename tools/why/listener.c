@@ -433,6 +433,7 @@ static void fall_asleep(const struct heard *heard, struct gv_thread_history *thr
     sleep.uninterruptible = event->state == GV_STATE_UNINTERRUPTIBLE;
     sleep.stopped = number(heard, GV_FIELD_VALUE) & heard->history->stop_bits;
     sleep.yielded = yielded;
+    thread->has_yielded |= yielded;
     /* To hand a lock to a thread is not to ask it for anything. */
     if (!sleep.futex || gv_futex_object(sleep.futex) != gv_futex_object(thread->woke_futex))
         sleep.asked = thread->woke;

@@ -8,9 +8,11 @@
 enum {
     LEAST_KEPT = 64, /* faults, so that those which recur later in the capture are counted */
     MOST_ANCESTORS = 64,
+    /* Once so many of a thread's longest delays were no faults, its shorter ones are none. */
+    MOST_DISMISSALS = 3,
     /* Explaining stops once it has taken this many steps, and so many more for each candidate. */
-    LEAST_STEPS = 2000000,
-    STEPS_EACH = 16,
+    LEAST_STEPS = 1000000,
+    STEPS_EACH = 2,
 
     /* What multiplies a delay's time to give its score. */
     SCOPE_WEIGHT = 8,
@@ -113,7 +115,7 @@ static enum gv_evidence_of_fault evidence_of(const struct ranking *ranking,
         return lies_in_cycle(ranking, found) ? GV_NO_EVIDENCE : GV_EVIDENCE_LONG;
     if (found->deadline && length > found->deadline)
         return GV_EVIDENCE_MISSED;
-    return usual && usual->unusual && length >= usual->unusual &&
+    return usual && usual->unusual && !usual->bimodal && length >= usual->unusual &&
                    (found->kind != GV_DELAY_CYCLE || found->deadline)
                ? GV_EVIDENCE_UNUSUAL
                : GV_NO_EVIDENCE;
@@ -147,7 +149,6 @@ static bool is_chore(const struct gv_cause *cause)
 static uint64_t excused_part(const struct ranking *ranking, const struct gv_candidate *found,
                              const struct gv_cause *cause)
 {
-    const struct gv_usual *usual = gv_usual_for(ranking->search, found);
     if (cause->detail == GV_DETAIL_GAP || cause->detail == GV_DETAIL_UNSEEN ||
         cause->detail == GV_DETAIL_TIMER_SLACK ||
         (gv_history_is_recorder(ranking->history, cause->task) &&
@@ -156,19 +157,18 @@ static uint64_t excused_part(const struct ranking *ranking, const struct gv_cand
     /* A virtual CPU stands still now and then. Only a long stop with no cause stands out. */
     if (cause->detail == GV_DETAIL_TIMER_LATE || cause->detail == GV_DETAIL_CPU_STAYED_IDLE)
         return cause->ns - cause->ns / DOUBT;
-    return cause->detail == GV_DETAIL_RAN && found->evidence == GV_EVIDENCE_UNUSUAL &&
-                   usual->bimodal && !cause->blocker
-               ? cause->ns
-               : 0;
+    return 0;
 }
 
 static void judge(const struct ranking *ranking, const struct gv_candidate *found,
                   struct gv_delay *delay)
 {
-    uint64_t length = gv_delay_length(delay), shared = ranking->search->trail.shared_ns;
-    uint64_t excused = found->evidence == GV_EVIDENCE_LONG      ? shared
-                       : found->evidence == GV_EVIDENCE_UNUSUAL ? shared / 2
-                                                                : 0;
+    const struct gv_trail *trail = &ranking->search->trail;
+    uint64_t length = gv_delay_length(delay);
+    uint64_t excused = found->evidence == GV_EVIDENCE_LONG ? trail->shared_ns
+                       : found->evidence == GV_EVIDENCE_UNUSUAL
+                           ? (trail->shared_ns + trail->shared_with_kin_ns) / 2
+                           : 0;
     uint64_t chores = 0, usual = delay->usual_ns;
     GV_EACH (cause, &delay->causes) {
         uint64_t part = excused_part(ranking, found, cause);
@@ -403,9 +403,14 @@ static void list_faults(const struct ranking *ranking, struct gv_candidate *susp
 {
     struct gv_search *search = ranking->search;
     size_t steps = 0, most_steps = LEAST_STEPS + STEPS_EACH * search->candidates.count;
+    GV_VECTOR(uint8_t) dismissed = {0};
+    GV_EXTEND(&dismissed, ranking->history->model->tasks.all.count);
     for (struct gv_candidate *found = suspects; found < suspects + count; found++) {
+        uint8_t *dismissals = &dismissed.items[found->task->index];
         if (is_listed(ranking, found)) {
             found->settled = true;
+        } else if (*dismissals == MOST_DISMISSALS && found->evidence != GV_EVIDENCE_MISSED) {
+            found->settled = false;
         } else if (steps < most_steps) {
             struct gv_delay delay = explain(ranking, found);
             steps += search->trail.steps;
@@ -413,6 +418,7 @@ static void list_faults(const struct ranking *ranking, struct gv_candidate *susp
                 mark_listed(ranking, &delay);
                 add_fault(ranking->question, &delay);
             } else {
+                *dismissals += found->evidence != GV_EVIDENCE_MISSED;
                 gv_delay_clear(&delay);
             }
         } else {
@@ -421,6 +427,7 @@ static void list_faults(const struct ranking *ranking, struct gv_candidate *susp
         found->evidence = GV_NO_EVIDENCE;
         found->score = (double)gv_candidate_length(found) * weight_of(ranking, found);
     }
+    GV_RELEASE(&dismissed);
 }
 
 static void swap(struct gv_candidate *a, struct gv_candidate *b)
