@@ -47,7 +47,7 @@ def build_programs(target: Target) -> Path:
             _rust(target, source, folder)
         for source in SOURCES.glob("*.go"):
             _go(target, source, folder)
-        for source in (*SOURCES.glob("*.py"), *SOURCES.glob("*.mk")):
+        for source in (*SOURCES.glob("*.py"), *SOURCES.glob("*.pl"), *SOURCES.glob("*.mk")):
             shutil.copy(source, folder)
 
     recipe = [path.read_text() for path in (Path(__file__), *sorted(SOURCES.glob("*.*")))]

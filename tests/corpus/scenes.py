@@ -1,5 +1,6 @@
 """The scenes. Those of one guest share its boot, and play in this order."""
 
+from tests.corpus.held_out import HELD_OUT
 from tests.corpus.scene import Fault, Scene
 from tests.corpus.witnesses import cyclictest, gstreamer, redis_latency, steps
 from tests.guest.spec import Spec
@@ -178,4 +179,6 @@ SCENES = {
         "sleep 0.1",
         during="sleep 0.5; fault ./writer -x set firmware <value; sleep 0.3",
         after="wait $client"),
+
+    **HELD_OUT,
 }

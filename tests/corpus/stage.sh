@@ -40,3 +40,15 @@ limit_disk() {
 await_redis() {
     until redis-cli ping >/dev/null 2>&1; do sleep 0.1; done
 }
+
+# timed COMMAND...: tells how long it took, as the harm.
+timed() {
+    started=$(plant now)
+    "$@"
+    echo "harm $(($(plant now) - started))"
+}
+
+# await_port PORT: until something listens there.
+await_port() {
+    until grep -q ":$(printf %04X "$1") 0*:0000 0A" /proc/net/tcp; do sleep 0.1; done
+}

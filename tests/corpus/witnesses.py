@@ -35,3 +35,17 @@ def redis_latency(log: str) -> list[int]:
 def gstreamer(log: str) -> list[int]:
     """The times between buffers at the sink, from GST_DEBUG=GST_SCHEDULING:5."""
     return _gaps(_numbers(r"^0:00:([\d.]+) .*<fakesink0:sink> calling chainfunction", log, 10**9))
+
+
+def ab(log: str) -> list[int]:
+    return _numbers(r"^ *100% +(\d+) \(longest request\)", log, 10**6)
+
+
+def stamps(log: str) -> list[int]:
+    """The times between lines that begin with [SECONDS], as those of `ping -D` do."""
+    return _gaps(_numbers(r"^\[(\d+\.\d+)\]", log, 10**9))
+
+
+def sqlite(log: str) -> list[int]:
+    """Each statement's time, from `.timer on`."""
+    return _numbers(r"^Run Time: real ([\d.]+)", log, 10**9)

@@ -1,5 +1,6 @@
 #include "tools/model/selection.h"
 
+#include "common/memory.h"
 #include "common/units.h"
 #include "protocol/name_match.h"
 
@@ -23,15 +24,12 @@ int gv_set_moment(void *field, const char *value, struct gv_error *error)
 static int set_pids(void *field, const char *value, struct gv_error *error)
 {
     struct gv_selection *selection = field;
-    GV_AUTO(free) char *copy = strdup(value);
-    if (!copy)
-        return gv_fail_memory(error);
+    GV_AUTO(free) char *copy = gv_strdup(value);
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
         uint64_t pid;
         if (gv_parse_number(word, 0, INT32_MAX, &pid, error) < 0)
             return -1;
-        if (!GV_PUSH(&selection->pids, (int32_t)pid))
-            return gv_fail_memory(error);
+        GV_PUSH(&selection->pids, (int32_t)pid);
     }
     return 0;
 }
@@ -39,7 +37,8 @@ static int set_pids(void *field, const char *value, struct gv_error *error)
 static int set_comm(void *field, const char *value, struct gv_error *error)
 {
     struct gv_selection *selection = field;
-    return GV_PUSH(&selection->comms, value) ? 0 : gv_fail_memory(error);
+    GV_PUSH(&selection->comms, value);
+    return 0;
 }
 
 #define FIELD(name) offsetof(struct gv_selection, name)

@@ -1,4 +1,5 @@
 #include "tools/why/explain.h"
+#include "common/memory.h"
 
 #include <xxhash.h>
 
@@ -40,7 +41,7 @@ static const struct gv_hop *keep_hop(struct gv_inquiry *inquiry, const struct gv
         return kept;
     if (hop.futex && history->naming)
         hop.futex_name = gv_naming_variable(history->naming, visit->task, visit->from, hop.futex);
-    kept = gv_arena_copy(&delay->arena, &hop, sizeof(hop));
+    kept = gv_must_exist(gv_arena_copy(&delay->arena, &hop, sizeof(hop)));
     gv_map_put(&inquiry->hops, key, kept);
     return kept;
 }

@@ -127,7 +127,8 @@ export const delaysPanel: Panel<Answer & {
         lacks.length > 0 && notice("warning", {
           cause: "the capture lacks what --preset latency records where the board has it",
           cure: sentence(lacks.join("; ")) })),
-      h("div.grow", null, h("p", null, summary), h("p.note.cut", null, `Up to ${MOST_DELAYS} are listed`,
+      h("div.grow", null, h("p", null, summary), h("p.note.cut", null,
+        `Up to ${MOST_DELAYS} are listed`,
         store.view.only.length ? ". " : `, and up to ${MOST_OF_A_THREAD} of one thread. `,
         h("code", null, "gavial why --limit 0"), " lists all."), table<Delay>("Worst delays", [
         { title: "Thread", kind: "text", value: (row) => format.name(row.comm) },
