@@ -1,10 +1,10 @@
 #include "tools/why/explain.h"
-#include "common/memory.h"
 
 #include <xxhash.h>
 
 #include "common/clock.h"
 #include "common/median.h"
+#include "common/memory.h"
 #include "tools/why/inquiry.h"
 
 enum {
