@@ -27,7 +27,8 @@ MEMCACHED = "memcached -u root -l 127.0.0.1 -t 2"
 CACHE_THREADS = ("dashboard", "memcached", "mc-worker")
 ARCHIVE = ("tar -cP --checkpoint=4 --checkpoint-action=exec='echo step $(plant now) >&2' "
            f"{LIBC} | xz -1 >backup.txz")
-ROWS = "with recursive n(i) as (select 1 union all select i + 1 from n where i < {}) select {} from n"
+ROWS = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < {}) "
+        "select {} from n")
 
 scene = partial(Scene, GATEWAY, debian=True, held_out=True)
 

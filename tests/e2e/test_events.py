@@ -118,7 +118,7 @@ def test_a_capture_ends_with_its_process(daemon, gav):
 
 
 def test_a_cpu_that_is_left_out_is_unknown_and_still_names_its_tasks(gav):
-    hop = f"taskset -c 0 sleep 0.01; taskset -pc 1 $$ >/dev/null; "
+    hop = "taskset -c 0 sleep 0.01; taskset -pc 1 $$ >/dev/null; "
     hop += f"exec {shlex.quote(str(TOUCHER))} 10"
     record(gav, "-C", 0, "--", "sh", "-c", hop)
     report = gavial_json("report", gav)

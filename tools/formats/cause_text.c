@@ -16,8 +16,10 @@ struct writing {
 };
 
 #define SAY(writing, ...) gv_buffer_printf((writing)->out, __VA_ARGS__)
-#define WHO(writing, task) \
-    ((task) == (writing)->named ? "it" : gv_thread_phrase(task, (writing)->time).text)
+#define WHO(writing, task)                          \
+    ((writing)->named && (task) == (writing)->named \
+         ? "it"                                     \
+         : gv_thread_phrase(task, (writing)->time).text)
 
 struct gv_phrase gv_thread_phrase(const struct gv_task *task, uint64_t time)
 {
@@ -164,7 +166,7 @@ static void add_ending(const struct writing *writing, const struct gv_hop *hop)
 
 static void add_hop(const struct writing *writing, const struct gv_hop *hop)
 {
-    if (hop == writing->cause->chain && !writing->brief)
+    if (!writing->brief && writing->cause->chain && hop == writing->cause->chain)
         add_threads(writing, hop->task);
     else
         SAY(writing, "%s", WHO(writing, hop->task));

@@ -17,8 +17,8 @@ enum {
 static void follow(struct gv_inquiry *inquiry, struct gv_visit visit);
 
 /* Completes a hop from the visit's thread, and returns its one copy. */
-static const struct gv_hop *keep_hop(struct gv_inquiry *inquiry, const struct gv_visit *visit,
-                                     struct gv_hop hop)
+__attribute__((returns_nonnull)) static const struct gv_hop *
+keep_hop(struct gv_inquiry *inquiry, const struct gv_visit *visit, struct gv_hop hop)
 {
     struct gv_history *history = inquiry->history;
     struct gv_delay *delay = inquiry->causes.delay;
