@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "common/text.h"
+#include "daemon/perf/abilities.h"
 #include "daemon/perf/pmu.h"
-#include "daemon/perf/probe.h"
 #include "daemon/system/tracefs.h"
 #include "protocol/generic_events.h"
 #include "protocol/message.h"
@@ -87,8 +87,8 @@ static bool opens(const struct maker *maker, const struct gv_encoding *encoding)
     int cpu = encoding->cpus ? gv_cpuset_next(&cpus, 0) : maker->abilities.cpu;
     const uint64_t pmus[] = {encoding->pmu_type, 0};
     for (size_t i = !encoding->pmu_type; maker->may_open && i < GV_LENGTH(pmus); i++) {
-        struct perf_event_attr attr =
-            gv_probe_attr(&maker->abilities, encoding->type, encoding->config[0] | pmus[i] << 32);
+        struct perf_event_attr attr = gv_abilities_attr(&maker->abilities, encoding->type,
+                                                        encoding->config[0] | pmus[i] << 32);
         attr.sample_period = 0;
         GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, 0, cpu, -1);
         if (fd >= 0)
@@ -193,7 +193,7 @@ Gv__Catalog *gv_catalog_make(const Gv__ListRequest *request, struct gv_arena *ar
     }
     if (maker.catalog) {
         struct gv_error lack;
-        maker.may_open = gv_probe(&maker.abilities, &lack) == 0;
+        maker.may_open = gv_abilities_find(&maker.abilities, &lack) == 0;
         if (!maker.may_open)
             add_note(&maker, &lack);
         offer_counters(&maker);

@@ -52,7 +52,7 @@ static int check_lost_counts(const struct gv_plan *plan, struct gv_error *findin
 
 static int check_frequency(const struct gv_plan *plan, struct gv_error *finding)
 {
-    uint32_t most = gv_probe_max_frequency();
+    uint32_t most = gv_max_timer_frequency();
     gv_fail(finding, "up to %u Hz", most);
     return most >= GV_DEFAULT_FREQUENCY
                ? 0

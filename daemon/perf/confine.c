@@ -63,7 +63,7 @@ int gv_planner_add_mappings(struct gv_planner *planner, struct gv_error *error)
     if (reach == gv_planner_widest(planner))
         return 0;
     struct gv_planned scoped = {
-        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
+        .attr = gv_abilities_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
         .name = "the scope's side-band event",
         .use = GV_USE_SIDE_BAND,
         .reach = reach,

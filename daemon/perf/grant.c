@@ -145,7 +145,7 @@ static int grant_tracepoint(struct gv_planner *planner, const struct gv_event_sp
     if (!event)
         return -1;
     struct gv_planned planned = {
-        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_TRACEPOINT, (uint64_t)event->id),
+        .attr = gv_abilities_attr(&plan->abilities, PERF_TYPE_TRACEPOINT, (uint64_t)event->id),
         .name = spec->name,
         .reach = gv_planner_scoped(planner),
         .filter = spec->filter,
@@ -171,7 +171,7 @@ static int add_encoding(struct gv_planner *planner, const struct gv_event_spec *
                         const struct gv_encoding *encoding, struct gv_error *error)
 {
     struct gv_planned planned = {
-        .attr = gv_probe_attr(&planner->plan->abilities, encoding->type, encoding->config[0]),
+        .attr = gv_abilities_attr(&planner->plan->abilities, encoding->type, encoding->config[0]),
         .name = spec->name,
         .reach = gv_planner_scoped(planner),
         .cpus = encoding->cpus,
@@ -281,7 +281,8 @@ int gv_planner_begin_counters(struct gv_planner *planner, struct gv_error *error
     }
     /* Inherited events cannot be read in samples, so the host picks a process's threads out. */
     struct gv_planned reader = {
-        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES),
+        .attr =
+            gv_abilities_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES),
         .name = "counters-at-switch",
         .use = GV_USE_SWITCH_READER,
         .reach = plan->scope.cgroup >= 0 ? GV_REACH_CGROUP : GV_REACH_CPU,
@@ -308,7 +309,7 @@ int gv_planner_end_counters(struct gv_planner *planner, struct gv_error *error)
         takes_turns |= planned->use == GV_USE_COUNTER && planned->reach == GV_REACH_TASKS &&
                        gv_counter_takes_turns(&planned->attr);
     struct gv_planned stopwatch = {
-        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
+        .attr = gv_abilities_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
         .name = "the counters' stopwatch",
         .use = GV_USE_STOPWATCH,
         .reach = GV_REACH_TASKS,

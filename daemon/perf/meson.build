@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'abilities.c',
   'catalog.c',
   'check.c',
   'confine.c',
@@ -8,7 +9,6 @@ daemon_sources += files(
   'plan.c',
   'planner.c',
   'pmu.c',
-  'probe.c',
   'process_events.c',
   'ring.c',
   'scope.c',

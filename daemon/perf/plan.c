@@ -16,7 +16,8 @@
 static struct gv_planned dummy(const struct gv_planner *planner, const char *name, enum gv_use use)
 {
     return (struct gv_planned){
-        .attr = gv_probe_attr(&planner->plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
+        .attr =
+            gv_abilities_attr(&planner->plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY),
         .name = name,
         .use = use,
         .reach = gv_planner_widest(planner),
@@ -75,7 +76,7 @@ static int add_switches(struct gv_planner *planner, const struct gv_wish *wish,
 static int add_timer(struct gv_planner *planner, uint32_t frequency, struct gv_error *error)
 {
     struct gv_plan *plan = planner->plan;
-    uint32_t most = gv_probe_max_frequency();
+    uint32_t most = gv_max_timer_frequency();
     if (frequency > most) {
         struct gv_error note;
         gv_fail(&note, "the timer runs at %u Hz, not %u, since the kernel would throttle it", most,
@@ -86,7 +87,7 @@ static int add_timer(struct gv_planner *planner, uint32_t frequency, struct gv_e
         frequency = most;
     }
     struct gv_planned timer = {
-        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK),
+        .attr = gv_abilities_attr(&plan->abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK),
         .name = "cpu-clock",
         .use = GV_USE_SAMPLES,
         .reach = gv_planner_scoped(planner),
@@ -251,7 +252,7 @@ static void choose_ring(struct gv_planner *planner, const struct gv_options *opt
             plan->ring_size *= 2;
         return;
     }
-    uint64_t lockable = gv_probe_lockable(GV_MAX(gv_cpuset_count(&planner->online), 1));
+    uint64_t lockable = gv_lockable_ring_size(GV_MAX(gv_cpuset_count(&planner->online), 1));
     plan->ring_size = wanted_ring_size(plan);
     while (plan->ring_size > page && plan->ring_size + page > lockable)
         plan->ring_size /= 2;
@@ -276,7 +277,7 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
         return gv_fail_memory(error);
     plan->attrs->resolution = options->resolution;
     if (gv_event_options_check(&options->events, command, error) < 0 ||
-        gv_probe(&plan->abilities, error) < 0 || choose_cpus(&planner, error) < 0 ||
+        gv_abilities_find(&plan->abilities, error) < 0 || choose_cpus(&planner, error) < 0 ||
         choose_scope(&planner, command, error) < 0)
         return -1;
     planner.tracefs = gv_tracefs_open(&planner.tracefs_error);

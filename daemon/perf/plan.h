@@ -1,7 +1,7 @@
 /* Decides, once for a capture, which events to open on each CPU. */
 #pragma once
 
-#include "daemon/perf/probe.h"
+#include "daemon/perf/abilities.h"
 #include "daemon/perf/scope.h"
 #include "protocol/options.h"
 

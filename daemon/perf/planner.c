@@ -217,7 +217,7 @@ int gv_planner_want_stacks(struct gv_planner *planner, enum gv_call_graph mode,
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->exclude_callchain_user = 1;
     attr->sample_stack_user = planner->options->stack_size ?: GV_DEFAULT_STACK_SIZE;
-    attr->sample_regs_user = gv_probe_registers(abilities);
+    attr->sample_regs_user = gv_unwinding_registers(abilities);
     if (attr->sample_regs_user)
         return 0;
     gv_fail(error, "this board cannot sample user registers, which --call-graph dwarf needs");

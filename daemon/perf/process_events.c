@@ -25,7 +25,7 @@ void gv_planner_add_process_events(struct gv_planner *planner, bool arguments)
     if (!formats || planner->tracefs < 0 || !plan->abilities.whole_board)
         return;
     struct gv_planned planned = {
-        .attr = gv_probe_attr(&plan->abilities, PERF_TYPE_TRACEPOINT, 0),
+        .attr = gv_abilities_attr(&plan->abilities, PERF_TYPE_TRACEPOINT, 0),
         .name = "cgroup:cgroup_attach_task",
         .use = GV_USE_SIDE_BAND,
         .filter = "dst_root == 0", /* the unified hierarchy */

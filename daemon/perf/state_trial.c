@@ -62,7 +62,7 @@ void gv_try_state_encoding(const struct gv_abilities *abilities, struct tep_even
 {
     const struct tep_format_field *field = tep_find_field(event, "prev_state");
     struct perf_event_attr attr =
-        gv_probe_attr(abilities, PERF_TYPE_TRACEPOINT, (uint64_t)event->id);
+        gv_abilities_attr(abilities, PERF_TYPE_TRACEPOINT, (uint64_t)event->id);
     attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_RAW;
     type->state_encoding = gv_state_encoding_of(type);
     /* A slow board needs a longer nap, which would otherwise be over before the thread leaves. */

@@ -1,7 +1,7 @@
 /* Finds out how this kernel records `prev_state`, by watching the calling thread go to sleep. */
 #pragma once
 
-#include "daemon/perf/probe.h"
+#include "daemon/perf/abilities.h"
 #include "protocol/tracepoint.h"
 
 /*

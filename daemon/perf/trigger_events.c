@@ -20,8 +20,8 @@ static int add_twin(struct gv_planner *planner, const struct gv_planned *recorde
                     const char *filter, struct gv_error *error)
 {
     struct gv_planned twin = {
-        .attr =
-            gv_probe_attr(&planner->plan->abilities, PERF_TYPE_TRACEPOINT, recorded->attr.config),
+        .attr = gv_abilities_attr(&planner->plan->abilities, PERF_TYPE_TRACEPOINT,
+                                  recorded->attr.config),
         .name = recorded->name,
         .use = GV_USE_SAMPLES,
         .reach = recorded->reach,

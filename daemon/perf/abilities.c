@@ -1,4 +1,4 @@
-#include "daemon/perf/probe.h"
+#include "daemon/perf/abilities.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,8 +12,8 @@
 
 #define SYSCTL "/proc/sys/kernel/perf_event_"
 
-struct perf_event_attr gv_probe_attr(const struct gv_abilities *abilities, uint32_t type,
-                                     uint64_t config)
+struct perf_event_attr gv_abilities_attr(const struct gv_abilities *abilities, uint32_t type,
+                                         uint64_t config)
 {
     return (struct perf_event_attr){
         .type = type,
@@ -62,14 +62,14 @@ static int try_open(struct gv_abilities *abilities, pid_t pid)
 {
     for (abilities->lost_counts = true;; abilities->lost_counts = false) {
         struct perf_event_attr attr =
-            gv_probe_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+            gv_abilities_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
         GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, pid, abilities->cpu, -1);
         if (fd != -EINVAL || !abilities->lost_counts)
             return fd < 0 ? -fd : 0;
     }
 }
 
-int gv_probe(struct gv_abilities *abilities, struct gv_error *error)
+int gv_abilities_find(struct gv_abilities *abilities, struct gv_error *error)
 {
     GV_SCOPED(gv_cpuset_clear) struct gv_cpuset online = {0};
     if (gv_topology_cpus("online", &online, error) < 0)
@@ -111,12 +111,12 @@ static const struct register_set {
     {0},
 };
 
-uint64_t gv_probe_registers(const struct gv_abilities *abilities)
+uint64_t gv_unwinding_registers(const struct gv_abilities *abilities)
 {
     const struct register_set *set = register_sets;
     for (; set->mask; set++) {
         struct perf_event_attr attr =
-            gv_probe_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+            gv_abilities_attr(abilities, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
         attr.sample_type |= PERF_SAMPLE_REGS_USER;
         attr.sample_regs_user = set->mask;
         GV_SCOPED(gv_close) int fd = gv_perf_open(&attr, 0, abilities->cpu, -1);
@@ -134,13 +134,13 @@ uint32_t gv_stack_pointer_among(uint64_t registers)
     return 0;
 }
 
-uint32_t gv_probe_max_frequency(void)
+uint32_t gv_max_timer_frequency(void)
 {
     int64_t limit = gv_file_number(100000, SYSCTL "max_sample_rate");
     return (uint32_t)GV_MAX(limit / 2, 1);
 }
 
-uint64_t gv_probe_lockable(size_t cpu_count)
+uint64_t gv_lockable_ring_size(size_t cpu_count)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
