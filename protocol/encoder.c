@@ -221,27 +221,29 @@ static inline bool fits_layout(const struct gv_codec_type *type, struct gv_bytes
 static void put_plain(struct gv_encoder *encoder, const struct gv_sample *sample)
 {
     struct gv_buffer *column = &encoder->columns[GV_COLUMN_RAW];
-    size_t size = sample->raw.size, flags_at = 0;
+    size_t size = sample->raw.size;
     uint8_t *last = gv_codec_history(&encoder->codec, sample, GV_PART_RAW, (size + 3) / 4 * 4);
     gv_buffer_varint(column, size);
     if (!last || !gv_buffer_reserve(column, size * 2 + 2 * (size_t)GV_VARINT_MAX))
         return;
-    for (size_t offset = 0; offset < size; offset += 4) {
-        if (offset % 32 == 0) {
-            flags_at = column->size;
-            gv_buffer_byte(column, 0);
-        }
-        uint32_t word = 0;
-        if (GV_LIKELY(size - offset >= 4))
-            word = gv_load_u32(sample->raw.data + offset);
-        else
-            memcpy(&word, sample->raw.data + offset, size - offset);
-        int32_t difference = (int32_t)(word - gv_load_u32(last + offset));
-        if (difference) {
-            column->data[flags_at] |= (uint8_t)(1U << offset / 4 % 8);
+    const uint8_t *raw = sample->raw.data;
+    for (size_t group = 0; group < size; group += 32) {
+        size_t flags_at = column->size++, end = GV_MIN(group + 32, size);
+        unsigned flags = 0;
+        for (size_t offset = group; offset < end; offset += 4) {
+            uint32_t word = 0;
+            if (GV_LIKELY(end - offset >= 4))
+                word = gv_load_u32(raw + offset);
+            else
+                memcpy(&word, raw + offset, end - offset);
+            int32_t difference = (int32_t)(word - gv_load_u32(last + offset));
+            if (GV_LIKELY(!difference))
+                continue;
+            flags |= 1U << offset / 4 % 8;
             gv_buffer_delta(column, (uint64_t)(int64_t)difference);
             memcpy(last + offset, &word, sizeof(word));
         }
+        column->data[flags_at] = (uint8_t)flags;
     }
 }
 

@@ -31,6 +31,7 @@ struct gv_event_spec {
     bool count; /* it is a counter, even if it is a tracepoint */
     bool user;  /* with neither of these two, both are meant */
     bool kernel;
+    bool unscoped; /* it belongs to no process */
     uint8_t precise;
 };
 

@@ -43,6 +43,11 @@ struct gv_firing_text gv_firing_describe(const Gv__Firing *firing)
                                  : "%s took %s over its cycle",
                  who, length.text);
         break;
+    case GV__FIRING__KIND__SPAN:
+        snprintf(out.text, size,
+                 firing->ongoing ? "'%s' of %s had not ended after %s" : "'%s' of %s took %s", what,
+                 who, length.text);
+        break;
     case GV__FIRING__KIND__SIGNAL:
         return (struct gv_firing_text){"gaviald was sent SIGUSR1"};
     case GV__FIRING__KIND__REQUEST:

@@ -50,7 +50,10 @@ enum gavial_mark_kind {
     GAVIAL_MARK_END,
     GAVIAL_MARK_VALUE,
     GAVIAL_MARK_SHARED_BEGIN, /* of a span that another thread or process may end */
-    GAVIAL_MARK_SHARED_END
+    GAVIAL_MARK_SHARED_END,
+    GAVIAL_MARK_ID_INSTANT = 8, /* these are for gavial_mark_with_id */
+    GAVIAL_MARK_ID_BEGIN,
+    GAVIAL_MARK_ID_END
 };
 
 /*
@@ -374,6 +377,31 @@ static inline int gavial_mark_end(const char *name)
 static inline int gavial_mark_value(const char *name, double value)
 {
     return gavial_mark_any(GAVIAL_MARK_VALUE, name, value);
+}
+
+/* The id takes the place of the value, bit for bit. */
+static inline int gavial_mark_with_id(enum gavial_mark_kind kind, const char *text, uint64_t id)
+{
+    double bits;
+    memcpy(&bits, &id, sizeof(bits));
+    return gavial_mark_any(kind, text, bits);
+}
+
+/* An instant that --pair can match by its id. */
+static inline int gavial_mark_id(const char *text, uint64_t id)
+{
+    return gavial_mark_with_id(GAVIAL_MARK_ID_INSTANT, text, id);
+}
+
+static inline int gavial_mark_begin_id(const char *name, uint64_t id)
+{
+    return gavial_mark_with_id(GAVIAL_MARK_ID_BEGIN, name, id);
+}
+
+/* Ends the span of that name and id, whichever thread or process began it. */
+static inline int gavial_mark_end_id(const char *name, uint64_t id)
+{
+    return gavial_mark_with_id(GAVIAL_MARK_ID_END, name, id);
 }
 
 #ifdef __cplusplus

@@ -137,6 +137,26 @@ static int set_trigger(void *field, const char *value, struct gv_error *error)
     return result;
 }
 
+/* A span's time is split by what its thread did, which takes wakeups. */
+static int set_probe(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    options->events.wakeups = true;
+    return gv_set_probe(&options->spans, value, error);
+}
+
+static int set_pair(void *field, const char *value, struct gv_error *error)
+{
+    struct gv_options *options = field;
+    options->events.wakeups = true;
+    return gv_set_pair(&options->spans, value, error);
+}
+
+static int set_probe_rate(void *field, const char *value, struct gv_error *error)
+{
+    return gv_parse_number(value, 0, UINT32_MAX, field, error);
+}
+
 #define FIELD(name) offsetof(struct gv_options, name)
 
 static const struct gv_option table[] = {
@@ -151,6 +171,12 @@ static const struct gv_option table[] = {
      gv_set_event_period, FIELD(events)},
     {"wakeups", 0, NULL, "also record wakeups and migrations", gv_set_flag, FIELD(events.wakeups)},
     {"preset", 0, "latency", "also record all that gavial why can use", set_preset, 0},
+    {"probe", 0, "WHAT", "time PATH:FUNCTION, kernel:FUNCTION, syscall:NAME, block or irq",
+     set_probe, 0},
+    {"pair", 0, "NAME=A..B", "time from event A to event B; A..B/FIELD matches them by a field",
+     set_pair, 0},
+    {"probe-rate", 0, "HITS", "remove a probe with more hits a second (50000; 0: never)",
+     set_probe_rate, FIELD(probe_rate)},
     {"no-sched", 0, NULL, "leave sched_switch out", gv_set_flag, FIELD(events.no_sched)},
     {"stacks", 'g', NULL, "record call stacks, by frame pointers", gv_set_stacks, FIELD(events)},
     {"call-graph", 0, "MODE", "record call stacks by fp, or by dwarf[,BYTES] (8192)",
@@ -190,7 +216,7 @@ static const struct gv_option table[] = {
     {"one-shot", 0, NULL, "send nothing until the buffer is full or time is up", gv_set_flag,
      FIELD(one_shot)},
     {"flight", 0, NULL, "keep the last --buffer on the board, for snapshots (-F 0)", set_flight, 0},
-    {"trigger", 0, "WHAT", "marker:GLOB, event:SYS:NAME[:FILTER], or wait: or cycle:THREAD:TIME",
+    {"trigger", 0, "WHAT", "marker:GLOB, event:SYS:NAME, or wait:, cycle: or span:NAME:TIME",
      set_trigger, 0},
     {"before", 0, "TIME", "what a snapshot holds before its trigger (all)", gv_set_before,
      FIELD(before)},
@@ -219,6 +245,7 @@ void gv_options_init(struct gv_options *options)
         .live_rate = DEFAULT_RATE,
         .grace = 60 * GV_SECOND,
         .poll_rate = DEFAULT_RATE,
+        .probe_rate = GV_DEFAULT_PROBE_RATE,
         .after = GV_SECOND,
         .given = GV__START_REQUEST__INIT,
     };
@@ -227,6 +254,7 @@ void gv_options_init(struct gv_options *options)
 void gv_options_clear(struct gv_options *options)
 {
     gv_event_options_clear(&options->events);
+    gv_span_options_clear(&options->spans);
     gv_triggers_clear(&options->triggers);
     gv_arena_clear(&options->arena);
 }
@@ -235,7 +263,7 @@ struct gv_option_group gv_options_group(struct gv_options *options)
 {
     return (struct gv_option_group){
         table, options, "Capture options", remember,
-        "duration frequency event wakeups preset stacks cpu pid buffer flight trigger"};
+        "duration frequency event wakeups preset probe stacks cpu pid buffer flight trigger"};
 }
 
 int gv_options_set(struct gv_options *options, const char *name, const char *value,
@@ -256,7 +284,27 @@ int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
         if (gv_options_set(options, request->options[i]->name, request->options[i]->value, error) <
             0)
             return -1;
+    if (request->n_functions > GV_MAX_PROBED_FUNCTIONS)
+        return gv_fail_usage(error, "the limit is %d functions", GV_MAX_PROBED_FUNCTIONS);
+    if (!request->n_functions)
+        return 0;
+    const Gv__StartRequest *copy = gv_message_copy(&request->base, &options->arena);
+    if (!copy)
+        return gv_fail_memory(error);
+    options->given.n_functions = copy->n_functions;
+    options->given.functions = copy->functions;
     return 0;
+}
+
+void gv_span_options_of(struct gv_span_options *spans, Gv__Option *const *given, size_t count)
+{
+    struct gv_error ignored;
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(given[i]->name, "probe"))
+            gv_set_probe(spans, given[i]->value, &ignored);
+        else if (!strcmp(given[i]->name, "pair"))
+            gv_set_pair(spans, given[i]->value, &ignored);
+    }
 }
 
 bool gv_options_has(const struct gv_options *options, const char *name)
@@ -277,6 +325,10 @@ int gv_options_check(const struct gv_options *options, struct gv_error *error)
 {
     if (options->flight && options->one_shot)
         return gv_fail_usage(error, "give only one of --flight and --one-shot");
+    if (gv_span_options_any(&options->spans) && options->events.cpus.words.count) {
+        gv_fail_usage(error, "a span may begin on one CPU and end on another");
+        return gv_cure(error, "leave --cpu out of a capture with --probe or --pair");
+    }
     if (options->flight ||
         (!gv_options_has(options, "before") && !gv_options_has(options, "after")))
         return 0;

@@ -9,6 +9,7 @@
 #include "common/args.h"
 #include "protocol/control.pb-c.h"
 #include "protocol/events.h"
+#include "protocol/probes.h"
 #include "protocol/triggers.h"
 
 enum {
@@ -33,6 +34,8 @@ struct gv_options {
     bool command_line; /* the command's arguments are recorded too */
     bool arguments;    /* so are those of every process in the scope */
     struct gv_event_options events;
+    struct gv_span_options spans;
+    uint64_t probe_rate; /* 0 for no limit */
     bool flight;
     struct gv_triggers triggers;
     uint64_t before; /* what a snapshot holds before its cause; 0 for all that there is */
@@ -54,6 +57,9 @@ int gv_options_set(struct gv_options *options, const char *name, const char *val
 /* Sets all that a request has. */
 int gv_options_take(struct gv_options *options, const Gv__StartRequest *request,
                     struct gv_error *error);
+
+/* Reads the probes and pairs among a capture's options. Those that make no sense are left out. */
+void gv_span_options_of(struct gv_span_options *spans, Gv__Option *const *given, size_t count);
 
 /* Whether an option was given, by its long name. */
 bool gv_options_has(const struct gv_options *options, const char *name);

@@ -82,6 +82,8 @@ static void take_gap(struct gv_outcome *outcome, const Gv__Gap *gap)
     if (gap->reason == GV__GAP__REASON__FAILED && !gap->to) {
         gv_log(GV_LOG_WARNING, "CPU %d is not captured: %s", gap->cpu, gap->detail);
     }
+    if (gap->reason == GV__GAP__REASON__TOO_HOT && !gap->to)
+        gv_log_problem(GV_LOG_WARNING, gap->detail, GV_TOO_HOT_CURE);
 }
 
 int gv_outcome_take(struct gv_outcome *outcome, const struct gv_frame *frame,

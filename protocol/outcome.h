@@ -4,6 +4,8 @@
 #include "common/units.h"
 #include "protocol/message.h"
 
+#define GV_TOO_HOT_CURE "probe a function that is called less often, or raise --probe-rate"
+
 /* All zeroes is the start. */
 struct gv_outcome {
     uint64_t start_time;

@@ -49,3 +49,11 @@ static inline enum gv_context gv_context_of_flags(uint64_t flags)
         return GV_CONTEXT_IRQ;
     return flags & SOFT_IRQ ? GV_CONTEXT_SOFTIRQ : GV_CONTEXT_THREAD;
 }
+
+/* By the `vec` of irq:softirq_entry. */
+static inline const char *gv_softirq_name(uint64_t vector)
+{
+    static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+                                        "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
+    return vector < GV_LENGTH(names) ? names[vector] : "unknown";
+}

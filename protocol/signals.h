@@ -10,7 +10,7 @@ struct gv_value_record {
     int32_t failure; /* an errno if the read failed, and then there is no value; else 0 */
 };
 
-/* Those up to GV_MARKER_SHARED_END are also the kinds of gavial_mark.h. */
+/* All but GV_MARKER_LOST are also the kinds of gavial_mark.h. */
 enum gv_marker_kind {
     GV_MARKER_INSTANT = 1,
     GV_MARKER_BEGIN,
@@ -19,6 +19,9 @@ enum gv_marker_kind {
     GV_MARKER_SHARED_BEGIN, /* of a span that any thread may end */
     GV_MARKER_SHARED_END,
     GV_MARKER_LOST, /* stands for `value` markers of its process; 0 if nobody knows how many */
+    GV_MARKER_ID_INSTANT, /* these three have an id in place of a value */
+    GV_MARKER_ID_BEGIN,
+    GV_MARKER_ID_END,
 };
 
 /* Its text follows, up to the end of the raw record. */
@@ -26,7 +29,10 @@ struct gv_marker_record {
     uint32_t kind;
     int32_t thread; /* as its own PID namespace numbers it */
     uint64_t late;  /* it was made this long before its sample's time */
-    double value;
+    union {
+        double value;
+        uint64_t id;
+    };
 };
 
 /* The 32-bit ids of the threads in the cgroup and below it follow, and then its path. */

@@ -11,8 +11,9 @@
 
 #define MAX_LENGTH 1024
 #define MAX_AFTER (600 * GV_SECOND)
-#define SPELLING \
-    "write marker:GLOB, event:SYSTEM:NAME[:FILTER], wait:THREAD:TIME or cycle:THREAD:TIME"
+#define SPELLING                                                                             \
+    "write marker:GLOB, event:SYSTEM:NAME[:FILTER], wait:THREAD:TIME, cycle:THREAD:TIME or " \
+    "span:NAME:TIME"
 
 void gv_triggers_clear(struct gv_triggers *triggers)
 {
@@ -24,7 +25,7 @@ uint64_t gv_triggers_on_threads(const struct gv_triggers *triggers)
 {
     uint64_t set = 0;
     for (size_t i = 0; i < triggers->list.count; i++)
-        set |= (uint64_t)(triggers->list.items[i].limit != 0) << i;
+        set |= (uint64_t)gv_trigger_is_on_threads(&triggers->list.items[i]) << i;
     return set;
 }
 
@@ -43,12 +44,12 @@ static int parse_event(struct gv_trigger *trigger, char *rest, struct gv_error *
     return 0;
 }
 
-/* A thread's name may hold colons, as a kworker's does. */
-static int parse_thread(struct gv_trigger *trigger, char *rest, struct gv_error *error)
+/* A thread's name may hold colons, as a kworker's does, and so may a span's. */
+static int parse_limit(struct gv_trigger *trigger, char *rest, struct gv_error *error)
 {
     char *colon = strrchr(rest, ':');
     if (!colon || colon == rest)
-        return gv_fail_usage(error, "it needs a thread and a time, such as audio:2ms");
+        return gv_fail_usage(error, "it needs a name and a time, such as audio:2ms");
     *colon = '\0';
     if (gv_parse_time(colon + 1, &trigger->limit, error) < 0)
         return -1;
@@ -56,7 +57,8 @@ static int parse_thread(struct gv_trigger *trigger, char *rest, struct gv_error 
         return gv_fail_usage(error, "its time is not from 1us to 1d");
     char *name = gv_typed_unquote(gv_text_trim(rest));
     uint64_t tid = 0;
-    if (!name[strspn(name, "0123456789")] && gv_parse_number(name, 1, INT32_MAX, &tid, error) < 0)
+    if (gv_trigger_is_on_threads(trigger) && !name[strspn(name, "0123456789")] &&
+        gv_parse_number(name, 1, INT32_MAX, &tid, error) < 0)
         return -1;
     trigger->subject = name;
     trigger->tid = (int32_t)tid;
@@ -77,10 +79,12 @@ static int parse(struct gv_trigger *trigger, char *rest, struct gv_error *error)
         trigger->kind = GV__FIRING__KIND__EVENT;
         return parse_event(trigger, rest, error);
     }
-    trigger->kind = !strcasecmp(kind, "wait") ? GV__FIRING__KIND__WAIT : GV__FIRING__KIND__CYCLE;
-    if (!strcasecmp(kind, "wait") || !strcasecmp(kind, "cycle"))
-        return parse_thread(trigger, rest, error);
-    return gv_fail_usage(error, "'%s' is no kind of trigger", kind);
+    trigger->kind = !strcasecmp(kind, "wait")    ? GV__FIRING__KIND__WAIT
+                    : !strcasecmp(kind, "cycle") ? GV__FIRING__KIND__CYCLE
+                    : !strcasecmp(kind, "span")  ? GV__FIRING__KIND__SPAN
+                                                 : GV__FIRING__KIND__OTHER;
+    return trigger->kind ? parse_limit(trigger, rest, error)
+                         : gv_fail_usage(error, "'%s' is no kind of trigger", kind);
 }
 
 int gv_set_trigger(void *field, const char *value, struct gv_error *error)

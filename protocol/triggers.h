@@ -13,11 +13,16 @@ enum {
 struct gv_trigger {
     Gv__Firing__Kind kind;
     const char *text;    /* as it was typed */
-    const char *subject; /* a glob of markers or of threads' names, or a tracepoint */
+    const char *subject; /* a glob of markers, threads or spans, or a tracepoint */
     const char *filter;  /* of a tracepoint, or NULL */
     int32_t tid;         /* if not 0, this thread is meant, whatever its name */
     uint64_t limit;
 };
+
+static inline bool gv_trigger_is_on_threads(const struct gv_trigger *trigger)
+{
+    return trigger->kind == GV__FIRING__KIND__WAIT || trigger->kind == GV__FIRING__KIND__CYCLE;
+}
 
 struct gv_triggers {
     GV_VECTOR(struct gv_trigger) list;

@@ -230,8 +230,8 @@ static void on_command_exited(void *context)
 static int begin(struct gv_capture *capture, struct gv_error *error)
 {
     const struct gv_triggers *triggers = &capture->options.triggers;
-    if (triggers->list.count &&
-        !(capture->journal.judge = gv_judge_new(triggers, capture->plan, error)))
+    if (triggers->list.count && !(capture->journal.judge = gv_judge_new(
+                                      triggers, capture->plan, capture->span_rules, error)))
         return -1;
     capture->hotplug = gv_hotplug_new(capture->setup.base, on_hotplug, capture, error);
     if (!capture->hotplug || gv_cpus_enable(capture->cpus, error) < 0 ||
@@ -244,6 +244,7 @@ static int begin(struct gv_capture *capture, struct gv_error *error)
     if (gv_journal_init(&capture->journal, &summary, capture->plan->attrs, error) < 0)
         return -1;
     capture->ledger.cpus = capture->cpus;
+    capture->ledger.targets = capture->plan->targets;
     capture->ledger.signals = capture->signals;
     capture->ledger.lost_derived = !capture->plan->abilities.lost_counts;
     gv_ledger_begin_epoch(&capture->ledger, summary.start_time);
@@ -305,6 +306,25 @@ static void on_opened(void *context)
         gv_command_release(capture->command);
 }
 
+/* A pair whose events or fields are missing fails here, and not when the capture is read. */
+static int make_span_rules(struct gv_capture *capture, struct gv_error *error)
+{
+    bool judges = false;
+    GV_EACH (trigger, &capture->options.triggers.list)
+        judges |= trigger->kind == GV__FIRING__KIND__SPAN;
+    if (!judges && !gv_span_options_any(&capture->options.spans))
+        return 0;
+    GV_AUTO(gv_span_rules_free)
+    struct gv_span_rules *rules = gv_span_rules_new(capture->plan->attrs, capture->summary.machine);
+    if ((rules ? gv_span_rules_add(rules, &capture->options.spans, error) : gv_fail_memory(error)) <
+        0)
+        return -1;
+    GV_EACH (planned, &capture->plan->events)
+        planned->judged |= judges && gv_span_rules_use(rules, (uint32_t)planned->type);
+    capture->span_rules = judges ? GV_TAKE(rules) : NULL;
+    return 0;
+}
+
 static void run_prepare(struct gv_job *job)
 {
     struct gv_capture *capture = GV_CONTAINER(job, struct gv_capture, job);
@@ -315,6 +335,8 @@ static void run_prepare(struct gv_job *job)
         capture->signals =
             gv_signals_new(&capture->options, capture->setup.polled_files, capture->plan->attrs,
                            &capture->plan->arena, &capture->error);
+    if (capture->signals && make_span_rules(capture, &capture->error) < 0)
+        gv_signals_free(GV_TAKE(capture->signals));
     capture->memory_available = gv_memory_available();
 }
 
@@ -399,6 +421,7 @@ void gv_capture_free(struct gv_capture *capture)
     gv_signals_free(capture->signals);
     gv_survey_clear(&capture->survey);
     gv_journal_clear(&capture->journal);
+    gv_span_rules_free(capture->span_rules);
     gv_arena_clear(&capture->arena);
     gv_options_clear(&capture->options);
     free(capture);

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "daemon/capture/counters.h"
 #include "daemon/capture/drain.h"
+#include "daemon/capture/hot_probes.h"
 #include "daemon/system/topology.h"
 
 #define MOST_UNSURE_NAMED 8
@@ -50,11 +51,16 @@ struct closing {
     struct gv_job job;
     struct gv_cpus *cpus;
     struct gv_group *group;
+    gv_fd_list fds;
 };
 
 static void run_close(struct gv_job *job)
 {
-    gv_group_free(GV_CONTAINER(job, struct closing, job)->group);
+    struct closing *closing = GV_CONTAINER(job, struct closing, job);
+    gv_group_free(closing->group);
+    GV_EACH (fd, &closing->fds)
+        gv_close(fd);
+    GV_RELEASE(&closing->fds);
 }
 
 static void on_closed(struct gv_job *job)
@@ -64,16 +70,24 @@ static void on_closed(struct gv_job *job)
     closing->cpus->owner.settled(closing->cpus->owner.context);
 }
 
-static void close_group(struct gv_cpus *cpus, struct gv_group *group)
+/* Closing an event takes the kernel tens of milliseconds. */
+static void close_later(struct closing what)
 {
-    struct closing *closing = group ? malloc(sizeof(*closing)) : NULL;
+    struct closing *closing = malloc(sizeof(*closing));
     if (!closing) {
-        gv_group_free(group);
+        run_close(&what.job);
         return;
     }
-    *closing = (struct closing){{run_close, on_closed}, cpus, group};
-    cpus->jobs++;
-    gv_workers_submit(cpus->workers, &closing->job);
+    *closing = what;
+    closing->job = (struct gv_job){run_close, on_closed};
+    what.cpus->jobs++;
+    gv_workers_submit(what.cpus->workers, &closing->job);
+}
+
+static void close_group(struct gv_cpus *cpus, struct gv_group *group)
+{
+    if (group)
+        close_later((struct closing){.cpus = cpus, .group = group});
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -327,6 +341,11 @@ void gv_cpus_drain(struct gv_cpus *cpus, bool read_counters)
     GV_EACH (cpu, &cpus->all)
         if (*cpu && (*cpu)->standing == WATCHED)
             (read_counters ? gv_counters_read : gv_drain)(&(*cpu)->watch);
+    gv_fd_list fds = {0};
+    if (cpus->plan->targets)
+        gv_hot_probes_remove(cpus, cpus->plan->targets, cpus->journal, &fds);
+    if (fds.count)
+        close_later((struct closing){.cpus = cpus, .fds = fds});
 }
 
 bool gv_cpus_count(struct gv_cpus *cpus)
@@ -404,6 +423,8 @@ uint64_t gv_cpus_stop(struct gv_cpus *cpus)
         }
     }
     end_pause(cpus, time);
+    if (cpus->plan->targets)
+        gv_hot_probes_end(cpus->plan->targets, cpus->journal, time);
     return time;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "daemon/capture/counters.h"
+#include "daemon/capture/probe_hits.h"
 #include "daemon/capture/stacks.h"
 #include "daemon/triggers/judge.h"
 
@@ -89,6 +90,11 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
     sample.time = gv_round_down(&watch->ticker, sample.time);
+    struct gv_hit_record hit;
+    if (planned->breakpoint && !gv_probe_hit(watch, planned, &sample, &record->body, &hit)) {
+        watch->tallies[planned->type].outside++;
+        return true;
+    }
     if (planned->judged)
         gv_judge_sample(watch->journal->judge, planned, &sample);
     if (planned->type == GV_NO_TYPE)
@@ -114,6 +120,8 @@ static void take_task(struct gv_watch *watch, const Gv__TaskRecord *task)
         return; /* it is outside our PID namespace */
     if (watch->journal->judge)
         gv_judge_task(watch->journal->judge, task);
+    if (task->kind == GV__TASK_RECORD__KIND__FORK)
+        gv_probe_scope_fork(watch->plan->targets, task);
     if (task->kind == GV__TASK_RECORD__KIND__EXEC)
         gv_detail_reader_add(&watch->names->details, task->pid);
     write_task(watch, task);
@@ -161,6 +169,8 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
         sample.raw = gv_cursor_bytes(body, gv_cursor_left(body));
         if (member->planned->type != GV_NO_TYPE)
             write_sample(watch, member->planned->type, &sample);
+        else
+            gv_probe_scope_switch(watch->plan->targets, sample.pid);
     } else if (gv_perf_read_task(record, &task)) {
         task.time = sample.time;
         if (!member->planned->mappings_only)
@@ -290,7 +300,7 @@ static bool count_around_drain(struct gv_watch *watch, uint64_t *least)
     bool balanced = true;
     for (size_t type = 0; type < types; type++) {
         struct gv_tally *tally = &watch->tallies[type];
-        uint64_t known = tally->written + tally->lost + tally->lost_now;
+        uint64_t known = tally->written + tally->outside + tally->lost + tally->lost_now;
         known -= GV_MIN(known, tally->counted);
         tally->counted_now = GV_MAX(least[type], GV_MIN(known, tally->counted_now));
         balanced &= !tally->counted_now || tally->counted_now == known;

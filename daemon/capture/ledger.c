@@ -101,6 +101,8 @@ void gv_ledger_begin_epoch(struct gv_ledger *ledger, uint64_t time)
     ledger->written_at = time;
     bool made = epoch.ledger && add_if_open(&epoch, gv_cpus_pause_gap(ledger->cpus), &arena) &&
                 gv_signals_list_spans(ledger->signals, &epoch, &arena);
+    for (size_t i = 0; made && ledger->targets && i < ledger->targets->list.count; i++)
+        made = add_if_open(&epoch, &ledger->targets->list.items[i]->gap, &arena);
     size_t position = 0;
     for (const struct gv_watch *watch; made && (watch = gv_cpus_next(ledger->cpus, &position));)
         made = add_standing(&epoch, watch, &arena);

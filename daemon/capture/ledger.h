@@ -7,6 +7,7 @@
 #include "daemon/signals/signals.h"
 
 struct gv_ledger {
+    const struct gv_targets *targets; /* or NULL */
     struct gv_cpus *cpus;
     const struct gv_signals *signals;
     struct gv_journal *journal;

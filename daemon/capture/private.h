@@ -17,8 +17,9 @@ struct gv_capture {
     struct gv_job job; /* makes the plan at the start, and frees it at the end */
     bool job_running;
     struct gv_plan *plan;
-    uint64_t memory_available; /* as the job found it */
-    uint64_t rings_size;       /* of all CPUs; 0 until the capture is fitted to the memory */
+    struct gv_span_rules *span_rules; /* only for triggers on spans */
+    uint64_t memory_available;        /* as the job found it */
+    uint64_t rings_size;              /* of all CPUs; 0 until the capture is fitted to the memory */
     Gv__Summary summary;
     struct gv_arena arena;
 

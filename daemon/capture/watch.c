@@ -159,7 +159,7 @@ static uint64_t read_counts(struct gv_watch *watch, bool final)
     }
     for (size_t type = 0; type < types; type++) {
         struct gv_tally *tally = &watch->tallies[type];
-        uint64_t explained = tally->written + tally->lost;
+        uint64_t explained = tally->written + tally->outside + tally->lost;
         if (final) {
             tally->counted += tally->counted_now;
             tally->counted_now = 0;
@@ -244,6 +244,20 @@ struct gv_group *gv_watch_retire(struct gv_watch *watch, uint64_t time)
     return GV_TAKE(watch->group);
 }
 
+int gv_watch_retire_member(struct gv_watch *watch, struct gv_member *member)
+{
+    struct gv_tally *tally = &watch->tallies[member->planned->type];
+    struct gv_count count;
+    if (gv_member_read(member, &count)) {
+        tally->counted += count.value;
+        tally->lost += count.lost;
+        watch->ring_lost_now -= GV_MIN(watch->ring_lost_now, count.lost);
+    }
+    watch->counts_stale = true;
+    member->leads = false;
+    return gv_take_fd(&member->fd);
+}
+
 bool gv_watch_account(struct gv_watch *watch, Gv__Ledger *ledger, struct gv_arena *arena)
 {
     /* Reading interrupts the CPU, so it is done only when there is something new to learn. */
@@ -257,11 +271,12 @@ bool gv_watch_account(struct gv_watch *watch, Gv__Ledger *ledger, struct gv_aren
         Gv__Account *account = GV_MESSAGE_ADD(ledger, accounts, &gv__account__descriptor, arena);
         if (!account)
             return false;
+        uint64_t counted = tally->counted + tally->counted_now;
         account->cpu = watch->cpu;
         account->event = (uint32_t)type;
         account->written = tally->written;
         account->lost = tally->lost + tally->lost_now;
-        account->counted = ledger->settled ? tally->counted + tally->counted_now : 0;
+        account->counted = ledger->settled ? counted - GV_MIN(counted, tally->outside) : 0;
     }
     if (!watch->ring_lost)
         return true;

@@ -8,6 +8,7 @@
 
 struct gv_tally {
     uint64_t written;
+    uint64_t outside;     /* hits of a probe outside the scope, which the ledger leaves out */
     uint64_t counted;     /* by groups that have closed */
     uint64_t lost;        /* likewise */
     uint64_t lost_now;    /* by the open group, when it was last read */
@@ -79,6 +80,10 @@ void gv_watch_suspect_loss(struct gv_watch *watch, size_t room);
 
 /* Reads what the open group has lost, and into each tally's `counted_now` what it has counted. */
 void gv_watch_read(struct gv_watch *watch);
+
+/* Settles the account of one event that is disabled and drained. Returns its descriptor, to close.
+ */
+int gv_watch_retire_member(struct gv_watch *watch, struct gv_member *member);
 
 /* Whether side-band records may have been lost since the last call. */
 bool gv_watch_missed_side_band(struct gv_watch *watch);

@@ -1,4 +1,4 @@
-flight_sources = files(
+rarely_run_sources += files(
   'folder.c',
   'mirror.c',
   'recorder.c',

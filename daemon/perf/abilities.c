@@ -126,6 +126,13 @@ uint64_t gv_unwinding_registers(const struct gv_abilities *abilities)
     return set->mask;
 }
 
+uint64_t gv_stack_pointer_register(const struct gv_abilities *abilities)
+{
+    /* No register below it is left out of a set. */
+    uint32_t place = gv_stack_pointer_among(gv_unwinding_registers(abilities));
+    return place ? (uint64_t)1 << (place - 1) : 0;
+}
+
 uint32_t gv_stack_pointer_among(uint64_t registers)
 {
     for (size_t i = 0; i < GV_LENGTH(register_sets); i++)

@@ -24,6 +24,8 @@ int gv_fail_perf_open(struct gv_error *error, int code, const char *what);
 
 /* The user registers that unwinding needs, as the kernel numbers them; 0 if it gives none. */
 uint64_t gv_unwinding_registers(const struct gv_abilities *abilities);
+/* The stack pointer alone, likewise. */
+uint64_t gv_stack_pointer_register(const struct gv_abilities *abilities);
 /* Its place in a sample of those registers; or 0. */
 uint32_t gv_stack_pointer_among(uint64_t registers);
 /* The highest timer rate that is safe from throttling. */

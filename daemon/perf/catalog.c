@@ -3,16 +3,21 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
+#include <sys/utsname.h>
 
 #include "common/text.h"
 #include "daemon/perf/abilities.h"
 #include "daemon/perf/pmu.h"
+#include "daemon/probes/candidates.h"
 #include "daemon/system/tracefs.h"
 #include "protocol/generic_events.h"
 #include "protocol/message.h"
+#include "protocol/name_match.h"
+#include "protocol/syscalls.h"
 
 enum {
     MAX_GLOBS = 64,
+    MOST_PROBES_LISTED = 20000,
 };
 
 struct maker {
@@ -21,7 +26,8 @@ struct maker {
     struct gv_arena *arena;
     struct gv_abilities abilities;
     bool may_open;
-    bool failed; /* out of memory */
+    size_t probes; /* that have matched */
+    bool failed;   /* out of memory */
 };
 
 /* A word that is no glob is looked for within the name. */
@@ -183,6 +189,72 @@ static void offer_tracepoints(struct maker *maker, int tracefs)
     }
 }
 
+static void offer_candidate(void *context, const struct gv_candidate *candidate)
+{
+    struct maker *maker = context;
+    const struct gv_static_probe *probe = candidate->static_probe;
+    if (!candidate->matches || (!probe && candidate->function->chooses) ||
+        maker->probes++ >= MOST_PROBES_LISTED)
+        return;
+    Gv__Offer *offer = add_offer(
+        maker, probe ? GV__OFFER__KIND__STATIC_PROBE : GV__OFFER__KIND__FUNCTION, candidate->name);
+    if (offer && probe)
+        set_text(maker, &offer->operands, probe->operands);
+}
+
+static void offer_syscalls(struct maker *maker, const char *glob)
+{
+    struct utsname system;
+    uname(&system);
+    enum gv_abi wide = gv_abi_of(system.machine, 8), narrow = gv_abi_of(system.machine, 4);
+    for (const struct gv_syscall *call = gv_syscalls; call->name; call++)
+        if (((wide != GV_ABIS && call->numbers[wide] >= 0) ||
+             (narrow != GV_ABIS && call->numbers[narrow] >= 0)) &&
+            gv_text_matches(glob, call->name))
+            add_offer(maker, GV__OFFER__KIND__SYSCALL, call->name);
+}
+
+static void describe_file(struct maker *maker, const struct gv_program *program)
+{
+    Gv__Mapping file = GV__MAPPING__INIT;
+    file.path = gv_binary_of(program->path);
+    file.build_id = (ProtobufCBinaryData){program->id.size, (uint8_t *)program->id.bytes};
+    file.inode = program->inode;
+    maker->catalog->file = gv_message_copy(&file.base, maker->arena);
+    maker->failed |= !maker->catalog->file;
+}
+
+/* The functions of a file come with its static probes. */
+static int offer_probes(struct maker *maker, struct gv_error *error)
+{
+    GV_SCOPED(gv_span_options_clear) struct gv_span_options asked = {0};
+    if (gv_set_probe(&asked, maker->request->probe, error) < 0)
+        return -1;
+    struct gv_probe_spec spec = asked.probes.items[0];
+    GV_AUTO(gv_program_free)
+    struct gv_program *program = spec.path ? gv_program_open(spec.path, error) : NULL;
+    if (spec.path && !program)
+        return -1;
+    if (program)
+        describe_file(maker, program);
+    if (maker->request->file_only)
+        return 0;
+    if (spec.kind == GV_PROBE_SYSCALL)
+        offer_syscalls(maker, spec.name);
+    if (spec.kind == GV_PROBE_FUNCTION || spec.kind == GV_PROBE_KERNEL)
+        gv_candidates(&spec, program, offer_candidate, maker);
+    struct gv_error cut;
+    gv_fail(&cut, "the board lists only the first %d functions", MOST_PROBES_LISTED);
+    gv_cure(&cut, "give a glob");
+    if (maker->probes > MOST_PROBES_LISTED)
+        add_note(maker, &cut);
+    spec.kind = GV_PROBE_USDT;
+    maker->probes = 0;
+    if (program)
+        gv_candidates(&spec, program, offer_candidate, maker);
+    return 0;
+}
+
 Gv__Catalog *gv_catalog_make(const Gv__ListRequest *request, struct gv_arena *arena,
                              struct gv_error *error)
 {
@@ -191,7 +263,10 @@ Gv__Catalog *gv_catalog_make(const Gv__ListRequest *request, struct gv_arena *ar
         gv_fail_usage(error, "the limit is %d globs", MAX_GLOBS);
         return NULL;
     }
-    if (maker.catalog) {
+    if (maker.catalog && *request->probe) {
+        if (offer_probes(&maker, error) < 0)
+            return NULL;
+    } else if (maker.catalog) {
         struct gv_error lack;
         maker.may_open = gv_abilities_find(&maker.abilities, &lack) == 0;
         if (!maker.may_open)

@@ -6,7 +6,7 @@
 
 #include "common/file.h"
 #include "common/units.h"
-#include "daemon/perf/plan.h"
+#include "daemon/perf/planner.h"
 #include "daemon/system/board.h"
 #include "daemon/system/hotplug.h"
 #include "daemon/system/procfs.h"
@@ -93,6 +93,18 @@ static int check_kernel_symbols(const struct gv_plan *plan, struct gv_error *fin
     return gv_cure(finding, "give gaviald CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0");
 }
 
+static int check_uprobes(const struct gv_plan *plan, struct gv_error *finding)
+{
+    return gv_probe_pmu(false, finding) < 0 ? -1
+                                            : pass(finding, "functions of programs can be probed");
+}
+
+static int check_kprobes(const struct gv_plan *plan, struct gv_error *finding)
+{
+    return gv_probe_pmu(true, finding) < 0 ? -1
+                                           : pass(finding, "functions of the kernel can be probed");
+}
+
 static int check_hotplug(const struct gv_plan *plan, struct gv_error *finding)
 {
     if (gv_hotplug_check(finding) < 0)
@@ -137,6 +149,8 @@ int gv_check_run(Gv__Status *status, struct gv_arena *arena, struct gv_error *er
         {"loss counts", check_lost_counts, GV__CHECK__VERDICT__LIMITED},
         {"tasks", check_tasks, GV__CHECK__VERDICT__LIMITED},
         {"kernel symbols", check_kernel_symbols, GV__CHECK__VERDICT__LIMITED},
+        {"uprobes", check_uprobes, GV__CHECK__VERDICT__LIMITED},
+        {"kprobes", check_kprobes, GV__CHECK__VERDICT__LIMITED},
         {"hotplug", check_hotplug, GV__CHECK__VERDICT__LIMITED},
         {"priority", check_priority, GV__CHECK__VERDICT__LIMITED},
     };

@@ -37,8 +37,8 @@ int gv_planner_confine_stacks(struct gv_planner *planner, struct gv_error *error
     const struct gv_plan *plan = planner->plan;
     for (size_t i = 0; gv_scope_narrows(&plan->scope) && i < plan->events.count; i++) {
         const struct gv_planned *planned = &plan->events.items[i];
-        if (planned->reach == GV_REACH_CPU && planned->attr.sample_type & STACK_FIELDS &&
-            split_off_stacks(planner, i, error) < 0)
+        if (planned->reach == GV_REACH_CPU && !planned->breakpoint &&
+            planned->attr.sample_type & STACK_FIELDS && split_off_stacks(planner, i, error) < 0)
             return -1;
     }
     return 0;

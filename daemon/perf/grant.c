@@ -102,7 +102,8 @@ static int sample_tracepoint(struct gv_planner *planner, const struct gv_event_s
     /* A task's own events miss its switches in, its wakeups, and what goes before those. */
     bool delays_it = starts_with(spec->name, "irq:") || starts_with(spec->name, "timer:") ||
                      starts_with(spec->name, "power:");
-    if (starts_with(spec->name, "sched:") || (delays_it && planner->options->latency))
+    if (starts_with(spec->name, "sched:") || spec->unscoped ||
+        (delays_it && planner->options->latency))
         planned.reach = gv_planner_widest(planner);
     /* The raw fields name the task. Only in a PID namespace do the sample's ids add anything. */
     planned.attr.sample_type |=
@@ -110,6 +111,12 @@ static int sample_tracepoint(struct gv_planner *planner, const struct gv_event_s
     /* These count nanoseconds, and would give a sample for each. */
     if (starts_with(spec->name, "sched:sched_stat_") && spec->period <= 1)
         planned.attr.sample_type |= PERF_SAMPLE_PERIOD;
+    /* With any register comes the program's word size, on which a system call's name depends. */
+    if (starts_with(spec->name, "raw_syscalls:") && plan->attrs->kernel_word_size > 4 &&
+        strcmp(spec->filter ?: "", GV_FUTEX_32_FILTER) != 0) {
+        planned.attr.sample_regs_user = gv_stack_pointer_register(&plan->abilities);
+        planned.attr.sample_type |= planned.attr.sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
+    }
     if (make_sampler(planner, spec, &planned, error) < 0 ||
         gv_planner_try(planner, planned, error) < 0)
         return -1;

@@ -5,7 +5,7 @@
 #include "daemon/perf/ring.h"
 
 struct gv_member {
-    int fd;      /* -1 for a counter that did not open */
+    int fd;      /* -1 for a counter that did not open, or a probe that was removed */
     uint64_t id; /* rises in the order of opening */
     const struct gv_planned *planned;
     bool leads;

@@ -1,19 +1,22 @@
-daemon_sources += files(
+rarely_run_sources += files(
   'abilities.c',
   'catalog.c',
   'check.c',
   'confine.c',
   'grant.c',
-  'group.c',
   'listing.c',
   'plan.c',
   'planner.c',
   'pmu.c',
+  'probe_events.c',
   'process_events.c',
-  'ring.c',
   'scope.c',
   'state_trial.c',
-  'syscall.c',
   'trigger_events.c',
   'wishes.c',
+)
+daemon_sources += files(
+  'group.c',
+  'ring.c',
+  'syscall.c',
 )

@@ -121,7 +121,7 @@ static int grant_wishes(struct gv_planner *planner, bool counters, struct gv_err
         int result = gv_planner_grant(planner, &wish->spec, &why);
         if (result == 0)
             planner->successes += wish->asked;
-        else if (why.code == ENOMEM)
+        else if (why.code == ENOMEM || wish->needed)
             *error = why;
         else if (wish->asked)
             result = gv_planner_failed(planner, &wish->spec, &why, error);
@@ -198,7 +198,8 @@ static int follow(struct gv_planner *planner, pid_t command, struct gv_error *er
         return gv_fail_memory(error);
     /* Each event takes a descriptor for each CPU and thread. */
     struct rlimit files;
-    if ((planner->options->pids.count || planner->options->specs.count) &&
+    if ((planner->options->pids.count || planner->options->specs.count ||
+         planner->spans->probes.count) &&
         getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     return 0;
@@ -233,11 +234,11 @@ static size_t wanted_ring_size(const struct gv_plan *plan)
 {
     uint64_t fields = 0;
     GV_EACH (planned, &plan->events)
-        fields |= planned->attr.sample_type;
+        fields |= planned->breakpoint ? 0 : planned->attr.sample_type;
     if (fields & PERF_SAMPLE_STACK_USER)
         return USER_STACKS_RING_SIZE;
-    return fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_READ) ? CHAINS_RING_SIZE
-                                                               : DEFAULT_RING_SIZE;
+    return plan->targets || fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_READ) ? CHAINS_RING_SIZE
+                                                                                : DEFAULT_RING_SIZE;
 }
 
 /* The capture then fits the rings to the free memory. */
@@ -269,7 +270,9 @@ static void clear_planner(struct gv_planner *planner)
 static int make(struct gv_plan *plan, const struct gv_options *options, pid_t command,
                 struct gv_error *error)
 {
-    GV_SCOPED(clear_planner) struct gv_planner planner = {plan, &options->events, .tracefs = -1};
+    GV_SCOPED(clear_planner)
+    struct gv_planner planner = {plan, &options->events, &options->spans, .tracefs = -1};
+    uname(&planner.system);
     *plan = (struct gv_plan){
         .pid = -1, .scope.cgroup = -1, .switch_type = GV_NO_TYPE, .reading_type = GV_NO_TYPE};
     plan->attrs = gv_message_new(&gv__attrs__descriptor, &plan->arena);
@@ -286,6 +289,7 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
         options->frequency && (!options->events.period || gv_options_has(options, "frequency"));
     if (gv_planner_gather(&planner, error) < 0 || add_side_band(&planner, error) < 0 ||
         add_events(&planner, options->frequency, error) < 0 ||
+        gv_planner_add_probes(&planner, options, error) < 0 ||
         gv_planner_add_triggers(&planner, &options->triggers, error) < 0 ||
         gv_planner_confine_stacks(&planner, error) < 0 ||
         gv_planner_add_mappings(&planner, error) < 0)
@@ -311,6 +315,7 @@ void gv_plan_free(struct gv_plan *plan)
         gv_close(fd);
     GV_RELEASE(&plan->trials);
     GV_RELEASE(&plan->events);
+    gv_targets_free(plan->targets);
     gv_scope_clear(&plan->scope);
     gv_cpuset_clear(&plan->cpus);
     gv_arena_clear(&plan->arena);

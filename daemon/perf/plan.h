@@ -3,6 +3,7 @@
 
 #include "daemon/perf/abilities.h"
 #include "daemon/perf/scope.h"
+#include "daemon/probes/targets.h"
 #include "protocol/options.h"
 
 enum {
@@ -42,7 +43,8 @@ struct gv_planned {
      * the registers of whichever thread was running. Set on a GV_USE_STACKS event that may get
      * such. */
     bool serves_target;
-    bool mappings_only; /* its task records repeat those of another event */
+    bool mappings_only;               /* its task records repeat those of another event */
+    struct gv_breakpoint *breakpoint; /* of a probe that patches code; or NULL */
 };
 
 /* It does not change once its groups are being opened, so workers may read it. */
@@ -66,6 +68,7 @@ struct gv_plan {
     /* Closing a tracepoint's last event takes the kernel tens of milliseconds, so the ones that
      * were opened as a trial stay open while the capture lasts. */
     GV_VECTOR(int) trials;
+    struct gv_targets *targets; /* or NULL; the loop changes only what workers do not read */
     struct gv_arena arena;
 };
 

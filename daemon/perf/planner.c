@@ -22,6 +22,12 @@ static int fail_open(const struct gv_planned *planned, int leader, int code, str
                        "ask for fewer events, CPUs or threads, or raise gaviald's ulimit -n");
     if (code == ENOENT && planned->reach == GV_REACH_CGROUP && type == PERF_TYPE_SOFTWARE)
         return gv_cure(error, "the cgroup needs the perf_event controller (CONFIG_CGROUP_PERF)");
+    if (planned->breakpoint && code != EACCES && code != EPERM && code != ENODEV) {
+        gv_fail(error, "the kernel will not probe %s", planned->name);
+        return gv_cure(error, planned->breakpoint->target->program
+                                  ? "it cannot step one of its instructions; probe a caller"
+                                  : "it keeps some of its functions from probes; probe a caller");
+    }
     if (!gv_counter_takes_turns(&planned->attr) ||
         (code != ENOENT && code != EINVAL && code != EOPNOTSUPP))
         return -1;

@@ -1,6 +1,8 @@
 /* What the files that make a plan share. */
 #pragma once
 
+#include <sys/utsname.h>
+
 #include "daemon/perf/plan.h"
 #include "daemon/perf/pmu.h"
 #include "protocol/sched_events.h"
@@ -12,12 +14,15 @@
 /* An event to record: a spec with its glob expanded, and the capture's options applied. */
 struct gv_wish {
     struct gv_event_spec spec;
-    bool asked; /* by -e */
+    bool asked;  /* by -e */
+    bool needed; /* by a probe or a pair, so the capture fails without it */
 };
 
 struct gv_planner {
     struct gv_plan *plan;
     const struct gv_event_options *options;
+    const struct gv_span_options *spans;
+    struct utsname system;
     struct gv_cpuset online;
     struct gv_tids threads; /* of the scope */
     int tracefs;            /* or -1 */
@@ -64,6 +69,13 @@ int gv_planner_fail_unknown(const struct gv_planner *planner, const struct gv_ev
 /* After all the events that were asked for. */
 int gv_planner_add_triggers(struct gv_planner *planner, const struct gv_triggers *triggers,
                             struct gv_error *error);
+
+/* probe_events.c */
+
+/* The type of the uprobe or the kprobe PMU, or -1. */
+int gv_probe_pmu(bool of_kernel, struct gv_error *error);
+int gv_planner_add_probes(struct gv_planner *planner, const struct gv_options *options,
+                          struct gv_error *error);
 
 /* process_events.c */
 

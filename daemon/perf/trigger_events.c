@@ -79,7 +79,7 @@ int gv_planner_add_triggers(struct gv_planner *planner, const struct gv_triggers
         const struct gv_trigger *trigger = &triggers->list.items[i];
         if ((trigger->kind == GV__FIRING__KIND__EVENT &&
              add_tracepoint(planner, trigger, i, error) < 0) ||
-            (trigger->limit && mark_scheduler(planner, error) < 0))
+            (gv_trigger_is_on_threads(trigger) && mark_scheduler(planner, error) < 0))
             return gv_context(error, "--trigger %s", trigger->text);
     }
     return 0;

@@ -4,6 +4,9 @@
 #include "common/text.h"
 #include "daemon/perf/planner.h"
 #include "protocol/generic_events.h"
+#include "protocol/name_match.h"
+#include "protocol/span_edges.h"
+#include "protocol/syscalls.h"
 
 enum {
     MAX_WISHES = 1024,
@@ -76,7 +79,9 @@ static int add_wish(struct gv_planner *planner, struct gv_wish wish, struct gv_e
         kept->filter = filter ?: earlier->asked ? kept->filter : NULL;
         kept->period = wish.spec.period ?: kept->period;
         kept->call_graph = GV_MAX(kept->call_graph, wish.spec.call_graph);
+        kept->unscoped |= wish.spec.unscoped;
         earlier->asked |= wish.asked;
+        earlier->needed |= wish.needed;
         return 0;
     }
     if (planner->wishes.count == MAX_WISHES) {
@@ -180,6 +185,83 @@ static int add_latency(struct gv_planner *planner, struct gv_error *error)
                : add_if_present(planner, GV_SYSCALL_EXIT_NAME, GV_FUTEX_32_FILTER, error);
 }
 
+static bool is_probed_syscall(const struct gv_planner *planner, const char *name)
+{
+    GV_EACH (probe, &planner->spans->probes)
+        if (name && probe->kind == GV_PROBE_SYSCALL && gv_text_matches(probe->name, name))
+            return true;
+    return false;
+}
+
+/* The kernel's filter for the numbers that the probed system calls have in programs of either word
+ * size. It is empty if those are too many to list. */
+static void write_syscall_filter(const struct gv_planner *planner, struct gv_buffer *filter)
+{
+    enum {
+        MOST_LISTED = 48,
+    };
+    struct gv_syscall_names names;
+    size_t count = 0;
+    gv_syscall_names_init(&names, planner->system.machine);
+    for (unsigned number = 0; number < GV_SYSCALL_NUMBERS; number++)
+        if (is_probed_syscall(planner, gv_syscall_name(&names, 4, number)) ||
+            is_probed_syscall(
+                planner, gv_syscall_name(&names, planner->plan->attrs->kernel_word_size, number)))
+            gv_buffer_printf(filter, "%sid == %u", count++ ? " || " : "", number);
+    filter->size = count > MOST_LISTED ? 0 : filter->size;
+}
+
+static int add_for_probes(struct gv_planner *planner, struct gv_error *error)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer text = {0};
+    unsigned kinds = 0;
+    GV_EACH (probe, &planner->spans->probes)
+        kinds |= 1U << probe->kind;
+    if (kinds >> GV_PROBE_SYSCALL & 1)
+        write_syscall_filter(planner, &text);
+    const char *filter =
+        text.size ? gv_arena_copy(&planner->plan->arena, text.data, text.size) : NULL;
+    for (const struct gv_probe_tracepoint *known = gv_probe_tracepoints; known->name; known++) {
+        bool is_syscall = known->probe == GV_PROBE_SYSCALL;
+        struct gv_wish wish = {.spec = {.name = known->name,
+                                        .head = known->name,
+                                        .filter = is_syscall ? filter : NULL,
+                                        .unscoped = !is_syscall},
+                               .needed = true};
+        if (kinds >> known->probe & 1 && add_wish(planner, wish, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_for_pair(struct gv_planner *planner, const char *event, struct gv_error *error)
+{
+    GV_SCOPED(gv_listing_clear) struct gv_listing found = {0};
+    struct gv_wish wish = {.spec = {.name = event, .head = event}, .needed = true};
+    if (!gv_pair_event_is_tracepoint(planner->spans, event))
+        return 0;
+    if (planner->tracefs < 0) {
+        *error = planner->tracefs_error;
+        return -1;
+    }
+    gv_listing_add_tracepoints(&found, planner->tracefs, event);
+    if (!found.list.count || !gv_pair_event_matches(event, found.list.items[0]))
+        return gv_planner_fail_unknown(planner, &wish.spec, error);
+    wish.spec.name = wish.spec.head = gv_arena_string(&planner->plan->arena, found.list.items[0]);
+    return wish.spec.name ? add_wish(planner, wish, error) : gv_fail_memory(error);
+}
+
+static int add_for_spans(struct gv_planner *planner, struct gv_error *error)
+{
+    if (add_for_probes(planner, error) < 0)
+        return -1;
+    GV_EACH (pair, &planner->spans->pairs)
+        if (add_for_pair(planner, pair->events[GV_PAIR_BEGIN], error) < 0 ||
+            add_for_pair(planner, pair->events[GV_PAIR_END], error) < 0)
+            return gv_context(error, "--pair %s", pair->name);
+    return 0;
+}
+
 int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)
 {
     static const char *const wakeups[] = {GV_WAKING_NAME, GV_WAKEUP_NEW_NAME, GV_MIGRATE_EVENT};
@@ -191,6 +273,8 @@ int gv_planner_gather(struct gv_planner *planner, struct gv_error *error)
         if (add_default(planner, wakeups[i], error) < 0)
             return -1;
     if (options->latency && add_latency(planner, error) < 0)
+        return -1;
+    if (add_for_spans(planner, error) < 0)
         return -1;
     GV_EACH (spec, &options->specs)
         if (add_spec(planner, *spec, error) < 0)

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <strings.h>
 
 #include "common/units.h"
@@ -33,6 +34,16 @@ static int set_event(void *field, const char *value, struct gv_error *error)
     return GV_PUSH(&limits->events, value) ? 0 : gv_fail_memory(error);
 }
 
+static int set_probe(void *field, const char *value, struct gv_error *error)
+{
+    return GV_PUSH(&((struct gv_limits *)field)->probes, value) ? 0 : gv_fail_memory(error);
+}
+
+static int set_probe_rate(void *field, const char *value, struct gv_error *error)
+{
+    return gv_parse_number(value, 0, UINT32_MAX, field, error);
+}
+
 #define FIELD(name) offsetof(struct gv_limits, name)
 
 static const struct gv_option table[] = {
@@ -42,6 +53,10 @@ static const struct gv_option table[] = {
     {"max-stack-copy", 0, "SIZE", "the most for --call-graph dwarf; 0 forbids it (64K)",
      set_stack_copy, FIELD(stack_copy)},
     {"allow-event", 0, "GLOB", "allow -e only for these; may repeat (*)", set_event, 0},
+    {"allow-probe", 0, "GLOB", "allow --probe only for these files and kinds; may repeat",
+     set_probe, 0},
+    {"max-probe-rate", 0, "HITS", "the most for --probe-rate (0: no limit)", set_probe_rate,
+     FIELD(probe_rate)},
     {"allow-arguments", 0, NULL, "allow --arguments", gv_set_flag, FIELD(arguments)},
     {0},
 };
@@ -54,6 +69,7 @@ void gv_limits_init(struct gv_limits *limits)
 void gv_limits_clear(struct gv_limits *limits)
 {
     GV_RELEASE(&limits->events);
+    GV_RELEASE(&limits->probes);
 }
 
 struct gv_option_group gv_limits_group(struct gv_limits *limits)
@@ -132,6 +148,46 @@ static int limit_event(const struct gv_limits *limits, const char *event, struct
     return gv_cure(error, "leave it out, or add an allow-event line to gaviald's configuration");
 }
 
+/* A client names a function by its address, so the limit is on files. */
+int gv_limits_check_probe(const struct gv_limits *limits, const struct gv_probe_spec *probe,
+                          struct gv_error *error)
+{
+    static const char *const kinds[] = {[GV_PROBE_KERNEL] = "kernel:",
+                                        [GV_PROBE_SYSCALL] = "syscall:",
+                                        [GV_PROBE_BLOCK] = "block",
+                                        [GV_PROBE_IRQ] = "irq"};
+    if (!limits->probes.count && !limits->events.count && limits->stack_copy)
+        return 0;
+    char text[PATH_MAX];
+    snprintf(text, sizeof(text), "%s%s", probe->path ?: kinds[probe->kind],
+             probe->path ? "" : probe->name ?: "");
+    GV_EACH (glob, &limits->probes)
+        if (fnmatch(*glob, text, 0) == 0 && !strstr(text, "/../"))
+            return 0;
+    gv_fail_usage(error, "this board does not allow the probe %s", probe->text);
+    return gv_cure(error, "add allow-probe = %s to gaviald's configuration", text);
+}
+
+static int limit_spans(const struct gv_limits *limits, struct gv_options *options,
+                       struct gv_error *error)
+{
+    const struct gv_span_options *spans = &options->spans;
+    GV_EACH (probe, &spans->probes)
+        if (gv_limits_check_probe(limits, probe, error) < 0)
+            return -1;
+    GV_EACH (pair, &spans->pairs)
+        for (size_t side = GV_PAIR_BEGIN; side <= GV_PAIR_END; side++)
+            if (gv_pair_event_is_tracepoint(spans, pair->events[side]) &&
+                limit_event(limits, pair->events[side], error) < 0)
+                return -1;
+    if (!limits->probe_rate || !spans->probes.count || options->probe_rate - 1 < limits->probe_rate)
+        return 0;
+    return gv_options_has(options, "probe-rate")
+               ? refuse("--probe-rate", gv_format_count(limits->probe_rate).text, "max-probe-rate",
+                        error)
+               : lower(options, "probe-rate", limits->probe_rate, error);
+}
+
 int gv_limits_apply(const struct gv_limits *limits, struct gv_options *options,
                     struct gv_error *error)
 {
@@ -146,7 +202,8 @@ int gv_limits_apply(const struct gv_limits *limits, struct gv_options *options,
         if (trigger->kind == GV__FIRING__KIND__EVENT &&
             limit_event(limits, trigger->subject, error) < 0)
             return -1;
-    if (limit_stacks(limits, &options->events, error) < 0 || limit_rate(limits, options, error) < 0)
+    if (limit_stacks(limits, &options->events, error) < 0 ||
+        limit_rate(limits, options, error) < 0 || limit_spans(limits, options, error) < 0)
         return -1;
     return limit_memory(limits, options, error);
 }

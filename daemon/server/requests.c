@@ -54,6 +54,13 @@ static void send_catalog(struct gv_connection *connection, struct gv_status_job 
     Gv__Reply message = GV__REPLY__INIT;
     message.catalog = asked->catalog;
     connection->status_job = NULL;
+    if (asked->catalog && asked->catalog->file) {
+        struct gv_mapped_files *files = gv_mapped_files_new();
+        if (files)
+            gv_mapped_files_add(files, asked->catalog->file);
+        gv_fetching_allow(&connection->fetching, files);
+        gv_mapped_files_release(files);
+    }
     if (asked->catalog)
         gv_connection_reply(connection, &message);
     else
@@ -83,6 +90,18 @@ static int ask_status(struct gv_connection *connection, const Gv__ListRequest *l
     connection->status_job = asked;
     gv_workers_submit_bulk(connection->connections->registry->workers, &asked->job);
     return 0;
+}
+
+static int ask_list(struct gv_connection *connection, const Gv__ListRequest *list,
+                    struct gv_error *error)
+{
+    const struct gv_connections *connections = connection->connections;
+    GV_SCOPED(gv_span_options_clear) struct gv_span_options asked = {0};
+    if (*list->probe && !connections->started_for_client &&
+        (gv_set_probe(&asked, list->probe, error) < 0 ||
+         gv_limits_check_probe(connections->limits, asked.probes.items, error) < 0))
+        return -1;
+    return ask_status(connection, list, error);
 }
 
 int gv_connection_admit(const struct gv_connection *connection, const Gv__StartRequest *request,
@@ -132,7 +151,7 @@ static int serve(struct gv_connection *connection, const Gv__Request *request,
     case GV__REQUEST__WHAT_STATUS:
         return ask_status(connection, NULL, error);
     case GV__REQUEST__WHAT_LIST:
-        return ask_status(connection, request->list, error);
+        return ask_list(connection, request->list, error);
     default:
         gv_fail(error, "this gaviald (" GV_VERSION ") does not know that request");
         return gv_cure(error, "upgrade gaviald on the board");

@@ -19,7 +19,7 @@
 #define QUIET_WATCH (100 * GV_MILLISECOND)
 #define BUSY_WATCH (10 * GV_MILLISECOND)
 
-_Static_assert((int)GAVIAL_MARK_SHARED_END == (int)GV_MARKER_SHARED_END, "the kinds must agree");
+_Static_assert((int)GAVIAL_MARK_ID_END == (int)GV_MARKER_ID_END, "the kinds must agree");
 
 struct gv_markers {
     uint16_t type;
@@ -61,8 +61,8 @@ static void write_marker(struct gv_markers *markers, const struct gv_mark_ring *
         .raw = {raw, sizeof(record) + text.size},
     };
     struct gv_judge *judge = markers->outlet->journal->judge;
-    if (ring && judge)
-        gv_judge_marker(judge, &sample, ring->uid);
+    if (judge)
+        gv_judge_marker(judge, &sample, ring ? ring->uid : 0);
     if (markers->flight)
         gv_open_spans_take(&markers->spans, &sample);
     gv_outlet_write(markers->outlet, sample);
@@ -94,12 +94,13 @@ static void take(void *context, struct gv_mark_ring *ring, const struct gavial_m
     if (time < markers->start_time || (markers->end_time && time > markers->end_time))
         return;
     tell_loss(markers, ring, time);
-    bool known = slot->kind >= GV_MARKER_INSTANT && slot->kind <= GV_MARKER_SHARED_END;
+    bool known = slot->kind >= GV_MARKER_INSTANT && slot->kind <= GV_MARKER_ID_END &&
+                 slot->kind != GV_MARKER_LOST;
     int32_t tid = ring->foreign || slot->tid <= 0 ? ring->pid : slot->tid;
     write_marker(
         markers, ring, ring->pid, tid ?: -1, time,
-        (struct gv_marker_record){known ? slot->kind : GV_MARKER_INSTANT, slot->tid, 0,
-                                  slot->value},
+        (struct gv_marker_record){known ? slot->kind : GV_MARKER_INSTANT, slot->tid,
+                                  .value = slot->value},
         (struct gv_bytes){(const uint8_t *)slot->text, GV_MIN(slot->length, GAVIAL_MARK_TEXT)});
 }
 

@@ -4,20 +4,18 @@
 
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
-#include "protocol/signals.h"
+#include "protocol/span_edges.h"
 
 /* Each epoch repeats them, and a program that never ends its spans must leave room for others. */
 #define MAX_SPANS 128
 #define MAX_OF_PROCESS 64
 
 struct gv_begun_span {
-    uint64_t time;
+    struct gv_edge edge;
+    struct gv_marker_record record;
     int32_t pid;
     int32_t tid;
-    int32_t thread;
-    bool shared;
-    uint8_t length;
-    uint8_t name[GAVIAL_MARK_TEXT];
+    char name[GAVIAL_MARK_TEXT + 1];
 };
 
 void gv_open_spans_clear(struct gv_open_spans *spans)
@@ -40,14 +38,11 @@ static void begin(struct gv_open_spans *spans, const struct gv_begun_span *span)
         GV_PUSH(&spans->list, *span);
 }
 
-static void end(struct gv_open_spans *spans, const struct gv_begun_span *ending)
+static void end(struct gv_open_spans *spans, const struct gv_edge *ending)
 {
     for (size_t i = 0; i < spans->list.count; i++) {
-        size_t index = ending->shared ? i : spans->list.count - 1 - i;
-        const struct gv_begun_span *open = &spans->list.items[index];
-        if (open->shared == ending->shared &&
-            (open->shared || (open->pid == ending->pid && open->thread == ending->thread)) &&
-            open->length == ending->length && !memcmp(open->name, ending->name, open->length)) {
+        size_t index = ending->order == GV_ORDER_OLDEST ? i : spans->list.count - 1 - i;
+        if (spans->list.items[index].edge.match == ending->match) {
             remove_span(spans, index);
             return;
         }
@@ -58,36 +53,31 @@ static void end(struct gv_open_spans *spans, const struct gv_begun_span *ending)
 static void lose(struct gv_open_spans *spans, int32_t pid)
 {
     for (size_t i = spans->list.count; i--;)
-        if (!pid || spans->list.items[i].pid == pid || spans->list.items[i].shared)
+        if (!pid || spans->list.items[i].pid == pid || !spans->list.items[i].edge.owner)
             remove_span(spans, i);
 }
 
 void gv_open_spans_take(struct gv_open_spans *spans, const struct gv_sample *sample)
 {
-    struct gv_marker_record record;
-    memcpy(&record, sample->raw.data, sizeof(record));
-    const char *name = (const char *)sample->raw.data + sizeof(record);
-    struct gv_begun_span span = {
-        .time = sample->time - record.late,
-        .pid = sample->pid,
-        .tid = sample->tid,
-        .thread = record.thread,
-        .shared = record.kind == GV_MARKER_SHARED_BEGIN || record.kind == GV_MARKER_SHARED_END,
-        .length = (uint8_t)strnlen(name, sample->raw.size - sizeof(record)),
-    };
-    memcpy(span.name, name, span.length);
-    if (record.kind == GV_MARKER_BEGIN || record.kind == GV_MARKER_SHARED_BEGIN)
-        begin(spans, &span);
-    else if (record.kind == GV_MARKER_END || record.kind == GV_MARKER_SHARED_END)
-        end(spans, &span);
-    else if (record.kind == GV_MARKER_LOST)
+    struct gv_begun_span span = {.pid = sample->pid, .tid = sample->tid};
+    memcpy(&span.record, sample->raw.data, sizeof(span.record));
+    memcpy(span.name, sample->raw.data + sizeof(span.record),
+           sample->raw.size - sizeof(span.record));
+    if (span.record.kind == GV_MARKER_LOST)
         lose(spans, sample->pid);
+    if (!gv_marker_edge(&span.record, span.pid, span.tid, span.name, &span.edge))
+        return;
+    span.edge.time = sample->time - span.record.late;
+    if (span.edge.kind != GV_EDGE_BEGIN || span.edge.order == GV_ORDER_ONLY)
+        end(spans, &span.edge);
+    if (span.edge.kind == GV_EDGE_BEGIN)
+        begin(spans, &span);
 }
 
 /* A shared span outlives the thread that began it. */
 static bool has_died(const struct gv_begun_span *span)
 {
-    return !span->shared && syscall(SYS_tgkill, span->pid, span->tid, 0) < 0 && errno == ESRCH;
+    return span->edge.owner && syscall(SYS_tgkill, span->pid, span->tid, 0) < 0 && errno == ESRCH;
 }
 
 bool gv_open_spans_list(struct gv_open_spans *spans, Gv__Epoch *epoch, struct gv_arena *arena)
@@ -99,12 +89,16 @@ bool gv_open_spans_list(struct gv_open_spans *spans, Gv__Epoch *epoch, struct gv
         Gv__OpenSpan *open = GV_MESSAGE_ADD(epoch, open_spans, &gv__open_span__descriptor, arena);
         if (!open)
             return false;
-        open->time = span->time;
+        open->time = span->edge.time;
         open->pid = span->pid;
         open->tid = span->tid;
-        open->thread = span->thread;
-        open->shared = span->shared;
-        open->name = (ProtobufCBinaryData){.len = span->length, .data = span->name};
+        open->thread = span->record.thread;
+        open->shared = !span->edge.owner;
+        open->name = gv_binary_of(span->name);
+        if (span->record.kind == GV_MARKER_ID_BEGIN) {
+            open->identity_case = GV__OPEN_SPAN__IDENTITY_ID;
+            open->id = span->record.id;
+        }
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /*
  * The marker spans that have begun and not ended. A flight recorder lists them in each epoch, so a
- * snapshot knows of a span that began before its window. Markers pair as they do on the host
- * (tools/engine/spans.h). A span that does not fit, or whose end may be lost, is left out.
+ * snapshot knows of a span that began before its window. A span that does not fit, or whose end may
+ * be lost, is left out.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include "common/cursor.h"
 #include "common/log.h"
 #include "common/typed.h"
+#include "daemon/triggers/long_spans.h"
 #include "daemon/triggers/moves.h"
 #include "protocol/gavial_mark.h"
 #include "protocol/message.h"
@@ -25,7 +26,9 @@ struct tally {
 struct gv_judge {
     const struct gv_triggers *triggers;
     struct gv_threads threads;
-    struct gv_moves *moves; /* or NULL */
+    struct gv_moves *moves;                 /* or NULL */
+    const struct gv_span_rules *span_rules; /* or NULL; so is the next */
+    struct gv_long_spans *spans;
     bool on_markers;
     bool warned;
     uint64_t allowed_at;
@@ -81,6 +84,11 @@ void gv_judge_sample(struct gv_judge *judge, const struct gv_planned *planned,
 {
     if (judge->moves)
         gv_moves_sample(judge->moves, planned->type, sample);
+    if (judge->spans && planned->type != GV_NO_TYPE) {
+        struct gv_sample typed = *sample;
+        typed.event = (uint16_t)planned->type;
+        gv_long_spans_sample(judge->spans, &typed, -1);
+    }
     for (uint64_t left = planned->fires; left; left &= left - 1) {
         bool has_tid = sample->raw.size >= COMMON_PID_AT + 4;
         Gv__Firing firing = instant(
@@ -94,10 +102,13 @@ void gv_judge_sample(struct gv_judge *judge, const struct gv_planned *planned,
 void gv_judge_marker(struct gv_judge *judge, const struct gv_sample *sample, uint32_t uid)
 {
     struct gv_marker_record record;
-    if (!judge->on_markers)
-        return;
     memcpy(&record, sample->raw.data, sizeof(record));
-    if (record.kind == GV_MARKER_END || record.kind == GV_MARKER_SHARED_END)
+    if (judge->spans && record.kind == GV_MARKER_LOST)
+        gv_long_spans_blind(judge->spans, sample->time, sample->time);
+    else if (judge->spans)
+        gv_long_spans_sample(judge->spans, sample, uid);
+    if (!judge->on_markers || record.kind == GV_MARKER_END || record.kind == GV_MARKER_SHARED_END ||
+        record.kind == GV_MARKER_ID_END || record.kind == GV_MARKER_LOST)
         return;
     struct gv_bytes text = {sample->raw.data + sizeof(record), sample->raw.size - sizeof(record)};
     char copy[GAVIAL_MARK_TEXT + 1] = "";
@@ -124,6 +135,11 @@ void gv_judge_gap(struct gv_judge *judge, const Gv__Gap *gap)
 {
     if (judge->moves)
         gv_moves_gap(judge->moves, gap);
+    bool hides = !gap->n_events && gap->reason != GV__GAP__REASON__OFFLINE;
+    for (size_t i = 0; judge->spans && i < gap->n_events; i++)
+        hides |= gv_span_rules_use(judge->span_rules, gap->events[i]);
+    if (judge->spans && hides)
+        gv_long_spans_blind(judge->spans, gap->from, gap->to ?: gv_now());
 }
 
 static int by_time(const void *left, const void *right)
@@ -137,6 +153,8 @@ void gv_judge_round(struct gv_judge *judge, uint64_t time, struct gv_firing_sink
 {
     if (judge->moves)
         gv_moves_release(judge->moves, time);
+    if (judge->spans)
+        gv_long_spans_round(judge->spans, time);
     if (judge->threads.left_out && !judge->warned)
         gv_log(GV_LOG_WARNING, "there is no memory to watch every thread that triggers match");
     judge->warned = judge->threads.left_out;
@@ -190,6 +208,9 @@ static int set_up(struct gv_judge *judge, const struct gv_triggers *triggers,
             return gv_cure(error, "leave out --no-markers, or end some of the board's captures");
         }
     }
+    if (judge->span_rules &&
+        !(judge->spans = gv_long_spans_new(triggers, judge->span_rules, fire, judge)))
+        return gv_fail_memory(error);
     if (!gv_triggers_on_threads(triggers))
         return 0;
     judge->moves = gv_moves_new(plan, &judge->threads, error);
@@ -197,10 +218,12 @@ static int set_up(struct gv_judge *judge, const struct gv_triggers *triggers,
 }
 
 struct gv_judge *gv_judge_new(const struct gv_triggers *triggers, const struct gv_plan *plan,
-                              struct gv_error *error)
+                              const struct gv_span_rules *rules, struct gv_error *error)
 {
     struct gv_judge *judge =
         calloc(1, sizeof(*judge) + triggers->list.count * sizeof(*judge->tallies));
+    if (judge)
+        judge->span_rules = rules;
     if ((judge ? set_up(judge, triggers, plan, error) : gv_fail_memory(error)) == 0)
         return judge;
     gv_judge_free(judge);
@@ -212,6 +235,7 @@ void gv_judge_free(struct gv_judge *judge)
     if (!judge)
         return;
     gv_moves_free(judge->moves);
+    gv_long_spans_free(judge->spans);
     gv_threads_clear(&judge->threads);
     GV_RELEASE(&judge->found);
     GV_RELEASE(&judge->earliest);

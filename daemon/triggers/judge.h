@@ -3,18 +3,20 @@
 
 #include "daemon/perf/plan.h"
 #include "daemon/triggers/firing.h"
+#include "protocol/span_edges.h"
 
 struct gv_judge;
 
-/* After the markers have their types. `triggers` must outlive it. */
+/* After the markers have their types. `triggers` must outlive it, as must `rules`, which is NULL
+ * unless a trigger is on spans. */
 struct gv_judge *gv_judge_new(const struct gv_triggers *triggers, const struct gv_plan *plan,
-                              struct gv_error *error);
+                              const struct gv_span_rules *rules, struct gv_error *error);
 void gv_judge_free(struct gv_judge *judge);
 
 /* For each sample of an event that is `judged`. */
 void gv_judge_sample(struct gv_judge *judge, const struct gv_planned *planned,
                      const struct gv_sample *sample);
-/* For each sample that a program's markers gave. `uid` is that program's user. */
+/* For each sample that a program's markers gave, or their loss. `uid` is that program's user. */
 void gv_judge_marker(struct gv_judge *judge, const struct gv_sample *sample, uint32_t uid);
 void gv_judge_task(struct gv_judge *judge, const Gv__TaskRecord *record);
 void gv_judge_gap(struct gv_judge *judge, const Gv__Gap *gap);

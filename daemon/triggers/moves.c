@@ -66,7 +66,7 @@ static uint64_t match(const struct gv_triggers *triggers, int32_t tid, const cha
     uint64_t set = 0;
     for (size_t i = 0; i < triggers->list.count; i++) {
         const struct gv_trigger *trigger = &triggers->list.items[i];
-        if (trigger->limit &&
+        if (gv_trigger_is_on_threads(trigger) &&
             (trigger->tid ? trigger->tid == tid : gv_thread_name_matches(trigger->subject, name)))
             set |= (uint64_t)1 << i;
     }

@@ -84,10 +84,10 @@ static struct gv_change compare_figure(const struct gv_diff *diff, enum gv_figur
                                        const struct gv_digest_thread *const threads[GV_SIDES],
                                        size_t comparisons)
 {
-    static const uint32_t permilles[] = {[GV_FIGURE_P50] = 500,
-                                         [GV_FIGURE_P99] = 990,
-                                         [GV_FIGURE_P999] = 999,
-                                         [GV_FIGURE_MAX] = 1000};
+    static const uint32_t permilles[GV_FIGURES] = {
+        [GV_FIGURE_P50] = 500,      [GV_FIGURE_P99] = 990,      [GV_FIGURE_P999] = 999,
+        [GV_FIGURE_MAX] = 1000,     [GV_FIGURE_SPAN_P50] = 500, [GV_FIGURE_SPAN_P99] = 990,
+        [GV_FIGURE_SPAN_MAX] = 1000};
     if (permilles[figure])
         return compare_latencies(threads, permilles[figure], comparisons);
     struct gv_estimate rates[GV_SIDES];
@@ -102,25 +102,39 @@ static struct gv_change compare_figure(const struct gv_diff *diff, enum gv_figur
                                    : compare_rates(rates, GV_SECOND, 0, comparisons);
 }
 
-static void add_thread(struct gv_diff *diff, const char *name, bool latencies)
+/* Adds the figures from `first` to `last` of one name, which `maps` have for each side. */
+static void add_name(struct gv_diff *diff, const struct gv_map *const maps[GV_SIDES],
+                     const char *name, enum gv_figure first, enum gv_figure last)
 {
     static const struct gv_digest_thread nobody;
     const struct gv_digest_thread *threads[GV_SIDES];
     struct gv_diff_row row = {name};
     for (size_t side = 0; side < GV_SIDES; side++) {
-        threads[side] = gv_map_get(&diff->sides[side]->threads, gv_name_key(name)) ?: &nobody;
+        threads[side] = gv_map_get(maps[side], gv_name_key(name)) ?: &nobody;
         row.present[side] = threads[side] != &nobody;
     }
-    latencies &= threads[GV_OLD]->latency.count && threads[GV_NEW]->latency.count;
-    size_t comparisons =
-        GV_MAX(diff->sides[GV_OLD]->threads.count, diff->sides[GV_NEW]->threads.count);
-    for (enum gv_figure figure = 0; figure <= (latencies ? GV_FIGURE_MAX : GV_FIGURE_SWITCHES);
-         figure++) {
-        row.change = compare_figure(diff, figure, threads, comparisons);
+    if (last == GV_FIGURE_MAX &&
+        (!threads[GV_OLD]->latency.count || !threads[GV_NEW]->latency.count))
+        last = GV_FIGURE_SWITCHES;
+    for (enum gv_figure figure = first; figure <= last; figure++) {
+        row.change =
+            compare_figure(diff, figure, threads, GV_MAX(maps[GV_OLD]->count, maps[GV_NEW]->count));
         for (size_t side = 0; side < GV_SIDES; side++)
-            row.unfinished[side] =
-                figure == GV_FIGURE_MAX && gv_histogram_max_is_unfinished(&threads[side]->latency);
+            row.unfinished[side] = gv_figure_is_maximum(figure) &&
+                                   gv_histogram_max_is_unfinished(&threads[side]->latency);
         GV_PUSH(&diff->rows[figure], row);
+    }
+}
+
+static void add_names(struct gv_diff *diff, const struct gv_map *old, const struct gv_map *new,
+                      enum gv_figure first, enum gv_figure last)
+{
+    const struct gv_map *const maps[] = {old, new};
+    for (size_t side = 0; side < GV_SIDES; side++) {
+        size_t position = 0;
+        for (const struct gv_digest_thread *named; (named = gv_map_next(maps[side], &position));)
+            if (side == GV_OLD || !gv_map_get(old, gv_name_key(named->name)))
+                add_name(diff, maps, named->name, first, last);
     }
 }
 
@@ -148,13 +162,8 @@ static void compare_threads(struct gv_diff *diff)
         return;
     bool latencies = both_have(diff, old->has_wakeups, new->has_wakeups,
                                "wakeups, so latency is not compared", "record both with --wakeups");
-    for (size_t side = 0; side < GV_SIDES; side++) {
-        size_t position = 0;
-        for (const struct gv_digest_thread *thread;
-             (thread = gv_map_next(&diff->sides[side]->threads, &position));)
-            if (side == GV_OLD || !gv_map_get(&old->threads, gv_name_key(thread->name)))
-                add_thread(diff, thread->name, latencies);
-    }
+    add_names(diff, &old->threads, &new->threads, GV_FIGURE_CPU,
+              latencies ? GV_FIGURE_MAX : GV_FIGURE_SWITCHES);
 }
 
 static struct gv_estimate counter_rate(const struct gv_digest *digest, const char *name)
@@ -233,6 +242,7 @@ void gv_diff_make(struct gv_diff *diff, const struct gv_digest *old, const struc
 {
     *diff = (struct gv_diff){{old, new}};
     compare_threads(diff);
+    add_names(diff, &old->spans, &new->spans, GV_FIGURE_SPAN_P50, GV_FIGURE_SPAN_MAX);
     compare_counters(diff);
     compare_functions(diff, inlined);
     for (size_t figure = 0; figure < GV_FIGURES; figure++) {

@@ -11,6 +11,9 @@ enum gv_figure {
     GV_FIGURE_P99,
     GV_FIGURE_P999,
     GV_FIGURE_MAX,
+    GV_FIGURE_SPAN_P50, /* of the lengths of one name of span; likewise the next two */
+    GV_FIGURE_SPAN_P99,
+    GV_FIGURE_SPAN_MAX,
     GV_FIGURE_COUNTER, /* per second */
     GV_FIGURE_SELF,    /* of a function: a share of all samples */
     GV_FIGURE_TOTAL,
@@ -19,7 +22,12 @@ enum gv_figure {
 
 static inline bool gv_figure_is_latency(enum gv_figure figure)
 {
-    return figure >= GV_FIGURE_P50 && figure <= GV_FIGURE_MAX;
+    return figure >= GV_FIGURE_P50 && figure <= GV_FIGURE_SPAN_MAX;
+}
+
+static inline bool gv_figure_is_maximum(enum gv_figure figure)
+{
+    return figure == GV_FIGURE_MAX || figure == GV_FIGURE_SPAN_MAX;
 }
 
 struct gv_diff_row {

@@ -4,6 +4,9 @@
 #include <xxhash.h>
 
 #include "common/memory.h"
+#include "tools/analysis/span_table.h"
+
+#define MOST_SPAN_NAMES 1024
 
 struct gv_digest_task {
     const char *comm;
@@ -15,14 +18,15 @@ uint64_t gv_name_key(const char *name)
     return XXH3_64bits(name, strlen(name));
 }
 
-static struct gv_digest_thread *thread_named(struct gv_digest *digest, const char *name)
+static struct gv_digest_thread *find_named(struct gv_digest *digest, struct gv_map *map,
+                                           const char *name)
 {
-    struct gv_digest_thread *thread = gv_map_get(&digest->threads, gv_name_key(name));
+    struct gv_digest_thread *thread = gv_map_get(map, gv_name_key(name));
     if (thread)
         return thread;
     thread = gv_arena_zeroed(&digest->arena, sizeof(*thread));
     thread->name = gv_arena_string(&digest->arena, name);
-    gv_map_put(&digest->threads, gv_name_key(name), thread);
+    gv_map_put(map, gv_name_key(name), thread);
     return thread;
 }
 
@@ -36,7 +40,8 @@ static struct gv_digest_thread *thread_of(struct gv_digest *digest, const struct
     struct gv_digest_task *known = &digest->tasks.items[task->index];
     const char *comm = gv_task_comm(task, time);
     if (known->comm != comm)
-        *known = (struct gv_digest_task){comm, thread_named(digest, *comm ? comm : "?")};
+        *known =
+            (struct gv_digest_task){comm, find_named(digest, &digest->threads, *comm ? comm : "?")};
     return known->thread;
 }
 
@@ -90,17 +95,40 @@ static void take_wait(void *context, const struct gv_wait *wait)
     gv_histogram_add_wait(&thread->latencies[gv_block_at(offset, thread->mergers)], wait);
 }
 
-void gv_digest_clear(struct gv_digest *digest)
+static void take_span(void *context, const struct gv_span *span)
+{
+    struct gv_digest *digest = context;
+    bool unfinished = gv_span_is_unfinished(span);
+    if (!span->has_begin || (span->end != GV_SPAN_ENDED && !unfinished) ||
+        !gv_selection_has_span(digest->selection, span))
+        return;
+    bool fits = digest->spans.count < MOST_SPAN_NAMES ||
+                gv_map_get(&digest->spans, gv_name_key(span->name));
+    struct gv_digest_thread *named =
+        find_named(digest, &digest->spans, fits ? span->name : "(other spans)");
+    uint64_t offset = GV_MAX(span->from, digest->from) - digest->from;
+    fit_latencies(named, offset + 1);
+    (unfinished ? gv_histogram_add_unfinished : gv_histogram_add)(
+        &named->latencies[gv_block_at(offset, named->mergers)], span->to - span->from);
+}
+
+static void clear_named(struct gv_map *map)
 {
     size_t position = 0;
-    for (struct gv_digest_thread *thread; (thread = gv_map_next(&digest->threads, &position));) {
+    for (struct gv_digest_thread *thread; (thread = gv_map_next(map, &position));) {
         GV_RELEASE(&thread->run_ns.by_cpu);
         GV_RELEASE(&thread->switches.by_cpu);
         gv_histogram_clear(&thread->latency);
         for (size_t i = 0; i < GV_COARSE_BLOCKS; i++)
             gv_histogram_clear(&thread->latencies[i]);
     }
-    gv_map_clear(&digest->threads);
+    gv_map_clear(map);
+}
+
+void gv_digest_clear(struct gv_digest *digest)
+{
+    clear_named(&digest->threads);
+    clear_named(&digest->spans);
     GV_RELEASE(&digest->tasks);
     GV_RELEASE(&digest->seen);
     GV_RELEASE(&digest->stacks);
@@ -190,6 +218,9 @@ int gv_digest_init(struct gv_digest *digest, struct gv_query *query, struct gv_n
                                              .slice = take_slice,
                                              .wait = take_wait},
                        digest);
+    /* Spans take a read of the whole capture. */
+    if (gv_model_may_have_spans(model))
+        gv_query_subscribe(query, &(struct gv_handlers){.span = take_span}, digest);
     digest->has_profile = gv_profile_init(&digest->profile, naming, query->selection,
                                           (struct gv_profile_options){event},
                                           event ? error : &(struct gv_error){0}) == 0;
@@ -203,10 +234,10 @@ int gv_digest_init(struct gv_digest *digest, struct gv_query *query, struct gv_n
     return 0;
 }
 
-static void finish_threads(struct gv_digest *digest, uint64_t length)
+static void finish_named(struct gv_map *map, uint64_t length)
 {
     size_t position = 0;
-    for (struct gv_digest_thread *thread; (thread = gv_map_next(&digest->threads, &position));) {
+    for (struct gv_digest_thread *thread; (thread = gv_map_next(map, &position));) {
         fit_latencies(thread, length);
         for (size_t i = 0; i < GV_COARSE_BLOCKS; i++)
             gv_histogram_merge(&thread->latency, &thread->latencies[i]);
@@ -234,7 +265,8 @@ int gv_digest_finish(struct gv_digest *digest, struct gv_error *error)
     }
     /* The samples of a perf.data that follows tasks have no CPU. */
     digest->seen_ns = digest->seen_ns ?: length;
-    finish_threads(digest, length);
+    finish_named(&digest->threads, length);
+    finish_named(&digest->spans, length);
     return 0;
 }
 

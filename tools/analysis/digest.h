@@ -45,6 +45,7 @@ struct gv_digest {
     bool has_wakeups;
     struct gv_map threads; /* by gv_name_key */
     GV_VECTOR(struct gv_digest_task) tasks;
+    struct gv_map spans;              /* likewise; a span's length stands for the latency */
     GV_VECTOR(struct gv_series) seen; /* by CPU: the time in which no gap hid it */
 
     bool has_counters;

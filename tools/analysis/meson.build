@@ -20,6 +20,7 @@ tools_sources += files(
   'profile.c',
   'profile_hints.c',
   'report.c',
+  'span_table.c',
   'stat.c',
   'stat_values.c',
   'state_log.c',

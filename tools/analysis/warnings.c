@@ -91,8 +91,11 @@ static void warn_of_loss(struct gv_warnings *warnings, const struct gv_model *mo
     GV_EACH (total, &ledger->totals)
         *(gv_type_is_marker(total->type) ? &lost_markers : &lost) += total->account.lost;
     uint32_t reasons = 0;
-    GV_EACH (gap, &model->gaps)
+    GV_EACH (gap, &model->gaps) {
         reasons |= gv_reason_bit((*gap)->reason);
+        if ((*gap)->reason == GV__GAP__REASON__TOO_HOT)
+            gv_warn(warnings, GV_TOO_HOT_CURE, "%s", (*gap)->detail);
+    }
     gv_describe_loss(GV_MAX(lost, ledger->ring_lost), lost_markers, reasons, add, warnings);
 }
 

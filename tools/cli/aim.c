@@ -70,7 +70,7 @@ int gv_aim_narrow(struct gv_aim *aim, const struct gv_selection *selection, stru
     const struct gv_event_options *events = &aim->options.events;
     if (aim->join || aim->snapshot)
         return 0;
-    if (!samples_remote_events(events))
+    if (!samples_remote_events(events) && !gv_span_options_any(&aim->options.spans))
         gv_cpuset_format(&selection->cpus, &cpus);
     bool follows = !events->cgroup && !events->command_only;
     GV_EACH (pid, &selection->pids) {

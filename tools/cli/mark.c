@@ -2,6 +2,7 @@
 
 #include "common/buffer.h"
 #include "common/log.h"
+#include "common/units.h"
 #include "protocol/gavial_mark.h"
 #include "tools/cli/command.h"
 
@@ -9,6 +10,7 @@ struct request {
     bool begin;
     bool end;
     const char *value;
+    const char *id;
     bool quiet;
 };
 
@@ -22,6 +24,12 @@ static int choose(const struct request *request, enum gavial_mark_kind *kind, do
             : request->end   ? GAVIAL_MARK_SHARED_END
             : request->value ? GAVIAL_MARK_VALUE
                              : GAVIAL_MARK_INSTANT;
+    if (request->id && request->value)
+        return gv_fail_usage(error, "a value has no --id");
+    if (request->id)
+        *kind = request->begin ? GAVIAL_MARK_ID_BEGIN
+                : request->end ? GAVIAL_MARK_ID_END
+                               : GAVIAL_MARK_ID_INSTANT;
     char *end = NULL;
     *value = request->value ? strtod(request->value, &end) : 0;
     if (end && (end == request->value || end[strspn(end, " \t\r\n")] || !isfinite(*value)))
@@ -36,6 +44,8 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         {"end", 0, NULL, "end the span named TEXT", gv_set_flag, offsetof(struct request, end)},
         {"value", 0, "NUMBER", "give a value of the counter named TEXT", gv_set_string,
          offsetof(struct request, value)},
+        {"id", 0, "N", "tell this span or instant from others of its TEXT", gv_set_string,
+         offsetof(struct request, id)},
         {"quiet", 'q', NULL, "do not warn when no capture is running", gv_set_flag,
          offsetof(struct request, quiet)},
         {0},
@@ -59,10 +69,14 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
     double value;
     if (choose(&request, &kind, &value, error) < 0)
         return -1;
+    uint64_t id = 0;
+    if (request.id && gv_parse_number(request.id, 0, INT64_MAX, &id, error) < 0)
+        return gv_context(error, "--id");
     if (text.size > GAVIAL_MARK_TEXT)
         gv_log(GV_LOG_WARNING, "the text is cut at %d bytes", GAVIAL_MARK_TEXT);
 
-    result = gavial_mark_any(kind, (const char *)text.data, value);
+    result = request.id ? gavial_mark_with_id(kind, (const char *)text.data, id)
+                        : gavial_mark_any(kind, (const char *)text.data, value);
     if (result == 0 && !request.quiet)
         gv_log(GV_LOG_WARNING, "no capture is running on this machine, so nothing was recorded");
     if (result >= 0)

@@ -5,6 +5,7 @@
 #include "protocol/capture_file.h"
 #include "tools/cli/aim.h"
 #include "tools/cli/progress.h"
+#include "tools/client/functions.h"
 #include "tools/client/snapshots.h"
 #include "tools/engine/recording.h"
 
@@ -101,7 +102,8 @@ static int record(struct recording *recording, struct gv_error *error)
     signal(SIGXFSZ, SIG_IGN);
     recording->link = gv_link_new(target, launch, wake_fd, error);
     if (!recording->link ||
-        gv_link_begin(recording->link, &recording->aim.options, recording->aim.join, error) < 0)
+        gv_link_begin(recording->link, &recording->aim.options, &recording->binaries.naming.places,
+                      recording->aim.join, error) < 0)
         return -1;
 
     if (gv_capture_file_open(&recording->file, error) < 0)
@@ -124,9 +126,12 @@ static int leave_running(struct recording *recording, struct gv_error *error)
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
     Gv__SnapshotRequest request = GV__SNAPSHOT_REQUEST__INIT;
     request.action = GV__SNAPSHOT_REQUEST__ACTION__START;
-    request.start = &recording->aim.options.given;
+    Gv__StartRequest start;
+    request.start = &start;
     if (gv_aim_check(&recording->aim, &recording->args, error) < 0 ||
-        !(recording->link = gv_link_new(target, (struct gv_launch){0}, -1, error)))
+        !(recording->link = gv_link_new(target, (struct gv_launch){0}, -1, error)) ||
+        gv_link_make_start(recording->link, &recording->aim.options,
+                           &recording->binaries.naming.places, &arena, &start, error) < 0)
         return -1;
     const Gv__SnapshotReply *reply = gv_snapshot_ask(recording->link, &request, &arena, error);
     if (!reply)
@@ -147,7 +152,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         {"quiet", 'q', NULL, "print only warnings and errors", gv_set_flag,
          offsetof(struct recording, quiet)},
         {"no-fetch", 0, NULL, "do not fetch the binaries that this host lacks", gv_set_flag,
-         offsetof(struct recording, binaries.no_fetch)},
+         offsetof(struct recording, binaries.naming.places.no_fetch)},
         {0},
     };
     GV_SCOPED(clear) struct recording recording = {0};

@@ -178,7 +178,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
         {"stop", 0, NULL, "end a recorder that gavial record --flight left", gv_set_flag,
          FIELD(stop)},
         {"no-fetch", 0, NULL, "do not fetch the binaries that this host lacks", gv_set_flag,
-         FIELD(binaries.no_fetch)},
+         FIELD(binaries.naming.places.no_fetch)},
         {0},
     };
     GV_SCOPED(clear) struct snapshot snapshot = {0};

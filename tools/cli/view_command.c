@@ -111,6 +111,7 @@ static int open_source(struct invocation *invocation, size_t index, struct gv_er
     struct gv_source_setup setup = {
         .name = reading->name,
         .options = &aim->options,
+        .places = &invocation->namings->places,
         .join = aim->join,
         .launch = {invocation->args.command, .keep_off_output = true},
         .wake_fd = -1,

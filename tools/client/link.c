@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "protocol/message.h"
+#include "tools/client/functions.h"
 #include "tools/client/keyring.h"
 #include "tools/client/relay.h"
 
@@ -163,18 +164,21 @@ const Gv__Reply *gv_link_ask(struct gv_link *link, const Gv__Request *request,
     return reply;
 }
 
-int gv_link_begin(struct gv_link *link, const struct gv_options *options, uint32_t join,
-                  struct gv_error *error)
+int gv_link_begin(struct gv_link *link, const struct gv_options *options,
+                  const struct gv_places *places, uint32_t join, struct gv_error *error)
 {
     GV_SCOPED(gv_arena_clear) struct gv_arena arena = {0};
     Gv__Request request = GV__REQUEST__INIT;
     Gv__JoinRequest joining = GV__JOIN_REQUEST__INIT;
+    Gv__StartRequest start;
+    if (!join && gv_link_make_start(link, options, places, &arena, &start, error) < 0)
+        return -1;
     joining.capture_id = join;
     request.what_case = join ? GV__REQUEST__WHAT_JOIN : GV__REQUEST__WHAT_START;
     if (join)
         request.join = &joining;
     else
-        request.start = (Gv__StartRequest *)&options->given;
+        request.start = &start;
     request.heartbeats = link->transport.kind != GV_ADDRESS_LOCAL;
     const Gv__Reply *reply = gv_link_ask(link, &request, &arena, error);
     if (!reply)

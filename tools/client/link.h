@@ -47,9 +47,11 @@ int gv_link_send(struct gv_link *link, const Gv__Request *request, struct gv_err
 const Gv__Reply *gv_link_ask(struct gv_link *link, const Gv__Request *request,
                              struct gv_arena *arena, struct gv_error *error);
 
-/* Starts a capture, or joins the one with id `join` if that is not 0. */
-int gv_link_begin(struct gv_link *link, const struct gv_options *options, uint32_t join,
-                  struct gv_error *error);
+struct gv_places;
+/* Starts a capture, or joins the one with id `join` if that is not 0. The functions that it probes
+ * are looked for in `places`, which may be NULL. */
+int gv_link_begin(struct gv_link *link, const struct gv_options *options,
+                  const struct gv_places *places, uint32_t join, struct gv_error *error);
 
 /*
  * The capture's next frame. Control frames are dealt with, and never returned, and a link that

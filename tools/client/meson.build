@@ -1,5 +1,6 @@
 tools_sources += files(
   'fetch.c',
+  'functions.c',
   'handshake.c',
   'home.c',
   'input.c',

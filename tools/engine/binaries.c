@@ -18,7 +18,7 @@ void gv_binaries_clear(struct gv_binaries *binaries)
 
 void gv_binaries_note(struct gv_binaries *binaries, const struct gv_frame *frame)
 {
-    if (binaries->no_fetch || frame->type != GV_FRAME_SIDE_BAND)
+    if (binaries->naming.places.no_fetch || frame->type != GV_FRAME_SIDE_BAND)
         return;
     GV_SCOPED(gv_arena_clear) struct gv_arena scratch = {0};
     const Gv__SideBand *message =

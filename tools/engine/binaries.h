@@ -6,7 +6,6 @@
 
 /* All zeroes, or filled by its options. */
 struct gv_binaries {
-    bool no_fetch;
     struct gv_naming naming;
     struct gv_map mapped; /* of gv_file_identity, by the start of the build id */
     struct gv_arena arena;

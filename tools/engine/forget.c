@@ -87,6 +87,8 @@ static void keep_tasks(struct gv_forgetter *forgetter, struct gv_query *query)
     forgetter->kept.count = 0;
     GV_EXTEND(&forgetter->kept, forgetter->old.all.count);
     keep_states(forgetter, &query->states);
+    GV_EACH_OPEN (struct gv_open_span, open, &query->spans.open)
+        open->span.task = keep_task(forgetter, open->span.task);
     GV_EACH (running, &query->resolver.running)
         *running = keep_task(forgetter, *running);
     GV_EACH (task, &forgetter->old.all)
@@ -159,6 +161,8 @@ void gv_query_forget(struct gv_query *query, struct gv_forgetter *forgetter)
     uint64_t time = forgetter->time = query->horizon;
     /* This also gives up each wait that has a gap in it, while the gap is still known. */
     gv_query_flush(query, time);
+    gv_spans_pass_gaps(&query->spans, time);
+    query->spans.gaps_ahead.count = query->spans.gaps_around.count = 0;
     keep_tasks(forgetter, query);
 
     GV_SCOPED(gv_arena_clear) struct gv_arena passed = {0};

@@ -50,12 +50,20 @@ struct gv_wait {
 /* What a span's `to` is the time of. */
 enum gv_span_end {
     GV_SPAN_ENDED,
-    GV_SPAN_END_LOST,    /* markers were lost there, and its end may be among them */
+    GV_SPAN_END_LOST, /* events were lost there, and its end may be among them */
+    GV_SPAN_LEFT,     /* it was last known to be under way then, and is over, as by an exception */
     GV_SPAN_STILL_OPEN,  /* the capture ended, or too many other spans were open */
     GV_SPAN_THREAD_DIED, /* never of a shared span, which another thread may end */
 };
 
-/* From one marker to another. */
+/* The event at an edge of a span. Its bytes are valid only while the span is being handled. */
+struct gv_span_record {
+    const struct gv_event_type *type; /* NULL if that edge was not seen */
+    struct gv_bytes raw;
+    uint8_t word_size; /* of the program */
+};
+
+/* A call, a request, or the time from one marker or event to another. */
 struct gv_span {
     const char *name;            /* not escaped; valid only while the span is being handled */
     const struct gv_task *task;  /* who began it, or else who ended it; may be NULL */
@@ -63,10 +71,14 @@ struct gv_span {
     uint64_t from;
     uint64_t to;
     uint32_t depth; /* how many spans its thread had open around it */
-    bool shared;
+    uint32_t cpu;   /* on which it began, or GV_NO_CPU */
+    bool shared;    /* any thread may end it */
+    bool of_markers;
     bool has_begin;    /* if not, `from` is `to` */
     bool began_before; /* its begin precedes the capture, whose start is `from` */
     enum gv_span_end end;
+    struct gv_span_record begin, finish;
+    uint64_t state_ns[GV_THREAD_STATES]; /* of its thread meanwhile, for who `splits_spans` */
 };
 
 static inline bool gv_span_is_unfinished(const struct gv_span *span)

@@ -16,7 +16,7 @@ void gv_query_init(struct gv_query *query, struct gv_source *source,
         .model = model,
         .selection = selection,
         .horizon = model->start_time,
-        .spans = {.to = &query->to},
+        .spans = {.to = &query->to, .model = model},
         .merge = &source->import.merge,
         .resolver = {.model = model},
         .gaps = {.model = model},
@@ -69,12 +69,20 @@ void gv_query_subscribe(struct gv_query *query, const struct gv_handlers *handle
             GV_SUBSCRIBE(&query->events_to[role], handlers->event, context);
     query->wanted_roles |= handlers->before_event ? UINT32_MAX : handlers->event ? roles : 0;
     GV_SUBSCRIBE(&query->event_run.subscribers, handlers->events, context);
+    if (handlers->splits_spans && !query->spans.states) {
+        query->spans.states = &query->states;
+        GV_SUBSCRIBE(&query->to.intervals, gv_spans_add_interval, &query->spans);
+    }
     subscribe_to_time(&query->to, handlers, context);
     if (handlers->whole)
         GV_SUBSCRIBE(&query->to.waits, handlers->wait, context);
     else
         GV_SUBSCRIBE(&query->to.range_waits, handlers->wait, context);
     GV_SUBSCRIBE(&query->to.spans, handlers->span, context);
+    GV_EACH (type, &query->model->types)
+        if (handlers->span && type->message->layout &&
+            gv_span_rules_use(query->model->span_rules, type->index))
+            query->wanted_roles |= 1U << type->role;
     GV_SUBSCRIBE(&query->gaps_to, handlers->gap, context);
     GV_SUBSCRIBE(&query->gap_ends_to, handlers->gap_end, context);
     GV_SUBSCRIBE(&query->batches_to, handlers->batch, context);
@@ -83,7 +91,7 @@ void gv_query_subscribe(struct gv_query *query, const struct gv_handlers *handle
         query->source->import.context = context;
     }
     query->derives |= handlers->slice || handlers->slices || handlers->interval ||
-                      handlers->intervals || handlers->wait;
+                      handlers->intervals || handlers->wait || handlers->splits_spans;
     query->wants_events |= handlers->event || handlers->events || handlers->before_event ||
                            handlers->batch || handlers->span;
     /* A checkpoint holds no spans. */
@@ -515,7 +523,7 @@ int gv_query_step(struct gv_query *query, int timeout_ms, struct gv_error *error
          admit(query, query->rounds.complete, error) < 0))
         return -1;
     if (query->to.spans.count)
-        gv_spans_begin(&query->spans, query->model);
+        gv_spans_begin(&query->spans);
     give_events(query);
     bool drained = !has_ready(query);
     uint64_t given = drained ? GV_MIN(released(query), query->rounds.complete) : query->latest - 1;

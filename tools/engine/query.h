@@ -57,8 +57,9 @@ struct gv_handlers {
     uint32_t roles;
     /* A bit for each role of which it needs each CPU's last event before the selected time. */
     uint32_t look_back;
-    bool from_start; /* it needs all that precedes the selected time */
-    bool whole;      /* it needs the whole capture, and waits at their full length */
+    bool splits_spans; /* it needs their `state_ns` */
+    bool from_start;   /* it needs all that precedes the selected time */
+    bool whole;        /* it needs the whole capture, and waits at their full length */
 };
 
 struct gv_query {

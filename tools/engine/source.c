@@ -184,20 +184,37 @@ int gv_source_scan(struct gv_source *source, uint64_t deadline, struct gv_error 
     return 1;
 }
 
+int gv_source_add_spans(struct gv_source *source, const struct gv_span_options *spans,
+                        struct gv_error *error)
+{
+    /* What the cache holds of the file was made without them. */
+    source->cached &= !gv_span_options_any(spans);
+    return gv_model_add_spans(&source->model, spans, error) < 0 ? fail_in(source, error) : 0;
+}
+
+/* The first option that only a board can follow, or NULL. */
+static const char *find_board_option(const struct gv_options *options)
+{
+    for (size_t i = 0; options && i < options->given.n_options; i++) {
+        const char *name = options->given.options[i]->name;
+        if (strcmp(name, "pair") != 0 && strcmp(name, "probe") != 0)
+            return name;
+    }
+    return NULL;
+}
+
 static int open_file(struct gv_source *source, const struct gv_source_setup *setup,
                      struct gv_error *error)
 {
-    bool has_options = setup->options && setup->options->given.n_options;
+    const char *option = find_board_option(setup->options);
     if (setup->snapshot) {
         gv_fail_usage(error, "%s is a file, and --snapshot is for a board", setup->name);
         return gv_cure(error, "leave it out");
     }
-    if (has_options || setup->join || setup->launch.command) {
+    if (option || setup->join || setup->launch.command) {
         gv_fail_usage(error, "%s is a file, and %s%s is for a board", setup->name,
                       setup->launch.command ? "a command" : "--",
-                      setup->launch.command ? ""
-                      : has_options         ? setup->options->given.options[0]->name
-                                            : "join");
+                      setup->launch.command ? "" : option ?: "join");
         return gv_cure(error, "--from, --to, --cpu, --pid and --comm choose a part of a capture");
     }
     bool standard = !strcmp(setup->name, "-");
@@ -223,7 +240,9 @@ static int open_target(struct gv_source *source, const struct gv_source_setup *s
         return 0;
     }
     source->link = gv_link_new(setup->name, setup->launch, setup->wake_fd, error);
-    return source->link ? gv_link_begin(source->link, setup->options, setup->join, error) : -1;
+    return source->link
+               ? gv_link_begin(source->link, setup->options, setup->places, setup->join, error)
+               : -1;
 }
 
 struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_error *error)
@@ -241,10 +260,14 @@ struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_e
     else if (choose_importer(source, error) < 0)
         return NULL;
     source->importer_state = source->importer->open(&source->import, error);
-    if (source->importer_state)
-        return GV_TAKE(source);
-    fail_in(source, error);
-    return NULL;
+    if (!source->importer_state) {
+        fail_in(source, error);
+        return NULL;
+    }
+    bool adds_spans = !is_target && setup->options;
+    return adds_spans && gv_source_add_spans(source, &setup->options->spans, error) < 0
+               ? NULL
+               : GV_TAKE(source);
 }
 
 void gv_source_free(struct gv_source *source)

@@ -7,8 +7,8 @@
 
 struct gv_source_setup {
     const char *name; /* as the user wrote it; borrowed */
-    /* For a TARGET; with no `options`, the name is a file's. A file refuses options that were
-     * given, a join and a command. */
+    /* For a TARGET; with no `options`, the name is a file's. A file refuses a join, a command,
+     * and any option but --pair and --probe. */
     const struct gv_options *options;
     uint32_t join;
     struct gv_launch launch;
@@ -16,6 +16,7 @@ struct gv_source_setup {
     const char *snapshot; /* read this snapshot of the TARGET, and no capture; or NULL */
     bool is_target;       /* even if a file has that name */
     const char *title;    /* what messages call a file, if not its name; borrowed */
+    const struct gv_places *places; /* where the functions of probes are looked for, or NULL */
 };
 
 struct gv_source {
@@ -53,6 +54,10 @@ bool gv_source_is_target(const char *name);
 struct gv_source *gv_source_new(const struct gv_source_setup *setup, struct gv_error *error);
 void gv_source_free(struct gv_source *source);
 GV_DEFINE_AUTO(struct gv_source, gv_source_free)
+
+/* Before the first query of a file: pairs its events as these options say, beside its own. */
+int gv_source_add_spans(struct gv_source *source, const struct gv_span_options *spans,
+                        struct gv_error *error);
 
 /*
  * Has the importer read a little more, and returns as its `read` does. At the end it finishes the

@@ -158,15 +158,14 @@ static void add_standing(struct writer *writer, Gv__Epoch *epoch)
 /* A reader wants these only of the epoch that a capture begins with. */
 static void add_open_spans(struct writer *writer, Gv__Epoch *epoch)
 {
-    const struct gv_spans *spans = &writer->export->query.spans;
-    /* Their ends may lie in a gap. */
-    GV_EACH (gap_start, &spans->breaks)
-        if (*gap_start < epoch->time)
-            return;
-    GV_EACH (open, &spans->open) {
+    struct gv_spans *spans = &writer->export->query.spans;
+    gv_spans_pass_gaps(spans, epoch->time);
+    GV_EACH_OPEN (const struct gv_open_span, open, &spans->open) {
         const struct gv_span *span = &open->span;
-        if (!span->task || !gv_selection_has_task(writer->export->selection, span->task) ||
-            gv_span_so_far(span, epoch->time).end == GV_SPAN_THREAD_DIED)
+        struct gv_marker_record record;
+        if (!span->of_markers || !span->task ||
+            !gv_selection_has_task(writer->export->selection, span->task) ||
+            gv_span_so_far(open, epoch->time).end == GV_SPAN_THREAD_DIED)
             continue;
         Gv__OpenSpan *message =
             GV_MESSAGE_ADD(epoch, open_spans, &gv__open_span__descriptor, &writer->scratch);
@@ -176,6 +175,11 @@ static void add_open_spans(struct writer *writer, Gv__Epoch *epoch)
         message->thread = open->thread;
         message->shared = span->shared;
         message->name = gv_binary_of(span->name);
+        memcpy(&record, span->begin.raw.data, sizeof(record));
+        if (record.kind == GV_MARKER_ID_BEGIN) {
+            message->identity_case = GV__OPEN_SPAN__IDENTITY_ID;
+            message->id = record.id;
+        }
     }
 }
 

@@ -44,6 +44,7 @@ static void clear(struct gv_perfetto *trace)
 {
     gv_perfetto_sched_clear(trace);
     gv_map_clear(&trace->tracks);
+    gv_span_values_clear(&trace->values);
     gv_arena_clear(&trace->track_arena);
     gv_arena_clear(&trace->scratch);
     GV_EACH (stacks, &trace->stacks)

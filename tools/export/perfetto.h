@@ -3,6 +3,7 @@
 
 #include "tools/export/perfetto.pb-c.h"
 #include "tools/export/private.h"
+#include "tools/formats/span_values.h"
 
 /* Interned data belongs to one sequence of packets, and a sequence to one sampled event. */
 enum {
@@ -19,6 +20,7 @@ struct gv_perfetto {
 
     struct gv_map tracks;
     struct gv_arena track_arena;
+    struct gv_span_values values;
 
     GV_VECTOR(struct gv_map) stacks; /* by event type: those that were seen, by id */
     struct gv_export samples;        /* a temporary file, or -1 until there is a sample */

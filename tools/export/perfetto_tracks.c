@@ -1,6 +1,7 @@
 /* Perfetto's track events: polled values, counters, markers and gaps. */
 #include <xxhash.h>
 
+#include "protocol/message.h"
 #include "protocol/reading.h"
 #include "tools/export/perfetto.h"
 
@@ -79,18 +80,56 @@ static struct track *owner(struct gv_perfetto *trace, const struct gv_task *task
     return find(trace, &descriptor, NULL, 0);
 }
 
+static void put_event(struct gv_perfetto *trace, const struct track *track, uint64_t time,
+                      Pf__TrackEvent *event)
+{
+    Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
+    event->track_uuid = track ? track->uuid : 0;
+    packet.track_event = event;
+    gv_perfetto_put(&trace->export->out, time, &packet);
+}
+
 static void put(struct gv_perfetto *trace, const struct track *track, uint64_t time,
                 Pf__TrackEvent__Type type, const char *name, double value)
 {
     Pf__TrackEvent event = PF__TRACK_EVENT__INIT;
     event.type = type;
-    event.track_uuid = track ? track->uuid : 0;
     event.name = gv_perfetto_string(trace, name);
     event.has_double_counter_value = type == PF__TRACK_EVENT__TYPE__TYPE_COUNTER;
     event.double_counter_value = value;
-    Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
-    packet.track_event = &event;
-    gv_perfetto_put(&trace->export->out, time, &packet);
+    put_event(trace, track, time, &event);
+}
+
+static void annotate(struct gv_perfetto *trace, Pf__TrackEvent *event, const char *name,
+                     json_t *value)
+{
+    if (!json_is_integer(value) && !json_is_string(value) && !json_is_boolean(value))
+        return;
+    Pf__DebugAnnotation *note = GV_MESSAGE_ADD(event, debug_annotations,
+                                               &pf__debug_annotation__descriptor, &trace->scratch);
+    note->name = gv_perfetto_string(trace, name);
+    note->has_bool_value = json_is_boolean(value);
+    note->bool_value = json_is_true(value);
+    note->has_int_value = json_is_integer(value);
+    note->int_value = json_integer_value(value);
+    note->string_value = gv_perfetto_string(trace, json_string_value(value));
+}
+
+static void put_begin(struct gv_perfetto *trace, const struct track *track, uint64_t time,
+                      const struct gv_span *span)
+{
+    Pf__TrackEvent event = PF__TRACK_EVENT__INIT;
+    event.type = PF__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN;
+    event.name = gv_perfetto_string(trace, span->name);
+    trace->values.naming = trace->export->naming;
+    GV_AUTO(json_decref) json_t *values = gv_json_span_values(&trace->values, span);
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(values, "args"), name, value)
+        annotate(trace, &event, name, value);
+    json_object_foreach (values, name, value)
+        annotate(trace, &event, name, value);
+    put_event(trace, track, time, &event);
 }
 
 static void put_value(struct gv_perfetto *trace, const struct track *track, uint64_t time,
@@ -121,7 +160,7 @@ static void put_span(struct gv_perfetto *trace, const struct track *parent, cons
             break;
     }
     track->busy_until = to;
-    put(trace, track, from, PF__TRACK_EVENT__TYPE__TYPE_SLICE_BEGIN, span->name, 0);
+    put_begin(trace, track, from, span);
     put(trace, track, to, PF__TRACK_EVENT__TYPE__TYPE_SLICE_END, NULL, 0);
 }
 
@@ -140,7 +179,10 @@ void gv_perfetto_tracks_span(void *context, const struct gv_span *told)
                                                  : "");
     if (gv_selection_has_task(trace->export->selection, span.task))
         put_span(trace, span.shared ? NULL : owner(trace, span.task, false),
-                 span.shared ? "Shared spans" : "Markers", &span);
+                 span.shared       ? "Shared spans"
+                 : span.of_markers ? "Markers"
+                                   : "Calls",
+                 &span);
 }
 
 void gv_perfetto_tracks_gap(void *context, const struct gv_gap *gap)

@@ -20,8 +20,9 @@
 
 /* Capture options that a line may set. The others make no sense for a capture without end. */
 static const char *const capture_keys[] = {
-    "event",   "filter", "count-only", "read-every", "poll-rate", "wakeups",    "frequency",
-    "trigger", "grace",  "mmap-pages", "buffer",     "live-rate", "resolution",
+    "event",      "filter",  "count-only", "read-every", "poll-rate", "wakeups",
+    "frequency",  "trigger", "grace",      "mmap-pages", "buffer",    "live-rate",
+    "resolution", "probe",   "pair",       "probe-rate",
 };
 static const char *const profile_keys[] = {
     PROFILE "frequency", PROFILE "call-graph", PROFILE "pid",
@@ -117,6 +118,17 @@ static int set_threads(void *field, const char *value, struct gv_error *error)
     return each_item(field, value, add_thread, error);
 }
 
+static int add_span(struct gv_board *board, const char *glob, struct gv_error *error)
+{
+    GV_PUSH(&board->spans, glob);
+    return 0;
+}
+
+static int set_spans(void *field, const char *value, struct gv_error *error)
+{
+    return each_item(field, value, add_span, error);
+}
+
 static int add_bucket(struct gv_board *board, const char *text, struct gv_error *error)
 {
     uint64_t bound;
@@ -199,12 +211,14 @@ static int set_ask_every(void *field, const char *value, struct gv_error *error)
 static const struct gv_option own_keys[] = {
     {"target", 0, "TARGET", "how to reach the board", set_target, FIELD(target)},
     {"threads", 0, "NAMES", "whose wakeup latency to measure", set_threads, 0},
+    {"spans", 0, "NAMES", "which spans to measure, marked ones too", set_spans, 0},
     {"buckets", 0, "TIMES", "the upper bounds of the histogram's buckets", set_buckets, 0},
     {"label", 0, "NAME=VALUE", "a label for service discovery", set_label, 0},
     {"key-file", 0, "FILE", "the board's key", set_key_file, FIELD(key_file)},
     {"ask-every", 0, "TIME", "ask about the flight recorder this often", set_ask_every,
      FIELD(ask_every)},
-    {"no-fetch", 0, NULL, "fetch no binary from the board", gv_set_flag, FIELD(no_fetch)},
+    {"no-fetch", 0, NULL, "fetch no binary from the board", gv_set_flag,
+     FIELD(naming.places.no_fetch)},
     {0},
 };
 
@@ -232,6 +246,7 @@ void gv_board_free(struct gv_board *board)
     if (!board)
         return;
     GV_RELEASE(&board->threads);
+    GV_RELEASE(&board->spans);
     GV_RELEASE(&board->buckets);
     GV_RELEASE(&board->labels);
     gv_options_clear(&board->capture);
@@ -309,7 +324,8 @@ int gv_board_finish(struct gv_board *board, struct gv_error *error)
         board->ask_every = listens ? ASK_EVERY : 0;
     if (check_options(board, error) < 0)
         return -1;
-    return gv_options_has(&board->capture, "trigger")
+    return gv_options_has(&board->capture, "trigger") || board->spans.count ||
+                   board->capture.spans.pairs.count
                ? 0
                : gv_options_set(&board->capture, "no-markers", NULL, error);
 }

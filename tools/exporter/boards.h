@@ -28,12 +28,12 @@ struct gv_board {
     bool one_link;                   /* all that its target can carry */
     int line;                        /* of its heading */
     GV_VECTOR(const char *) threads; /* globs */
+    GV_VECTOR(const char *) spans;   /* globs */
     GV_VECTOR(uint64_t) buckets;     /* upper bounds, rising */
     GV_VECTOR(struct gv_board_label) labels;
     struct gv_options capture; /* the one that runs all the time */
     struct gv_options profile; /* but for its duration */
     struct gv_naming naming;   /* for its places */
-    bool no_fetch;
     struct gv_arena arena;
 };
 
@@ -44,6 +44,7 @@ static inline struct gv_source *gv_board_capture(const struct gv_board *board,
     struct gv_source_setup setup = {
         .name = board->target,
         .options = options,
+        .places = &board->naming.places,
         .launch = {.key_file = board->key_file, .patience_ms = GV_BOARD_PATIENCE_MS},
         .wake_fd = wake_fd,
         .is_target = true,

@@ -9,27 +9,45 @@ void gv_latencies_clear(struct gv_latencies *latencies)
     GV_RELEASE(&latencies->matches);
 }
 
+struct gv_latency_histogram gv_latency_histogram_find(struct gv_series_table *table,
+                                                      const struct gv_board *board,
+                                                      enum gv_metric metric,
+                                                      enum gv_metric unfinished, const char *label,
+                                                      const char *value)
+{
+    struct gv_latency_histogram histogram;
+    for (size_t i = 0; i <= board->buckets.count; i++) {
+        char bound[32] = "+Inf";
+        if (i < board->buckets.count)
+            snprintf(bound, sizeof(bound), "%.15g", (double)board->buckets.items[i] / GV_SECOND);
+        histogram.buckets[i] = gv_series_find(table, metric, "_bucket",
+                                              (const char *[]){label, value, "le", bound, NULL});
+    }
+    const char *const labels[] = {label, value, NULL};
+    histogram.sum = gv_series_find(table, metric, "_sum", labels);
+    histogram.count = gv_series_find(table, metric, "_count", labels);
+    histogram.unfinished = gv_series_find(table, unfinished, "", labels);
+    return histogram;
+}
+
+void gv_latency_histogram_add(const struct gv_latency_histogram *histogram,
+                              const struct gv_board *board, uint64_t ns)
+{
+    *histogram->sum += (double)ns;
+    *histogram->count += 1;
+    *histogram->buckets[board->buckets.count] += 1;
+    for (size_t i = board->buckets.count; i-- && ns <= board->buckets.items[i];)
+        *histogram->buckets[i] += 1;
+}
+
 void gv_latencies_init(struct gv_latencies *latencies, const struct gv_board *board,
                        const struct gv_model *model, struct gv_series_table *table)
 {
     *latencies = (struct gv_latencies){.board = board, .model = model};
-    GV_EACH (glob, &board->threads) {
-        struct gv_latency_histogram histogram;
-        for (size_t i = 0; i <= board->buckets.count; i++) {
-            char bound[32] = "+Inf";
-            if (i < board->buckets.count)
-                snprintf(bound, sizeof(bound), "%.15g",
-                         (double)board->buckets.items[i] / GV_SECOND);
-            histogram.buckets[i] =
-                gv_series_find(table, GV_METRIC_LATENCY, "_bucket",
-                               (const char *[]){"thread", *glob, "le", bound, NULL});
-        }
-        const char *const labels[] = {"thread", *glob, NULL};
-        histogram.sum = gv_series_find(table, GV_METRIC_LATENCY, "_sum", labels);
-        histogram.count = gv_series_find(table, GV_METRIC_LATENCY, "_count", labels);
-        histogram.unfinished = gv_series_find(table, GV_METRIC_UNFINISHED_WAIT, "", labels);
-        GV_PUSH(&latencies->histograms, histogram);
-    }
+    GV_EACH (glob, &board->threads)
+        GV_PUSH(&latencies->histograms,
+                gv_latency_histogram_find(table, board, GV_METRIC_LATENCY,
+                                          GV_METRIC_UNFINISHED_WAIT, "thread", *glob));
 }
 
 static void observe(const struct gv_latencies *latencies,
@@ -46,11 +64,7 @@ static void observe(const struct gv_latencies *latencies,
     /* Its bucket is not known yet. */
     if (wait->unfinished && latency <= last_bound && !latencies->model->finished)
         return;
-    *histogram->sum += (double)latency;
-    *histogram->count += 1;
-    *histogram->buckets[board->buckets.count] += 1;
-    for (size_t i = board->buckets.count; i-- && latency <= board->buckets.items[i];)
-        *histogram->buckets[i] += 1;
+    gv_latency_histogram_add(histogram, board, latency);
 }
 
 void gv_latencies_add(struct gv_latencies *latencies, const struct gv_wait *wait)

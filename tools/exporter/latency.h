@@ -12,6 +12,15 @@ struct gv_latency_histogram {
     double *unfinished; /* the longest wait that is under way */
 };
 
+/* Finds the series of a histogram with the board's buckets, whose one label is `label`. */
+struct gv_latency_histogram gv_latency_histogram_find(struct gv_series_table *table,
+                                                      const struct gv_board *board,
+                                                      enum gv_metric metric,
+                                                      enum gv_metric unfinished, const char *label,
+                                                      const char *value);
+void gv_latency_histogram_add(const struct gv_latency_histogram *histogram,
+                              const struct gv_board *board, uint64_t ns);
+
 struct gv_latency_match {
     const char *comm;
     uint32_t globs; /* a bit for each that it matches */

@@ -9,5 +9,6 @@ tools_sources += files(
   'profiler.c',
   'routes.c',
   'series.c',
+  'span_times.c',
   'totals.c',
 )

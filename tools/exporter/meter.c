@@ -11,6 +11,7 @@ void gv_meter_clear(struct gv_meter *meter)
 {
     gv_query_clear(&meter->query);
     gv_latencies_clear(&meter->latencies);
+    gv_span_times_clear(&meter->spans);
     gv_polled_clear(&meter->polled);
     gv_totals_clear(&meter->totals);
     GV_RELEASE(&meter->cpus);
@@ -102,6 +103,7 @@ void gv_meter_init(struct gv_meter *meter, const struct gv_board *board, struct 
     /* An empty histogram would say that no thread was late. */
     if (gv_model_has_wakeups(model))
         gv_latencies_init(&meter->latencies, board, model, table);
+    gv_span_times_init(&meter->spans, board, &meter->query, table);
     start_cpus(meter, outage);
     gv_totals_init(&meter->totals, board, model, table);
     gv_polled_init(&meter->polled, model, table);
@@ -130,6 +132,7 @@ int gv_meter_update(struct gv_meter *meter, int timeout_ms, struct gv_error *err
     if (result == 0)
         return 0;
     gv_latencies_update(&meter->latencies, query);
+    gv_span_times_update(&meter->spans, query);
     gv_slicer_flush(&query->states.slicer, query->horizon);
     bool due = (model->epochs.count && model->epochs.items[0].time < query->horizon) ||
                gv_model_footprint(model) > 2 * meter->kept + MOST_GROWTH;

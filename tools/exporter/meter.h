@@ -5,6 +5,7 @@
 #include "tools/engine/forget.h"
 #include "tools/exporter/latency.h"
 #include "tools/exporter/polled.h"
+#include "tools/exporter/span_times.h"
 #include "tools/exporter/totals.h"
 
 struct gv_meter_cpu {
@@ -25,6 +26,7 @@ struct gv_meter {
     struct gv_query query;
     struct gv_forgetter forgetter;
     struct gv_latencies latencies;
+    struct gv_span_times spans;
     struct gv_polled polled;
     struct gv_totals totals;
 

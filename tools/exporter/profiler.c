@@ -80,7 +80,7 @@ static int read_profile(struct profiler *profiler, struct gv_source *source, str
     GV_SCOPED(gv_naming_clear) struct gv_naming naming = {0};
     GV_SCOPED(gv_profile_clear) struct gv_profile profile = {0};
     gv_naming_borrow(&naming, &profiler->board->naming.places);
-    if (!profiler->board->no_fetch)
+    if (!profiler->board->naming.places.no_fetch)
         gv_fetcher_attach(&fetcher, &naming.places);
     if (gv_naming_bind(&naming, &source->model, error) < 0 ||
         gv_profile_init(&profile, &naming, &gv_everything, (struct gv_profile_options){0}, error) <

@@ -49,6 +49,13 @@ static const struct metric {
     [GV_METRIC_UNFINISHED_WAIT] = {"gavial_unfinished_wakeup_latency_seconds", "gauge",
                                    "The longest that a woken thread has so far waited to run.",
                                    true},
+    [GV_METRIC_SPAN] = {"gavial_span_seconds", "histogram",
+                        "Length of a call, a request or a marked span."},
+    [GV_METRIC_UNFINISHED_SPAN] = {"gavial_unfinished_span_seconds", "gauge",
+                                   "The longest that a span under way has so far lasted.", true},
+    [GV_METRIC_INCOMPLETE_SPANS] =
+        {"gavial_incomplete_spans_total", "counter",
+         "Spans whose begin or end was not seen, and which so have no length."},
     [GV_METRIC_TRIGGERS] = {"gavial_triggers_fired_total", "counter",
                             "Times that a trigger has fired."},
     [GV_METRIC_COUNTER] = {"gavial_counted_events_total", "counter",
@@ -198,7 +205,7 @@ bool gv_series_is_up(struct gv_series_table *table)
 static bool is_time(const struct gv_series *series)
 {
     const char *unit = strstr(metrics[series->metric].name, "_seconds");
-    return unit && (series->metric != GV_METRIC_LATENCY ||
+    return unit && (strcmp(metrics[series->metric].type, "histogram") != 0 ||
                     !strncmp(series->name + strlen(metrics[series->metric].name), "_sum", 4));
 }
 

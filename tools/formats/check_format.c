@@ -47,6 +47,8 @@ static const char *gap_cause(const struct gv_gap *gap)
         return "the CPU was left out";
     case GV__GAP__REASON__PAUSED:
         return "the capture was paused";
+    case GV__GAP__REASON__TOO_HOT:
+        return "a probe was hit too often, and was removed";
     default:
         return "events were not seen";
     }

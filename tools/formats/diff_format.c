@@ -31,12 +31,13 @@ static json_t *row_of(const struct gv_diff_row *row, enum gv_figure figure)
         [GV_FIGURE_P50] = "latency_p50",   [GV_FIGURE_P99] = "latency_p99",
         [GV_FIGURE_P999] = "latency_p999", [GV_FIGURE_MAX] = "latency_max",
         [GV_FIGURE_COUNTER] = "rate",      [GV_FIGURE_SELF] = "self",
-        [GV_FIGURE_TOTAL] = "total",
+        [GV_FIGURE_TOTAL] = "total",       [GV_FIGURE_SPAN_P50] = "span_p50",
+        [GV_FIGURE_SPAN_P99] = "span_p99", [GV_FIGURE_SPAN_MAX] = "span_max",
     };
     const char *only = !row->present[GV_NEW] ? "old" : !row->present[GV_OLD] ? "new" : NULL;
     json_t *object = json_pack("{s:o,s:s,s:s?}", "name", gv_json_text(row->name), "figure",
                                figures[figure], "only_in", only);
-    if (figure == GV_FIGURE_MAX)
+    if (gv_figure_is_maximum(figure))
         object =
             gv_json_merge(object, json_pack("{s:b,s:b}", "old_unfinished", row->unfinished[GV_OLD],
                                             "new_unfinished", row->unfinished[GV_NEW]));
@@ -78,6 +79,7 @@ void gv_write_diff(struct gv_json_writer *out, const struct gv_diff *diff, size_
         GV_EACH (note, &diff->notes)
             gv_json_put(out, NULL, gv_json_problem(note->cause, note->cure));
     write_rows(out, "threads", diff, GV_FIGURE_CPU, GV_FIGURE_MAX, limit, omitted);
+    write_rows(out, "spans", diff, GV_FIGURE_SPAN_P50, GV_FIGURE_SPAN_MAX, limit, omitted);
     write_rows(out, "counters", diff, GV_FIGURE_COUNTER, GV_FIGURE_COUNTER, limit, omitted);
     write_rows(out, "functions", diff, GV_FIGURE_SELF, GV_FIGURE_TOTAL, limit, omitted);
     gv_json_put(out, "omitted", omitted);

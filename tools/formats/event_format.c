@@ -5,6 +5,7 @@
 #include "protocol/perf_record.h"
 #include "tools/formats/signals_format.h"
 #include "tools/formats/stat_json.h"
+#include "tools/model/syscall_events.h"
 
 static const char *mode_name(const struct gv_sample *sample)
 {
@@ -32,6 +33,29 @@ static void print_reading(const Gv__Attrs *attrs, const struct gv_sample *sample
     }
 }
 
+static const char *error_name(const struct gv_event *event)
+{
+    int error = gv_syscall_error(event->type, event->sample->raw, gv_event_word_size(event));
+    return error ? gv_errno_name(error) : NULL;
+}
+
+/* The kernel prints "NR 74 (3, 0, ...)" and "NR 74 = -9", and for one call's own exit, "0x0". */
+static void print_tracepoint(const struct gv_event *event, struct gv_buffer *out)
+{
+    GV_SCOPED(gv_buffer_clear) struct gv_buffer own = {0};
+    const struct gv_event_type *type = event->type;
+    const char *name = gv_event_syscall_name(event), *error = error_name(event);
+    gv_event_type_print(type, event->sample->raw, name || error ? &own : out);
+    if (name)
+        gv_buffer_printf(out, "%s ", name);
+    if (error)
+        gv_buffer_printf(out, "%s%" PRId64 " %s", name ? "= " : "",
+                         gv_syscall_result(type, event->sample->raw, gv_event_word_size(event)),
+                         error);
+    else if (name)
+        gv_buffer_printf(out, "%s", strpbrk((const char *)own.data, "(=[") ?: "");
+}
+
 void gv_event_print_fields(const struct gv_event *event, struct gv_buffer *out)
 {
     const struct gv_sample *sample = event->sample;
@@ -39,7 +63,7 @@ void gv_event_print_fields(const struct gv_event *event, struct gv_buffer *out)
     if (gv_signal_print(event, out))
         return;
     if (event->type->format) {
-        gv_event_type_print(event->type, sample->raw, out);
+        print_tracepoint(event, out);
     } else if (event->type->counters) {
         print_reading(event->type->counters, sample, out);
     } else if (event->type->role == GV_ROLE_SWITCH_RECORD) {
@@ -85,20 +109,44 @@ static json_t *add_fields(json_t *fields, const struct tep_format_field *field, 
     return fields;
 }
 
+json_t *gv_json_own_fields(const struct gv_event_type *type, struct gv_bytes raw)
+{
+    json_t *fields = add_fields(json_object(), type->format->format.fields, raw);
+    if (!type->message->probe)
+        return fields;
+    json_int_t unread = json_integer_value(json_object_get(fields, GV_UNREAD_FIELD));
+    json_object_del(fields, GV_UNREAD_FIELD);
+    for (const struct tep_format_field *field = type->format->format.fields; field && unread > 0;
+         field = field->next, unread >>= 1)
+        if (unread & 1)
+            fields = gv_json_set(fields, field->name, json_null());
+    return fields;
+}
+
+static json_t *tracepoint_fields(const struct gv_event *event)
+{
+    const struct gv_event_type *type = event->type;
+    json_t *fields = add_fields(gv_json_own_fields(type, event->sample->raw),
+                                type->format->format.common_fields, event->sample->raw);
+    if (type->syscall_names)
+        fields = gv_json_merge(fields, json_pack("{s:s?}", "name", gv_event_syscall_name(event)));
+    if (type->fields[GV_FIELD_RESULT])
+        fields = gv_json_merge(fields, json_pack("{s:s?}", "error", error_name(event)));
+    return fields;
+}
+
 static json_t *fields_of(const struct gv_event *event)
 {
     const struct gv_sample *sample = event->sample;
-    const struct tep_event *format = event->type->format;
     uint32_t parts = event->type->message->parts;
     json_t *fields;
     if (gv_signal_json(event, &fields))
         return fields;
     if (event->type->counters)
         return gv_json_reading(event->type->counters, sample);
+    if (event->type->format)
+        return tracepoint_fields(event);
     fields = json_object();
-    if (format)
-        return add_fields(add_fields(fields, format->format.fields, sample->raw),
-                          format->format.common_fields, sample->raw);
     if (event->type->role == GV_ROLE_SWITCH_RECORD) {
         fields = gv_json_set(fields, "direction", json_string(direction(sample)));
         fields = gv_json_set(fields, "preempted",

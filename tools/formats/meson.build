@@ -13,6 +13,7 @@ tools_sources += files(
   'pprof.c',
   'profile_json.c',
   'signals_format.c',
+  'span_values.c',
   'stat_json.c',
   'table.c',
   'why_json.c',

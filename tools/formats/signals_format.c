@@ -1,5 +1,6 @@
 #include "tools/formats/signals_format.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "common/units.h"
@@ -43,6 +44,8 @@ static void print_marker(const struct gv_marker *marker, struct gv_buffer *out)
     gv_buffer_printf(out, "%.*s", (int)marker->text.size, (const char *)marker->text.data);
     if (marker->kind == GV_MARKER_VALUE)
         gv_buffer_printf(out, " = %.15g", marker->value);
+    if (marker->has_id)
+        gv_buffer_printf(out, " id=%" PRIu64, marker->id);
 }
 
 bool gv_signal_print(const struct gv_event *event, struct gv_buffer *out)
@@ -102,5 +105,7 @@ bool gv_signal_json(const struct gv_event *event, json_t **fields)
                         gv_json_bytes(marker.text.data, marker.text.size), "value",
                         has_value ? gv_json_real(marker.value) : json_null(), "time",
                         gv_json_u64(marker.time));
+    if (marker.has_id)
+        *fields = gv_json_set(*fields, "id", gv_json_u64(marker.id));
     return true;
 }

@@ -81,8 +81,9 @@ static json_t *offer(const Gv__Offer *message)
         fields = gv_json_append(fields, json_pack("{s:o,s:o}", "name",
                                                   gv_json_text(message->fields[i]->name), "type",
                                                   gv_json_text(message->fields[i]->type)));
-    return json_pack("{s:o,s:s,s:o,s:o,s:o,s:o}", "name", gv_json_text(message->name), "kind",
-                     gv_enum_name(&gv__offer__kind__descriptor, (int)message->kind).text, "alias",
+    return json_pack("{s:o,s:s,s:o,s:b,s:o,s:o,s:o,s:o}", "name", gv_json_text(message->name),
+                     "kind", gv_enum_name(&gv__offer__kind__descriptor, (int)message->kind).text,
+                     "operands", text_or_null(message->operands), "thumb", message->thumb, "alias",
                      text_or_null(message->alias), "cpus", text_or_null(message->cpus), "unit",
                      text_or_null(message->unit), "fields", fields);
 }

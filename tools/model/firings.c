@@ -20,7 +20,7 @@ struct gv_task *gv_firing_task(struct gv_model *model, const Gv__Firing *firing)
 {
     if (firing->tid <= 0)
         return NULL;
-    if (firing->kind == GV__FIRING__KIND__MARKER)
+    if (firing->kind == GV__FIRING__KIND__MARKER || firing->marker_owner_case)
         return gv_tasks_find(&model->tasks, firing->tid, firing->time, false);
     return gv_model_raw_task(model, firing->tid, firing->time);
 }

@@ -11,6 +11,8 @@ tools_sources += files(
   'roles.c',
   'selection.c',
   'signals.c',
+  'span_options.c',
+  'syscall_events.c',
   'tasks.c',
   'types.c',
 )

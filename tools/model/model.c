@@ -32,6 +32,7 @@ void gv_model_clear(struct gv_model *model)
     GV_RELEASE(&model->clocks);
     GV_RELEASE(&model->names);
     GV_RELEASE(&model->firings);
+    gv_span_rules_free(GV_TAKE(model->span_rules));
     if (model->formats)
         tep_free(GV_TAKE(model->formats));
     gv_tasks_clear(&model->tasks);
@@ -103,6 +104,18 @@ static void choose_sampler(struct gv_model *model, const Gv__Attrs *attrs)
         stand_in->drives_sampling = true;
 }
 
+static void name_syscalls(struct gv_model *model, const char *machine)
+{
+    struct gv_syscall_names *names = NULL;
+    GV_EACH (type, &model->types) {
+        if (!type->is_raw_syscall)
+            continue;
+        if (!names)
+            gv_syscall_names_init(names = gv_arena_alloc(&model->arena, sizeof(*names)), machine);
+        type->syscall_names = names;
+    }
+}
+
 int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
                   struct gv_error *error)
 {
@@ -119,8 +132,10 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
             return -1;
         if (type->message->kind == GV__EVENT_TYPE__KIND__COUNTERS)
             type->counters = attrs;
+        type->kernel_word_size = attrs->kernel_word_size == 4 ? 4 : 8;
     }
     gv_event_types_assign_roles(model->types.items, model->types.count);
+    name_syscalls(model, summary->machine);
     choose_sampler(model, attrs);
     for (size_t i = 0; i < summary->n_cpus; i++)
         if (take_cpu(model, summary->cpus[i], summary->start_time, error) < 0)
@@ -128,6 +143,7 @@ int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__
     model->start_time = model->end_time = summary->start_time;
     model->summary = summary;
     model->attrs = attrs;
+    gv_model_open_spans(model);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/cpuset.h"
 #include "protocol/names.pb-c.h"
+#include "protocol/span_edges.h"
 #include "tools/model/tasks.h"
 #include "tools/model/types.h"
 
@@ -67,6 +68,8 @@ struct gv_model {
     const Gv__Attrs *attrs; /* NULL until the opening has been read; so are the types */
     GV_VECTOR(struct gv_event_type) types;
     struct tep_handle *formats;
+    struct gv_span_rules *span_rules;
+    bool has_probes;       /* or pairs: some spans are made of other events than markers */
     uint64_t timer_period; /* of a timer that samples every busy CPU, or 0 */
 
     struct gv_tasks tasks;
@@ -105,6 +108,12 @@ void gv_model_clear(struct gv_model *model);
 /* Both messages must live as long as the model, as they do in its arena. */
 int gv_model_open(struct gv_model *model, const Gv__Summary *summary, const Gv__Attrs *attrs,
                   struct gv_error *error);
+
+/* The part of gv_model_open that makes `span_rules`. */
+void gv_model_open_spans(struct gv_model *model);
+/* Adds to the probes and pairs that the capture was recorded with. They go into its summary too. */
+int gv_model_add_spans(struct gv_model *model, const struct gv_span_options *spans,
+                       struct gv_error *error);
 
 /*
  * Takes in a message that follows the opening, by the type of its frame, and copies what it keeps.

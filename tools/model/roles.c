@@ -1,4 +1,5 @@
 /* Gives each of the kernel's tracepoints its role, and finds its fields by their names. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "protocol/sched_events.h"
@@ -110,6 +111,12 @@ void gv_event_types_assign_roles(struct gv_event_type *types, size_t count)
              known < tracepoints + GV_LENGTH(tracepoints); known++)
             if (!strcmp(type->name, known->name))
                 assign(type, known, !known->exit || has_type(types, count, known->exit));
+        type->is_raw_syscall =
+            type->fields[GV_FIELD_OPERATION] && (!strcmp(type->name, GV_SYSCALL_ENTRY_NAME) ||
+                                                 !strcmp(type->name, GV_SYSCALL_EXIT_NAME));
+        if (!strcmp(type->name, GV_SYSCALL_EXIT_NAME) ||
+            fnmatch("syscalls:sys_exit_*", type->name, 0) == 0)
+            type->fields[GV_FIELD_RESULT] = tep_find_field(type->format, "ret");
         type->repeats = has_waking && type->stage == GV_WAKEUP_QUEUED;
     }
 }

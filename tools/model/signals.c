@@ -45,12 +45,16 @@ bool gv_event_marker(const struct gv_event *event, struct gv_marker *marker)
         return false;
     memcpy(&record, raw.data, sizeof(record));
     const uint8_t *text = raw.data + sizeof(record);
-    bool known = record.kind >= GV_MARKER_INSTANT && record.kind <= GV_MARKER_LOST;
+    bool known = record.kind >= GV_MARKER_INSTANT && record.kind <= GV_MARKER_ID_END;
+    bool has_id = known && record.kind >= GV_MARKER_ID_INSTANT;
     *marker = (struct gv_marker){
-        .kind = known ? (enum gv_marker_kind)record.kind : GV_MARKER_INSTANT,
+        .kind = known && record.kind != GV_MARKER_ID_INSTANT ? (enum gv_marker_kind)record.kind
+                                                             : GV_MARKER_INSTANT,
         .time = event->time - GV_MIN(record.late, event->time),
         .thread = record.thread,
         .value = record.value,
+        .has_id = has_id,
+        .id = has_id ? record.id : 0,
         .text = {text, strnlen((const char *)text, raw.size - sizeof(record))},
     };
     return true;
@@ -81,6 +85,8 @@ const char *gv_marker_kind_name(enum gv_marker_kind kind)
         [GV_MARKER_SHARED_BEGIN] = "shared_begin",
         [GV_MARKER_SHARED_END] = "shared_end",
         [GV_MARKER_LOST] = "lost",
+        [GV_MARKER_ID_BEGIN] = "id_begin",
+        [GV_MARKER_ID_END] = "id_end",
     };
     return names[kind];
 }

@@ -41,9 +41,11 @@ bool gv_event_value(const struct gv_event *event, struct gv_value *value);
 
 struct gv_marker {
     enum gv_marker_kind kind;
-    uint64_t time;        /* before the event's, if its thread was preempted while making it */
-    int32_t thread;       /* tells a process's threads apart even in another PID namespace */
-    double value;         /* for GV_MARKER_VALUE and GV_MARKER_LOST */
+    uint64_t time;  /* before the event's, if its thread was preempted while making it */
+    int32_t thread; /* tells a process's threads apart even in another PID namespace */
+    double value;   /* for GV_MARKER_VALUE and GV_MARKER_LOST */
+    bool has_id;
+    uint64_t id;
     struct gv_bytes text; /* any bytes but NUL, and not escaped; valid as long as the sample */
 };
 

@@ -72,36 +72,6 @@ int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__Eve
     return 0;
 }
 
-struct gv_bytes gv_field_bytes(const struct tep_format_field *field, struct gv_bytes raw)
-{
-    struct gv_cursor cursor = gv_cursor_over(raw.data, raw.size);
-    size_t size = (size_t)field->size;
-    gv_cursor_take(&cursor, (size_t)field->offset);
-    if (field->flags & TEP_FIELD_IS_DYNAMIC) {
-        uint32_t place = gv_cursor_u32(&cursor);
-        if (cursor.failed)
-            return (struct gv_bytes){0};
-        if (!(field->flags & TEP_FIELD_IS_RELATIVE))
-            cursor = gv_cursor_over(raw.data, raw.size);
-        gv_cursor_take(&cursor, place & 0xffff);
-        size = place >> 16;
-    } else if (!size) {
-        size = gv_cursor_left(&cursor); /* an array that runs to the end */
-    }
-    struct gv_bytes bytes = gv_cursor_bytes(&cursor, size);
-    return cursor.failed ? (struct gv_bytes){0} : bytes;
-}
-
-uint64_t gv_field_number(struct gv_bytes bytes, bool is_signed)
-{
-    uint64_t value = 0;
-    if (!bytes.size || bytes.size > sizeof(value))
-        return 0;
-    memcpy(&value, bytes.data, bytes.size);
-    uint64_t sign = is_signed ? 1ULL << (bytes.size * 8 - 1) : 0;
-    return (value ^ sign) - sign;
-}
-
 static bool is_whole(const struct gv_event_type *type, struct gv_bytes raw)
 {
     for (const struct tep_format_field *field = type->format->format.fields; field;

@@ -4,6 +4,7 @@
 #include "common/buffer.h"
 #include "common/cursor.h"
 #include "protocol/sample.h"
+#include "protocol/syscalls.h"
 #include "protocol/task_state.h"
 #include "protocol/tracepoint.h"
 
@@ -53,6 +54,7 @@ enum gv_field {
     GV_FIELD_NOW,       /* by the timer's own clock */
     GV_FIELD_OPERATION, /* on a futex; a system call's number */
     GV_FIELD_ARGUMENTS, /* of a system call: six words of the kernel's size */
+    GV_FIELD_RESULT,    /* of a system call */
     GV_FIELD_VALUE,     /* a switch's raw state, a futex's word, an idle state, or kHz */
     GV_FIELDS,
 };
@@ -77,7 +79,10 @@ struct gv_event_type {
     int running_offset;                /* of common_pid, or -1 */
 
     const struct tep_format_field *fields[GV_FIELDS]; /* NULL for one that it lacks */
-    enum gv_wakeup_stage stage;                       /* of a wakeup */
+    uint8_t kernel_word_size;
+    bool is_raw_syscall;                          /* its record has any system call's number */
+    const struct gv_syscall_names *syscall_names; /* of such a type; else NULL */
+    enum gv_wakeup_stage stage;                   /* of a wakeup */
     bool repeats; /* a wakeup that another type of the capture has already reported */
     /* For sched_switch: offsets, and which bits of the state this kernel gives to what. */
     struct {
@@ -98,18 +103,6 @@ static inline enum gv_task_state gv_event_type_state(const struct gv_event_type 
 {
     return gv_task_state_of(&type->sched.states, bits);
 }
-
-/* A field's bytes in a raw record, following a dynamic one to its data. NULL `data` if outside. */
-struct gv_bytes gv_field_bytes(const struct tep_format_field *field, struct gv_bytes raw);
-/* libtraceevent takes every array of bytes for a string, a MAC address too. */
-static inline bool gv_field_is_text(const struct tep_format_field *field)
-{
-    return field->flags & TEP_FIELD_IS_STRING && strstr(field->type, "char") &&
-           !strstr(field->type, "unsigned");
-}
-
-/* A number of 1, 2, 4 or 8 bytes; a signed one is extended. */
-uint64_t gv_field_number(struct gv_bytes bytes, bool is_signed);
 
 /* Appends a raw record as its tracepoint prints it. The text is the board's, and not escaped. */
 void gv_event_type_print(const struct gv_event_type *type, struct gv_bytes raw,

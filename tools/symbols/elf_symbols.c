@@ -49,6 +49,7 @@ static void read_table(const struct gv_elf *file, const char *section_name, bool
         struct gv_symbol symbol = {
             .name = name,
             .thumb = file->machine == EM_ARM && (entry.st_value & 1),
+            .chooses = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
             .rank = rank_of(&entry, name),
             .open_ended = entry.st_size == 0,
         };

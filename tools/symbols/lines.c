@@ -125,7 +125,7 @@ static const char *string_of(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-static const char *name_of(Dwarf_Die *die)
+const char *gv_die_symbol(Dwarf_Die *die)
 {
     const char *name = string_of(die, DW_AT_linkage_name);
     if (!name)
@@ -146,22 +146,37 @@ static void find_call_site(Dwarf_Die *inlined, struct gv_source_frame *caller)
         caller->file = dwarf_filesrc(files, number, NULL, NULL);
 }
 
-size_t gv_lines_find(struct gv_lines *lines, uint64_t address,
-                     struct gv_source_frame frames[GV_DEEPEST_INLINING])
+/* The unit that holds an address, with its functions indexed; or NULL. */
+static struct unit *find_unit(struct gv_lines *lines, uint64_t address)
 {
     struct range *range = find_range(&lines->units, address);
-    if (!range)
-        return 0;
-    struct unit *unit = range->unit;
-    if (!unit->indexed) {
+    struct unit *unit = range ? range->unit : NULL;
+    if (unit && !unit->indexed) {
         index_functions(lines, unit, &unit->tree, 0);
         GV_SORT(&unit->functions, by_start);
         unit->indexed = true;
     }
+    return unit;
+}
 
+bool gv_lines_function(struct gv_lines *lines, uint64_t address, Dwarf_Die *function)
+{
+    struct unit *unit = find_unit(lines, address);
+    const struct range *range = unit ? find_range(&unit->functions, address) : NULL;
+    if (range)
+        *function = range->die;
+    return range;
+}
+
+size_t gv_lines_find(struct gv_lines *lines, uint64_t address,
+                     struct gv_source_frame frames[GV_DEEPEST_INLINING])
+{
+    struct unit *unit = find_unit(lines, address);
+    if (!unit)
+        return 0;
     Dwarf_Die calls[GV_DEEPEST_INLINING];
     size_t count = 0;
-    range = find_range(&unit->functions, address);
+    const struct range *range = find_range(&unit->functions, address);
     if (range) {
         Dwarf_Die scope = calls[count++] = range->die;
         for (int i = 0; i < DEEPEST_SCOPE && count < GV_LENGTH(calls) && descend(&scope, address);
@@ -183,7 +198,7 @@ size_t gv_lines_find(struct gv_lines *lines, uint64_t address,
             frames[i] = (struct gv_source_frame){.folder = folder};
             find_call_site(&calls[count - i], &frames[i]);
         }
-        frames[i].function = name_of(&calls[count - 1 - i]);
+        frames[i].function = gv_die_symbol(&calls[count - 1 - i]);
     }
     return GV_MAX(count, 1);
 }

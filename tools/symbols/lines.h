@@ -27,3 +27,8 @@ void gv_lines_free(struct gv_lines *lines);
 /* Fills `frames`, innermost first: all but the last were inlined. Returns how many, maybe 0. */
 size_t gv_lines_find(struct gv_lines *lines, uint64_t address,
                      struct gv_source_frame frames[GV_DEEPEST_INLINING]);
+/* Finds the function whose code holds an address, whatever was inlined there. */
+bool gv_lines_function(struct gv_lines *lines, uint64_t address, Dwarf_Die *function);
+
+/* A function's mangled name if it has one, or else its plain one; or NULL. */
+const char *gv_die_symbol(Dwarf_Die *die);

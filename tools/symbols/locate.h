@@ -20,6 +20,7 @@ struct gv_places {
     const char *vmlinux;
     bool trust_paths; /* where the capture has no build id, take a file by its path */
     bool code_only;   /* look no further for names, once the binary itself is found */
+    bool no_fetch;    /* the user wants no file from the board */
     /* If set, the last resort for a binary: it tries to put the file into the cache. */
     void (*fetch)(void *context, const struct gv_file_identity *file);
     void *fetch_context;

@@ -1,5 +1,5 @@
 symbols_needs = [
-  common,
+  protocol,
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
@@ -15,6 +15,7 @@ symbols_library = static_library(
     'arm_code.c',
     'arm_decode.c',
     'blocking.c',
+    'calls.c',
     'cfi.c',
     'elf_file.c',
     'elf_symbols.c',
@@ -27,6 +28,7 @@ symbols_library = static_library(
     'problems.c',
     'registers.c',
     'rules.c',
+    'signature.c',
     'spaces.c',
     'stacks.c',
     'symbols.c',

@@ -189,19 +189,24 @@ static const char *intern_path(struct gv_symbols *symbols, const char *folder, c
     return copy;
 }
 
-static size_t find_sources(struct gv_symbols *symbols, const struct gv_location *location,
-                           struct gv_source_frame *frames)
+struct gv_lines *gv_symbols_lines(struct gv_symbols *symbols, struct gv_module *module)
 {
-    struct gv_module *module = location->module;
     if (module == symbols->kernel)
         locate_kernel(symbols);
     gv_module_read_dwarf(module, &symbols->locator);
     if (module->dwarf && !module->lines)
         module->lines = gv_lines_new(module->dwarf);
+    return module->lines;
+}
+
+static size_t find_sources(struct gv_symbols *symbols, const struct gv_location *location,
+                           struct gv_source_frame *frames)
+{
+    struct gv_lines *lines = gv_symbols_lines(symbols, location->module);
     uint64_t address;
-    if (!module->lines || !gv_module_address(module, location->offset, &address))
+    if (!lines || !gv_module_address(location->module, location->offset, &address))
         return 0;
-    return gv_lines_find(module->lines, address, frames);
+    return gv_lines_find(lines, address, frames);
 }
 
 void gv_symbols_sources(struct gv_symbols *symbols, struct gv_location *location)

@@ -51,6 +51,8 @@ static inline void gv_symbols_note_news(struct gv_symbols *symbols, struct gv_mo
 /* Returns the one module of this kind and identity. */
 struct gv_module *gv_symbols_intern_module(struct gv_symbols *symbols, enum gv_module_kind kind,
                                            const struct gv_file_identity *file, uint32_t pid);
+/* The index of its DWARF, or NULL. */
+struct gv_lines *gv_symbols_lines(struct gv_symbols *symbols, struct gv_module *module);
 struct gv_location *gv_symbols_kernel_location(struct gv_symbols *symbols, uint64_t address);
 struct gv_location *gv_symbols_user_location(struct gv_symbols *symbols, uint32_t pid,
                                              uint64_t time, uint64_t address);

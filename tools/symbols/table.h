@@ -11,6 +11,7 @@ struct gv_symbol {
     const char *module; /* of the kernel; else NULL */
     uint32_t rank;      /* where symbols overlap, the highest wins */
     bool thumb;
+    bool chooses;    /* an IFUNC */
     bool open_ended; /* it has no size: it ends at the next symbol, and at `end` at the latest */
     uint64_t reach;  /* the highest end of this symbol and all before it */
 };

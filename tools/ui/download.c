@@ -10,6 +10,7 @@ struct download {
     const struct gv_export_format *format;
     struct gv_selection selection;
     struct gv_naming naming;
+    struct gv_span_options spans;
     char *event; /* of a profile, or NULL */
     bool off_cpu;
     int input;
@@ -23,6 +24,7 @@ static void download_free(struct download *download)
 {
     gv_naming_clear(&download->naming);
     gv_selection_clear(&download->selection);
+    gv_span_options_clear(&download->spans);
     gv_close(&download->input);
     gv_close(&download->output);
     free(download->event);
@@ -47,7 +49,8 @@ static void run(struct gv_errand *errand)
     struct download *download = GV_CONTAINER(errand, struct download, errand);
     struct gv_error *error = &download->error;
     GV_AUTO(gv_source_free)
-    struct gv_source *source = gv_source_of_fd(download->input, "the capture", error);
+    struct gv_source *source =
+        gv_source_of_fd(download->input, "the capture", &download->spans, error);
     GV_SCOPED(gv_naming_clear) struct gv_naming naming = download->naming;
     download->naming = (struct gv_naming){0};
     GV_SCOPED(gv_export_clear)
@@ -85,6 +88,7 @@ int gv_download_start(struct gv_errands *errands, const struct gv_session *sessi
     };
     if (!download->format || gv_session_select(session, wanted, &download->selection, error) < 0)
         return -1;
+    gv_span_options_copy(&download->spans, &session->spans);
     gv_naming_borrow(&download->naming, session->places);
     const char *event = gv_json_text_at(wanted, "event");
     download->event = *event ? gv_strdup(event) : NULL;

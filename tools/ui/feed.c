@@ -48,11 +48,15 @@ static void feed_free(struct feed *feed)
 }
 GV_DEFINE_AUTO(struct feed, feed_free)
 
-struct gv_source *gv_source_of_fd(int fd, const char *name, struct gv_error *error)
+struct gv_source *gv_source_of_fd(int fd, const char *name, const struct gv_span_options *spans,
+                                  struct gv_error *error)
 {
     struct gv_fd_path path = gv_fd_path(fd);
-    return gv_source_new(&(struct gv_source_setup){.name = path.text, .title = name, .wake_fd = -1},
-                         error);
+    GV_AUTO(gv_source_free)
+    struct gv_source *source = gv_source_new(
+        &(struct gv_source_setup){.name = path.text, .title = name, .wake_fd = -1}, error);
+    return source && spans && gv_source_add_spans(source, spans, error) < 0 ? NULL
+                                                                            : GV_TAKE(source);
 }
 
 static int publish(struct feed *feed, struct gv_error *error)
@@ -121,7 +125,8 @@ static int copy_board(struct feed *feed, struct gv_error *error)
     gv_preamble_write(&preamble);
     GV_AUTO(gv_link_free)
     struct gv_link *link = gv_link_new(feed->name, feed->launch, feed->errand.wake_fd, error);
-    if (!link || gv_link_begin(link, &feed->options, feed->join, error) < 0 ||
+    if (!link ||
+        gv_link_begin(link, &feed->options, &feed->binaries.naming.places, feed->join, error) < 0 ||
         store(feed, feed->fd, gv_buffer_bytes(&preamble), error) < 0)
         return -1;
     link->on_news = on_link_news;
@@ -146,7 +151,7 @@ static int copy_board(struct feed *feed, struct gv_error *error)
 
 static int convert(struct feed *feed, int fd, struct gv_error *error)
 {
-    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(fd, feed->name, error);
+    GV_AUTO(gv_source_free) struct gv_source *source = gv_source_of_fd(fd, feed->name, NULL, error);
     GV_SCOPED(gv_export_clear)
     struct gv_export export = {source, &gv_everything, .fd = feed->fd,
                                .output = "a temporary file"};

@@ -36,5 +36,7 @@ struct gv_link_state {
 };
 struct gv_link_state gv_feed_link(struct gv_errand *errand);
 
-/* Reads a file from its start, whatever its descriptor's position. `name` is borrowed. */
-struct gv_source *gv_source_of_fd(int fd, const char *name, struct gv_error *error);
+/* Reads a file from its start, whatever its descriptor's position. `name` is borrowed, and `spans`
+ * may be NULL. */
+struct gv_source *gv_source_of_fd(int fd, const char *name, const struct gv_span_options *spans,
+                                  struct gv_error *error);

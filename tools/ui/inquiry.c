@@ -88,7 +88,7 @@ static int open_reading(struct gv_inquiry *inquiry, struct gv_session *session, 
     }
     reading->source = inquiry->sources[index] =
         is_other ? open_other(reading->name, error)
-                 : gv_source_of_fd(session->original, reading->name, error);
+                 : gv_source_of_fd(session->original, reading->name, &session->spans, error);
     reading->naming = &inquiry->namings[index];
     if (!reading->source)
         return -1;

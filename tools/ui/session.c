@@ -71,6 +71,8 @@ static int set_up(struct gv_session *session, const struct gv_session_setup *set
     struct stat status;
     bool piped = !strcmp(name, "-") ? !isatty(STDIN_FILENO)
                                     : stat(name, &status) == 0 && S_ISFIFO(status.st_mode);
+    if (!session->from_board && setup->source.options)
+        gv_span_options_copy(&session->spans, &setup->source.options->spans);
     if (session->from_board || piped)
         return open_feed(session, setup, errands, error);
     /* It refuses what is no capture in the words that every command uses. */
@@ -97,6 +99,7 @@ struct gv_session *gv_session_twin(const struct gv_session *session, struct gv_e
         .original = session->original < 0 ? -1 : fcntl(session->original, F_DUPFD_CLOEXEC, 3),
         .is_twin = true,
         .places = session->places};
+    gv_span_options_copy(&twin->spans, &session->spans);
     if (twin->fd >= 0 && (twin->original < 0) == (session->original < 0))
         return GV_TAKE(twin);
     gv_fail_errno(error, errno, "cannot read %s", session->name);
@@ -122,6 +125,7 @@ void gv_session_free(struct gv_session *session)
     gv_tracks_clear(session);
     gv_query_clear(&session->query);
     gv_source_free(session->source);
+    gv_span_options_clear(&session->spans);
     gv_close(&session->fd);
     gv_close(&session->original);
     free(session->path);
@@ -139,7 +143,7 @@ void gv_session_stop(struct gv_session *session)
 /* Returns 0 while a growing file does not yet have its opening. */
 static int open_source(struct gv_session *session, bool growing, struct gv_error *error)
 {
-    session->source = gv_source_of_fd(session->fd, session->name, error);
+    session->source = gv_source_of_fd(session->fd, session->name, &session->spans, error);
     if (!session->source)
         return growing ? 0 : -1;
     session->model = &session->source->model;

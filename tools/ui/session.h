@@ -53,6 +53,7 @@ struct gv_session {
     GV_VECTOR(void *) summaries; /* of each kind of track */
     GV_VECTOR(struct gv_inquiry *) inquiries;
 
+    struct gv_span_options spans; /* that were asked of a file, beside its own */
     const struct gv_places *places;
     struct gv_naming naming;
 

@@ -17,6 +17,10 @@ static const struct section {
     [GV_FIGURE_P999] = {"Wakeup latency, p99.9", "Thread"},
     [GV_FIGURE_MAX] = {"Wakeup latency, maximum (one wait, so never judged; > is unfinished)",
                        "Thread"},
+    [GV_FIGURE_SPAN_P50] = {"Length of spans, p50", "Span"},
+    [GV_FIGURE_SPAN_P99] = {"Length of spans, p99", "Span"},
+    [GV_FIGURE_SPAN_MAX] = {"Length of spans, maximum (one span, so never judged; > is unfinished)",
+                            "Span"},
     [GV_FIGURE_COUNTER] = {"Counters per second", "Counter"},
     [GV_FIGURE_SELF] = {"Share of samples, in a function's own code", "Function"},
     [GV_FIGURE_TOTAL] = {"Share of samples, with all that a function calls", "Function"},
@@ -52,7 +56,7 @@ static void add_row(struct gv_table *table, enum gv_figure figure, const struct 
         add_figure(table, figure, row->unfinished[side] ? ">" : "",
                    row->present[side] ? change->values[side] : NAN);
     add_figure(table, figure, growth < 0 ? "-" : "+", fabs(growth));
-    if (figure == GV_FIGURE_MAX)
+    if (gv_figure_is_maximum(figure))
         return;
     add_figure(table, figure, " ", change->noise);
     gv_table_cell(table, "%s", isnan(growth) ? "in one only" : verdicts[change->verdict]);
@@ -63,16 +67,20 @@ static bool is_shown(const struct gv_diff_row *row, enum gv_figure figure, size_
                      size_t limit)
 {
     /* A percentile of a few waits says no more than their maximum does. */
-    bool idle = figure != GV_FIGURE_MAX && gv_figure_is_latency(figure) &&
+    bool idle = !gv_figure_is_maximum(figure) && gv_figure_is_latency(figure) &&
                 row->change.verdict == GV_VERDICT_UNJUDGED && limit != SIZE_MAX;
     return gv_change_is_significant(&row->change) || (!idle && shown < limit);
 }
 
 static void print_section(const struct gv_diff *diff, enum gv_figure figure, size_t limit)
 {
-    const struct gv_table_column columns[] = {
-        {sections[figure].subject, true},           {"Old"},           {"New"}, {"Change"},
-        {figure == GV_FIGURE_MAX ? NULL : "Noise"}, {"Verdict", true}, {0}};
+    const struct gv_table_column columns[] = {{sections[figure].subject, true},
+                                              {"Old"},
+                                              {"New"},
+                                              {"Change"},
+                                              {gv_figure_is_maximum(figure) ? NULL : "Noise"},
+                                              {"Verdict", true},
+                                              {0}};
     size_t shown = 0;
     GV_EACH (row, &diff->rows[figure])
         shown += is_shown(row, figure, shown, limit);

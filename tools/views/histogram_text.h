@@ -1,11 +1,16 @@
-/* How tables show times that may be unfinished. */
+/* How histograms are shown, and times that may be unfinished. */
 #pragma once
 
 #include <stdio.h>
 
 #include "common/units.h"
 #include "tools/analysis/histogram.h"
+#include "tools/formats/json.h"
 #include "tools/formats/table.h"
+
+/* A row for each power of two. `counted` is the title of the column of counts. */
+void gv_print_octaves(const struct gv_histogram *histogram, const char *counted);
+json_t *gv_json_octaves(const struct gv_histogram *histogram);
 
 /* Adds a cell with the maximum, after a ">" if that is a time so far. */
 static inline void gv_table_longest(struct gv_table *table, const struct gv_histogram *times)

@@ -1,4 +1,5 @@
 /* gavial report. docs/commands.md lists the keys. */
+#include "tools/views/histogram_text.h"
 #include "tools/views/report_text.h"
 
 #define U64 gv_json_u64
@@ -47,18 +48,13 @@ static json_t *latency(const struct gv_histogram *histogram)
 {
     if (!histogram->count)
         return json_null();
-    json_t *octaves = json_array();
-    for (struct gv_octave octave = {0}; gv_histogram_next_octave(histogram, &octave);)
-        octaves =
-            gv_json_append(octaves, json_pack("{s:o,s:o,s:o}", "from_ns", U64(octave.from), "to_ns",
-                                              U64(octave.to), "count", U64(octave.count)));
     return json_pack("{s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "count", U64(histogram->count),
                      "unfinished", U64(histogram->unfinished), "max_unfinished",
                      gv_histogram_max_is_unfinished(histogram), "total_ns", U64(histogram->sum),
                      "p50_ns", U64(gv_histogram_percentile(histogram, 500)), "p99_ns",
                      U64(gv_histogram_percentile(histogram, 990)), "p999_ns",
                      U64(gv_histogram_percentile(histogram, 999)), "max_ns", U64(histogram->max),
-                     "histogram", octaves);
+                     "histogram", gv_json_octaves(histogram));
 }
 
 static json_t *states(const struct gv_thread_row *thread)

@@ -5,7 +5,6 @@
 
 enum {
     GAPS_SHOWN = 10,
-    BAR_WIDTH = 40,
 };
 
 static void add_id(struct gv_table *table, const struct gv_task *task, bool process)
@@ -123,24 +122,6 @@ static void print_states(const struct gv_report *report, size_t limit)
         puts("Sleeping includes the wait for a CPU after it; record with --wakeups for latency.");
 }
 
-static void print_histogram(const struct gv_histogram *histogram)
-{
-    static const char bar[BAR_WIDTH + 1] = "########################################";
-    static const struct gv_table_column columns[] = {
-        {"From"}, {"Below"}, {"Wakeups"}, {"", true}, {0}};
-    uint64_t most = 1;
-    for (struct gv_octave octave = {0}; gv_histogram_next_octave(histogram, &octave);)
-        most = GV_MAX(most, octave.count);
-    gv_print_heading("Wakeup latency of all these threads");
-    GV_TABLE (table, columns)
-        for (struct gv_octave octave = {0}; gv_histogram_next_octave(histogram, &octave);) {
-            gv_table_time(&table, octave.from);
-            gv_table_time(&table, octave.to);
-            gv_table_count(&table, octave.count);
-            gv_table_cell(&table, "%.*s", (int)((octave.count * BAR_WIDTH + most - 1) / most), bar);
-        }
-}
-
 static int compare_latency(const void *left, const void *right)
 {
     const struct gv_thread_row *const *a = left, *const *b = right;
@@ -174,7 +155,8 @@ static void print_latency(const struct gv_report *report, size_t limit)
     GV_RELEASE(&rows);
     gv_print_rest(count, limit);
     gv_print_unfinished(report->latency.unfinished);
-    print_histogram(&report->latency);
+    gv_print_heading("Wakeup latency of all these threads");
+    gv_print_octaves(&report->latency, "Wakeups");
 }
 
 void gv_print_report(const struct gv_reading *reading, const struct gv_report *report, size_t limit)

@@ -209,6 +209,27 @@ static void doubt_stalls(struct gv_budget *budget, struct gv_limit *limit,
     }
 }
 
+static void doubt_probes(const struct gv_budget *budget, struct gv_limit *limit,
+                         const struct gv_question *question)
+{
+    const struct gv_model *model = budget->why.model;
+    const struct gv_span example = {.begin.type = question->probed};
+    GV_EACH (gap, &model->gaps)
+        doubt(limit,
+              gv_gap_hides_span(*gap, model, &example) && (*gap)->from < budget->report.to &&
+                  (*gap)->to > budget->report.from,
+              "some of them may lie in a gap");
+    doubt(limit, question->lacks_ends, "some of them have no end that was seen");
+    GV_EACH (cpu, &model->cpus) {
+        const struct gv_account *account = question->probed->index < cpu->accounts.count
+                                               ? &cpu->accounts.items[question->probed->index]
+                                               : NULL;
+        doubt(limit,
+              account && account->counted > account->delivered + account->lost + account->dropped,
+              COULD_HIDE);
+    }
+}
+
 static void measure_series(struct gv_budget *budget, struct gv_limit *limit,
                            const struct gv_question *question)
 {
@@ -227,6 +248,8 @@ static void measure_series(struct gv_budget *budget, struct gv_limit *limit,
           is_span            ? "no span of that name is whole in the capture"
           : question->period ? "no cycle of it is whole in the capture"
                              : "it has no steady cycle; give its period");
+    if (question->probed)
+        doubt_probes(budget, limit, question);
     doubt(limit, is_span && (lies_in_gap(budget, NULL) || lost_markers(budget->why.model)),
           "markers are missing, in a gap or lost");
     doubt(limit,

@@ -358,6 +358,14 @@ static void find_waits(struct gv_why *why, const struct gv_question *question)
     }
 }
 
+/* Spans are paired here as on the board, so the one that fired begins at the same moment. */
+static void mark_fired_span(struct gv_why *why, const Gv__Firing *firing)
+{
+    uint64_t from = GV_MAX(firing->from, why->model->start_time);
+    GV_EACH (found, &why->search->candidates)
+        found->triggered |= found->kind == GV_DELAY_SPAN && found->job.from == from;
+}
+
 /* The delay that fired the trigger comes first, even if no period shows it to be a cycle. */
 static void find_trigger(struct gv_why *why, const struct gv_question *question)
 {
@@ -365,6 +373,10 @@ static void find_trigger(struct gv_why *why, const struct gv_question *question)
     const Gv__Firing *firing = gv_model_cause(why->model);
     if (!firing || !firing->limit_ns || firing->to <= why->searched || firing->from >= firing->to)
         return;
+    if (firing->kind == GV__FIRING__KIND__SPAN) {
+        mark_fired_span(why, firing);
+        return;
+    }
     struct gv_candidate fired = {
         .job = {.from = firing->from, .to = firing->to, .ongoing = firing->ongoing},
         .task = gv_firing_task(why->model, firing),

@@ -124,14 +124,8 @@ static bool is_sending(const struct heard *heard)
 
 static void on_softirq_entry(const struct heard *heard)
 {
-    static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
-                                        "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
     heard->cpu->sending = number(heard, GV_FIELD_VECTOR) == NET_RX && is_sending(heard);
-    enter_interrupt(heard,
-                    number(heard, GV_FIELD_VECTOR) < GV_LENGTH(names)
-                        ? names[number(heard, GV_FIELD_VECTOR)]
-                        : "?",
-                    true);
+    enter_interrupt(heard, gv_softirq_name(number(heard, GV_FIELD_VECTOR)), true);
 }
 
 static void on_softirq_exit(const struct heard *heard)

@@ -39,7 +39,8 @@ static uint64_t key_of(const struct gv_span *span, const char *name)
 static bool began_before_capture(struct gv_why *why, const struct gv_span *span, const char *name)
 {
     struct gv_search *search = why->search;
-    if (!name || (!span->shared && span->task->birth > why->model->start_time))
+    if (!name || span->end == GV_SPAN_END_LOST ||
+        (!span->shared && span->task->birth > why->model->start_time))
         return false;
     if (span->has_begin)
         gv_map_put(&search->begun, key_of(span, name), search);
@@ -56,14 +57,23 @@ static void take_span(void *context, const struct gv_span *span)
 {
     struct gv_why *why = context;
     struct gv_search *search = why->search;
-    if (!span->task)
+    bool lacks_end = span->end == GV_SPAN_END_LOST || span->end == GV_SPAN_LEFT;
+    for (size_t i = 0; !span->of_markers && i < why->question_count; i++) {
+        struct gv_question *question = &why->questions[i];
+        if (question->for_budget && gv_question_asks_about_span(question, span->name)) {
+            question->probed = span->begin.type ?: span->finish.type;
+            question->lacks_ends |= lacks_end && span->from < question->selection->to &&
+                                    span->to >= question->selection->from;
+        }
+    }
+    if (!span->task || gv_task_is_idle(span->task))
         return;
     struct gv_candidate found = {
         .job = {.from = span->from,
                 .to = span->to,
                 .ongoing = gv_span_is_unfinished(span),
                 .died = span->end == GV_SPAN_THREAD_DIED,
-                .unsure = !span->has_begin || span->end == GV_SPAN_END_LOST},
+                .unsure = !span->has_begin || lacks_end},
         .task = span->task,
         .ender = span->ender == span->task ? NULL : span->ender,
         .name = keep_name(search, span->name),

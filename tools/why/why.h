@@ -51,6 +51,10 @@ struct gv_question {
     GV_VECTOR(struct gv_delay_series) series;
     /* By a task's index, as far as there are any; all zeroes for a thread that has a period. */
     GV_VECTOR(struct gv_stall) stalls;
+    /* For a budget on spans that are not made of markers: the type of one of their edges, or NULL;
+     * and whether any had no end that was seen. */
+    const struct gv_event_type *probed;
+    bool lacks_ends;
 };
 
 /* What the capture lacks, that would have told more. */

@@ -1,4 +1,5 @@
-/* The markers of one thread: a row of instants, and a row of spans for each depth. */
+/* The markers and the probed calls of one thread: a row of instants, and a row of spans for each
+ * depth. */
 #include <xxhash.h>
 
 #include "tools/engine/lists.h"
@@ -106,6 +107,7 @@ static uint32_t span_name_id(struct summary *summary, const struct gv_span *span
     snprintf(name, sizeof(name), "%s%s", span->name,
              gv_span_is_unfinished(span)     ? " (unfinished)"
              : span->end == GV_SPAN_END_LOST ? " (end lost)"
+             : span->end == GV_SPAN_LEFT     ? " (end not seen)"
                                              : "");
     return name_id(summary, name, strlen(name));
 }
@@ -113,6 +115,9 @@ static uint32_t span_name_id(struct summary *summary, const struct gv_span *span
 static void take_span(void *context, const struct gv_span *span)
 {
     struct summary *summary = context;
+    /* These are told long after their time, where they would push others down. */
+    if (!span->of_markers && span->end != GV_SPAN_ENDED && span->to == span->from)
+        return;
     struct track *track = track_of(summary, span->task);
     put(track, row_of(track, span), span->from, span->to, span_name_id(summary, span));
 }
@@ -170,7 +175,7 @@ static void read_summary(struct gv_session *session, void *context, struct gv_cu
 static uint32_t count_rows(const struct gv_session *session, const struct track *track)
 {
     uint32_t rows = track->row_count;
-    GV_EACH (open, &session->query.spans.open)
+    GV_EACH_OPEN (const struct gv_open_span, open, &session->query.spans.open)
         if (open->span.task == track->task)
             rows = GV_MAX(rows, row_of(track, &open->span) + 1);
     return rows;
@@ -179,6 +184,8 @@ static uint32_t count_rows(const struct gv_session *session, const struct track 
 static json_t *list(struct gv_session *session, void *context, json_t *tracks)
 {
     struct summary *summary = context;
+    GV_EACH_OPEN (const struct gv_open_span, open, &session->query.spans.open)
+        track_of(summary, open->span.task);
     GV_EACH (track, &summary->tracks)
         tracks = gv_json_append(
             tracks,
@@ -205,8 +212,8 @@ static json_t *paint_row(struct gv_painting *painting, struct summary *summary,
     GV_SCOPED(gv_raster_clear) struct gv_raster raster;
     gv_raster_init(&raster, window, row > 0);
     gv_lane_paint(&track->rows[row], &raster, window.from, window.to);
-    GV_EACH (open, &painting->session->query.spans.open) {
-        struct gv_span span = gv_span_so_far(&open->span, painting->session->query.horizon);
+    GV_EACH_OPEN (const struct gv_open_span, open, &painting->session->query.spans.open) {
+        struct gv_span span = gv_span_so_far(open, painting->session->query.horizon);
         if (span.task == track->task && row_of(track, &span) == row)
             gv_raster_add(
                 &raster,

@@ -24,19 +24,22 @@ interface Side {
   gaps: Gap[];
 }
 
-interface Diff extends Record<"threads" | "functions" | "counters", Row[]> {
+type Kind = "threads" | "spans" | "functions" | "counters";
+
+interface Diff extends Record<Kind, Row[]> {
   old: Side;
   new: Side;
   differences: number;
-  omitted: Record<"threads" | "functions" | "counters", number>;
+  omitted: Record<Kind, number>;
   warnings: Problem[];
   tree: ChangedCall | null;
 }
 
-type Part = "differences" | "threads" | "functions" | "counters" | "flame";
+type Part = "differences" | Kind | "flame";
 
 const PARTS: [Part, string][] = [["differences", "Differences"], ["threads", "Threads"],
-  ["functions", "Functions"], ["counters", "Counters"], ["flame", "Flame graph"]];
+  ["spans", "Spans"], ["functions", "Functions"], ["counters", "Counters"],
+  ["flame", "Flame graph"]];
 
 const share = (value: number): string => `${(100 * value).toFixed(2)}%`;
 const rate = (value: number): string => format.quantity(value, "/s");
@@ -48,6 +51,9 @@ const FIGURES: Record<string, [title: string, spell: (value: number) => string] 
   latency_p99: ["Latency, p99", time],
   latency_p999: ["Latency, p99.9", time],
   latency_max: ["Latency, maximum", time],
+  span_p50: ["Length, p50", time],
+  span_p99: ["Length, p99", time],
+  span_max: ["Length, maximum", time],
   rate: ["Count", rate],
   self: ["Samples in its own code", share],
   total: ["Samples with its calls", share],
@@ -70,7 +76,8 @@ function spell(row: Row, value: number | null, sign = ""): string {
 }
 
 function verdict(row: Row): HTMLElement {
-  const text = row.figure === "latency_max" ? "one wait, so never judged" : VERDICTS[row.verdict];
+  const text = row.figure === "latency_max" ? "one wait, so never judged"
+    : row.figure === "span_max" ? "one span, so never judged" : VERDICTS[row.verdict];
   return h(`span.change.${row.verdict}`, null, text,
     row.only_in && h("span.note", null, ` only in the ${row.only_in} one`));
 }
@@ -110,7 +117,7 @@ function contents(diff: Diff, redraw: () => void): Child[] {
     return [cutNote(diff[part].length, diff[part].length + diff.omitted[part], "row",
       "gavial diff --limit 0"),
     diff[part].length ? rowsTable(diff[part]) : empty(`There are no ${part} to compare`)];
-  const all = [...diff.threads, ...diff.counters, ...diff.functions];
+  const all = [...diff.threads, ...diff.spans, ...diff.counters, ...diff.functions];
   if (diff.differences) return [rowsTable(all.filter((row) => row.significant))];
   return [all.some((row) => row.verdict !== "unjudged")
     ? empty("Nothing differs by more than noise", "Threads and Functions have the figures.")

@@ -19,11 +19,12 @@ import { migrationsPanel } from "./migrations";
 import { type Answer, hasGap, type Panel } from "./panel";
 import { cpusPanel, processesPanel, threadsPanel } from "./report";
 import { SliceCard } from "./slice";
+import { spansPanel } from "./spans";
 import { loadTasks } from "./tasks";
 
 export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, latencyPanel,
-  delaysPanel, eventsPanel, functionsPanel, flamePanel, countersPanel, migrationsPanel,
-  comparePanel, findingsPanel, ledgerPanel];
+  delaysPanel, eventsPanel, functionsPanel, flamePanel, countersPanel, spansPanel,
+  migrationsPanel, comparePanel, findingsPanel, ledgerPanel];
 
 const SETTLING_MS = 120; // a view that is still moving is not asked about
 const LIVE_REFRESH_MS = 1000;

@@ -38,8 +38,8 @@ function row(id: number): Row | undefined {
 export const markersTrack: TrackKind<Level[]> = {
   name: "markers",
   row,
-  section: () => group("markers", "Markers", format.counted(all().length, "thread"),
-    all().flatMap(({ id }) => row(id) ?? [])),
+  section: () => group("markers", "Markers and spans",
+    format.counted(all().length, "thread"), all().flatMap(({ id }) => row(id) ?? [])),
   decode: (answer) => (answer as Level[]).map((level) =>
     ({ ...raster.decodeRaster(level), names: level.names })),
 
