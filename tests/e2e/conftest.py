@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.probed import build_for_host
 from tests.support.programs import Daemon
 
 
@@ -21,3 +22,17 @@ def daemon(privileged):
 def gav(tmp_path):
     """Where a test's capture goes."""
     return tmp_path / "test.gav"
+
+
+@pytest.fixture(scope="session")
+def built_probed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probed")
+    build_for_host(folder)
+    return folder
+
+
+@pytest.fixture
+def probed(privileged, built_probed, monkeypatch):
+    """The test runs in the folder of the programs of tests/programs/probed."""
+    monkeypatch.chdir(built_probed)
+    return built_probed

@@ -165,7 +165,7 @@ def test_a_saved_snapshot_is_fetched_over_a_link_that_drops(shelf, gav):
 
 @pytest.mark.parametrize("command, message", [
     ([GAVIAL, "record", "local", "--trigger", "late:audio"], "no kind of trigger"),
-    ([GAVIAL, "record", "local", "--trigger", "wait:audio"], "a thread and a time"),
+    ([GAVIAL, "record", "local", "--trigger", "wait:audio"], "a name and a time"),
     ([GAVIAL, "record", "local", "--flight"], "add -o FILE"),
     ([GAVIAL, "info", "local", "--flight", "--one-shot"], "only one of"),
     ([GAVIAL, "info", "local", "--after", "1s"], "add --flight"),

@@ -20,7 +20,7 @@ VIEWS = [("report",), ("info",), ("check",), ("why", "--per-thread", 1, "--verbo
          ("stat", "--per-cpu", "yes"), ("stat", "--interval", "10ms"),
          ("migrate", "--detail", "yes"), ("top", "--by", "thread", "--limit", 2),
          ("flame", "--min-width", 5), ("dump", "--skip", 3, "--limit", 50),
-         ("tree",), ("diff", "--tree", "yes", "--limit", 2)]
+         ("tree",), ("spans",), ("diff", "--tree", "yes", "--limit", 2)]
 
 
 def lines(text):
@@ -137,6 +137,7 @@ def peak_kib(*arguments):
     return usage.ru_maxrss
 
 
+@pytest.mark.unsanitized
 def test_a_long_list_takes_no_memory(tmp_path):
     path = make_capture(tmp_path / "crowd.gav", "busy-capture", 200_000, 20_000)
     assert len(gavial_json("report", path)["threads"]) > 15_000

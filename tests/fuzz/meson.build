@@ -21,6 +21,7 @@ plain_runs = {
   'markers': 1000,
   'options': 3000,
   'perf_data': 500,
+  'programs': 1000,
   'requests': 300,
   'tracks': 1000,
 }

@@ -58,6 +58,8 @@ static void sow(struct gv_seeds *seeds)
         "ssh://root@board:22/bin/gaviald\n-e\nsched:*,cycles:upp\n--filter\npid == 1\n-c\n9",
         "unix:/run/x\n-ecpu/event=0x3c,period=9,call-graph=fp,name=x/k\n--call-graph\ndwarf,1K",
         "--flight\n--trigger\nwait:a:b:2ms\n--trigger=event:a:b:c == 1\n--trigger\nmarker:x*",
+        "--probe\n/a:b*\n--probe=usdt:/a:b:c\n--probe=syscall:x\n--probe=irq\n--trigger=span:a:1s",
+        "--pair\na=b:c..d:e/f=g,h\n--pair=a=usdt:/a:b:c..marker:x/id\n--probe-rate=5",
         "--from\n+1.5ms\n--to=12.000000345\n--comm\na*\n-G\na/b\n--read-every\n2m",
         "\xef\xbb\xbf[gaviald]\r\nListen = :9797 # here\r\nno_auth\r\nmax-captures: 2\r\n",
         "threads = a*, b\nbuckets = 1ms, 1s\n[a]\ntarget = ::1\nlabel = a=b\n[b]\nevent = faults",

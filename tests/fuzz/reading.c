@@ -95,6 +95,7 @@ static void show(struct gv_source *source, const struct gv_selection *all, size_
                                            {"report"},
                                            {"check"},
                                            {"tree"},
+                                           {"spans"},
                                            {"stat", "per-cpu", "yes", "per-thread", "yes"},
                                            {"migrate", "interval", "1h"}};
     const char *const *view = views[choice % GV_LENGTH(views)];

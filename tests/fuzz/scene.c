@@ -14,6 +14,8 @@ enum {
     VALUE,
     MARKER,
     SWITCH_RECORD,
+    CALL,
+    RETURN,
 };
 
 static Gv__EventType *add_type(struct gv_builder *made, char *name, Gv__EventType__Kind kind,
@@ -28,6 +30,24 @@ static Gv__EventType *add_type(struct gv_builder *made, char *name, Gv__EventTyp
     return type;
 }
 
+static void add_probe(struct gv_builder *made, char *name, Gv__Probe__Place place)
+{
+    static uint32_t registers[] = {5};
+    gv_builder_tracepoint(made, name,
+                          "name: f\nID: 65000\nformat:\n"
+                          "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
+                          "\tfield:s64 ret;\toffset:32;\tsize:8;\tsigned:1;\n\n"
+                          "print fmt: \"ret=%lld\", REC->ret\n");
+    Gv__Probe *probe = gv_message_new(&gv__probe__descriptor, &made->arena);
+    GV_MUST(probe);
+    made->attrs->events[made->attrs->n_events - 1]->probe = probe;
+    probe->place = place;
+    probe->function = "f";
+    probe->path = gv_binary_of("/f");
+    probe->registers = registers;
+    probe->n_registers = GV_LENGTH(registers);
+}
+
 static void add_types(struct gv_builder *made)
 {
     gv_builder_tracepoint(made, "sched:sched_migrate_task", gv_made_migrate_format);
@@ -38,6 +58,8 @@ static void add_types(struct gv_builder *made)
     add_type(made, "marker", GV__EVENT_TYPE__KIND__MARKER, GV_PART_IDS | GV_PART_RAW);
     add_type(made, "context-switch", GV__EVENT_TYPE__KIND__CONTEXT_SWITCH,
              GV_PART_IDS | GV_PART_MISC | GV_PART_RAW);
+    add_probe(made, "probe:f", GV__PROBE__PLACE__ENTRY);
+    add_probe(made, "probe:f__return", GV__PROBE__PLACE__RETURN);
     Gv__Counter *counter =
         GV_MESSAGE_ADD(made->attrs, counters, &gv__counter__descriptor, &made->arena);
     GV_MUST(counter);
@@ -53,16 +75,19 @@ static void add_samples(struct gv_builder *made, uint64_t time, uint32_t marker_
     int32_t migration[11] = {301, 100, 'a', [6] = 101, 120, 0, 1}, ids[] = {200, 200};
     struct gv_value_record value = {1500, -1};
     struct gv_marker_record marker[2] = {{marker_kind, 101}, {'m'}};
+    uint64_t call[] = {(uint64_t)101 << 32 | 65000, 0x7ffc0000, 0x401100, 0, 7};
     const struct gv_bytes raws[] = {
         [MIGRATION] = {(uint8_t *)migration, sizeof(migration)},
         [EVERY_PART] = {(const uint8_t *)"plain", 5},
         [VALUE] = {(uint8_t *)&value, sizeof(value)},
         [MARKER] = {(uint8_t *)marker, sizeof(*marker) + 1},
         [SWITCH_RECORD] = {(uint8_t *)ids, sizeof(ids)},
+        [CALL] = {(uint8_t *)call, sizeof(call)},
+        [RETURN] = {(uint8_t *)call, sizeof(call)},
     };
     gv_builder_switch(made, 0, time, 0, GV_MADE_RUNNING, 101);
     gv_builder_tick(made, 0, time + 1, 100, 101);
-    for (uint16_t event = MIGRATION; event <= (uint16_t)SWITCH_RECORD; event++)
+    for (uint16_t event = MIGRATION; event <= (uint16_t)RETURN; event++)
         gv_builder_sample(
             made, &(struct gv_sample){GV_MADE_START + time + event, 0x403000, 1000, 100, 101,
                                       event == VALUE || event == MARKER ? GV_NO_CPU : 0, event, 2,

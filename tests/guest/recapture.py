@@ -12,6 +12,7 @@ from cross.toolchain import compile_program
 from tests.guest import Guest, Spec
 from tests.guest.daemon import built, install
 from tests.support.captures import COMMITTED, CPU
+from tests.support.probed import C_FLAGS
 from tests.support.programs import TOP, gavial
 
 LATENCY = "--preset latency"
@@ -54,6 +55,9 @@ SCENES = {
                     f"(echo 0 >{CGROUPS}/slow-disk/cgroup.procs); "
                     "for i in 1 2 3 4 5 6; do sleep 0.01; done; "
                     f"workload spin 0.2 {CPU} >/dev/null; wait"),
+    "calls": Scene("-F 0 --probe calls:handle --probe calls:fibonacci --probe syscall:fsync "
+                   "--pair order=usdt:./calls:shop:order..usdt:./calls:shop:served/arg0",
+                   "for scene in plain recursion system_calls orders; do calls $scene 8; done"),
     "periodic": Scene("--wakeups -F 0", f"workload periodic 2 {CPU}"),
     "spin": Scene("--wakeups -F 0", f"workload spin 0.6 {CPU}"),
     "shares-old": Scene(PROFILE, "old/shares 2100"),
@@ -65,6 +69,7 @@ SCENES = {
 PROGRAMS: dict[str, tuple[str, list[str]]] = {
     "planted": ("programs/planted.c", []),
     "workload": ("programs/workload.c", []),
+    "calls": ("programs/probed/calls.c", [*C_FLAGS]),
     "old/shares": ("symbols/programs/shares.c", []),
     "new/shares": ("symbols/programs/shares.c", ["-DLIGHT=225"]),
 }

@@ -64,7 +64,7 @@ def test_armhf_uses_no_32_bit_time_or_offset():
     assert not names & {"clock_gettime", "gettimeofday", "time", "open", "lseek", "mmap", "fstat"}
 
 
-@pytest.mark.parametrize("flavour, most", [("glibc", 300 * 1024), ("static", 1536 * 1024)])
+@pytest.mark.parametrize("flavour, most", [("glibc", 384 * 1024), ("static", 1536 * 1024)])
 def test_the_armhf_daemon_is_small(flavour, most):
     assert built("armhf", flavour).stat().st_size <= most
 

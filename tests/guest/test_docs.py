@@ -18,6 +18,7 @@ PORT = 9790
 ELSEWHERE = {
     r"\./dev demo": "tests/e2e/test_demo.py",
     r"\./dev test|GAVIAL_PERFETTO_PROTO=": ".ci/run",
+    r"\./dev bench why": "tests/e2e/test_corpus.py",
     r"\./dev guest": "tests/guest/test_lab.py",
     r"\./dev cross \w+ static|scp ": "tests/guest/test_builds.py",
     r"\./dev cross \w+ deb|(sudo )?meson |.*gavial-exporter": "tests/guest/test_install.py",
@@ -99,7 +100,9 @@ def test_the_commands_run(page, arm64, daemon, tmp_path):  # noqa: F811
                              ("root@my-board cat /etc/gavial", "guest cat /tmp/docs"),
                              (r"my-board|unix:/run/gaviald.sock", target),
                              (r"(ssh://.* -- )\./my-program", r"\1true"), (r"-d \d+[sm]", "-d 2s"),
-                             ("-p 812", f"-p {audio.pid}"), ("function decode", "function main")]:
+                             ("-p 812", f"-p {audio.pid}"), ("function decode", "function main"),
+                             (r"/usr/bin/(camera|redis-server)", "/usr/local/bin/planted"),
+                             (r"encode_frame|processCommand", "main")]:
             line = re.sub(theirs, ours, line)
         endless = re.search(rf"gavial (ui|exporter)|(record|top|stat) {target}", line)
         endless = endless and not re.search("-d 2s|--flight", line)

@@ -9,7 +9,7 @@ from tests.guest.checks import check_counts, need
 from tests.guest.client import events
 from tests.guest.daemon import install, serve
 from tests.guest.fixtures import x86  # noqa: F401
-from tests.support.programs import assert_balanced, gavial, gavial_json
+from tests.support.programs import assert_balanced, gavial, gavial_json, run
 
 SECOND = 10**9
 SHELF = "/tmp/recorder-snapshots"
@@ -37,13 +37,23 @@ def test_by_default_it_has_no_timer_and_wakes_once_a_second(board, tmp_path):
     with flight(board) as daemon:
         # A snapshot waits for the work of the start, such as the reading of /proc.
         take(daemon, tmp_path / "first.gav")
-        now = ("cut -d' ' -f1 /proc/uptime; awk '/^voluntary/ {n += $2} END {print n}' "
-               f"/proc/{daemon.process.pid}/task/*/status")
-        told = board.output(f"sleep 1; {now}; sleep 3; {now}")
+        # A new process would give the daemon work, so the shell does all by itself.
+        script = f"""while read _; do
+            read up _ </proc/uptime; total=0
+            for file in /proc/{daemon.process.pid}/task/*/status; do
+                while read key count; do
+                    case $key in voluntary*) total=$((total + count)) ;; esac
+                done <$file
+            done
+            echo $up $total
+        done"""
+        told = run("sh", "-c", '(sleep 3; echo; sleep 3; echo) | "$@"', "sh",
+                   *board.ssh(script)).stdout
         began, before, ended, after = map(float, told.split())
         info = take(daemon, tmp_path / "whole.gav")
         part = take(daemon, tmp_path / "part.gav", "--before", "1s")
-    assert after - before <= ended - began + 2
+    # The search for markers in other network namespaces wakes two threads, every 5 seconds.
+    assert ended - began > 2 and after - before <= ended - began + 1 + 2
     assert "cpu-clock" not in [event["name"] for event in info["events"]]
     assert info["from"] < part["from"] <= part["cause"]["time"] - SECOND
     assert_balanced(part)

@@ -13,6 +13,7 @@ from tests.guest.checks import check_workload, holdings, sysctl
 from tests.guest.client import events, whole
 from tests.guest.fixtures import shared
 from tests.guest.spec import usual
+from tests.support.probed import C_FLAGS, SOURCES, rows
 from tests.support.programs import Recorder, gavial, gavial_json, run
 
 CONFIG = "/etc/gavial/gaviald.conf"
@@ -201,3 +202,12 @@ def test_the_boot_is_captured_from_before_the_journal_and_udevd(tmp_path):
     assert len(born) == 2
     assert all(info["from"] < int(microseconds) * 1000 for microseconds in born)
     assert {"systemd-journal", "systemd-udevd"} <= {event["comm"] for event in events(capture)}
+
+
+def test_the_service_may_probe(board):
+    configure(board, OPEN_TCP)
+    board.compile(SOURCES / "calls.c", C_FLAGS)
+    with board.spawn("calls paced 100000"):
+        found = rows(gavial_json("spans", board.forward(9797), "-d", "500ms", "--probe",
+                                 "/usr/local/bin/calls:tiny", "--probe", "kernel:do_nanosleep"))
+    assert found["tiny"]["count"] > 10 and found["do_nanosleep"]["count"] > 10

@@ -26,3 +26,4 @@ executable(
   dependencies: dependency('threads'),
   override_options: ['b_sanitize=none'],
 )
+executable('decode', 'decode.c', dependencies: daemon)

@@ -15,7 +15,8 @@ def test_a_delay_is_jumped_to_with_its_chain_and_its_sentences(browser):
         browser.driver.get(f"{server.url}#panel=delays&only={told['audio']}")
         browser.click("inversion", "[aria-label='Worst delays'] tbody tr")
         browser.find(".delays .lead", delay["text"])
-        browser.find(".causes li", delay["causes"][0]["text"])
+        for line in delay["causes"][0]["lines"]:
+            browser.find(".causes li", line)
         assert browser.address("delay")[1:] == [delay["from"] - start, delay["to"] - start]
         for name in "audio", "holder", "middle":
             browser.find(".label.pinned", name)

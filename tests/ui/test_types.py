@@ -7,13 +7,14 @@ import subprocess
 import pytest
 
 from tests.support.captures import capture
+from tests.support.probed import C_FLAGS, SOURCES
 from tests.support.programs import GAVIAL, GAVIALD, TOP, WORKLOAD, Daemon, gavial, run
 from tests.ui.server import Server, between, fill_cache, make_capture
 
 VIEWS = [("report",), ("info",), ("check", "--limit", 5), ("why", "--verbose", "yes"),
          ("stat", "--per-cpu", "yes"), ("migrate",), ("top",), ("top", "--by", "library"),
          ("top", "--by", "line", "--event", "page-faults"), ("flame",), ("dump", "--limit", 300),
-         ("diff", "--tree", "yes")]
+         ("spans",), ("diff", "--tree", "yes")]
 
 
 def of_capture(server, path, other):
@@ -70,6 +71,9 @@ def answers(privileged, tmp_path_factory):
            "-e", "page-faults/call-graph=dwarf/", "--", WORKLOAD, "pingpong", 10)
     run("unshare", "--pid", "--fork", "--mount-proc", GAVIAL, "record", "local", "-o", outside,
         "-F", 0, "-d", "200ms")
+    calls, probed = folder / "calls", folder / "probed.gav"
+    run("gcc", *C_FLAGS, SOURCES / "calls.c", "-o", calls)
+    gavial("record", "local", "-o", probed, "--probe", f"{calls}:handle", "--", calls, "plain", 3)
     with Server() as server:
         found = [("state", server.call("state")), ("formats", server.call("formats")),
                  ("browse", server.call("browse", path=str(folder))), *of_boards(server, folder)]
@@ -77,6 +81,7 @@ def answers(privileged, tmp_path_factory):
                             (capture("chain"), capture("marked")),
                             (capture("marked"), capture("chain")),
                             (lines, outside), (outside, lines),
+                            (capture("calls"), probed), (probed, capture("calls")),
                             (TOP / "tests/fixtures/format-1-x86.gav", troubled),
                             (make_capture(folder / "random.gav", "random-capture", 1, 3000),
                              troubled),

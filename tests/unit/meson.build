@@ -11,6 +11,7 @@ foreach name : [
   'migrate',
   'noise',
   'old_kernels',
+  'pairing',
   'pmu',
   'print_format',
   'query',
