@@ -71,3 +71,8 @@ char *gv_strdup(const char *text)
 {
     return gv_must_exist(strdup(text));
 }
+
+char *gv_strndup(const void *bytes, size_t size)
+{
+    return gv_must_exist(strndup(size ? bytes : "", size));
+}

@@ -28,6 +28,8 @@ void *gv_must_exist(void *memory) __attribute__((returns_nonnull));
 void *gv_zalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *gv_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *gv_strdup(const char *text) __attribute__((returns_nonnull));
+/* `bytes` may be NULL if `size` is 0. */
+char *gv_strndup(const void *bytes, size_t size) __attribute__((returns_nonnull));
 
 /* A new object of that type, all zeroes. */
 #define GV_NEW(type) ((type *)gv_zalloc(1, sizeof(type)))

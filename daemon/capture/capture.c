@@ -335,7 +335,7 @@ static void run_prepare(struct gv_job *job)
         capture->signals =
             gv_signals_new(&capture->options, capture->setup.polled_files, capture->plan->attrs,
                            &capture->plan->arena, &capture->error);
-    if (capture->signals && make_span_rules(capture, &capture->error) < 0)
+    if (capture->plan && capture->signals && make_span_rules(capture, &capture->error) < 0)
         gv_signals_free(GV_TAKE(capture->signals));
     capture->memory_available = gv_memory_available();
 }

@@ -285,7 +285,8 @@ static int find(struct gv_targets *targets, const struct gv_options *options, si
     if ((spec->path && open_program(&finder, error) < 0) ||
         check_machine(targets, finder.program, error) < 0)
         return -1;
-    for (size_t i = 0; spec->kind == GV_PROBE_FUNCTION && i < options->given.n_functions; i++)
+    for (size_t i = 0;
+         finder.program && spec->kind == GV_PROBE_FUNCTION && i < options->given.n_functions; i++)
         if (options->given.functions[i]->probe == index && !finder.fatal)
             take_found(&finder, options->given.functions[i]);
     if (!finder.matched && !finder.fatal)

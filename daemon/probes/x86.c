@@ -67,8 +67,8 @@ static char take_vector_opcode(struct decoding *at, uint8_t first)
     uint8_t opcode = gv_cursor_u8(&at->bytes);
     at->opcode = VECTOR;
     if (map == 1)
-        return opcode == 0x77 ? '.' : second_map[opcode] == 'B' ? 'B' : 'm';
-    return map <= 10 ? "xxmBxmmxBmZ"[map] : 'x';
+        return (char)(opcode == 0x77 ? '.' : second_map[opcode] == 'B' ? 'B' : 'm');
+    return "xxmBxmmxBmZx"[GV_MIN(map, 11)];
 }
 
 static char take_opcode(struct decoding *at)

@@ -91,8 +91,8 @@ static const struct name *find_name(struct gv_long_spans *spans, const char *tex
 
 void gv_long_spans_blind(struct gv_long_spans *spans, uint64_t from, uint64_t to)
 {
-    struct queued *last = spans->queue.count ? &GV_LAST(&spans->queue) : NULL;
-    if (last && !last->edge.match) {
+    if (spans->queue.count && !GV_LAST(&spans->queue).edge.match) {
+        struct queued *last = &GV_LAST(&spans->queue);
         last->edge.time = GV_MIN(last->edge.time, from);
         last->edge.frame = GV_MAX(last->edge.frame, to);
     } else if (!GV_PUSH(&spans->queue, (struct queued){.edge = {.time = from, .frame = to}})) {

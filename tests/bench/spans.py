@@ -51,7 +51,7 @@ def beside_perf(runs: int) -> None:
         results = interleave({name: partial(per_call, guest, f"taskset -c 1 {recorder}")
                               for name, recorder in recorders.items()}, runs)
     ours = [statistics.median(column) for column in zip(*results["gaviald"])]
-    print(f"Medians (and ranges) of {runs} runs, in an arm64 guest, with the recorder on the same CPU")
+    print(f"Medians (and ranges) of {runs} runs in an arm64 guest, with the recorder on one CPU")
     print(f"{'':24}{'instructions a call':>26}{'ours to it':>12}{'bytes':>22}{'ours to it':>12}")
     for name, figures in results.items():
         times, sizes = zip(*figures)

@@ -95,7 +95,8 @@ def test_gaviald_alone_uses_the_boards_symbols_and_the_registers(gav, tmp_path):
 
 def test_a_process_that_starts_later_is_covered_and_a_scope_is_kept(daemon, gav, tmp_path, probed):
     probe = f"{probed}/calls:handle"
-    with Background("sh", "-c", "read x; ./calls plain 3; read x", stdin=subprocess.PIPE) as shell, \
+    script = "read x; ./calls plain 3; read x"
+    with Background("sh", "-c", script, stdin=subprocess.PIPE) as shell, \
             Recorder(daemon.target, gav, "--probe", probe) as whole, \
             Recorder(daemon.target, tmp_path / "p.gav", "--probe", probe, "-p", shell.pid) as part:
         run("./calls", "plain", 5)

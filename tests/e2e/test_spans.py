@@ -1,6 +1,5 @@
 """Spans of pairs and marker ids, and all that reads spans, whatever made them."""
 
-import json
 import os
 import signal
 
@@ -107,7 +106,8 @@ def test_diff_compares_calls(tmp_path):
     same = gavial_json("diff", old, old)["spans"]
     assert {row["figure"] for row in same} == {"span_p50", "span_p99", "span_max"}
     assert not any(row["significant"] for row in same)
-    pairs = {"old": "sys_exit_clock_nanosleep..sys_enter", "new": "sys_enter_clock_nanosleep..sys_exit"}
+    pairs = {"old": "sys_exit_clock_nanosleep..sys_enter",
+             "new": "sys_enter_clock_nanosleep..sys_exit"}
     for name, events in pairs.items():
         record(tmp_path / f"{name}.gav", "--pair",
                "step=syscalls:" + events.replace("..", "..syscalls:") + "_clock_nanosleep",
@@ -185,4 +185,4 @@ def test_names_from_a_board_stay_text(gav, tmp_path):
     for command in "spans", "dump", "info":
         said = gavial(command, gav, env={**os.environ, "NO_COLOR": "1"})
         assert "\033" not in said.stdout + said.stderr and "31mdle" in said.stdout
-    assert [row["count"] for row in json.loads(gavial("spans", gav, "--json").stdout)["spans"]] == [3]
+    assert [row["count"] for row in spans(gav).values()] == [3]

@@ -78,8 +78,8 @@ def test_perf_counts_as_many_calls(arch):
         guest.compile(SOURCES / "calls.c", [*C_FLAGS, *["-marm"] * (arch == "armhf")])
         guest.run("mount -t tracefs tracefs /sys/kernel/tracing", check=False)
         guest.run("perf probe -x /usr/local/bin/calls --add ours:call=fibonacci")
-        told = guest.output(f"{install(guest)} -o /tmp/run.gav --probe /usr/local/bin/calls:fib* -- "
-                            "perf stat -x, -e ours:call calls recursion 12 2>&1")
+        told = guest.output(f"{install(guest)} -o /tmp/run.gav --probe /usr/local/bin/calls:fib* "
+                            "-- perf stat -x, -e ours:call calls recursion 12 2>&1")
         gav = guest.get("/tmp/run.gav", guest.directory / "run.gav")
         row = rows(gavial_json("spans", gav))["fibonacci"]
     assert tally(row) == (own_count(told), 0) == (465, 0) and "\n465,,ours:call" in told

@@ -187,8 +187,9 @@ static struct gv_open_span *add_open(struct gv_spans *spans, const struct gv_edg
     struct gv_open_span *open = gv_must_exist(malloc(sizeof(*open) + size + name_size));
     gv_pairing_add(&spans->open, &open->open, edge);
     open->span = *span;
-    open->span.begin.raw =
-        (struct gv_bytes){memcpy(open->copies, span->begin.raw.data, size), size};
+    open->span.begin.raw = (struct gv_bytes){open->copies, size};
+    if (size && span->begin.raw.data)
+        memcpy(open->copies, span->begin.raw.data, size);
     open->span.name = memcpy(open->copies + size, span->name, name_size);
     open->span.depth = open->open.depth;
     open->span.has_begin = true;
@@ -208,8 +209,7 @@ void gv_spans_begin(struct gv_spans *spans)
     for (size_t i = 0; type && i < model->earlier_spans.count; i++) {
         const Gv__OpenSpan *message = model->earlier_spans.items[i].message;
         GV_AUTO(free)
-        char *name = gv_must_exist(
-            strndup(message->name.len ? (const char *)message->name.data : "", message->name.len));
+        char *name = gv_strndup(message->name.data, message->name.len);
         struct gv_marker_record record = {.kind = message->identity_case ? GV_MARKER_ID_BEGIN
                                                   : message->shared      ? GV_MARKER_SHARED_BEGIN
                                                                          : GV_MARKER_BEGIN,

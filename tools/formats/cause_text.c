@@ -25,7 +25,8 @@ struct gv_phrase gv_thread_phrase(const struct gv_task *task, uint64_t time)
 {
     struct gv_phrase phrase;
     const char *comm = gv_task_comm(task, time);
-    snprintf(phrase.text, sizeof(phrase.text), "%s (%d)", *comm ? comm : "a thread", task->tid);
+    snprintf(phrase.text, sizeof(phrase.text), "%s (%d)", *comm ? comm : "a thread",
+             task ? task->tid : 0);
     return phrase;
 }
 
@@ -322,7 +323,8 @@ static void add_end(const struct writing *writing)
         add_run(writing);
         break;
     case GV_DETAIL_SLEPT:
-        add_hop(writing, cause->chain);
+        if (cause->chain)
+            add_hop(writing, cause->chain);
         break;
     case GV_DETAIL_DEADLOCKED:
         SAY(writing, "%s waited for another lock for ever, which suggests a deadlock",

@@ -30,8 +30,7 @@ static const struct gv_signature *signature_of(struct gv_span_values *values,
     struct known_signature *known = gv_map_get(&values->signatures, entry->index);
     if (!known) {
         GV_AUTO(free)
-        char *path = gv_must_exist(
-            strndup(probe->path.len ? (const char *)probe->path.data : "", probe->path.len));
+        char *path = gv_strndup(probe->path.data, probe->path.len);
         struct gv_file_identity file = {
             .path = path,
             .build_id = gv_build_id_from(probe->build_id.data, probe->build_id.len),

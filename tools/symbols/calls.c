@@ -23,7 +23,7 @@ bool gv_call_name(const char *symbol, char name[GV_FUNCTION_NAME_SIZE])
         return false;
     GV_AUTO(free) char *spelled = demangle(symbol, 0);
     for (char *tag, *end; spelled && (tag = strstr(spelled, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     if (spelled)
         snprintf(name, GV_FUNCTION_NAME_SIZE, "%s", spelled);
     return true;

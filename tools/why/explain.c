@@ -228,9 +228,11 @@ static void explain_sleep(struct gv_inquiry *inquiry, struct gv_visit visit,
                                             .interrupt = wakeup->interrupt,
                                         });
     /* A file system's own threads take its locks for the disk's sake. */
-    if (gv_sleep_is_for_lock(sleep) && !(visit.resource && wakeup->task && wakeup->task->kernel))
+    bool is_lock =
+        gv_sleep_is_for_lock(sleep) && !(visit.resource && wakeup->task && wakeup->task->kernel);
+    if (is_lock)
         visit.lock = hop;
-    if (visit.lock == hop || (sleep->futex && !sleep->rest && sleep->asked != wakeup->task))
+    if (is_lock || (sleep->futex && !sleep->rest && sleep->asked != wakeup->task))
         visit.unasked = hop;
     if (gv_blocker_is_resource(sleep->blocker) && !visit.resource)
         visit.resource = hop;

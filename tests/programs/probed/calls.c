@@ -10,10 +10,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier) */
+#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(clang-diagnostic-reserved-macro-identifier) */
 #include <sys/sdt.h>
 
+#if __has_attribute(noipa)
 #define PROBED __attribute__((noipa, used)) static
+#else
+#define PROBED __attribute__((noinline, used)) static
+#endif
 #define NAP_US 5000
 #define SLOW_US 30000
 
@@ -42,10 +46,12 @@ static void plain(long count)
         handle(i, i % 2, i % 7 == 0, "label");
 }
 
-__attribute__((optimize("no-optimize-sibling-calls"))) PROBED long fibonacci(int n)
+/* The count comes last, so that no call becomes a loop. */
+PROBED long fibonacci(int n)
 {
+    long sum = n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
     counted++;
-    return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+    return sum;
 }
 
 static void recursion(long count)

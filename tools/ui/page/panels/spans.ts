@@ -38,6 +38,8 @@ interface Row extends Split {
 }
 
 const MOST_SLOWEST = 20;
+const PARTS: [string, keyof Split][] = [["Running", "running_ns"], ["Runnable", "runnable_ns"],
+  ["Blocked", "blocked_ns"]];
 
 let chosen: string | undefined;
 
@@ -47,9 +49,8 @@ function time<T>(title: string, value: (row: T) => number): Column<T> {
 
 function splitColumns<T extends Split>(): Column<T>[] {
   const isSplit = (row: T): boolean => row.running_ns + row.runnable_ns + row.blocked_ns > 0;
-  return ([["Running", "running_ns"], ["Runnable", "runnable_ns"], ["Blocked", "blocked_ns"]] as const)
-    .map(([title, key]) => ({ title, value: (row) => row[key],
-      show: (row) => isSplit(row) ? format.duration(row[key]) : "–" }));
+  return PARTS.map(([title, key]) => ({ title, value: (row) => row[key],
+    show: (row) => isSplit(row) ? format.duration(row[key]) : "–" }));
 }
 
 // A number that is too large to be a count is most likely an address.
