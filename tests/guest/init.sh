@@ -1,7 +1,7 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
 # A guest's first process. It does what the packages' own scripts would have done, brings up the
-# network, and hands over to systemd if there is one.
+# network, and hands over to systemd if the guest is to have it.
 set -e
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin
 
@@ -40,7 +40,7 @@ server='/usr/sbin/dropbear -F -E -R -s'
     until grep -qs ':0016 ' /proc/net/tcp /proc/net/tcp6; do sleep 0.2; done
     echo guest-is-up >/dev/console
 ) &
-if [ ! -e /lib/systemd/systemd ]; then
+if ! grep -q systemd.show_status /proc/cmdline; then
     echo "::respawn:$server" >/etc/inittab
     exec busybox init
 fi

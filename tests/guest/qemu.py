@@ -22,7 +22,8 @@ class Qemu:
     def __init__(self, spec: Spec, kernel: Path, initramfs: Path, console: Path, disk: Path):
         board = spec.board
         arguments = [f"console={board.console}", "quiet", "panic=-1", "net.ifnames=0",
-                     "cryptomgr.notests", "systemd.show_status=error", *spec.kernel_arguments]
+                     "cryptomgr.notests", *["systemd.show_status=error"] * spec.systemd,
+                     *spec.kernel_arguments]
         self._process = subprocess.Popen(
             [*DIE_WITH_PARENT, require(board.qemu, board.qemu_package), *board.machine.split(),
              *(ICOUNT if spec.icount else ()),
