@@ -16,7 +16,8 @@ LIBC = "/usr/lib/aarch64-linux-gnu/libc.so.6"
 LIGHTTPD = """head -c 200000 /dev/zero >page
     printf 'server.document-root="%s"\\nserver.bind="127.0.0.1"\\n' $PWD >web.conf
     lighttpd -D -f web.conf & await_port 80"""
-AB = "ab -q -t 1"
+# With one request at a time, a stall between two would go unseen.
+AB = "ab -q -t 1 -c 4"
 PAGE = "http://127.0.0.1/page"
 BROKER_CONF = ("printf 'listener 1883 127.0.0.1\\nallow_anonymous true\\nset_tcp_nodelay true\\n"
                "user root\\n' >mqtt.conf")
@@ -40,10 +41,11 @@ def script(lines: str) -> str:
 HELD_OUT = {
     # Servers and their clients
     "lighttpd-real-time-xz": scene(
-        Fault(("ab", "lighttpd"), "cpu", ("xz",)), witness=ab,
+        Fault(("ab", "lighttpd"), "cpu", ("xz",)), witness=ab, bears_ms=100,
         before=f"{LIGHTTPD}; head -c 600000 {LIBC} >core", command=f"{AB} {PAGE}",
         during="sleep 0.4; fault chrt -f 10 xz -1 core"),
-    "lighttpd-load-test": scene(None, witness=ab, before=LIGHTTPD, command=f"{AB} -c 4 {PAGE}"),
+    "lighttpd-load-test": scene(
+        None, witness=ab, bears_ms=100, before=LIGHTTPD, command=f"{AB} {PAGE}"),
     "mosquitto-log-pipe-full": scene(
         Fault(("mosquitto", "mosquitto_sub"), "running", ("logship",)), witness=stamps,
         bears_ms=100,

@@ -7,7 +7,7 @@ CGROUPS=/sys/fs/cgroup
 fault() {
     began=$(plant now)
     "$@"
-    echo "fault $began $(plant now)"
+    printf '\nfault %s %s\n' "$began" "$(plant now)"
 }
 
 # hold SECONDS FILE VALUE USUAL: a setting has another value for a while.

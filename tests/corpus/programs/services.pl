@@ -21,7 +21,7 @@ sub serve ($count, $least, $most, $work) {
         sleep $least + rand($most - $least);
         my $began = now;
         $work->($turn);
-        my $took = now - $began;
+        my $took = now() - $began;
         $harm = $took if $took > $harm;
     }
     say "harm $harm";
@@ -43,7 +43,7 @@ my %services = (
     logship => sub {
         fcntl STDIN, F_SETPIPE_SZ, 16384;
         while (<STDIN>) {
-            fault sub { my $end = now + 4e8; backtrack 10 while now < $end } if $. == 140;
+            fault sub { my $end = now() + 4e8; backtrack 10 while now() < $end } if $. == 140;
         }
     },
     # One of its requests makes a regular expression backtrack.
