@@ -196,6 +196,16 @@ static bool is_on_the_beat(struct marking *marking, const struct gv_sleep *sleep
            gv_period_is_near(due - last_due, marking->pacing.period);
 }
 
+/* Whether the thread that sets the pace has slept anew within the last two periods. */
+static bool pacer_goes_on(const struct marking *marking, uint64_t time)
+{
+    const struct gv_pacing *pacing = &marking->pacing;
+    const struct gv_thread_history *pacer =
+        gv_history_thread(marking->history, pacing->like->wakeup.task);
+    const struct gv_sleep *last = pacer && !pacing->timed ? gv_sleep_at(pacer, time) : NULL;
+    return last && last->from + 2 * pacing->period > time;
+}
+
 /*
  * Whether a periodic thread has run out of work, as a server whose client has left. It then waits
  * somewhere else for longer than its period, and nobody is doing anything for it.
@@ -207,10 +217,11 @@ static bool has_left_its_pace(struct marking *marking, const struct gv_sleep *sl
     if (marking->expected.periodic || is_held_up(sleep) || sleep->blocker == GV_BLOCKER_FULL)
         return false;
     bool in_every_cycle = 4 * gv_sleep_group_of(&marking->habits, sleep)->count >= pacing->count;
-    /* It has a second pace, as a language's runtime may. */
+    /* It has a second pace, as a language's runtime may. While its work piles up, that is a
+     * loop of retries. */
     if (sleep->wakeup.waker == GV_WAKER_TIMER)
         return in_every_cycle && sleep->place && sleep->place != pacing->like->place &&
-               !sleep->futex;
+               !sleep->futex && !pacer_goes_on(marking, sleep->from);
     return end >= sleep->from + pacing->period &&
            !(in_every_cycle && sleep->place && pacing->timed) &&
            !(sleep->asked && sleep->asked == sleep->wakeup.task) &&
