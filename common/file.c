@@ -113,16 +113,23 @@ const char *gv_temporary_folder(void)
     return folder && *folder ? folder : "/tmp";
 }
 
-int gv_file_temporary(struct gv_error *error)
+int gv_file_named_temporary(char path[PATH_MAX], struct gv_error *error)
 {
     const char *folder = gv_temporary_folder();
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/gavial-XXXXXX", folder);
+    snprintf(path, PATH_MAX, "%s/gavial-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0) {
         gv_fail_errno(error, errno, "cannot make a temporary file in %s", folder);
         return gv_cure(error, "set TMPDIR to a folder that you may write to");
     }
-    unlink(path);
+    return fd;
+}
+
+int gv_file_temporary(struct gv_error *error)
+{
+    char path[PATH_MAX];
+    int fd = gv_file_named_temporary(path, error);
+    if (fd >= 0)
+        unlink(path);
     return fd;
 }

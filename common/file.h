@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "common/buffer.h"
@@ -43,3 +44,5 @@ void gv_file_sync_name(const char *path);
 const char *gv_temporary_folder(void);
 /* Returns the descriptor of a new file in that folder. It has no name, so it never stays. */
 int gv_file_temporary(struct gv_error *error);
+/* The same with a name, for a library that opens it itself. The caller unlinks it. */
+int gv_file_named_temporary(char path[PATH_MAX], struct gv_error *error);

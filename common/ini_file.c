@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <string.h>
 
 #include "common/file.h"
@@ -14,9 +13,8 @@
 struct parser {
     struct gv_ini *ini;
     struct gv_error *error;
-    char *rest;        /* of the file */
-    const char *value; /* of the line; NULL if it is a bare name */
-    bool failed;       /* in that line */
+    char *rest;          /* of the file */
+    const char *section; /* within the file's text */
 };
 
 /* Returns where a line's comment begins, or its end. Quotes and a heading's brackets hide one. */
@@ -27,7 +25,7 @@ static char *find_comment(char *line)
         bool begins_word = at == start || isspace((unsigned char)at[-1]);
         if (begins_word && (*at == '#' || *at == ';'))
             break;
-        bool quote = (*at == '"' || *at == '\'') && (begins_word || strchr("=:", at[-1]));
+        bool quote = (*at == '"' || *at == '\'') && (begins_word || strchr("=:(,", at[-1]));
         if (quote || (at == start && *at == '['))
             at = strchr(at + 1, quote ? *at : ']') ?: at;
     }
@@ -42,22 +40,22 @@ static char *next_line(struct parser *parser)
     *end = '\0';
     gv_typed_clean(line);
     *find_comment(line) = '\0';
-    /* To inih an indented line would continue the one before. */
     return gv_text_trim(line);
 }
 
-/* inih tells of a heading only with its entries, and cuts it short at 49 bytes or the first ]. */
-static int tell_heading(struct parser *parser, const char *line)
+static int take_heading(struct parser *parser, char *line)
 {
-    const char *end = strrchr(line, ']');
-    if (*line != '[' || !parser->ini->heading)
-        return 0;
+    char *end = strrchr(line, ']');
     if (!end || !strchr(";", end[1 + strspn(end + 1, " \t")])) {
         gv_fail(parser->error, "this heading does not end in ]");
         return gv_cure(parser->error, "write it in brackets, on a line of its own");
     }
-    GV_AUTO(free) char *text = strndup(line + 1, (size_t)(end - line - 1));
-    return text ? parser->ini->heading(parser->ini->context, gv_text_trim(text), parser->error)
+    *end = '\0';
+    parser->section = gv_text_trim(line + 1);
+    if (!parser->ini->heading)
+        return 0;
+    GV_AUTO(free) char *text = strdup(parser->section);
+    return text ? parser->ini->heading(parser->ini->context, text, parser->error)
                 : gv_fail_memory(parser->error);
 }
 
@@ -74,28 +72,19 @@ static int check_encoding(const char *line, struct gv_error *error)
     return gv_cure(error, "save the file as UTF-8");
 }
 
-static char *feed_inih(char *out, int size, void *context)
+/* "NAME" and "NAME VALUE" are as on a command line, so "listen :9797" keeps its colon. */
+static int take_entry(struct parser *parser, char *line)
 {
-    struct parser *parser = context;
-    if (parser->failed || !*parser->rest)
-        return NULL;
-    const char *line = next_line(parser);
-    /* "NAME" and "NAME VALUE" are as on a command line. inih would split "listen :9797" at the
-     * colon. */
-    int name_length = (int)strcspn(line, " \t=:");
-    const char *after = line + name_length, *next = after + strspn(after, " \t");
+    char *after = line + strcspn(line, " \t=:"), *next = after + strspn(after, " \t");
     bool separated =
         *next == '=' || *after == ':' || (*next == ':' && isblank((unsigned char)next[1]));
-    const char *equals = separated || !*line || *line == '[' ? "" : "=";
-    /* inih would end a quoted value at a semicolon. */
-    parser->value = *after ? next + separated : NULL;
-    if (snprintf(out, (size_t)size, "%.*s%s%s", name_length, line, equals, after) < size - 1) {
-        parser->failed = check_encoding(line, parser->error) < 0 || tell_heading(parser, line) < 0;
-    } else {
-        gv_fail(parser->error, "the line is longer than %d bytes", size - 2);
-        parser->failed = gv_cure(parser->error, "shorten it; a key that adds to a list may repeat");
+    if (after == line) {
+        gv_fail(parser->error, "this is neither an option nor a comment");
+        return gv_cure(parser->error, "write NAME = VALUE, or begin the line with #");
     }
-    return parser->failed ? NULL : out;
+    char *value = *after ? gv_typed_unquote(gv_text_trim(next + separated)) : NULL;
+    *after = '\0';
+    return parser->ini->entry(parser->ini->context, parser->section, line, value, parser->error);
 }
 
 char *gv_ini_fold(char *name)
@@ -106,21 +95,6 @@ char *gv_ini_fold(char *name)
     return name;
 }
 
-static int on_entry(void *context, const char *section, const char *name, const char *value)
-{
-    struct parser *parser = context;
-    GV_AUTO(free) char *own_name = strdup(name);
-    GV_AUTO(free) char *own_value = strdup(parser->value ?: "");
-    if (own_name && own_value)
-        parser->failed =
-            parser->ini->entry(parser->ini->context, section, own_name,
-                               parser->value ? gv_typed_unquote(gv_text_trim(own_value)) : NULL,
-                               parser->error) < 0;
-    else
-        parser->failed = gv_fail_memory(parser->error);
-    return !parser->failed;
-}
-
 static int parse(const char *path, char *text, size_t size, struct parser *parser)
 {
     struct gv_error *error = parser->error;
@@ -128,17 +102,13 @@ static int parse(const char *path, char *text, size_t size, struct parser *parse
         gv_fail(error, "%s is not plain text", path);
         return gv_cure(error, "save it as UTF-8");
     }
-    parser->rest = text;
-    /* inih reads on past a line that it cannot parse, and then names the first such. */
-    int line = ini_parse_stream(feed_inih, parser, on_entry, parser);
-    if (line < 0)
-        return gv_fail_memory(error);
-    if (parser->failed && (line == 0 || line == parser->ini->line))
-        return gv_context(error, "%s:%d", path, parser->ini->line);
-    if (line == 0)
-        return 0;
-    gv_fail(error, "%s:%d: this is neither an option nor a comment", path, line);
-    return gv_cure(error, "write NAME = VALUE, or begin the line with #");
+    for (parser->rest = text; *parser->rest;) {
+        char *line = next_line(parser);
+        if (*line && (check_encoding(line, error) < 0 ||
+                      (*line == '[' ? take_heading : take_entry)(parser, line) < 0))
+            return gv_context(error, "%s:%d", path, parser->ini->line);
+    }
+    return 0;
 }
 
 int gv_ini_read(struct gv_ini *ini, const char *path, struct gv_error *error)
@@ -152,7 +122,8 @@ int gv_ini_read(struct gv_ini *ini, const char *path, struct gv_error *error)
     else if (result < 0)
         gv_fail_errno(error, -result, "cannot read the %s %s", ini->what, path);
     else
-        result = parse(path, (char *)text.data, text.size, &(struct parser){ini, error});
+        result =
+            parse(path, (char *)text.data, text.size, &(struct parser){ini, error, .section = ""});
     if (result == 0)
         return 0;
     error->usage = true;

@@ -1,4 +1,3 @@
-inih = dependency('inih')
 common_library = static_library(
   'gvcommon',
   files(
@@ -29,6 +28,6 @@ common_library = static_library(
   ),
   libevent_time_sources,
   include_directories: root,
-  dependencies: [inih, dependency('threads'), libevent_core.partial_dependency(compile_args: true)],
+  dependencies: [dependency('threads'), libevent_core.partial_dependency(compile_args: true)],
 )
 common = declare_dependency(link_with: common_library, include_directories: root)

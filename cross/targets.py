@@ -30,7 +30,6 @@ TARGETS = {
 LIBRARIES = {
     "libc6-dev": ("libc6", "libgcc-s1"),
     "libevent-dev": ("libevent-core-2.1-7", "libevent-openssl-2.1-7"),
-    "libinih-dev": ("libinih1",),
     "libprotobuf-c-dev": ("libprotobuf-c1",),
     "libssl-dev": ("libssl3",),
     "libsystemd-dev": ("libsystemd0",),

@@ -35,11 +35,10 @@ def musl_sysroot(target: Target) -> Path:
     glibc = sysroot(target)
     glue = TOP / "cross/musl-glue.c"
     # Yocto and Buildroot add sys/queue.h to musl too.
-    headers = ("linux", "asm-generic", "event2", "ini.h", "protobuf-c", "traceevent", "xxh*.h",
-               "zstd*.h")
+    headers = ("linux", "asm-generic", "event2", "protobuf-c", "traceevent", "xxh*.h", "zstd*.h")
     machine_headers = ("asm", "sys/queue.h")
-    libraries = ("pkgconfig", "libevent*.a", "libinih.a", "libprotobuf-c.a", "libtraceevent.a",
-                 "libxxhash.a", "libzstd.a")
+    libraries = ("pkgconfig", "libevent*.a", "libprotobuf-c.a", "libtraceevent.a", "libxxhash.a",
+                 "libzstd.a")
 
     def borrow(source: Path, patterns: Sequence[str], to: Path) -> None:
         for path in (path for pattern in patterns for path in source.glob(pattern)):

@@ -37,6 +37,13 @@ enum gv_context {
     GV_CONTEXT_IRQ, /* or an NMI */
 };
 
+static inline const char *gv_context_name(enum gv_context context)
+{
+    return context == GV_CONTEXT_IRQ       ? "interrupt"
+           : context == GV_CONTEXT_SOFTIRQ ? "softirq"
+                                           : "thread";
+}
+
 /* `flags` is the value of GV_FLAGS_FIELD. */
 static inline enum gv_context gv_context_of_flags(uint64_t flags)
 {

@@ -74,12 +74,15 @@ static int parse(struct invocation *invocation, const struct gv_command *command
     };
     size_t count = gv_run_readings(run);
     run->capture = &aim->options;
-    int result = gv_command_parse(command, argv, groups, args, count, count,
+    int result = gv_command_parse(command, argv, groups, args, count, count + !!view->operand,
                                   view->compares ? "OLD or NEW (a capture's file, or -)"
                                                  : "the SOURCE (a capture's file, - or a TARGET)",
                                   error);
     if (result <= 0)
         return result;
+    if (args->operands.count > count &&
+        gv_args_set(groups, view->operand, args->operands.items[count], error) < 0)
+        return -1;
     for (size_t i = 0; i < count; i++)
         run->readings[i].name = args->operands.items[i];
     run->on_terminal = isatty(STDOUT_FILENO);

@@ -4,9 +4,9 @@
  */
 #include "common/file.h"
 #include "common/memory.h"
-#include "common/text.h"
 #include "tools/engine/slices.h"
 #include "tools/export/private.h"
+#include "tools/formats/csv_text.h"
 #include "tools/formats/event_format.h"
 #include "tools/model/signals.h"
 
@@ -41,27 +41,10 @@ static void put_number(struct writer *writer, bool known, int64_t number)
     gv_buffer_append(writer->out, at, (size_t)(digits + sizeof(digits) - at));
 }
 
-/* A spreadsheet runs a cell that begins like a formula, even in quotes, unless a ' comes first. */
 static void put_text(struct writer *writer, const void *text, size_t size)
 {
-    struct gv_buffer *out = writer->out;
-    gv_buffer_reserve(&writer->escaped, size * 4 + 1);
-    const char *safe = gv_text_escape((char *)writer->escaped.data, size * 4 + 1, size ? text : "",
-                                      size, GV_TEXT_TERMINAL);
-    bool quoted = strpbrk(safe, ",;\"");
-    char first = safe[strspn(safe, " ")];
-    if (quoted)
-        gv_buffer_byte(out, '"');
-    if (first && strchr("=+-@", first))
-        gv_buffer_byte(out, '\'');
-    for (; *safe; safe++) {
-        if (*safe == '"')
-            gv_buffer_byte(out, '"');
-        gv_buffer_byte(out, (uint8_t)*safe);
-    }
-    if (quoted)
-        gv_buffer_byte(out, '"');
-    gv_buffer_byte(out, ',');
+    gv_csv_put_text(writer->out, text, size, &writer->escaped);
+    gv_buffer_byte(writer->out, ',');
 }
 
 static void put_string(struct writer *writer, const char *text)

@@ -11,6 +11,8 @@ const struct gv_export_format gv_export_formats[] = {
     {"perf", ".data", "a perf.data for perf report, script and sched", gv_export_perf},
     {"csv", ".csv", "a row for each event and each gap", gv_export_csv,
      GV_EXPORT_NAMES | GV_EXPORT_TEXT},
+    {"sqlite", ".sqlite", "the tables of gavial sql, for sqlite3, DuckDB and pandas",
+     gv_export_sqlite, GV_EXPORT_NAMES},
     {"pprof", ".pprof", "a profile for go tool pprof", gv_export_pprof,
      GV_EXPORT_NAMES | GV_EXPORT_PROFILE},
     {"folded", ".folded", "a line for each stack, for flamegraph.pl and speedscope",

@@ -10,6 +10,7 @@ tools_sources += files(
   'perfetto_sched.c',
   'perfetto_tracks.c',
   'profiles.c',
+  'sqlite.c',
 )
 tools_sources += custom_target(
   'perfetto',

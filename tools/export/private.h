@@ -13,6 +13,7 @@ int gv_export_gav(struct gv_export *export, struct gv_error *error);
 int gv_export_perf(struct gv_export *export, struct gv_error *error);
 int gv_export_perfetto(struct gv_export *export, struct gv_error *error);
 int gv_export_pprof(struct gv_export *export, struct gv_error *error);
+int gv_export_sqlite(struct gv_export *export, struct gv_error *error);
 
 /* Writes `out` and empties it, if it holds at least `least` bytes. */
 int gv_export_flush(struct gv_export *export, size_t least, struct gv_error *error);

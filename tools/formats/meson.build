@@ -2,6 +2,7 @@ tools_sources += files(
   'carried_names.c',
   'cause_text.c',
   'check_format.c',
+  'csv_text.c',
   'diff_format.c',
   'event_format.c',
   'firing_format.c',

@@ -182,6 +182,6 @@ bool gv_table_next_pass(struct gv_table *table)
     if (table->pass == PRINTING)
         fit_terminal(table);
     for (size_t i = 0; i < table->count; i++)
-        add_cell(table, table->columns[i].title);
+        gv_table_cell(table, "%s", table->columns[i].title);
     return true;
 }

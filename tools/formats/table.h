@@ -7,7 +7,7 @@
 #include "common/macros.h"
 
 enum {
-    GV_TABLE_MOST_COLUMNS = 32,
+    GV_TABLE_MOST_COLUMNS = 64,
 };
 
 struct gv_table_column {

@@ -193,12 +193,12 @@ json_t *gv_json_budget(const struct gv_budget *budget, struct gv_naming *naming)
         limits = gv_json_append(
             limits,
             json_pack("{s:s,s:o,s:s,s:i,s:f,s:o,s:b,s:b,s:o,s:o}", "kind",
-                      limit->subject->is_span ? "span" : "thread", "name",
-                      gv_json_text(limit->subject->name), "limit", gv_limit_name(limit->kind),
-                      "line", limit->line, "allowed", limit->allowed, "found",
-                      limit->doubt ? json_null() : json_real(limit->found), "unfinished",
-                      limit->unfinished, "passed", gv_limit_passed(limit), "text", take_text(&text),
-                      "why", limit->why ? gv_json_delay(limit->why, naming, false) : json_null()));
+                      gv_budgeted_kind(limit->subject), "name", gv_json_text(limit->subject->name),
+                      "limit", gv_limit_name(limit->kind), "line", limit->line, "allowed",
+                      limit->allowed, "found", limit->doubt ? json_null() : json_real(limit->found),
+                      "unfinished", limit->unfinished, "passed", gv_limit_passed(limit), "text",
+                      take_text(&text), "why",
+                      limit->why ? gv_json_delay(limit->why, naming, false) : json_null()));
     }
     return limits;
 }

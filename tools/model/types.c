@@ -1,5 +1,11 @@
 #include "tools/model/types.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "protocol/generic_events.h"
+
 #include "tools/model/print_format.h"
 
 /* Once the arena is this large, further types have their fields listed. */
@@ -89,4 +95,13 @@ void gv_event_type_print(const struct gv_event_type *type, struct gv_bytes raw,
         gv_print_format_apply(type->print, type->format, raw, out);
     else
         gv_buffer_printf(out, "[a malformed record of %zu bytes]", raw.size);
+}
+
+bool gv_event_type_matches(const struct gv_event_type *type, const char *pattern)
+{
+    const char *colon = type->format ? strchr(type->name, ':') : NULL;
+    char bare[256];
+    snprintf(bare, sizeof(bare), "%.*s", (int)strcspn(pattern, "/"), pattern);
+    return !strcasecmp(type->name, pattern) || !fnmatch(bare, type->name, FNM_CASEFOLD) ||
+           (colon && !fnmatch(bare, colon + 1, FNM_CASEFOLD)) || gv_are_aliases(type->name, bare);
 }

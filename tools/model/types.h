@@ -95,6 +95,9 @@ struct gv_event_type {
 int gv_event_type_init(struct gv_event_type *type, uint32_t index, const Gv__EventType *message,
                        struct tep_handle *formats, struct gv_arena *arena, struct gv_error *error);
 
+/* Whether a name or glob means this type, with or without its system and its terms, in any case. */
+bool gv_event_type_matches(const struct gv_event_type *type, const char *pattern);
+
 /* Gives the tracepoints among a capture's types their roles and fields. */
 void gv_event_types_assign_roles(struct gv_event_type *types, size_t count);
 

@@ -79,12 +79,23 @@ static void catch_up(struct gv_analyst *analyst)
     }
 }
 
+/* SQL cannot be left and taken up again, so it is ended once the page wants something else. */
+static bool is_overtaken(void *context)
+{
+    struct gv_analyst *analyst = context;
+    pthread_mutex_lock(&analyst->lock);
+    const struct job *next = next_job(analyst);
+    bool overtaken = analyst->errand.abandoned || !next || !next->running;
+    pthread_mutex_unlock(&analyst->lock);
+    return overtaken;
+}
+
 static void take_turn(struct gv_analyst *analyst, struct job *job)
 {
     GV_AUTO(json_decref) json_t *wanted = json_deep_copy(job->wanted);
     pthread_mutex_unlock(&analyst->lock);
     struct gv_error error = analyst->twin->error;
-    struct gv_turn turn = {0};
+    struct gv_turn turn = {.interrupter = {is_overtaken, analyst}};
     int result = analyst->twin->failed ? -1 : gv_inquire(analyst->twin, wanted, &turn, &error);
     pthread_mutex_lock(&analyst->lock);
     job->turn = turn;

@@ -99,8 +99,9 @@ static int open_reading(struct gv_inquiry *inquiry, struct gv_session *session, 
 static struct gv_inquiry *begin(struct gv_session *session, json_t *request, struct gv_error *error)
 {
     const char *name = gv_json_text_at(request, "command");
-    const struct gv_view *view =
-        !strcmp(name, gv_slice_view.name) ? &gv_slice_view : gv_view_find(name);
+    const struct gv_view *view = !strcmp(name, gv_slice_view.name)   ? &gv_slice_view
+                                 : !strcmp(name, gv_query_view.name) ? &gv_query_view
+                                                                     : gv_view_find(name);
     if (!view) {
         gv_fail_usage(error, "there is no view '%s'", name);
         return NULL;
@@ -184,7 +185,12 @@ int gv_inquire(struct gv_session *session, json_t *request, struct gv_turn *turn
                struct gv_error *error)
 {
     GV_AUTO(gv_inquiry_free) struct gv_inquiry *inquiry = resume(session, request, error);
-    int result = inquiry ? work(inquiry, gv_now() + TURN, error) : -1;
+    if (!inquiry)
+        return -1;
+    inquiry->run->interrupter = turn->interrupter;
+    int result = work(inquiry, gv_now() + TURN, error);
+    if (result < 0 && error->code == EINTR)
+        return 1;
     if (result > 0) {
         turn->progress = progress(inquiry);
         suspend(session, GV_TAKE(inquiry));

@@ -16,14 +16,17 @@
 
 /* How a slice began and ended. It is no command, since it names a task by the session's index. */
 extern const struct gv_view gv_slice_view;
+/* The rows of gavial sql as one document, with the gaps and the warnings. */
+extern const struct gv_view gv_query_view;
 
 struct gv_inquiry;
 
 /* Free it before the session's source and naming. */
 void gv_inquiry_free(struct gv_inquiry *inquiry);
 
-/* How a turn ended. */
+/* Set `interrupter`. The rest says how the turn ended. */
 struct gv_turn {
+    struct gv_interrupter interrupter; /* an inquiry that it ends begins anew in its next turn */
     double progress;
     struct gv_buffer answer; /* for the caller to clear */
 };

@@ -8,6 +8,7 @@ tools_sources += files(
   'inquiry.c',
   'places.c',
   'probe.c',
+  'query_view.c',
   'recent.c',
   'server.c',
   'session.c',

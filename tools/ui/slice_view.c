@@ -64,11 +64,8 @@ static int begin(void *state, struct gv_error *error)
 
 static json_t *describe_cause(const struct gv_wait *wait)
 {
-    static const char *const contexts[] = {[GV_CONTEXT_THREAD] = "thread",
-                                           [GV_CONTEXT_SOFTIRQ] = "softirq",
-                                           [GV_CONTEXT_IRQ] = "interrupt"};
     return gv_json_merge(json_pack("{s:s,s:o,s:o,s:i}", "kind",
-                                   wait->preempted ? "preempted" : contexts[wait->context],
+                                   wait->preempted ? "preempted" : gv_context_name(wait->context),
                                    "waited_ns", gv_json_u64(wait->to - wait->from), "cpu",
                                    gv_json_cpu(wait->waker_cpu), "task",
                                    wait->waker ? (int)wait->waker->index : -1),

@@ -4,7 +4,7 @@
 #include "tools/formats/why_json.h"
 #include "tools/views/delay_text.h"
 #include "tools/views/event_text.h"
-#include "tools/views/view.h"
+#include "tools/views/query_limits.h"
 
 enum {
     FINDINGS_AS_TEXT = 10,
@@ -19,6 +19,7 @@ struct check_view {
 
     struct gv_check check;
     struct gv_budget budget;
+    struct gv_query_limits queries;
     size_t printed; /* of the findings */
 };
 
@@ -59,7 +60,8 @@ static int begin(void *state, struct gv_error *error)
     view->check.bears_shortfall = view->budget_path;
     if (view->budget_path)
         gv_budget_begin(&view->budget, &reading->query, reading->naming);
-    return 0;
+    return gv_query_limits_begin(&view->queries, &view->budget, view->budget_path, &view->run,
+                                 error);
 }
 
 static int finish(void *state, struct gv_error *error)
@@ -67,6 +69,9 @@ static int finish(void *state, struct gv_error *error)
     struct check_view *view = state;
     if (view->budget_path)
         gv_budget_finish(&view->budget);
+    if (gv_query_limits_finish(&view->queries, &view->budget, view->budget_path, &view->run,
+                               error) < 0)
+        return -1;
     gv_check_finish(&view->check, &view->run.reading.ledger);
     gv_naming_settle(view->run.reading.naming);
     if (!gv_check_passed(&view->check) || gv_budget_breaches(&view->budget))
@@ -231,6 +236,7 @@ static void clear(void *state)
 {
     struct check_view *view = state;
     gv_check_clear(&view->check);
+    gv_query_limits_clear(&view->queries);
     gv_budget_clear(&view->budget);
 }
 

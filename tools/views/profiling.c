@@ -60,7 +60,8 @@ static int ask_board(struct gv_profiling *profiling, bool stacks, struct gv_erro
         profiling->options.off_cpu ? "sched:sched_switch" : profiling->options.event;
     if (!event)
         return stacks && !method ? gv_options_set(options, "call-graph", "fp", error) : 0;
-    if (ask_for_event(options, event, method ?: "fp", error) < 0)
+    if ((profiling->without_stacks ? gv_options_set(options, "event", event, error)
+                                   : ask_for_event(options, event, method ?: "fp", error)) < 0)
         return -1;
     GV_EACH (filter, &profiling->filters)
         if (gv_options_set(options, "filter", *filter, error) < 0)

@@ -9,6 +9,7 @@ struct gv_profiling {
     struct gv_run run;
     struct gv_profile_options options;
     GV_VECTOR(const char *) filters; /* of the event, for a TARGET */
+    bool without_stacks;             /* a TARGET is asked for the event alone */
     struct gv_profile profile;
     struct gv_profile_hints hints; /* made by gv_profiling_finish */
 };

@@ -8,6 +8,7 @@
 #include "common/units.h"
 #include "tools/formats/profile_json.h"
 #include "tools/formats/table.h"
+#include "tools/views/hits.h"
 #include "tools/views/profiling.h"
 
 enum {
@@ -22,23 +23,30 @@ struct top {
     struct gv_profiling profiling;
     struct gv_hotspot_options view;
     size_t limit;
+    const char *by; /* as it was given, or NULL */
+    bool by_field;
     struct gv_hotspots hotspots;
+    struct gv_hits hits; /* in place of the profile, if it has a type */
 };
 
-static int set_grouping(void *field, const char *value, struct gv_error *error)
+static int read_grouping(struct top *top, struct gv_error *error)
 {
     for (enum gv_grouping by = 0; gv_grouping_name(by); by++) {
-        if (strcasecmp(value, gv_grouping_name(by)) == 0) {
-            *(enum gv_grouping *)field = by;
+        if (strcasecmp(top->by, gv_grouping_name(by)) == 0) {
+            top->view.by = by;
             return 0;
         }
     }
-    return gv_fail_usage(error, "'%s' is not function, line, library, thread or process", value);
+    top->by_field = true;
+    if (top->profiling.options.event && !top->view.function)
+        return 0;
+    gv_fail_usage(error, "--by: '%s' is not function, line, library, thread or process", top->by);
+    return gv_cure(error, "to count by a field, give its tracepoint with -e, and no --function");
 }
 
 static const struct gv_option options[] = {
-    {"by", 0, "WHAT", "function (the default), line, library, thread or process", set_grouping,
-     offsetof(struct top, view.by)},
+    {"by", 0, "WHAT", "function, line, library, thread, process, or a field of -e", gv_set_string,
+     offsetof(struct top, by)},
     {"function", 0, "NAME", "show its callers and callees", gv_set_string,
      offsetof(struct top, view.function)},
     {"inline", 0, NULL, "count inlined functions apart from their callers", gv_set_flag,
@@ -54,11 +62,33 @@ static const struct gv_option command_options[] = {GV_PROFILING_COMMAND_OPTIONS,
 static int prepare(void *state, struct gv_error *error)
 {
     struct top *top = state;
+    if (top->by && read_grouping(top, error) < 0)
+        return -1;
+    top->profiling.without_stacks = top->by_field;
     if (top->view.function && top->view.by > GV_BY_LIBRARY)
         return gv_fail_usage(error, "--function does not go with --by %s",
                              gv_grouping_name(top->view.by));
     top->limit = gv_run_limit(&top->profiling.run, top->limit, ROWS_ON_TERMINAL);
     return gv_profiling_prepare(&top->profiling, top->view.function, error);
+}
+
+/* A tracepoint without stacks has no functions, so its hits are counted by thread. */
+static int begin(void *state, struct gv_error *error)
+{
+    struct top *top = state;
+    struct gv_run *run = &top->profiling.run;
+    const char *event = top->profiling.options.event;
+    const struct gv_event_type *type =
+        event ? gv_find_tracepoint(&run->reading.source->model, event) : NULL;
+    if (top->by_field && !type) {
+        gv_fail_usage(error, "--by %s needs a tracepoint, and the capture has none called %s",
+                      top->by, event);
+        return gv_cure(error, "gavial info lists its events");
+    }
+    bool needs_addresses = top->view.function || (top->by && top->view.by <= GV_BY_LIBRARY);
+    if (top->by_field || (type && !gv_event_type_has_addresses(type) && !needs_addresses))
+        return gv_hits_begin(&top->hits, run, type, top->by ?: "thread", error);
+    return gv_profiling_begin(state, error);
 }
 
 static const char *base_name(const char *path)
@@ -217,8 +247,8 @@ static int follow(void *state, struct gv_error *error)
     struct top *top = state;
     const struct gv_run *run = &top->profiling.run;
     const char *terminal = getenv("TERM");
-    if (!run->reading.source->link || run->json || run->runs_command || !run->on_terminal ||
-        !terminal || strcmp(terminal, "dumb") == 0)
+    if (top->hits.type || !run->reading.source->link || run->json || run->runs_command ||
+        !run->on_terminal || !terminal || strcmp(terminal, "dumb") == 0)
         return gv_run_read(&top->profiling.run, error);
     gv_memory_undo_on_failure(leave_other_screen);
     fputs("\033[?1049h", stdout);
@@ -247,6 +277,8 @@ static int finish(void *state, struct gv_error *error)
 {
     struct top *top = state;
     struct gv_profiling *profiling = &top->profiling;
+    if (top->hits.type)
+        return gv_hits_finish(&top->hits, &profiling->run, top->limit, error);
     gv_profiling_finish(profiling);
     gv_hotspots_make(&top->hotspots, &profiling->profile, &top->view);
     if (top->view.by <= GV_BY_LINE)
@@ -257,6 +289,10 @@ static int finish(void *state, struct gv_error *error)
 static void write_json(void *state, struct gv_json_writer *out)
 {
     const struct top *top = state;
+    if (top->hits.type) {
+        gv_hits_write_json(&top->hits, out);
+        return;
+    }
     gv_json_put_members(out, gv_json_profile(&top->profiling.profile, &top->profiling.hints));
     gv_write_hotspots(out, &top->hotspots, &top->view, top->limit);
 }
@@ -265,7 +301,10 @@ static void print(void *state)
 {
     const struct top *top = state;
     size_t gaps = top->profiling.run.reading.ledger.gaps.count;
-    print_text(top, &top->hotspots, top->limit);
+    if (top->hits.type)
+        gv_hits_print(&top->hits);
+    else
+        print_text(top, &top->hotspots, top->limit);
     if (gaps)
         printf("\nGaps, whose samples are missing: %s. gavial info lists them.\n",
                gv_format_count(gaps).text);
@@ -274,6 +313,7 @@ static void print(void *state)
 static void clear(void *state)
 {
     struct top *top = state;
+    gv_hits_clear(&top->hits);
     gv_hotspots_clear(&top->hotspots);
     gv_profiling_clear(&top->profiling);
 }
@@ -284,14 +324,15 @@ const struct gv_view gv_top_view = {
     .usage = "SOURCE [OPTIONS] [-- COMMAND...]",
     .examples = "  gavial top my-board -g\n"
                 "  gavial top run.gav --debug-dir build --by line\n"
-                "  gavial top run.gav --function decode_frame\n",
+                "  gavial top run.gav --function decode_frame\n"
+                "  gavial top run.gav -e sched_switch --by next_comm\n",
     .names = true,
     .capture_options = "duration stacks",
     .size = sizeof(struct top),
     .options = options,
     .command_options = command_options,
     .prepare = prepare,
-    .begin = gv_profiling_begin,
+    .begin = begin,
     .follow = follow,
     .finish = finish,
     .write_json = write_json,

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "common/interrupter.h"
 #include "common/units.h"
 #include "protocol/options.h"
 #include "tools/analysis/warnings.h"
@@ -40,6 +41,7 @@ struct gv_run {
     struct gv_json_writer out; /* with `json` */
     struct gv_warnings warnings;
     bool shows_tasks_early; /* set by `prepare`: it writes what it knows of tasks while it reads */
+    struct gv_interrupter interrupter; /* the GUI's, for a `finish` that can take long */
 
     /* The rest is for the command line, and is all zeroes in the GUI. */
     bool on_terminal;           /* text goes to one */
@@ -65,6 +67,7 @@ struct gv_view {
     const char *usage;           /* what follows the name */
     const char *examples;        /* whole lines */
     const char *capture_options; /* those that --help shows, if more than the duration */
+    const char *operand;         /* the option that an argument after SOURCE sets, or NULL */
     bool names;                  /* it shows addresses by name, and so has --sysroot and its kin */
     bool compares;               /* it has two readings, with one selection */
     bool selects_tasks_last;     /* only its `finish` goes by --pid and --comm */

@@ -282,7 +282,8 @@ void gv_budget_finish(struct gv_budget *budget)
     gv_report_finish(&budget->report);
     gv_why_finish(&budget->why);
     for (size_t i = 0; i < budget->limits.count; i++)
-        judge(budget, &budget->limits.items[i], &budget->questions.items[i]);
+        if (!budget->limits.items[i].subject->is_query)
+            judge(budget, &budget->limits.items[i], &budget->questions.items[i]);
 }
 
 size_t gv_budget_breaches(const struct gv_budget *budget)
@@ -293,28 +294,34 @@ size_t gv_budget_breaches(const struct gv_budget *budget)
     return count;
 }
 
-static struct gv_label spell(enum gv_limit_kind kind, double amount)
+static struct gv_label spell(const struct gv_limit *limit, double amount)
 {
+    enum gv_limit_kind kind = limit->kind;
     struct gv_label label;
-    if (kind <= GV_LIMIT_MAX_LATENCY)
+    if (kind <= GV_LIMIT_MAX_LATENCY || (limit->is_time && amount >= 0 && amount < 0x1p63))
         return gv_format_time((uint64_t)amount);
-    snprintf(label.text, sizeof(label.text), "%.*f%s", kind == GV_LIMIT_MISSED_DEADLINES ? 0 : 1,
-             amount,
-             kind == GV_LIMIT_CPU_SHARE     ? "%"
-             : kind == GV_LIMIT_SWITCH_RATE ? "/s"
-                                            : "");
+    if (limit->subject->is_query)
+        snprintf(label.text, sizeof(label.text), "%.15g", amount);
+    else
+        snprintf(label.text, sizeof(label.text), "%.*f%s",
+                 kind == GV_LIMIT_MISSED_DEADLINES ? 0 : 1, amount,
+                 kind == GV_LIMIT_CPU_SHARE     ? "%"
+                 : kind == GV_LIMIT_SWITCH_RATE ? "/s"
+                                                : "");
     return label;
 }
 
 void gv_limit_describe(const struct gv_limit *limit, struct gv_buffer *out)
 {
-    gv_buffer_printf(out, "%s %s: %s ", limit->subject->is_span ? "span" : "thread",
-                     limit->subject->name, gv_limit_name(limit->kind));
+    gv_buffer_printf(out, "%s %s: %s ", gv_budgeted_kind(limit->subject), limit->subject->name,
+                     gv_limit_name(limit->kind));
     if (limit->doubt)
         gv_buffer_printf(out, "cannot be judged: %s", limit->doubt);
     else
-        gv_buffer_printf(out, "is %s%s, %s its limit of %s", spell(limit->kind, limit->found).text,
+        gv_buffer_printf(out, "is %s%s, %s its limit of %s", spell(limit, limit->found).text,
                          limit->unfinished ? " and unfinished" : "",
-                         gv_limit_passed(limit) ? "within" : "over",
-                         spell(limit->kind, limit->allowed).text);
+                         gv_limit_passed(limit)        ? "within"
+                         : limit->kind == GV_LIMIT_MIN ? "under"
+                                                       : "over",
+                         spell(limit, limit->allowed).text);
 }

@@ -1,4 +1,4 @@
-/* Holds a capture to limits on threads and spans. What cannot be shown to hold, fails. */
+/* Holds a capture to limits on threads, spans and queries. What cannot be shown to hold, fails. */
 #pragma once
 
 #include "tools/analysis/report.h"
@@ -11,6 +11,8 @@ enum gv_limit_kind {
     GV_LIMIT_MISSED_DEADLINES,
     GV_LIMIT_CPU_SHARE,
     GV_LIMIT_SWITCH_RATE,
+    GV_LIMIT_MAX, /* these two are on a query, and whoever runs that sets what was found */
+    GV_LIMIT_MIN,
     GV_LIMIT_KINDS,
 };
 
@@ -19,6 +21,8 @@ struct gv_budgeted {
     const char *name; /* or a glob */
     bool is_span;
     int line;
+    bool is_query;
+    const char *sql; /* of a query */
     uint64_t period;
     uint64_t deadline;
     struct gv_selection selection; /* borrows all that it points to */
@@ -28,6 +32,7 @@ struct gv_limit {
     struct gv_budgeted *subject;
     enum gv_limit_kind kind;
     int line;
+    bool is_time;   /* a query's limit was written as one */
     double allowed; /* in nanoseconds, a count, per cent of a CPU, or a count in a second */
 
     double found;
@@ -56,7 +61,13 @@ void gv_budget_finish(struct gv_budget *budget);
 
 static inline bool gv_limit_passed(const struct gv_limit *limit)
 {
-    return !limit->doubt && limit->found <= limit->allowed;
+    return !limit->doubt && (limit->kind == GV_LIMIT_MIN ? limit->found >= limit->allowed
+                                                         : limit->found <= limit->allowed);
+}
+
+static inline const char *gv_budgeted_kind(const struct gv_budgeted *subject)
+{
+    return subject->is_query ? "query" : subject->is_span ? "span" : "thread";
 }
 
 size_t gv_budget_breaches(const struct gv_budget *budget);
