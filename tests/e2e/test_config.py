@@ -68,9 +68,10 @@ def test_the_command_line_has_the_last_word(tmp_path):
     ("listen = :99999", "99999"),
     ("listen :99999", "99999"),
     ("max captures = 2", "unknown option --max"),
-    ("[unclosed", "write NAME = VALUE"),
+    ("[unclosed", "does not end in ]"),
+    ("= 2", "write NAME = VALUE"),
     ("config = other.conf", "cannot name another"),
-    ("output = " + "x" * 5000, "longer than"),
+    ("max-captures = " + " " * 5000 + "many", "many"),
 ])
 def test_a_mistake_is_named_with_its_line(tmp_path, line, said):
     config = write(tmp_path, f"# A comment\r\n\r\nquiet\r\n{line}\r\nanother = mistake\r\n")

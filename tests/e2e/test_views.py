@@ -20,6 +20,7 @@ VIEWS = [("report",), ("info",), ("check",), ("why", "--per-thread", 1, "--verbo
          ("stat", "--per-cpu", "yes"), ("stat", "--interval", "10ms"),
          ("migrate", "--detail", "yes"), ("top", "--by", "thread", "--limit", 2),
          ("flame", "--min-width", 5), ("dump", "--skip", 3, "--limit", 50),
+         ("sql", "--query", "select tid, sum(dur) from slice group by tid"),
          ("tree",), ("spans",), ("diff", "--tree", "yes", "--limit", 2)]
 
 

@@ -14,7 +14,8 @@ from tests.ui.server import Server, between, fill_cache, make_capture
 VIEWS = [("report",), ("info",), ("check", "--limit", 5), ("why", "--verbose", "yes"),
          ("stat", "--per-cpu", "yes"), ("migrate",), ("top",), ("top", "--by", "library"),
          ("top", "--by", "line", "--event", "page-faults"), ("flame",), ("dump", "--limit", 300),
-         ("spans",), ("diff", "--tree", "yes")]
+         ("spans",), ("diff", "--tree", "yes"), ("sql",),
+         ("query", "--query", "select ts, comm, null from slice limit 3")]
 
 
 def of_capture(server, path, other):
@@ -27,7 +28,7 @@ def of_capture(server, path, other):
         status, body = server.ask(command, *options, other=str(other))
         if status == 200:
             documents = [json.loads(line) for line in body.splitlines()]
-            yield command, documents if command == "dump" else documents[0]
+            yield command, documents if command in ("dump", "sql") else documents[0]
     tracks = ["cpu:0", "load:0", "thread:1", "process:0"]
     pictures = server.paint(0, state["capture"]["duration"], 50, tracks)
     yield "tracks", pictures

@@ -17,6 +17,7 @@ import { latencyPanel } from "./latency";
 import { ledgerPanel } from "./ledger";
 import { migrationsPanel } from "./migrations";
 import { type Answer, hasGap, type Panel } from "./panel";
+import { queryPanel } from "./query";
 import { cpusPanel, processesPanel, threadsPanel } from "./report";
 import { SliceCard } from "./slice";
 import { spansPanel } from "./spans";
@@ -24,7 +25,7 @@ import { loadTasks } from "./tasks";
 
 export const PANELS: Panel[] = [threadsPanel, processesPanel, cpusPanel, latencyPanel,
   delaysPanel, eventsPanel, functionsPanel, flamePanel, countersPanel, spansPanel,
-  migrationsPanel, comparePanel, findingsPanel, ledgerPanel];
+  migrationsPanel, comparePanel, queryPanel, findingsPanel, ledgerPanel];
 
 const SETTLING_MS = 120; // a view that is still moving is not asked about
 const LIVE_REFRESH_MS = 1000;
@@ -78,6 +79,7 @@ export class Dock {
   private readonly scope = h("div.scope");
   private readonly progress = h("div.progress");
   private readonly body = h("div.body", { role: "tabpanel" });
+  private readonly controls = h("div.controls");
   private readonly caveats = h("div.caveats");
   private readonly card = new SliceCard();
   private readonly splitter = h("div.splitter", { role: "separator", tabIndex: 0,
@@ -85,7 +87,7 @@ export class Dock {
 
   readonly element = h("section.dock", { ariaLabel: "Panels" }, this.splitter,
     h("header", null, h("div.tabs", { role: "tablist" }, ...this.tabs), this.scope, this.progress),
-    this.caveats, h("div.panes", null, this.body, this.card.element));
+    this.caveats, h("div.panes", null, this.controls, this.body, this.card.element));
 
   private readonly scopeChanged = watcher();
   private readonly subjectChanged = watcher();
@@ -158,7 +160,8 @@ export class Dock {
       if (!panel.showsLedger) this.showCaveats(caveats(panel, result as Partial<Answer>));
     } catch (failure) {
       if (current()) this.showCaveats();
-      if (current()) this.show(notice("error", problemOf(failure)), panel.afterFailure?.());
+      const problem = problemOf(failure);
+      if (current()) this.show(notice("error", problem), panel.afterFailure?.(problem));
     }
     if (current()) this.rest();
   }
@@ -195,6 +198,7 @@ export class Dock {
 
     const moving = !view.selection && panelMode() !== "free";
     const other = this.panelChanged(state.session, panel.name);
+    if (other) fill(this.controls, panel.controls?.());
     if (other) this.show();
     if (other) this.showCaveats();
     if (other) this.body.scrollTop = 0;

@@ -41,7 +41,9 @@ export interface Panel<Result = unknown> {
   /** For a result that does not have its `gaps` at the top. */
   gaps?(result: Result): Gap[];
   /** What follows the message if the command fails. */
-  afterFailure?(): Child;
+  afterFailure?(problem: Problem): Child;
+  /** What stays beside it through every answer and failure. It gives the same element each time. */
+  controls?(): HTMLElement;
 }
 
 /** Whether something may have happened unseen in the range. Nothing does on an offline CPU. */

@@ -45,7 +45,7 @@ export function listenToKeys(anchor: () => number, scroller: HTMLElement): void 
   addEventListener("keydown", (event) => {
     const target = event.target as Element;
     if (event.ctrlKey || event.metaKey || event.altKey || !scroller.clientWidth ||
-      target.closest("input, select, dialog") ||
+      target.closest("input, select, textarea, dialog") ||
       (event.key.startsWith("Arrow") && target.closest(".dock"))) return;
     const [motion, action] = [motions[event.code] ?? motions[event.key], actions[event.key]];
     if (motion ?? action) event.preventDefault();

@@ -48,8 +48,10 @@ export class Pictures {
       this.session = session;
     }
     const window = wantedWindow(width);
-    const tracks = [...new Set(rows.filter((row) => row.kind).map((row) => row.key))];
-    if (this.busy || !this.isStale(window, tracks, version, this.refinements)) return;
+    const keys = (chosen: Row[]): string[] => [...new Set(chosen.map((row) => row.key))];
+    const drawn = rows.filter((row) => row.kind);
+    const tracks = keys(drawn.filter((row) => !row.kind?.inPage));
+    if (this.busy || !this.isStale(window, keys(drawn), version, this.refinements)) return;
     this.busy = true;
     const { from, to, mode } = store.view;
     void call<Answer>("tracks", { ...window, tracks }).then((answer) => {

@@ -4,12 +4,14 @@ import { highlightOnHover, store, toggle, update } from "../store";
 import { cpuTrack } from "../tracks/cpu";
 import { markersTrack } from "../tracks/markers";
 import { processTrack } from "../tracks/process";
+import { resultTrack } from "../tracks/result";
 import { seriesTrack } from "../tracks/series";
 import { threadTrack } from "../tracks/thread";
 import type { Row, TrackKind } from "../tracks/track";
 
 // In the order in which they are shown.
-const KINDS: TrackKind[] = [cpuTrack, markersTrack, seriesTrack, processTrack, threadTrack];
+const KINDS: TrackKind[] =
+  [resultTrack, cpuTrack, markersTrack, seriesTrack, processTrack, threadTrack];
 
 export interface Placed {
   row: Row;
@@ -51,13 +53,14 @@ export function layOut(scroll: number, viewport: number): Layout {
 }
 
 function tools(row: Row): HTMLElement {
-  const { only } = row;
+  const { only, remove } = row;
   const pinned = store.view.pinned.has(row.key);
   const pin = iconButton("pin", `${pinned ? "Unpin" : "Pin"} ${row.label}`,
     () => toggle(store.view.pinned, row.key));
   pin.ariaPressed = String(pinned);
   return h("span.tools", null, only !== undefined &&
-    iconButton("filter", `Only ${row.label} in the panels`, () => update({ only: [only] })), pin);
+    iconButton("filter", `Only ${row.label} in the panels`, () => update({ only: [only] })),
+  remove && iconButton("close", `Remove ${row.label}`, remove), pin);
 }
 
 function makeLabel({ row, pinned }: Placed): HTMLElement {

@@ -5,7 +5,7 @@ import * as format from "../format";
 import { capture } from "../store";
 import { group } from "./heading";
 import * as raster from "./raster";
-import type { Row, TrackKind } from "./track";
+import type { Row, Stage, TrackKind } from "./track";
 
 interface Series {
   id: number;
@@ -16,7 +16,7 @@ interface Series {
   high: number;
 }
 
-type Point = Range & { low: number; high: number }; // NaN where the read failed
+export type Point = Range & { low: number; high: number }; // NaN where the read failed
 
 function all(): Series[] {
   return decode<Series[]>("list of series", capture().tracks.series ?? []);
@@ -32,6 +32,27 @@ function row(id: number): Row | undefined {
   const series = all()[id];
   return series &&
     { key: `series:${id}`, label: series.name, height: 36, depth: 1, kind: seriesTrack, id };
+}
+
+export function drawPoints(stage: Stage, points: Point[], scale: Omit<Point, keyof Range>): void {
+  const { pen, height } = stage;
+  const y = (value: number): number => Math.round(height - raster.INSET -
+    ((value - scale.low) / (scale.high - scale.low || 1)) * (height - 2 * raster.INSET));
+  points.forEach((point, at) => {
+    const [left, width] = raster.place(stage, point);
+    if (Number.isNaN(point.low)) {
+      pen.fillStyle = raster.hatch(pen, theme.hatch);
+      pen.fillRect(left, 1, width, height - 2);
+      return;
+    }
+    pen.fillStyle = `${theme.accent}2c`;
+    pen.fillRect(left, y(point.high), width, y(0) - y(point.high));
+    pen.fillStyle = theme.accent;
+    pen.fillRect(left, y(point.high) - 1, width, y(point.low) - y(point.high) + 1);
+    const before = points[at - 1];
+    if (before?.to === point.from && !Number.isNaN(before.high))
+      pen.fillRect(left, y(point.high) - 1, 1, y(before.high) - y(point.high));
+  });
 }
 
 export const seriesTrack: TrackKind<Point[]> = {
@@ -54,26 +75,9 @@ export const seriesTrack: TrackKind<Point[]> = {
   },
 
   draw(stage, points, id) {
-    const { pen, height } = stage;
     const series = all()[id];
     if (!series) return;
-    const y = (value: number): number => Math.round(height - raster.INSET -
-      ((value - series.low) / (series.high - series.low || 1)) * (height - 2 * raster.INSET));
-    points.forEach((point, at) => {
-      const [left, width] = raster.place(stage, point);
-      if (Number.isNaN(point.low)) {
-        pen.fillStyle = raster.hatch(pen, theme.hatch);
-        pen.fillRect(left, 1, width, height - 2);
-        return;
-      }
-      pen.fillStyle = `${theme.accent}2c`;
-      pen.fillRect(left, y(point.high), width, y(0) - y(point.high));
-      pen.fillStyle = theme.accent;
-      pen.fillRect(left, y(point.high) - 1, width, y(point.low) - y(point.high) + 1);
-      const before = points[at - 1];
-      if (before?.to === point.from && !Number.isNaN(before.high))
-        pen.fillRect(left, y(point.high) - 1, 1, y(before.high) - y(point.high));
-    });
+    drawPoints(stage, points, series);
     raster.scaleLabel(stage, spell(series, series.high));
   },
 

@@ -32,11 +32,14 @@ export interface Row {
   open?: boolean; // set if it folds
   kind?: TrackKind; // a heading has none
   id?: number;
+  remove?: () => void;
   only?: number; // the pid or tid to narrow the panels to
 }
 
 export interface TrackKind<Picture = unknown> {
   name: string;
+  /** The page has what it draws, so it has no gv_track_kind and asks for no picture. */
+  inPage?: boolean;
   /** Its part of the timeline, headings included. */
   section?(): Row[];
   row(id: number): Row | undefined;
