@@ -27,8 +27,8 @@ FOR_EVER = "with recursive n(i) as (select 1 union all select i + 1 from n) sele
 
 
 def sql(source, query, *options, **more):
-    return [json.loads(line)
-            for line in gavial("sql", source, query, "--json", *options, **more).stdout.splitlines()]
+    done = gavial("sql", source, query, "--json", *options, **more)
+    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def tuples(source, query, *options, **more):
@@ -79,11 +79,11 @@ def test_run_times_states_and_load_are_the_reports(report):
         report, "audio")
     assert (states["running"], states["runnable"], states["sleeping"]) == (
         audio["run_ns"], audio["runnable_ns"], audio["sleeping_ns"])
-    start = report["from"] + 300_000_000
+    start = report["from"] + 2_200_000_000
     part = gavial_json("report", CHAIN, "--from", start, "--to", start + 100_000_000)
     assert {row["cpu"]: round(row["percent"] * 1e6) for row in worked("How busy")
             if row["ts"] == start} == {
-        row["cpu"]: row["busy_ns"] for row in part["cpus"] if row["busy_ns"]}
+        row["cpu"]: row["busy_ns"] for row in part["cpus"] if row["busy_ns"]} != {}
 
 
 def test_latencies_are_the_reports(report):
@@ -91,7 +91,8 @@ def test_latencies_are_the_reports(report):
     expected = {row["tid"]: row["latency"] for row in report["threads"] if row["latency"]}
     assert found.keys() == expected.keys()
     for tid, latency in expected.items():
-        assert (found[tid]["wakeups"], found[tid]["max_ns"]) == (latency["count"], latency["max_ns"])
+        assert found[tid]["wakeups"] == latency["count"]
+        assert found[tid]["max_ns"] == latency["max_ns"]
         for key in "p50_ns", "p99_ns":  # the report's are the top of a bucket of 1/32
             assert found[tid][key] <= latency[key] <= found[tid][key] * 33 / 32
 
@@ -115,8 +116,8 @@ def test_the_chain_of_wakeups_is_that_of_the_events(report, events):
 
 
 def test_preemptions_and_interrupts_are_those_of_the_events(report, events):
-    assert sum(row["times"] for row in worked("Who preempts") if row["victim"] == "mixer") == thread(
-        report, "mixer")["involuntary"] > 0
+    assert sum(row["times"] for row in worked("Who preempts") if row["victim"] == "mixer"
+               ) == thread(report, "mixer")["involuntary"] > 0
     totals, open_on = Counter(), {}
     for event in events:
         if event["event"] == "irq:irq_handler_entry":
@@ -192,7 +193,7 @@ def questions(chance, start, end):
         yield f"select * from {table} where ts between {a} and {b}"
         yield f"select * from {table} where ts <= {a}.5 and ts_end > {b} - {b - a}.5"
         yield f"select * from {table} where ts_end <= {b} and ts_end >= {a} and cpu = 1"
-    yield f"select * from sched_switch where ts > {a} and ts < {b} and common_tid in (100, '101', 2)"
+    yield f"select * from sched_switch where ts > {a} and ts < {b} and common_tid in (100, '101')"
     yield f"select ts, tid from slice where tid = 101 or (cpu = 0 and ts < {a}) or ts > {b} * 2"
     yield "select comm, cpu, count(*), sum(dur) from state group by comm, cpu order by 1, 2"
     yield "select distinct state, tid from state"
@@ -241,8 +242,9 @@ def test_a_stream_gives_what_its_file_gives():
 
 def test_a_board_is_asked(privileged):
     workload = "--", WORKLOAD, "pingpong", 200
-    assert tuples("local", "select count(*) from wakeup w join thread t using (utid) where t.pid in "
-                  "(select pid from process where comm = 'ping')", "-F", 0, *workload)[0][0] >= 100
+    assert tuples("local", "select count(*) from wakeup w join thread t using (utid) "
+                  "where t.pid in (select pid from process where comm = 'ping')",
+                  "-F", 0, *workload)[0][0] >= 100
     event = "-F", 0, "-e", "sched:sched_process_exit", "--filter", 'comm == "ping"'
     exits = [row for row in dump("local", *event, *workload) if row["event"] != "gap"]
     assert {(row["event"], row["fields"]["comm"]) for row in exits} == {
@@ -367,15 +369,16 @@ def test_dump_selects_events_and_top_counts_them():
     assert dump(capture("calls"), "-e", "SCHED_WAKING", "-e", "probe:*") == [
         event for event in everything
         if event["event"] in ("sched:sched_waking", "gap") or event["event"].startswith("probe:")]
-    assert "no event nothing" in gavial("dump", CHAIN, "-e", "sched_switch,nothing", status=2).stderr
+    assert "no event none" in gavial("dump", CHAIN, "-e", "sched_switch,none", status=2).stderr
     wakings = [event for event in everything if event["event"] == "sched:sched_waking"]
     for by, key in (("comm,target_cpu", lambda event: (event["fields"]["comm"],
                                                        event["fields"]["target_cpu"])),
                     (None, lambda event: (event["pid"], event["tid"]))):
-        top = gavial_json("top", capture("calls"), "-e", "sched_waking", *(("--by", by) if by else ()))
+        top = gavial_json("top", capture("calls"), "-e", "sched_waking",
+                          *(("--by", by) if by else ()))
         assert top["hits"] == len(wakings)
         assert {tuple(row["by"].values())[:2]: row["hits"] for row in top["rows"]} == Counter(
             map(key, wakings))
-    assert re.search(r"^ *280 +37.1% +audio$",
-                     gavial("top", CHAIN, "-e", "sched_waking", "--by", "comm").stdout, re.MULTILINE)
+    assert re.search(r"\n *280 +37.1% +audio\n",
+                     gavial("top", CHAIN, "-e", "sched_waking", "--by", "comm").stdout)
     assert "target_cpu" in gavial("top", CHAIN, "-e", "sched_waking", "--by", "x", status=2).stderr

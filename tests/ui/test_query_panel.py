@@ -59,7 +59,7 @@ def test_a_result_is_listed_drawn_jumped_to_and_added_as_a_track(browser):
         assert left <= expected[0]["ts"] - start < right < left + 3 * expected[0]["dur"]
         browser.settle()
         browser.mouse("mouseMoved", browser.place("select ts, dur", 0.5))
-        assert "audio" in browser.find(".tip, [role=tooltip]", "dur").text
+        assert "audio" in browser.find(".tip", "dur").text
 
         browser.keys("0")
         ask(browser, "select ts, dur as latency_ns from wakeup where comm = 'mixer'")
@@ -71,9 +71,10 @@ def test_a_result_is_listed_drawn_jumped_to_and_added_as_a_track(browser):
         browser.find(".label", "latency_ns")
         assert painted(browser) != before
         browser.screenshot("query-plot")
-        browser.script("document.querySelector('[aria-label^=\"Remove select ts, dur as\"]').click()")
+        browser.mouse("mouseMoved", (100, browser.place("latency_ns", 0)[1]))
+        browser.click("latency_ns", "[aria-label^=Remove]")
         browser.until(lambda: browser.script(
-            "return document.querySelectorAll('[data-key^=\"result:\"]').length == 1"), "its removal")
+            "return document.querySelectorAll('[aria-label^=Remove]').length") == 1, "its removal")
 
 
 def test_examples_history_mistakes_and_a_query_without_end(browser):

@@ -51,7 +51,7 @@ export class Bar {
     };
     addEventListener("keydown", (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey ||
-        (event.target as Element).closest("input, select, dialog")) return;
+        (event.target as Element).closest("input, select, textarea, dialog")) return;
       const panel = PANELS[Number(event.key) - 1];
       if (panel) update({ panel: panel.name });
       else if (event.key === "/") this.search.select();

@@ -38,7 +38,8 @@ export function histogram(values: number[], axis: Axis): HTMLElement {
   }
   const tallest = Math.log1p(Math.max(...counts));
   const step = Math.ceil(counts.length / MOST_LABELS);
-  return h("ol.histogram", { ariaLabel: `Histogram of ${axis.name}` }, ...counts.map((count, at) => {
+  const ariaLabel = `Histogram of ${axis.name}`;
+  return h("ol.histogram", { ariaLabel }, ...counts.map((count, at) => {
     const [from = "", to = ""] = edges.slice(at, at + 2).map(axis.spell);
     const bar = h("li", { title: `${from} to ${to}: ${format.counted(count, "row")}` },
       count > 0 && h("span.note", null, format.quantity(Number(count.toPrecision(2)), "")),

@@ -49,7 +49,8 @@ export function addIntervals(name: string, items: Item[]): void {
 
 /** Each value lasts until the next. */
 export function addValues(name: string, unit: string, items: Item[]): void {
-  const steps = byTime(items).map((item, at, all) => ({ ...item, to: all[at + 1]?.from ?? item.to }));
+  const steps = byTime(items)
+    .map((item, at, all) => ({ ...item, to: all[at + 1]?.from ?? item.to }));
   const low = steps.reduce((least, { value }) => Math.min(least, value), 0);
   const high = steps.reduce((most, { value }) => Math.max(most, value), 0);
   add({ name, levels: [steps], scale: { low, high, unit } });
