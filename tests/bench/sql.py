@@ -1,6 +1,6 @@
 """gavial sql beside gavial report, on a capture of 8 CPUs and 2,000 threads.
 
-Usage: ./dev bench sql [MILLIONS OF SWITCHES...]   (1 and 10)
+Usage: ./dev bench sql [MILLIONS OF SWITCHES...]   (1 and 10; joins are run up to 2)
 """
 
 import os
@@ -19,7 +19,7 @@ THREADS = 2000
 GROUP_BY = "select tid, sum(dur) from slice group by tid"
 
 
-def commands(path: Path) -> dict[str, tuple[object, ...]]:
+def commands(path: Path, joins: bool) -> dict[str, tuple[object, ...]]:
     info = gavial_json("info", path)
     middle = (info["from"] + info["to"]) // 2
     second = f"ts between {middle} and {middle + 10**9}"
@@ -30,12 +30,15 @@ def commands(path: Path) -> dict[str, tuple[object, ...]]:
         "group by an expression": "select dur / 1000 as us, count(*) from slice group by us",
         "one thread": "select sum(dur) from slice where tid = 1005",
         "one second": f"select sum(dur) from slice where {second}",
+    }
+    slow = {
         "one second, joined": f"""select count(*) from (select * from slice where {second}) a
             join slice b on b.cpu = 0 and b.ts < a.ts_end and b.ts_end > a.ts""",
         "join with thread": """select t.comm, sum(s.dur) from slice s join thread t using (utid)
             group by t.comm""",
         "next_ts of every slice": "select max(next_ts('slice', ts, 'tid', tid) - ts) from slice",
     }
+    queries |= slow if joins else {}
     return {"report": (GAVIAL, "report", path),
             **{name: (GAVIAL, "sql", path, query) for name, query in queries.items()},
             "report, with no index yet": (*cold, GAVIAL, "report", path),
@@ -50,7 +53,8 @@ def main(arguments: list[str]) -> None:
             path = make_capture(Path(folder, "busy.gav"), "busy-capture", int(millions * 1e6),
                                 THREADS)
             results = interleave({name: partial(cost, *command)
-                                  for name, command in commands(path).items()}, RUNS)
+                                  for name, command in commands(path, millions <= 2).items()},
+                                 RUNS)
             report = statistics.median(cpu for _, cpu, _ in results["report"])
             print(f"{f'{millions:g} million switches':28}{'seconds':>22}{'of CPU':>22}"
                   f"{'to report':>11}{'MiB':>6}")

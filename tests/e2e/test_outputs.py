@@ -15,7 +15,7 @@ from tests.support.programs import (GAVIAL, GAVIALD, TOP, Background, Daemon, ga
                                     run, wait_for)
 
 FIXTURE = TOP / "tests/fixtures/format-1-arm64.gav"
-FORMATS = ["gav", "perfetto", "perf", "csv", "pprof", "folded"]
+FORMATS = ["gav", "perfetto", "perf", "csv", "sqlite", "pprof", "folded"]
 # Each takes the source and then the output.
 WRITERS = {
     "export": lambda source, output: ("export", source, "-f", "gav", "-o", output),

@@ -253,6 +253,7 @@ def test_a_board_is_asked(privileged):
         "comm": "ping"}
 
 
+@pytest.mark.full
 def test_a_join_of_many_rows_is_not_quadratic(tmp_path):
     """With 50,000 rows a side, a join that looked at each pair would take many minutes."""
     path = make_capture(tmp_path / "busy.gav", "busy-capture", 50_000, 50)

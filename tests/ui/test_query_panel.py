@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.captures import capture
 from tests.support.programs import gavial, gavial_json
 from tests.ui.server import Server
@@ -77,6 +79,7 @@ def test_a_result_is_listed_drawn_jumped_to_and_added_as_a_track(browser):
             "return document.querySelectorAll('[aria-label^=Remove]').length") == 1, "its removal")
 
 
+@pytest.mark.full
 def test_examples_history_mistakes_and_a_query_without_end(browser):
     with Server(PATH) as server:
         server.until("ended")

@@ -170,8 +170,7 @@ const struct gv_command gv_export_command = {
     .name = "export",
     .summary = "Write a capture, or a part of it, in the format of another tool",
     .usage = "SOURCE -o FILE [--format FORMAT] [OPTIONS]",
-    .examples = "  gavial export run.gav -o run.pftrace\n"
-                "  gavial export run.gav --from +2s --to +3s --debug-dir build -o part.gav\n",
+    .examples = "  gavial export run.gav --from +2s --to +3s -o part.pftrace\n",
     .print_more_help = print_formats,
     .run = run,
 };

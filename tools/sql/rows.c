@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "common/memory.h"
 #include "protocol/reading.h"
 #include "tools/model/signals.h"
 
@@ -186,18 +187,16 @@ static void list_gaps(struct gv_row_maker *maker)
 static void list_processes(struct gv_row_maker *maker)
 {
     const struct gv_tasks *tasks = &maker->model->tasks;
-    GV_VECTOR(bool) listed = {0};
-    GV_EXTEND(&listed, tasks->processes.count + 1);
+    GV_AUTO(free) bool *listed = gv_zalloc(tasks->processes.count, sizeof(bool));
     GV_EACH (task, &tasks->all) {
         const struct gv_process *process = (*task)->process;
-        if (!process || gv_task_is_idle(*task) || listed.items[process->index] ||
+        if (!process || gv_task_is_idle(*task) || listed[process->index] ||
             !gv_selection_has_task(maker->selection, *task))
             continue;
-        listed.items[process->index] = true;
+        listed[process->index] = true;
         add(maker, (struct gv_row){process->forked ? process->birth : 0,
                                    .task = gv_task_namer(*task), .process = process});
     }
-    GV_RELEASE(&listed);
 }
 
 void gv_row_maker_list(struct gv_row_maker *maker)
@@ -209,6 +208,6 @@ void gv_row_maker_list(struct gv_row_maker *maker)
     if (maker->table->kind != GV_TABLE_THREAD)
         return;
     GV_EACH (task, &maker->model->tasks.all)
-        if (!gv_task_is_idle(*task) && gv_selection_has_task(maker->selection, *task))
+        if ((*task)->tid && gv_selection_has_task(maker->selection, *task))
             add(maker, (struct gv_row){(*task)->forked ? (*task)->birth : 0, .task = *task});
 }
