@@ -135,7 +135,7 @@ static int run(const struct gv_command *command, char **argv, struct gv_error *e
 const struct gv_command gv_list_command = {
     .name = "list",
     .summary = "List the events that a board has, or what can be probed in a file",
-    .usage = "TARGET [GLOB | WORD | sw | hw | pmu | tracepoint]... | [TARGET] PATH [GLOB]",
+    .usage = "[TARGET] [PATH] [GLOB | WORD | sw | hw | pmu | tracepoint]...",
     .examples = "  gavial list my-board\n"
                 "  gavial list my-board 'sched:*' hw\n"
                 "  gavial list my-board /usr/bin/camera 'encode_*'\n",
