@@ -319,3 +319,26 @@ def test_a_long_model_of_cpu_is_not_copied_for_each(data):
     data.write_bytes(made.opening() + feature(7, struct.pack("<II", 10000, 10000)) +
                      feature(8, string(b"x" * 60000)) + tick(0, 0, 5))
     run("prlimit", f"--data={2**29}", GAVIAL, "info", data)
+
+
+def test_counters_that_ride_on_a_leader_are_the_samples_that_perf_makes_of_them(data, tmp_path):
+    perf.record(data, "-e", "{cpu-clock/period=100000/,page-faults}:S", *PINGPONG)
+    periods = [int(line.split()[0]) for line in
+               perf.read("script", "-i", data, "-F", "period,event").splitlines()
+               if "page-faults" in line]
+    gavial("export", data, "-o", tmp_path / "again.data")
+    assert account(gavial_json("info", data), "page-faults")["delivered"] == len(periods) > 0
+    again = perf.read("script", "-i", tmp_path / "again.data", "-F", "period,event")
+    assert sorted(int(line.split()[0]) for line in again.splitlines() if "page-faults" in line) == \
+        sorted(periods)
+
+
+def test_the_private_records_of_simpleperf_are_no_damage(data):
+    made.write(data, tick(0, 10, 7), made.record(32769, bytes(8)), tick(0, 20, 7))
+    assert len(dump(data)) == 2 and gavial_json("info", data)["complete"]
+
+
+def test_a_generic_event_needs_no_description(data):
+    data.write_bytes(b"PERFILE2" + struct.pack("<Q", 16) +
+                     made.attr(0, 0, 1000, made.FIELDS, [made.TIMER_ID]) + tick(0, 10, 7))
+    assert [event["event"] for event in dump(data)] == ["cycles"]

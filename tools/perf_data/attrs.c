@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "protocol/generic_events.h"
 #include "protocol/tracepoint.h"
 #include "tools/perf_data/header.h"
 
@@ -13,7 +14,15 @@ static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 
 static bool is_sampled(const struct gv_perf_event *event)
 {
-    return event->attr.sample_period && !is_software(&event->attr, PERF_COUNT_SW_DUMMY);
+    return event->attr.sample_period && !event->rides &&
+           !is_software(&event->attr, PERF_COUNT_SW_DUMMY);
+}
+
+/* perf gives such an event no period, and simpleperf one that never ends. */
+static bool rides(const struct perf_event_attr *attr)
+{
+    return gv_perf_reads_group(attr) && !is_software(attr, PERF_COUNT_SW_DUMMY) &&
+           (!attr->sample_period || (!attr->freq && attr->sample_period >= (uint64_t)1 << 62));
 }
 
 static const struct gv_perf_event *find_sched_switch(const struct gv_perf_header *header)
@@ -29,7 +38,9 @@ int gv_perf_header_number(struct gv_perf_header *header)
     int count = 0;
     bool switch_records = false;
     GV_EACH (event, &header->events) {
-        (*event)->type = is_sampled(*event) ? count++ : GV_PERF_NO_TYPE;
+        (*event)->rides = rides(&(*event)->attr);
+        header->has_riders |= (*event)->rides;
+        (*event)->type = is_sampled(*event) || (*event)->rides ? count++ : GV_PERF_NO_TYPE;
         switch_records |= (*event)->attr.context_switch;
     }
     /* With both, each switch would count twice. */
@@ -75,8 +86,11 @@ static int timer_rank(const struct gv_perf_event *event)
 /* Less the modifiers that perf adds by itself, as in "cpu-clock:pppH". */
 static char *name_of(struct gv_perf_header *header, const struct gv_perf_event *event)
 {
-    static const char *const timers[] = {NULL, "task-clock", "cpu-clock"};
-    const char *name = event->name ?: timers[timer_rank(event)];
+    const char *name = event->name;
+    struct gv_generic generic;
+    for (size_t position = 0; !name && gv_generic_next(&position, &generic);)
+        if (generic.type == event->attr.type && generic.config == event->attr.config)
+            name = generic.name;
     if (!name && event->attr.type == PERF_TYPE_TRACEPOINT)
         return gv_arena_printf(&header->arena, "tracepoint-%" PRIu64, (uint64_t)event->attr.config);
     if (!name)
@@ -121,6 +135,20 @@ static int add_sampled(struct gv_perf_header *header, Gv__Attrs *attrs,
     struct tep_handle *formats = gv_must_exist(gv_formats_new(attrs->kernel_word_size));
     struct tep_event *format = gv_formats_add(formats, type->name, type->format, error);
     return format ? gv_tracepoint_layout(format, &header->arena, &type->layout, error) : -1;
+}
+
+/* Each gain of its count becomes a sample, where the leader's was taken. */
+static void add_rider(struct gv_perf_header *header, Gv__Attrs *attrs,
+                      const struct gv_perf_event *event)
+{
+    struct perf_event_attr *attr = gv_arena_copy(&header->arena, &event->attr, sizeof(*attr));
+    attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_READ | PERF_SAMPLE_RAW);
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+    attr->sample_period = 1;
+    attr->freq = 0;
+    Gv__EventType *type = add_type(header, attrs, name_of(header, event), attr);
+    type->kind = GV__EVENT_TYPE__KIND__SAMPLED;
+    type->parts = gv_perf_parts(attr);
 }
 
 static void note(struct gv_perf_header *header, Gv__Attrs *attrs, const char *cause,
@@ -178,10 +206,13 @@ static int fill(struct gv_perf_header *header, Gv__Attrs *attrs, int switch_type
         best_rank = GV_MAX(best_rank, timer_rank(*event));
         switches = (*event)->attr.context_switch ? &(*event)->attr : switches;
     }
-    GV_EACH (event, &header->events)
-        if ((*event)->type != GV_PERF_NO_TYPE &&
-            add_sampled(header, attrs, *event, best_rank, error) < 0)
+    GV_EACH (event, &header->events) {
+        if ((*event)->rides)
+            add_rider(header, attrs, *event);
+        else if ((*event)->type != GV_PERF_NO_TYPE &&
+                 add_sampled(header, attrs, *event, best_rank, error) < 0)
             return -1;
+    }
     if (switch_type != GV_PERF_NO_TYPE) {
         Gv__EventType *type = add_type(header, attrs, "context-switch", switches);
         type->kind = GV__EVENT_TYPE__KIND__CONTEXT_SWITCH;

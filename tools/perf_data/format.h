@@ -46,6 +46,7 @@ enum gv_perf_record_type {
     GV_PERF_RECORD_FEATURE = 80,
     GV_PERF_RECORD_COMPRESSED = 81,
     GV_PERF_RECORD_COMPRESSED2 = 83,
+    GV_PERF_RECORD_FIRST_SIMPLEPERF = 32768, /* its private types; a long one comes in pieces */
 };
 
 enum gv_perf_feature {

@@ -14,14 +14,23 @@ struct gv_perf_event {
     struct perf_event_attr attr;
     const char *name;   /* or NULL */
     const char *format; /* of a tracepoint, or NULL */
-    int type;           /* its place in the capture's attrs, once those are numbered */
+    bool rides; /* it is only counted, and its count comes with the samples of its group's leader */
+    int type;   /* its place in the capture's attrs, once those are numbered */
 };
+
+/* Whether its samples carry the count and the id of each event of its group. */
+static inline bool gv_perf_reads_group(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_GROUP &&
+           attr->read_format & PERF_FORMAT_ID;
+}
 
 /* One descriptor that perf opened. */
 struct gv_perf_id {
     struct gv_perf_event *event;
     uint32_t cpu;       /* or GV_NO_CPU */
     uint64_t throttled; /* since when, or 0 */
+    uint64_t count;     /* the last, of an event that rides */
 };
 
 enum gv_perf_scope {
@@ -43,6 +52,7 @@ struct gv_perf_header {
     bool watched_by_index;
     bool by_cgroup;
     bool has_groups;
+    bool has_riders;
     bool has_auxtrace;
     bool unfinished; /* the sections after the data are missing, or say that it was cut short */
     uint64_t file_size;

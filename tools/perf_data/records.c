@@ -93,6 +93,30 @@ static inline void add_sample(struct gv_perf_records *records, struct gv_batch *
     gv_batch_keep(batch, sample);
 }
 
+static void add_riders(struct gv_perf_records *records, struct gv_batch *batch,
+                       const struct perf_event_attr *leader, struct gv_sample sample)
+{
+    struct gv_sample_extra extra = *sample.extra;
+    struct gv_words values = extra.values;
+    size_t first = 1 + !!(leader->read_format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
+                   !!(leader->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    size_t each = 2 + !!(leader->read_format & GV_PERF_FORMAT_LOST);
+    extra.values = (struct gv_words){0};
+    sample.extra = &extra;
+    sample.raw = (struct gv_bytes){0};
+    for (size_t at = first; at + each <= values.count; at += each) {
+        uint64_t count = gv_word(values, at);
+        struct gv_perf_id *id = gv_map_get(&records->header->ids, gv_word(values, at + 1));
+        if (!id || !id->event->rides)
+            continue;
+        sample.event = (uint16_t)id->event->type;
+        sample.period = count - GV_MIN(count, id->count);
+        id->count = count;
+        if (sample.period)
+            add_sample(records, batch, &sample);
+    }
+}
+
 /* In a PID namespace, a tracepoint's common_pid is not the id that the sample has. */
 static inline void look_for_namespace(struct gv_perf_records *records,
                                       const struct perf_event_attr *attr,
@@ -266,11 +290,13 @@ bool gv_perf_records_take(struct gv_perf_records *records, struct gv_perf_record
         take_lost_samples(records, record, event, id);
     } else if (!is_sample) {
         take_other(records, record, &sample, batch);
-    } else if (event->type != GV_PERF_NO_TYPE) {
+    } else if (event->type != GV_PERF_NO_TYPE && !event->rides) {
         sample.event = (uint16_t)event->type;
         if (GV_UNLIKELY(!records->released))
             look_for_namespace(records, attr, &sample);
         add_sample(records, batch, &sample);
+        if (GV_UNLIKELY(header->has_riders) && gv_perf_reads_group(attr))
+            add_riders(records, batch, attr, sample);
     }
     pass_time(records, &sample);
     return !record->body.failed;

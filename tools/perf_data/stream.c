@@ -6,6 +6,8 @@
 
 /* Small enough to stay in a cache, and more than the longest record. */
 #define STEP (256 * GV_KIB)
+/* Types are numbered from 1, and far fewer than this. */
+#define TYPE_LIMIT 256
 
 void gv_perf_stream_clear(struct gv_perf_stream *stream)
 {
@@ -66,6 +68,11 @@ enum gv_perf_result gv_perf_stream_take(struct gv_perf_stream *stream, uint64_t 
     return GV_PERF_GOOD;
 }
 
+static inline bool is_simpleperf_type(uint32_t type)
+{
+    return type - GV_PERF_RECORD_FIRST_SIMPLEPERF < TYPE_LIMIT;
+}
+
 /* The size of the record that comes next, or of a header until that is there. */
 static inline size_t next_size(const struct gv_perf_window *window)
 {
@@ -78,12 +85,9 @@ static inline size_t next_size(const struct gv_perf_window *window)
 static inline enum gv_perf_result parse(struct gv_bytes bytes, struct gv_perf_record *record,
                                         struct gv_error *error)
 {
-    /* Types are numbered from 1, and far fewer than this. */
-    enum {
-        TYPE_LIMIT = 256
-    };
     struct gv_cursor cursor = gv_cursor_over(bytes.data, bytes.size);
-    if (gv_perf_record_next(&cursor, record) && record->type && record->type < TYPE_LIMIT)
+    if (gv_perf_record_next(&cursor, record) && record->type &&
+        (record->type < TYPE_LIMIT || is_simpleperf_type(record->type)))
         return GV_PERF_GOOD;
     gv_fail(error, "no record begins there");
     return GV_PERF_DAMAGED;
