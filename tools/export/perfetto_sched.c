@@ -189,6 +189,38 @@ static bool put_known(struct gv_perfetto *trace, const struct gv_event *event, P
     return true;
 }
 
+/* Perfetto draws a slice from an entry to its exit. False for any other event. */
+static bool put_interrupt(struct gv_perfetto *trace, const struct gv_event *event,
+                          Pf__FtraceEvent out)
+{
+    Pf__FtraceEvent__IrqEntry entry = PF__FTRACE_EVENT__IRQ_ENTRY__INIT;
+    Pf__FtraceEvent__IrqExit leave = PF__FTRACE_EVENT__IRQ_EXIT__INIT;
+    Pf__FtraceEvent__SoftIrq soft = PF__FTRACE_EVENT__SOFT_IRQ__INIT;
+    struct gv_bytes name = gv_event_bytes(event, GV_FIELD_NAME);
+    entry.irq = leave.irq = number_in(event, GV_FIELD_VECTOR);
+    soft.vec = (uint32_t)entry.irq;
+    switch (event->role) {
+    case GV_ROLE_IRQ_ENTRY:
+        entry.name = gv_perfetto_text(trace, name.data, name.size);
+        out.irq_handler_entry = &entry;
+        break;
+    case GV_ROLE_IRQ_EXIT:
+        leave.ret = number_in(event, GV_FIELD_VALUE);
+        out.irq_handler_exit = &leave;
+        break;
+    case GV_ROLE_SOFTIRQ_ENTRY:
+        out.softirq_entry = &soft;
+        break;
+    case GV_ROLE_SOFTIRQ_EXIT:
+        out.softirq_exit = &soft;
+        break;
+    default:
+        return false;
+    }
+    put(trace, event->cpu, &out);
+    return true;
+}
+
 void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *event)
 {
     struct gv_perfetto_cpu *cpu = event->cpu == GV_NO_CPU ? NULL : find_cpu(trace, event->cpu);
@@ -200,9 +232,7 @@ void gv_perfetto_sched_add(struct gv_perfetto *trace, const struct gv_event *eve
         Pf__FtraceEvent out = PF__FTRACE_EVENT__INIT;
         out.timestamp = event->time;
         out.pid = event->task ? (uint32_t)event->task->tid : 0;
-        out.has_common_flags = true;
-        out.common_flags = (uint32_t)number_in(event, GV_FIELD_FLAGS);
-        if (!put_known(trace, event, out))
+        if (!put_known(trace, event, out) && !put_interrupt(trace, event, out))
             put_generic(trace, event, out);
     }
 }

@@ -45,7 +45,7 @@ enum gv_field {
     GV_FIELD_FROM_CPU,
     GV_FIELD_CPU,     /* where a thread is put; the one whose frequency or idle state changes */
     GV_FIELD_NAME,    /* of an interrupt's handler */
-    GV_FIELD_VECTOR,  /* of a soft interrupt */
+    GV_FIELD_VECTOR,  /* of a soft interrupt; a hard one's number */
     GV_FIELD_ADDRESS, /* of an hrtimer or a futex */
     GV_FIELD_SOFT_EXPIRY,
     GV_FIELD_EXPIRY, /* after the timer's slack */
@@ -55,7 +55,8 @@ enum gv_field {
     GV_FIELD_OPERATION, /* on a futex; a system call's number */
     GV_FIELD_ARGUMENTS, /* of a system call: six words of the kernel's size */
     GV_FIELD_RESULT,    /* of a system call */
-    GV_FIELD_VALUE,     /* a switch's raw state, a futex's word, an idle state, or kHz */
+    GV_FIELD_VALUE,     /* a switch's raw state, a futex's word, an idle state, kHz, or whether an
+                           interrupt was handled */
     GV_FIELDS,
 };
 
