@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.programs import (SWITCH, WORKLOAD, Background, Recorder, assert_balanced,
                                     dump, gavial, gavial_json, run, wait_for)
+from tests.support.traces import TRACES
 from tests.ui.server import BUSY_CAPTURE, Server, between, unpack
 
 TRACKS = ["cpu:0", "cpu:5", "thread:3", "thread:45"]
@@ -153,6 +154,15 @@ def test_pipes_and_perf_data(busy, tmp_path, form, piped):
         with Server("-" if piped else path, stdin=cat.process.stdout) as server:
             server.until("ended")
             assert assert_same_report(server, path)["threads"]
+
+
+@pytest.mark.parametrize("name", ["arm64-sched.dat", "armhf-sched-tgid.txt.gz"])
+def test_a_trace_of_ftrace(name):
+    with Server(TRACES / name) as server:
+        server.until("ended")
+        assert assert_same_report(server, TRACES / name)["threads"]
+        tracks = server.call("state")["capture"]["tracks"]
+        assert tracks["markers"] and "depth" in str(tracks["series"])
 
 
 @pytest.mark.threads

@@ -19,7 +19,7 @@ struct gv_harness {
 
 extern const struct gv_harness gv_fuzz_codec, gv_fuzz_formats, gv_fuzz_frames, gv_fuzz_index,
     gv_fuzz_markers, gv_fuzz_options, gv_fuzz_perf_data, gv_fuzz_programs, gv_fuzz_requests,
-    gv_fuzz_tracks;
+    gv_fuzz_tracks, gv_fuzz_trace_dat, gv_fuzz_trace_text;
 
 /* Also makes ready to run it. Aborts if there is none of that name. */
 const struct gv_harness *gv_harness_find(const char *name);
@@ -41,7 +41,7 @@ void gv_fuzz_scene(struct gv_builder *made, uint32_t word_size);
 void gv_fuzz_unseal(struct gv_bytes capture, struct gv_buffer *pieces);
 /* Appends the compressed payload that holds `plain`, as the next piece of a zstd stream. */
 void gv_fuzz_pack(struct gv_bytes plain, bool first, struct gv_buffer *out);
-/* Reads a capture or a perf.data through the analyses, and then through one export. */
+/* Reads a file of any format through the analyses, and then through one export. */
 void gv_fuzz_read(struct gv_bytes file);
 /* Reports on a short time after each of the first few checkpoints of a source. */
 void gv_fuzz_query_ranges(struct gv_source *source);

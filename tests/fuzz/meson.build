@@ -23,6 +23,8 @@ plain_runs = {
   'perf_data': 500,
   'programs': 1000,
   'requests': 300,
+  'trace_dat': 600,
+  'trace_text': 400,
   'tracks': 1000,
 }
 fuzz_sources = ['harness.c', 'reading.c', 'scene.c', with_libfuzzer ? 'libfuzzer.c' : 'plain.c']

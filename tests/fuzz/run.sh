@@ -7,7 +7,8 @@ cd "$(dirname "$0")/../.."
 program=$1
 seconds=${2:-600}
 shift $(($# > 1 ? 2 : 1))
-[ $# -gt 0 ] || set -- codec formats frames index markers options perf_data requests tracks
+[ $# -gt 0 ] || set -- codec formats frames index markers options perf_data requests \
+    trace_dat trace_text tracks
 status=0
 for harness in "$@"; do
     corpus=build/fuzz/corpus/$harness

@@ -26,7 +26,7 @@ static void add_type(struct gv_ledger_view *view, const struct gv_model *model,
     struct gv_ledger_row total = {
         type, GV_NO_CPU,
         .has_count = model->settled && type->message->counting == GV__EVENT_TYPE__COUNTING__HITS};
-    bool has_cpus = !gv_type_sensor(type) && !gv_type_is_marker(type) && !gv_type_is_throttle(type);
+    bool has_cpus = gv_type_has_cpus(type);
     for (uint32_t cpu = 0; has_cpus && cpu < model->cpus.count; cpu++)
         if (model->cpus.items[cpu].exists && gv_selection_has_cpu(selection, cpu))
             add_row(view, &total, &model->cpus.items[cpu], cpu);

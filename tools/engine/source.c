@@ -12,11 +12,15 @@
 #include "common/memory.h"
 #include "tools/client/snapshots.h"
 #include "tools/engine/cache.h"
+#include "tools/ftrace/reader.h"
 #include "tools/import/epoch_reader.h"
+#include "tools/import/foreign.h"
 #include "tools/import/loader.h"
 #include "tools/perf_data/reader.h"
 
 #define PEEK_SIZE (4 * GV_KIB)
+/* Text has no magic number, and a paste may have anything above it. */
+#define MOST_PEEKED (64 * GV_KIB)
 /* A smaller file is read in less time than a thread or the cache would save. */
 #define WORTH_THREADS (64 * GV_KIB)
 #define WORTH_CACHING (512 * GV_KIB)
@@ -24,11 +28,13 @@
 
 #define UNDAMAGED_ENTRY "undamaged"
 
-static const struct gv_importer *const importers[] = {&gv_capture_importer, &gv_perf_data_importer};
+static const struct gv_importer *const importers[] = {&gv_capture_importer, &gv_perf_data_importer,
+                                                      &gv_ftrace_importer};
 
 bool gv_source_is_target(const char *name)
 {
-    static const char *const files[] = {"-", "*/*", "*.gav", "*.gav.*", "*.data", "*.data.*"};
+    static const char *const files[] = {"-",        "*/*",   "*.gav", "*.gav.*", "*.data",
+                                        "*.data.*", "*.dat", "*.txt", "*.gz"};
     if (!strncasecmp(name, "unix:", 5) || !strncasecmp(name, "serial:", 7) || strstr(name, "://") ||
         !strcmp(name, "local"))
         return true;
@@ -38,7 +44,7 @@ bool gv_source_is_target(const char *name)
     return access(name, F_OK) < 0;
 }
 
-/* Puts the first bytes of the file into its reader. */
+/* Puts more of the first bytes of the file into its reader. Returns how many, or -1. */
 static int peek(struct gv_input *file, struct gv_error *error)
 {
     ssize_t got;
@@ -48,13 +54,12 @@ static int peek(struct gv_input *file, struct gv_error *error)
     } while (got < 0 && (errno == EINTR || errno == EAGAIN));
     if (got >= 0) {
         gv_reader_filled(&file->reader, (size_t)got);
-        return 0;
+        return (int)got;
     }
     gv_fail_errno(error, errno, "cannot read it");
-    if (error->code != EISDIR || faccessat(file->fd, "data.0", F_OK, 0) < 0)
-        return -1;
-    gv_fail(error, "this folder is a recording by perf record --threads");
-    return gv_cure(error, "record without --threads");
+    if (error->code == EISDIR)
+        gv_foreign_check_folder(file->fd, error);
+    return -1;
 }
 
 static int fail_foreign(struct gv_bytes start, struct gv_error *error)
@@ -63,6 +68,8 @@ static int fail_foreign(struct gv_bytes start, struct gv_error *error)
         gv_fail(error, "its line endings were changed, as if it were text");
         return gv_cure(error, "copy the capture again, in binary mode");
     }
+    if (gv_foreign_check_file(start, error) < 0)
+        return -1;
     gv_fail(error, "this is not a gavial capture: it does not begin with gavial's magic number");
     if (start.size >= 2 &&
         (!memcmp(start.data, "\x1f\x8b", 2) || !memcmp(start.data, "\x28\xb5", 2)))
@@ -74,15 +81,18 @@ static int choose_importer(struct gv_source *source, struct gv_error *error)
 {
     struct stat status;
     off_t base = lseek(source->file.fd, 0, SEEK_CUR);
-    if (peek(&source->file, error) < 0)
-        return gv_context(error, "%s", source->name);
-    struct gv_bytes start = gv_reader_rest(&source->file.reader);
+    struct gv_bytes start = {0};
+    for (int got = 1; got && !source->importer && start.size < MOST_PEEKED;) {
+        if ((got = peek(&source->file, error)) < 0)
+            return gv_context(error, "%s", source->name);
+        start = gv_reader_rest(&source->file.reader);
+        for (size_t i = 0; got && i < GV_LENGTH(importers) && !source->importer; i++)
+            source->importer = importers[i]->recognises(start) ? importers[i] : NULL;
+    }
     if (!start.size) {
         gv_fail(error, "%s is empty", source->name);
         return gv_cure(error, "record it again");
     }
-    for (size_t i = 0; i < GV_LENGTH(importers) && !source->importer; i++)
-        source->importer = importers[i]->recognises(start) ? importers[i] : NULL;
     if (!source->importer) {
         fail_foreign(start, error);
         return gv_context(error, "%s", source->name);

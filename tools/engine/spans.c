@@ -19,6 +19,8 @@ bool gv_model_may_have_spans(const struct gv_model *model)
         markers && (!model->finished || !model->settled || model->earlier_spans.count ||
                     (markers->index < model->board.accounts.count &&
                      model->board.accounts.items[markers->index].written));
+    GV_EACH (type, &model->types)
+        has_markers |= gv_type_is_marker(type) && gv_type_has_cpus(type);
     return model->has_probes || has_markers;
 }
 

@@ -43,10 +43,12 @@ struct gv_spans {
     const struct gv_event *event;                 /* that is being taken */
 };
 
-/* Markers do not ride the CPUs' rings, so only frames that this reader missed can hide them. */
+/* gaviald's markers do not ride the CPUs' rings, so only frames that this reader missed can hide
+ * them. */
 static inline bool gv_gap_hides_markers(const struct gv_gap *gap)
 {
-    return gap->reason == GV__GAP__REASON__DROPPED || gap->reason == GV__GAP__REASON__DAMAGED;
+    return gap->hides_markers || gap->reason == GV__GAP__REASON__DROPPED ||
+           gap->reason == GV__GAP__REASON__DAMAGED;
 }
 
 /* Whether a gap can hide an edge of a span like this one. */

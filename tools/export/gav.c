@@ -104,6 +104,7 @@ static Gv__Gap message_of(const struct writer *writer, const struct gv_gap *gap)
     message.detail = (char *)gap->detail;
     message.events = (uint32_t *)gap->events;
     message.n_events = gap->event_count;
+    message.hides_markers = gap->hides_markers;
     return message;
 }
 

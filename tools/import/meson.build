@@ -1,6 +1,7 @@
 tools_sources += files(
   'block.c',
   'epoch_reader.c',
+  'foreign.c',
   'importer.c',
   'loader.c',
   'merge.c',

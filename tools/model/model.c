@@ -189,6 +189,7 @@ static int take_gap(struct gv_model *model, const Gv__Gap *message, struct gv_er
             gv_arena_copy(&model->arena, message->events, message->n_events * sizeof(*gap->events)),
         .event_count = message->n_events,
         .index = (uint32_t)model->gaps.count,
+        .hides_markers = message->hides_markers,
     };
     GV_PUSH(&model->gaps, gap);
     if (to == GV_STILL_OPEN)

@@ -22,6 +22,7 @@ struct gv_gap {
     const uint32_t *events; /* the types that it hides */
     size_t event_count;     /* 0 for all */
     uint32_t index;         /* in gv_model.gaps */
+    bool hides_markers;     /* whatever its reason; see gv_gap_hides_markers */
 };
 
 /* One event on one CPU. In a settled ledger, counted = delivered + lost + dropped. */

@@ -1,4 +1,4 @@
-/* Polled values and markers. Both are events with no CPU, and a marker has a task. */
+/* Polled values and markers. gaviald's have no CPU, and a marker has a task. */
 #pragma once
 
 #include "protocol/signals.h"
@@ -18,6 +18,14 @@ static inline bool gv_type_is_marker(const struct gv_event_type *type)
 static inline bool gv_type_is_throttle(const struct gv_event_type *type)
 {
     return type->message->kind == GV__EVENT_TYPE__KIND__THROTTLE;
+}
+
+/* Whether its samples have a CPU. Of markers, only those of ftrace do, which come from a ring. */
+static inline bool gv_type_has_cpus(const struct gv_event_type *type)
+{
+    if (gv_type_is_marker(type))
+        return type->message->period;
+    return !gv_type_sensor(type) && !gv_type_is_throttle(type);
 }
 
 /* A cgroup ran into its CPU quota. The bytes are valid as long as the sample. */

@@ -70,7 +70,7 @@ static struct gv_source *open_other(const char *path, struct gv_error *error)
     }
     if (!S_ISREG(status.st_mode) || !strcmp(path, "-")) {
         gv_fail_usage(error, "%s is not a file", path);
-        gv_cure(error, "choose a saved capture, or a perf.data");
+        gv_cure(error, "choose a saved capture, a perf.data or a trace");
         return NULL;
     }
     return gv_source_new(&(struct gv_source_setup){.name = path, .wake_fd = -1}, error);

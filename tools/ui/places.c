@@ -34,7 +34,8 @@ static void clear_entries(struct entries *entries)
 
 static bool looks_like_capture(const char *name)
 {
-    static const char *const patterns[] = {"*.gav", "*.gav.*", "*.data", "*.data.*"};
+    static const char *const patterns[] = {"*.gav", "*.gav.*",  "*.data",      "*.data.*",
+                                           "*.dat", "*.dat.gz", "*trace*.txt", "*trace*.txt.gz"};
     for (size_t i = 0; i < GV_LENGTH(patterns); i++)
         if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
             return true;

@@ -162,10 +162,15 @@ static void print(void *state)
     const struct gv_model *model = &view->run.reading.source->model;
     uint64_t events = gv_model_event_count(model), selected = view->selected;
     const Gv__Summary *summary = model->summary;
-    gv_print_line("%-9s %s%s%s, %s of memory", "Board", summary->hostname,
-                  *summary->board ? ", " : "", summary->board,
-                  gv_format_size(summary->memory).text);
-    gv_print_line("%-9s Linux %s %s", "Kernel", summary->kernel, summary->machine);
+    /* Another tool's file may tell little of its board. */
+    if (summary->memory)
+        gv_print_line("%-9s %s%s%s, %s of memory", "Board", summary->hostname,
+                      *summary->board ? ", " : "", summary->board,
+                      gv_format_size(summary->memory).text);
+    else if (*summary->hostname)
+        gv_print_line("%-9s %s", "Board", summary->hostname);
+    if (*summary->kernel)
+        gv_print_line("%-9s Linux %s %s", "Kernel", summary->kernel, summary->machine);
     print_cpus(model);
     print_start(model);
     print_request(model);

@@ -110,7 +110,7 @@ static void add_accounts(struct gv_table *table, const struct gv_ledger_view *le
             continue;
         }
         /* Every capture listens for markers, and most hear none. */
-        if (gv_type_is_marker(total->type) &&
+        if (gv_type_is_marker(total->type) && !gv_type_has_cpus(total->type) &&
             !(total->type->message->counting &&
               (account->delivered || account->lost || account->dropped)))
             continue;

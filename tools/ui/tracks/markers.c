@@ -126,8 +126,7 @@ static void add(struct gv_session *session, void *context, const struct gv_event
 {
     struct summary *summary = context;
     struct gv_marker marker;
-    if (event->cpu != GV_NO_CPU || !gv_event_marker(event, &marker) ||
-        marker.kind == GV_MARKER_VALUE)
+    if (!gv_event_marker(event, &marker) || marker.kind == GV_MARKER_VALUE)
         return;
     if (marker.kind == GV_MARKER_LOST)
         marker.text = (struct gv_bytes){(const uint8_t *)"(markers lost)", 14};

@@ -176,7 +176,7 @@ static void add(struct gv_session *session, void *summary, const struct gv_event
     struct gv_marker marker;
     if (type->kind == GV__EVENT_TYPE__KIND__COUNTERS)
         add_reading(summary, session->model->attrs, event);
-    else if (event->cpu != GV_NO_CPU)
+    else if (event->type->format)
         return;
     else if (gv_event_value(event, &value))
         note(find(summary, "Sensors", bytes_of(type->name), value.sensor->unit), event->time,

@@ -26,7 +26,7 @@ export class Files {
   private readonly title = h("h2");
 
   readonly element = h("section.card", null, this.title,
-    h("p.note", null, "A .gav file, or a perf.data."),
+    h("p.note", null, "A .gav file, a perf.data, a trace.dat, or ftrace's text."),
     h("form.line", { onsubmit: (event: Event) => {
       event.preventDefault();
       void this.enter(this.path.value.trim() || ".");

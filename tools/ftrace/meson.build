@@ -1,0 +1,16 @@
+tools_sources += files(
+  'dat.c',
+  'dat_header.c',
+  'input.c',
+  'markers.c',
+  'pages.c',
+  'printk.c',
+  'reader.c',
+  'survey.c',
+  'text.c',
+  'text_fields.c',
+  'text_line.c',
+  'text_patterns.c',
+  'threads.c',
+  'trace.c',
+)
