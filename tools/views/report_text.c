@@ -161,8 +161,9 @@ static void print_latency(const struct gv_report *report, size_t limit)
 
 void gv_print_report(const struct gv_reading *reading, const struct gv_report *report, size_t limit)
 {
-    gv_print_line("%s on %s, from %s", gv_format_time(report->to - report->from).text,
-                  reading->source->model.summary->hostname, gv_format_timestamp(report->from).text);
+    const char *board = reading->source->model.summary->hostname;
+    gv_print_line("%s%s%s, from %s", gv_format_time(report->to - report->from).text,
+                  *board ? " on " : "", board, gv_format_timestamp(report->from).text);
     print_cpus(report);
     if (report->threads.count) {
         print_processes(report, gv_model_command(&reading->source->model), limit);
