@@ -17,7 +17,7 @@ function top_of(folder) {
 }
 
 BEGIN {
-    stack("daemon/system daemon/probes daemon/perf daemon/triggers daemon/log daemon/names daemon/signals " \
+    stack("daemon/system daemon/bpf,daemon/probes daemon/perf daemon/triggers daemon/log daemon/names daemon/signals " \
           "daemon/capture daemon/flight daemon/server daemon")
     stack("tools/symbols,tools/web tools/client tools/model tools/import tools/perf_data,tools/ftrace " \
           "tools/engine tools/analysis tools/why,tools/sql tools/formats tools/export,tools/flame,tools/http tools/views tools/ui tools/exporter " \

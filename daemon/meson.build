@@ -3,6 +3,7 @@ libsystemd = dependency('libsystemd', required: get_option('systemd'))
 daemon_needs = [protocol, libevent_core, libevent_openssl, udev, libsystemd]
 daemon_sources = []
 rarely_run_sources = files('config.c', 'daemon.c', 'settings.c')
+subdir('bpf')
 subdir('capture')
 subdir('flight')
 subdir('log')

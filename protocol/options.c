@@ -199,6 +199,8 @@ static const struct gv_option table[] = {
      FIELD(events.command_only)},
     {"poll-rate", 0, "TIME", "read sensors, memory and pressure this often (100ms; 0: never)",
      set_poll_rate, FIELD(poll_rate)},
+    {"no-bpf", 0, NULL, "record switches as perf samples, which cost more", gv_set_flag,
+     FIELD(no_bpf)},
     {"no-markers", 0, NULL, "leave the markers of applications out", gv_set_flag,
      FIELD(no_markers)},
     {"command-line", 0, NULL, "record the command's arguments too", gv_set_flag,

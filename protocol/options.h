@@ -31,6 +31,7 @@ struct gv_options {
     uint64_t grace;     /* how long a reader whose link is down keeps its place */
     uint64_t poll_rate; /* 0 polls nothing */
     bool no_markers;
+    bool no_bpf;
     bool command_line; /* the command's arguments are recorded too */
     bool arguments;    /* so are those of every process in the scope */
     struct gv_event_options events;

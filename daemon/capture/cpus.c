@@ -261,7 +261,7 @@ static int add_cpus(struct gv_cpus *cpus, const struct gv_cpuset *set, struct gv
 static bool has_died(struct cpu *cpu, bool online, int hint)
 {
     const struct gv_ring *ring = &cpu->watch.group->ring;
-    uint64_t head = ring->tail + gv_ring_waiting(ring);
+    uint64_t head = ring->tail + gv_ring_waiting(ring) + cpu->watch.group->switches.tail;
     bool suspect =
         !online || hint == (int)cpu->watch.cpu || (hint < 0 && head == cpu->reviewed_tail);
     if (hint < 0)
@@ -344,6 +344,9 @@ void gv_cpus_drain(struct gv_cpus *cpus, bool read_counters)
     gv_fd_list fds = {0};
     if (cpus->plan->targets)
         gv_hot_probes_remove(cpus, cpus->plan->targets, cpus->journal, &fds);
+    struct gv_switch_rings *rings = cpus->plan->switch_rings;
+    if (rings && rings->link >= 0 && rings->event >= 0 && GV_PUSH(&fds, rings->event))
+        rings->event = -1;
     if (fds.count)
         close_later((struct closing){.cpus = cpus, .fds = fds});
 }

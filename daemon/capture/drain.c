@@ -4,14 +4,13 @@
 #include "daemon/capture/counters.h"
 #include "daemon/capture/probe_hits.h"
 #include "daemon/capture/stacks.h"
+#include "daemon/capture/switches.h"
 #include "daemon/triggers/judge.h"
 
 /* The ring is given back in steps, so that the kernel has room again early. A step holds the
  * longest record. */
 #define STEP (64 * GV_KIB)
 #define COUNT_TRIES 8
-/* Of records that are looked over and then encoded, while they are in the nearest cache. */
-#define LONGEST_STREAK 64
 
 static inline void note_time(struct gv_watch *watch, uint64_t time)
 {
@@ -89,6 +88,9 @@ static inline bool take_sample(struct gv_watch *watch, const struct gv_member *m
     struct gv_sample_extra extra;
     if (!gv_perf_read_sample(record, &planned->attr, &sample, &extra))
         return false;
+    gv_switches_catch_up(watch, sample.time);
+    if (planned->use == GV_USE_SWITCH_BELL)
+        return true;
     sample.time = gv_round_down(&watch->ticker, sample.time);
     struct gv_hit_record hit;
     if (planned->breakpoint && !gv_probe_hit(watch, planned, &sample, &record->body, &hit)) {
@@ -148,7 +150,9 @@ static bool take_other(struct gv_watch *watch, struct gv_perf_record *record)
         gv_cursor_left(body) >= 8 ? gv_group_find(watch->group, gv_load_u64(body->end - 8)) : NULL;
     if (!member || !gv_perf_read_trailer(record, &member->planned->attr, &sample))
         return false;
-
+    /* The gap of a loss comes before the switches that lie in it. */
+    if (record->type != PERF_RECORD_LOST)
+        gv_switches_catch_up(watch, sample.time);
     sample.time = gv_round_down(&watch->ticker, sample.time);
     /* We ask for no build ids, but the kernel leaves this flag set once another user has. */
     if (record->type == PERF_RECORD_MMAP2)
@@ -208,6 +212,8 @@ static inline size_t take_streak(struct gv_watch *watch, int type, struct gv_byt
     const uint8_t *first = rest.data;
     if (stride < sizeof(struct bare_record))
         return 0;
+    gv_switches_catch_up(watch, gv_load_u64(BARE(first, time)));
+    uint64_t next_switch = gv_switches_next_time(watch->group);
     struct gv_streak streak = {watch->cpu,
                                (uint16_t)type,
                                BARE(first, time),
@@ -216,7 +222,8 @@ static inline size_t take_streak(struct gv_watch *watch, int type, struct gv_byt
     /* These loads do not wait for each other, so they also fetch the ring from other caches. */
     uint64_t header = gv_load_u64(first), id = gv_load_u64(BARE(first, id));
     for (const uint8_t *at = first, *last = first + rest.size - stride;
-         at <= last && streak.count < LONGEST_STREAK && gv_load_u64(at) == header &&
+         at <= last && streak.count < GV_LONGEST_STREAK &&
+         gv_load_u64(BARE(at, time)) < next_switch && gv_load_u64(at) == header &&
          gv_load_u64(BARE(at, id)) == id && gv_load_u32(BARE(at, raw_size)) == streak.raw.size;
          at += stride)
         streak.count++;
@@ -261,7 +268,7 @@ static size_t take_records(struct gv_watch *watch, struct gv_bytes bytes)
     return taken;
 }
 
-void gv_drain(struct gv_watch *watch)
+static void drain_perf_ring(struct gv_watch *watch)
 {
     struct gv_ring *ring = &watch->group->ring;
     size_t left = gv_ring_waiting(ring);
@@ -283,6 +290,17 @@ void gv_drain(struct gv_watch *watch)
     watch->brimmed = least_room < ring->size / 8;
     if (watch->brimmed)
         gv_watch_suspect_loss(watch, least_room);
+}
+
+/* Perf records up to `now` are in their ring before it is read, so no switch overtakes one. */
+void gv_drain(struct gv_watch *watch)
+{
+    uint64_t now = watch->group->switches.ring ? gv_now() : 0;
+    drain_perf_ring(watch);
+    if (!now)
+        return;
+    gv_switches_catch_up(watch, now);
+    gv_switches_release(watch);
 }
 
 /*

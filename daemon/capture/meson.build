@@ -13,5 +13,6 @@ daemon_sources += files(
   'rounds.c',
   'stacks.c',
   'survey.c',
+  'switches.c',
   'watch.c',
 )

@@ -99,19 +99,31 @@ static void end_throttling(struct gv_watch *watch, uint64_t time)
         gv_watch_close_gap(watch, &watch->throttles[i].gap, time);
 }
 
-void gv_watch_lose(struct gv_watch *watch, uint64_t time)
+static void write_loss(struct gv_watch *watch, uint64_t from, uint64_t to)
 {
     Gv__Gap gap = GV__GAP__INIT;
     gap.cpu = (int32_t)watch->cpu;
     gap.reason = GV__GAP__REASON__LOST;
-    gap.from = watch->last_time;
-    gap.to = GV_MAX(time, gap.from);
+    gap.from = from;
+    gap.to = GV_MAX(to, from);
+    gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
+}
+
+void gv_watch_lose(struct gv_watch *watch, uint64_t time)
+{
     /* The record that ends a throttling may be among the lost. */
-    end_throttling(watch, gap.from);
+    end_throttling(watch, watch->last_time);
     if (watch->last_time > watch->lost_until)
-        gv_journal_message(watch->journal, GV_FRAME_GAP, &gap.base);
+        write_loss(watch, watch->last_time, time);
     watch->running_tid = -1;
     watch->overflowed = watch->counts_stale = true;
+}
+
+void gv_watch_lose_switches(struct gv_watch *watch, uint64_t from, uint64_t to)
+{
+    write_loss(watch, from, to);
+    watch->running_tid = -1;
+    watch->counts_stale = true;
 }
 
 bool gv_watch_missed_side_band(struct gv_watch *watch)
@@ -148,7 +160,9 @@ static uint64_t read_counts(struct gv_watch *watch, bool final)
         const struct gv_member *member = &watch->group->members[i];
         int type = member->planned->type;
         struct gv_count count;
-        if (member->planned->use == GV_USE_COUNTER || !gv_member_read(member, &count))
+        if (member->planned->use == GV_USE_SWITCH_GATE)
+            count = gv_switch_reader_count(&watch->group->switches);
+        else if (member->planned->use == GV_USE_COUNTER || !gv_member_read(member, &count))
             continue;
         if (type == GV_NO_TYPE) {
             lost += count.lost;

@@ -6,6 +6,9 @@
 #include "daemon/perf/group.h"
 #include "protocol/times.h"
 
+/* Of records that are looked over and then encoded, while they are in the nearest cache. */
+#define GV_LONGEST_STREAK 64
+
 struct gv_tally {
     uint64_t written;
     uint64_t outside;     /* hits of a probe outside the scope, which the ledger leaves out */
@@ -72,8 +75,10 @@ void gv_watch_throttle(struct gv_watch *watch, const struct gv_planned *planned,
                        uint64_t time);
 /* Records that the ring overflowed between its newest record and `time`. */
 void gv_watch_lose(struct gv_watch *watch, uint64_t time);
+/* Likewise for the BPF program's ring. */
+void gv_watch_lose_switches(struct gv_watch *watch, uint64_t from, uint64_t to);
 /*
- * Does so now, if a ring that had only `room` bytes left did overflow. The kernel tells of that
+ * Records it now, if a ring that had only `room` bytes left did overflow. The kernel tells of that
  * only with its next record, and a reader whose stream ends before then must know it too.
  */
 void gv_watch_suspect_loss(struct gv_watch *watch, size_t room);

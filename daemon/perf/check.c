@@ -42,6 +42,16 @@ static int check_tracepoints(const struct gv_plan *plan, struct gv_error *findin
     return gv_cure(finding, "tracepoints need the whole board, above");
 }
 
+static int check_bpf(const struct gv_plan *plan, struct gv_error *finding)
+{
+    if (plan->switch_rings)
+        return pass(finding, "switches are recorded by a BPF program on the %s tracepoint",
+                    plan->switch_rings->link >= 0 ? "raw" : "classic");
+    *finding = plan->why_not_bpf;
+    return *finding->cause ? gv_context(finding, "switches are perf samples, which cost more")
+                           : gv_fail(finding, "it needs tracepoints, above");
+}
+
 static int check_lost_counts(const struct gv_plan *plan, struct gv_error *finding)
 {
     if (plan->abilities.lost_counts)
@@ -143,6 +153,7 @@ int gv_check_run(Gv__Status *status, struct gv_arena *arena, struct gv_error *er
     } checks[] = {
         {"whole board", check_scope, GV__CHECK__VERDICT__MISSING},
         {"tracepoints", check_tracepoints, GV__CHECK__VERDICT__LIMITED},
+        {"BPF", check_bpf, GV__CHECK__VERDICT__LIMITED},
         {"kernel samples", check_kernel_samples, GV__CHECK__VERDICT__LIMITED},
         {"timer rate", check_frequency, GV__CHECK__VERDICT__LIMITED},
         {"rings", check_rings, GV__CHECK__VERDICT__LIMITED},

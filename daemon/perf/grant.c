@@ -89,6 +89,7 @@ static int take_as_switches(struct gv_planner *planner, struct tep_event *event,
         return gv_plan_note(planner->plan, &note, error);
     }
     planner->switch_leader = plan->events.count - 1;
+    planner->switch_trial = plan->trials.count - 1;
     plan->switch_type = planned->type;
     plan->next_tid_offset = (uint32_t)next_pid->offset;
     return 0;

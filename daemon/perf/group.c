@@ -82,6 +82,33 @@ static int open_ring(struct gv_group *group, const struct gv_plan *plan, uint32_
     }
 }
 
+/* The CPU's last group has stopped, so the ring is still. */
+static int connect_switches(struct gv_group *group, const struct gv_plan *plan, uint32_t cpu,
+                            struct gv_error *error)
+{
+    const struct gv_member *gate = NULL, *bell = NULL;
+    for (const struct gv_member *member = group->members; member < group->members + group->count;
+         member++) {
+        gate = member->planned->use == GV_USE_SWITCH_GATE ? member : gate;
+        bell = member->planned->use == GV_USE_SWITCH_BELL ? member : bell;
+    }
+    if (!gate || !bell)
+        return 0;
+    struct gv_switch_ring *ring =
+        gv_switch_rings_connect(plan->switch_rings, cpu, gate->fd, bell->fd, error);
+    if (!ring)
+        return -1;
+    ring->tail = ring->head;
+    group->switches = (struct gv_switch_reader){.ring = ring,
+                                                .planned = gate->planned,
+                                                .mask = plan->switch_rings->slots - 1,
+                                                .first = ring->tail,
+                                                .tail = ring->tail,
+                                                .lost_seen = ring->lost,
+                                                .last_time = gv_now()};
+    return 0;
+}
+
 static struct gv_group *open_group(const struct gv_plan *plan, uint32_t cpu, bool at_start,
                                    const struct gv_tids *threads, struct gv_error *error)
 {
@@ -100,7 +127,7 @@ static struct gv_group *open_group(const struct gv_plan *plan, uint32_t cpu, boo
              i++)
             result = open_member(group, plan, index, threads->list.items[i], cpu, error);
     }
-    if (result == 0)
+    if (result == 0 && connect_switches(group, plan, cpu, error) == 0)
         return group;
     gv_group_free(group);
     return NULL;
@@ -230,6 +257,15 @@ bool gv_member_read(const struct gv_member *member, struct gv_count *count)
     if (member->planned->attr.read_format & PERF_FORMAT_GROUP)
         return read_leader(member, count);
     return read(member->fd, count, sizeof(*count)) >= (ssize_t)offsetof(struct gv_count, lost);
+}
+
+struct gv_count gv_switch_reader_count(const struct gv_switch_reader *reader)
+{
+    uint32_t head = __atomic_load_n(&reader->ring->head, __ATOMIC_ACQUIRE);
+    uint32_t lost = __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED);
+    uint64_t kept = reader->tail - reader->first + (uint32_t)(head - reader->tail);
+    return (struct gv_count){.value = kept + reader->lost + (lost - reader->lost_seen),
+                             .lost = reader->lost};
 }
 
 bool gv_member_evicted(const struct gv_member *member)

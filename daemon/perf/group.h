@@ -18,8 +18,21 @@ enum gv_members {
     GV_ALL_MEMBERS = 3,
 };
 
+/* How far a ring of the BPF program has been read. */
+struct gv_switch_reader {
+    struct gv_switch_ring *ring; /* or NULL */
+    const struct gv_planned *planned;
+    uint32_t mask;
+    uint64_t first;     /* the ring's head as this group got it */
+    uint64_t tail;      /* its lower half is the ring's */
+    uint32_t lost_seen; /* of the ring's count */
+    uint64_t lost;      /* while this group had it */
+    uint64_t last_time; /* before this, all switches were taken or are in a gap */
+};
+
 struct gv_group {
     struct gv_ring ring;
+    struct gv_switch_reader switches;
     bool before_exec; /* of the command that it follows */
     /* The threads that were born during the last attempt to open it. They may lack its events. */
     struct gv_tids unsure;
@@ -49,6 +62,8 @@ void gv_group_disable(struct gv_group *group, enum gv_members which);
 const struct gv_member *gv_group_find(const struct gv_group *group, uint64_t id);
 
 bool gv_member_read(const struct gv_member *member, struct gv_count *count);
+/* What the program has counted, and the part of its loss that has been recorded. */
+struct gv_count gv_switch_reader_count(const struct gv_switch_reader *reader);
 /* Whether the kernel gave up on a pinned event, for want of room on its PMU. */
 bool gv_member_evicted(const struct gv_member *member);
 

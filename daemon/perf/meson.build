@@ -12,6 +12,7 @@ rarely_run_sources += files(
   'process_events.c',
   'scope.c',
   'state_trial.c',
+  'switches_by_bpf.c',
   'trigger_events.c',
   'wishes.c',
 )

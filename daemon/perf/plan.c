@@ -296,7 +296,7 @@ static int make(struct gv_plan *plan, const struct gv_options *options, pid_t co
         return -1;
     gv_planner_add_process_events(&planner, options->arguments);
     choose_ring(&planner, options);
-    return 0;
+    return options->no_bpf ? 0 : gv_planner_take_switches_by_bpf(&planner, error);
 }
 
 struct gv_plan *gv_plan_new(const struct gv_options *options, pid_t command, struct gv_error *error)
@@ -311,6 +311,7 @@ void gv_plan_free(struct gv_plan *plan)
 {
     if (!plan)
         return;
+    gv_switch_rings_free(plan->switch_rings);
     GV_EACH (fd, &plan->trials)
         gv_close(fd);
     GV_RELEASE(&plan->trials);

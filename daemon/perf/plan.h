@@ -1,6 +1,7 @@
 /* Decides, once for a capture, which events to open on each CPU. */
 #pragma once
 
+#include "daemon/bpf/switch_rings.h"
 #include "daemon/perf/abilities.h"
 #include "daemon/perf/scope.h"
 #include "daemon/probes/targets.h"
@@ -17,6 +18,8 @@ enum gv_use {
     GV_USE_COUNTER,
     GV_USE_SWITCH_READER, /* leads the counters, and samples them all at each switch */
     GV_USE_STOPWATCH,     /* times the followed tasks on a CPU, to scale their counters by */
+    GV_USE_SWITCH_GATE,   /* these two serve the BPF program; see gv_switch_maps */
+    GV_USE_SWITCH_BELL,
 };
 
 enum gv_reach {
@@ -64,7 +67,9 @@ struct gv_plan {
     uint32_t next_tid_offset;
     uint32_t moved_pid_offset; /* these two are in a record of cgroup_attach_task, or 0 */
     uint32_t moved_path_offset;
-    const Gv__Problem *switch_note; /* why a whole board has no sched_switch */
+    const Gv__Problem *switch_note;       /* why a whole board has no sched_switch */
+    struct gv_switch_rings *switch_rings; /* NULL if switches are perf samples */
+    struct gv_error why_not_bpf;
     /* Closing a tracepoint's last event takes the kernel tens of milliseconds, so the ones that
      * were opened as a trial stay open while the capture lasts. */
     GV_VECTOR(int) trials;

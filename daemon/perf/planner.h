@@ -32,6 +32,7 @@ struct gv_planner {
     bool has_timer;
     enum gv_call_graph timer_call_graph;
     size_t switch_leader; /* the event of switches, or 0 */
+    size_t switch_trial;  /* the place of its trial in the plan, or SIZE_MAX */
     size_t switch_reader; /* the event that leads the counters, or 0 */
     size_t failures;      /* of the events that were asked for */
     size_t successes;
@@ -76,6 +77,11 @@ int gv_planner_add_triggers(struct gv_planner *planner, const struct gv_triggers
 int gv_probe_pmu(bool of_kernel, struct gv_error *error);
 int gv_planner_add_probes(struct gv_planner *planner, const struct gv_options *options,
                           struct gv_error *error);
+
+/* switches_by_bpf.c */
+
+/* Last of all. Where it cannot, it leaves the reason in the plan and does not fail. */
+int gv_planner_take_switches_by_bpf(struct gv_planner *planner, struct gv_error *error);
 
 /* process_events.c */
 

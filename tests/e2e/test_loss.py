@@ -55,7 +55,8 @@ def test_a_stopped_daemon_loses_events_and_the_ledger_balances(privileged, gav, 
 
 
 def test_a_task_whose_birth_was_lost_is_found_again(daemon, gav):
-    with Recorder(daemon.target, gav, "-m", 1) as recorder:
+    """Only as perf samples do switches fill the ring that tells of tasks."""
+    with Recorder(daemon.target, gav, "-m", 1, "--no-bpf") as recorder:
         daemon.signal(signal.SIGSTOP)
         for cpu in CPUS[:64]:
             workload("pingpong", 200, cpu)

@@ -7,9 +7,10 @@ static const char piece_mark[] = "\n\f\n";
 const struct gv_harness *gv_harness_find(const char *name)
 {
     static const struct gv_harness *const all[] = {
-        &gv_fuzz_codec,    &gv_fuzz_formats, &gv_fuzz_frames,    &gv_fuzz_index,
-        &gv_fuzz_markers,  &gv_fuzz_options, &gv_fuzz_perf_data, &gv_fuzz_programs,
-        &gv_fuzz_requests, &gv_fuzz_tracks,  &gv_fuzz_trace_dat, &gv_fuzz_trace_text,
+        &gv_fuzz_btf,        &gv_fuzz_codec,    &gv_fuzz_formats, &gv_fuzz_frames,
+        &gv_fuzz_index,      &gv_fuzz_markers,  &gv_fuzz_options, &gv_fuzz_perf_data,
+        &gv_fuzz_programs,   &gv_fuzz_requests, &gv_fuzz_tracks,  &gv_fuzz_trace_dat,
+        &gv_fuzz_trace_text,
     };
     gv_log_set_level(GV_LOG_ERROR);
     unsetenv("DEBUGINFOD_URLS");

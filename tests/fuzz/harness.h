@@ -17,9 +17,9 @@ struct gv_harness {
     void (*sow)(struct gv_seeds *seeds);
 };
 
-extern const struct gv_harness gv_fuzz_codec, gv_fuzz_formats, gv_fuzz_frames, gv_fuzz_index,
-    gv_fuzz_markers, gv_fuzz_options, gv_fuzz_perf_data, gv_fuzz_programs, gv_fuzz_requests,
-    gv_fuzz_tracks, gv_fuzz_trace_dat, gv_fuzz_trace_text;
+extern const struct gv_harness gv_fuzz_btf, gv_fuzz_codec, gv_fuzz_formats, gv_fuzz_frames,
+    gv_fuzz_index, gv_fuzz_markers, gv_fuzz_options, gv_fuzz_perf_data, gv_fuzz_programs,
+    gv_fuzz_requests, gv_fuzz_tracks, gv_fuzz_trace_dat, gv_fuzz_trace_text;
 
 /* Also makes ready to run it. Aborts if there is none of that name. */
 const struct gv_harness *gv_harness_find(const char *name);

@@ -14,6 +14,7 @@ endforeach
 
 # How many changed inputs each is given as a plain test.
 plain_runs = {
+  'btf': 1000,
   'codec': 3000,
   'formats': 5000,
   'frames': 500,

@@ -27,3 +27,4 @@ executable(
   override_options: ['b_sanitize=none'],
 )
 executable('decode', 'decode.c', dependencies: daemon)
+executable('map_calls', 'map_calls.c', override_options: ['b_sanitize=none'])

@@ -120,5 +120,7 @@ json_t *gv_json_info(const struct gv_model *model)
     uint64_t realtime = gv_model_realtime(model, model->start_time);
     info = gv_json_set(info, "realtime", realtime ? U64(realtime) : json_null());
     info = gv_json_set(info, "sensors", gv_json_sensors(model));
+    info = gv_json_set(info, "switches_by",
+                       json_string(model->attrs->switches_by_bpf ? "bpf" : "perf"));
     return gv_json_set(info, "resolution_ns", U64(GV_MAX(model->attrs->resolution, 1)));
 }

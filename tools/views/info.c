@@ -154,6 +154,9 @@ static void print_cost(const struct gv_model *model, uint64_t events)
                       model->summary->daemon_version, gv_format_time(used).text,
                       duration ? 100.0 * (double)used / (double)duration : 0.0,
                       gv_format_size(model->cost.peak_memory).text);
+    if (*model->summary->daemon_version && gv_model_has_switches(model))
+        gv_print_line("%-9s recorded by %s", "Switches",
+                      model->attrs->switches_by_bpf ? "a BPF program" : "perf");
 }
 
 static void print(void *state)
