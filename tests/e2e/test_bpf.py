@@ -38,8 +38,8 @@ def test_both_ways_give_the_same_switches_beside_calls_on_a_map(bpf, daemon, tmp
 
 @pytest.mark.parametrize("options", [(), ("--wakeups",), ("--resolution", "1us")])
 def test_a_small_ring_asks_to_be_drained_and_keeps_its_order(bpf, gav, options):
-    run(GAVIALD, "-o", gav, "--live-rate", 0, "-F", 0, "-m", "256K", "--priority", 1, *options, "--",
-        WORKLOAD, "pingpong", 10000, CPUS[0])
+    run(GAVIALD, "-o", gav, "--live-rate", 0, "-F", 0, "-m", "256K", "--priority", 1, *options,
+        "--", WORKLOAD, "pingpong", 10000, CPUS[0])
     result = gavial_json("check", gav, "--tolerance", "1ms", status=(0, 1))
     assert_balanced(result)
     assert "recorded by a BPF program" in gavial("info", gav).stdout

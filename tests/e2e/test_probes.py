@@ -31,7 +31,9 @@ def test_spans_are_those_of_the_program(check):
     check(time_calls)
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-Os -static", "-O3 -fcf-protection -no-pie"])
+@pytest.mark.parametrize("flags", [
+    "-O0", pytest.param("-Os -static", marks=pytest.mark.full),
+    pytest.param("-O3 -fcf-protection -no-pie", marks=pytest.mark.full)])
 @pytest.mark.parametrize("check", known.C_CHECKS[:-1])
 def test_however_it_was_compiled(check, flags, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -28,3 +28,4 @@ executable(
 )
 executable('decode', 'decode.c', dependencies: daemon)
 executable('map_calls', 'map_calls.c', override_options: ['b_sanitize=none'])
+executable('name-addresses', 'name_addresses.c', dependencies: tools)

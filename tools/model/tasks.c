@@ -249,6 +249,21 @@ const char *gv_task_comm(const struct gv_task *task, uint64_t time)
 }
 
 /* Records of different CPUs can come out of order, so a fork may follow what its child did. */
+/* An exec ends a process's threads. The one that called it gives up its id, with no exit record. */
+static void end_threads(struct gv_tasks *tasks, const struct gv_task *leader, uint64_t time)
+{
+    enum {
+        FURTHEST_LOOK = 16384,
+    };
+    size_t count = tasks->all.count;
+    for (size_t i = GV_MAX(leader->index, count - GV_MIN(count, FURTHEST_LOOK)); i < count; i++) {
+        struct gv_task *task = tasks->all.items[i];
+        if (task->process && task->process == leader->process && !task->exit &&
+            task->first_seen < time)
+            task->exit = time;
+    }
+}
+
 static struct gv_task *find_subject(struct gv_tasks *tasks, const Gv__TaskRecord *record)
 {
     bool forked = record->kind == GV__TASK_RECORD__KIND__FORK;
@@ -262,6 +277,7 @@ static struct gv_task *find_subject(struct gv_tasks *tasks, const Gv__TaskRecord
     /* A thread that calls exec takes the id of its leader, which has just exited. */
     if (record->kind == GV__TASK_RECORD__KIND__EXEC && task->exit && task->exit < record->time) {
         struct gv_process *process = task->process;
+        end_threads(tasks, task, record->time);
         task = add_task(tasks, record->tid, record->time, record->time, false);
         if (process) {
             task->process = process;

@@ -2,26 +2,20 @@
 #include "tools/symbols/calls.h"
 
 #include <dwarf.h>
-#include <libiberty/demangle.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "protocol/name_match.h"
+#include "tools/symbols/demangle.h"
 #include "tools/symbols/lines.h"
 
 #define DEEPEST_SCOPE 256
-
-static char *demangle(const char *symbol, int flags)
-{
-    bool mangled = symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
-    return mangled ? cplus_demangle(symbol, DMGL_AUTO | flags) : NULL;
-}
 
 bool gv_call_name(const char *symbol, char name[GV_FUNCTION_NAME_SIZE])
 {
     if (!gv_function_name(symbol, name))
         return false;
-    GV_AUTO(free) char *spelled = demangle(symbol, 0);
+    GV_AUTO(free) char *spelled = gv_demangle(symbol, 0);
     for (char *tag, *end; spelled && (tag = strstr(spelled, "[abi:")) && (end = strchr(tag, ']'));)
         memmove(tag, end + 1, strlen(end + 1) + 1);
     if (spelled)
@@ -35,7 +29,7 @@ bool gv_call_matches(const char *glob, const char *symbol, const char *name)
         (*glob == '_' && gv_text_matches(glob, symbol)))
         return true;
     if (strchr(glob, '(')) {
-        GV_AUTO(free) char *whole = demangle(symbol, DMGL_PARAMS | DMGL_RET_DROP);
+        GV_AUTO(free) char *whole = gv_demangle(symbol, DMGL_PARAMS | DMGL_RET_DROP);
         return whole && gv_text_matches(glob, whole);
     }
     char bare[GV_FUNCTION_NAME_SIZE], *end = bare;

@@ -39,6 +39,8 @@ void gv_elf_free(struct gv_elf *file)
 {
     if (!file)
         return;
+    elf_end(file->unpacked);
+    free(file->unpacked_image);
     elf_end(file->elf);
     GV_RELEASE(&file->segments);
     free(file->image);

@@ -33,7 +33,9 @@ struct gv_elf {
     bool has_code; /* a separate debug file has none */
     bool has_symbols;
     bool has_dwarf;
-    void *image; /* if it was read from memory */
+    void *image;   /* if it was read from memory */
+    Elf *unpacked; /* see gv_elf_unpacked */
+    void *unpacked_image;
 };
 
 /* These return NULL for whatever is not a little-endian ELF file that can be read. */
@@ -47,5 +49,10 @@ const GElf_Phdr *gv_elf_segment(const struct gv_elf *file, uint32_t type);
 /* The bytes from a link-time address to the end of its segment, or none. */
 struct gv_bytes gv_elf_bytes_at(const struct gv_elf *file, uint64_t address);
 
+/* The file as libdw can read it. It lasts as long as the file. */
+Elf *gv_elf_unpacked(struct gv_elf *file);
+
 /* Adds the functions, the PLT entries and MiniDebugInfo. The table must not outlive the file. */
 void gv_elf_read_symbols(const struct gv_elf *file, struct gv_symbol_table *table);
+/* That calls this for a file without a symbol table. */
+void gv_elf_read_go_symbols(const struct gv_elf *file, struct gv_symbol_table *table);

@@ -2,16 +2,10 @@
 #include <string.h>
 
 #include "common/buffer.h"
-#include "tools/symbols/elf_file.h"
+#include "tools/symbols/elf_dynamic.h"
+#include "tools/symbols/plt.h"
 
 #define LARGEST_MINI_DEBUG_INFO (256 * GV_MIB)
-/* Any number of symbols can share one long name, and each may need a copy. The rest go unnamed. */
-#define MOST_COPIED_NAMES (128 * GV_MIB)
-
-static bool has_room(const struct gv_symbol_table *table)
-{
-    return table->names.size < MOST_COPIED_NAMES;
-}
 
 /* Chooses among the aliases of one function as perf does, so that reports can be compared. */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
@@ -33,89 +27,60 @@ static bool names_code(const GElf_Sym *symbol, const char *name)
            (type == STT_NOTYPE && name[0] != '$' && name[0] != '.');
 }
 
-static void read_table(const struct gv_elf *file, const char *section_name, bool copy_names,
-                       struct gv_symbol_table *table)
+static bool is_executable(const struct gv_elf *file, uint64_t address)
+{
+    GV_EACH (segment, &file->segments)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            address - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
+/* One without a size ends at `limit` at the latest. */
+static void add_symbol(const struct gv_elf *file, const GElf_Sym *entry, const char *name,
+                       uint64_t limit, bool copy_name, struct gv_symbol_table *table)
+{
+    struct gv_symbol symbol = {
+        .name = name,
+        .thumb = file->machine == EM_ARM && (entry->st_value & 1),
+        .chooses = GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC,
+        .rank = rank_of(entry, name),
+        .open_ended = entry->st_size == 0,
+    };
+    symbol.start = entry->st_value - symbol.thumb;
+    symbol.end = entry->st_size ? symbol.start + entry->st_size : limit;
+    size_t length = strcspn(name, "@"); /* memcpy@@GLIBC_2.14 */
+    if (copy_name || name[length])
+        symbol.name = gv_arena_copy(&table->names, name, length);
+    gv_symbol_table_add(table, symbol);
+}
+
+static void read_table(const struct gv_elf *file, bool copy_names, struct gv_symbol_table *table)
 {
     GElf_Shdr header, home;
-    Elf_Scn *section = gv_elf_section(file, section_name, &header);
+    Elf_Scn *section = gv_elf_section(file, ".symtab", &header);
     Elf_Data *data = section && header.sh_type != SHT_NOBITS ? elf_getdata(section, NULL) : NULL;
     GElf_Sym entry;
-    for (int i = 0; data && has_room(table) && gelf_getsym(data, i, &entry); i++) {
+    for (int i = 0; data && gv_symbol_table_has_room(table) && gelf_getsym(data, i, &entry); i++) {
         const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name);
-        if (!names_code(&entry, name) ||
-            !gelf_getshdr(elf_getscn(file->elf, entry.st_shndx), &home) ||
-            !(home.sh_flags & SHF_EXECINSTR))
-            continue;
-        struct gv_symbol symbol = {
-            .name = name,
-            .thumb = file->machine == EM_ARM && (entry.st_value & 1),
-            .chooses = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
-            .rank = rank_of(&entry, name),
-            .open_ended = entry.st_size == 0,
-        };
-        symbol.start = entry.st_value - symbol.thumb;
-        symbol.end = entry.st_size ? symbol.start + entry.st_size : home.sh_addr + home.sh_size;
-        /* What follows a label in a stripped file is most likely some other, hidden function. */
-        if (symbol.open_ended && header.sh_type == SHT_DYNSYM)
-            continue;
-        size_t length = strcspn(name, "@"); /* memcpy@@GLIBC_2.14 */
-        if (copy_names || name[length])
-            symbol.name = gv_arena_copy(&table->names, name, length);
-        gv_symbol_table_add(table, symbol);
+        if (names_code(&entry, name) &&
+            gelf_getshdr(elf_getscn(file->elf, entry.st_shndx), &home) &&
+            home.sh_flags & SHF_EXECINSTR)
+            add_symbol(file, &entry, name, home.sh_addr + home.sh_size, copy_names, table);
     }
 }
 
-static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
+/* What follows a label in a stripped file is most likely some other, hidden function. */
+static void read_dynamic_table(const struct gv_elf *file, struct gv_symbol_table *table)
 {
-    GElf_Rel plain;
-    if (data->d_type == ELF_T_RELA)
-        return gelf_getrela(data, index, relocation);
-    if (!gelf_getrel(data, index, &plain))
-        return false;
-    *relocation = (GElf_Rela){.r_offset = plain.r_offset, .r_info = plain.r_info};
-    return true;
-}
-
-/* The PLT has a header and then one stub for each slot of the GOT, in the order of the slots. */
-static void read_plt(const struct gv_elf *file, struct gv_symbol_table *table)
-{
-    bool arm = file->machine == EM_ARM;
-    GElf_Shdr plt, relocations, symbols;
-    uint64_t header = 0;
-    if (!gv_elf_section(file, ".plt.sec", &plt)) {
-        if (!gv_elf_section(file, ".plt", &plt))
-            return;
-        header = file->machine == EM_AARCH64 ? 32 : 16 + 4 * arm;
-    }
-    struct gv_symbol whole = {plt.sh_addr, plt.sh_addr + plt.sh_size, .name = "@plt"};
-    gv_symbol_table_add(table, whole);
-
-    Elf_Data *data =
-        elf_getdata(gv_elf_section(file, arm ? ".rel.plt" : ".rela.plt", &relocations), NULL);
-    Elf_Data *dynamic = elf_getdata(gv_elf_section(file, ".dynsym", &symbols), NULL);
-    if (!data || !dynamic || !data->d_buf || !dynamic->d_buf)
-        return;
-    GElf_Rela relocation;
-    uint64_t first = UINT64_MAX, count = 0;
-    for (; read_relocation(data, (int)count, &relocation); count++)
-        first = GV_MIN(first, relocation.r_offset);
-    /* Stubs of uneven size, as Thumb can make them, stay nameless. */
-    if (!count || plt.sh_size < header || (plt.sh_size - header) % (4 * count))
-        return;
-    uint64_t size = (plt.sh_size - header) / count;
-    for (int i = 0; has_room(table) && read_relocation(data, i, &relocation); i++) {
-        GElf_Sym target;
-        uint64_t slot = (relocation.r_offset - first) / (arm ? 4 : 8);
-        const char *name = gelf_getsym(dynamic, (int)GELF_R_SYM(relocation.r_info), &target)
-                               ? elf_strptr(file->elf, symbols.sh_link, target.st_name)
-                               : NULL;
-        if (!name || !name[0] || slot >= count)
-            continue;
-        struct gv_symbol stub = {.start = plt.sh_addr + header + slot * size, .rank = 1};
-        stub.end = stub.start + size;
-        stub.name = gv_arena_printf(&table->names, "%s@plt", name);
-        gv_symbol_table_add(table, stub);
-    }
+    struct gv_elf_dynamic dynamic = gv_elf_dynamic_read(file);
+    GElf_Sym entry;
+    const char *name;
+    for (size_t i = 0;
+         gv_symbol_table_has_room(table) && (name = gv_elf_dynamic_symbol(&dynamic, i, &entry));
+         i++)
+        if (names_code(&entry, name) && entry.st_size && is_executable(file, entry.st_value))
+            add_symbol(file, &entry, name, 0, false, table);
 }
 
 /* MiniDebugInfo is a small ELF file, packed with xz, with the symbols that .dynsym lacks. */
@@ -143,14 +108,18 @@ static void read_mini_debug_info(const struct gv_elf *file, struct gv_symbol_tab
     GV_AUTO(gv_elf_free)
     struct gv_elf *inner = gv_elf_from_memory(file->path, gv_buffer_bytes(&image));
     if (inner)
-        read_table(inner, ".symtab", true, table);
+        read_table(inner, true, table);
 }
 
 void gv_elf_read_symbols(const struct gv_elf *file, struct gv_symbol_table *table)
 {
-    if (file->has_code)
-        read_plt(file, table);
-    read_table(file, file->has_symbols ? ".symtab" : ".dynsym", false, table);
-    if (!file->has_symbols)
+    if (file->has_symbols) {
+        read_table(file, false, table);
+    } else if (file->has_code) {
+        read_dynamic_table(file, table);
+        gv_elf_read_go_symbols(file, table);
         read_mini_debug_info(file, table);
+    }
+    if (file->has_code)
+        gv_plt_read(file, table);
 }

@@ -45,9 +45,9 @@ void gv_module_read_symbols(struct gv_module *module, struct gv_locator *locator
         gv_elf_read_symbols(found->debug, &module->table);
 }
 
-static Dwarf *open_dwarf(const struct gv_elf *file)
+static Dwarf *open_dwarf(struct gv_elf *file)
 {
-    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = dwarf_begin_elf(gv_elf_unpacked(file), DWARF_C_READ, NULL);
     /* libdw's own handler ends with status 1, which here means that a check failed. */
     if (dwarf)
         dwarf_new_oom_handler(dwarf, gv_out_of_memory);

@@ -1,6 +1,5 @@
 /* From an address to its location, and from there to functions and lines. */
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "tools/symbols/demangle.h"
 #include "tools/symbols/kernel_list.h"
 #include "tools/symbols/lines.h"
 #include "tools/symbols/private.h"
@@ -33,14 +33,11 @@ static const struct gv_function *
 demangled_function(struct gv_symbols *symbols, const struct gv_module *module, const char *name)
 {
     GV_SCOPED(gv_buffer_clear) struct gv_buffer plain = {0};
-    if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R')) {
-        size_t length = strcspn(name, "@");
-        GV_AUTO(free) char *stem = gv_strdup(name);
-        stem[length] = '\0';
-        GV_AUTO(free) char *found = cplus_demangle(stem, DMGL_AUTO | DMGL_PARAMS | DMGL_RET_DROP);
-        if (found)
-            gv_buffer_printf(&plain, "%s%s", found, name + length);
-    }
+    size_t length = strcspn(name, "@");
+    GV_AUTO(free) char *stem = gv_strndup(name, length);
+    GV_AUTO(free) char *found = gv_demangle(stem, DMGL_PARAMS | DMGL_RET_DROP);
+    if (found)
+        gv_buffer_printf(&plain, "%s%s", found, name + length);
     return intern_function(symbols, module, plain.size ? (const char *)plain.data : name, true);
 }
 

@@ -1,5 +1,6 @@
 /* Chooses the sources of unwind information for an address, and remembers what they said. */
 #include "common/cursor.h"
+#include "tools/symbols/plt.h"
 #include "tools/symbols/private.h"
 #include "tools/symbols/rule.h"
 
@@ -110,6 +111,21 @@ static void from_link_register(struct request *request)
     keep(request, true);
 }
 
+/* lld describes no stub. On its way to the dynamic linker, one pushes up to two words. */
+static void from_x86_stub(struct request *request)
+{
+    const struct gv_architecture *cpu = request->cpu;
+    for (unsigned pushed = 0; pushed <= 16; pushed += 8) {
+        request->draft.rule = (struct gv_rule){
+            .cfa = {GV_STEP_VALUE, .base = cpu->sp, .offset = (int32_t)pushed + 8},
+            .return_register = cpu->pc,
+            .guess = true,
+        };
+        gv_rule_add(&request->draft, cpu->pc, load(cpu->sp, pushed));
+        keep(request, true);
+    }
+}
+
 static bool is_thumb(struct request *request)
 {
     struct gv_module *module = request->module;
@@ -183,6 +199,8 @@ static void compile(struct request *request, uint64_t offset)
         from_link_register(request);
     } else if (machine == EM_AARCH64) {
         from_frame_pointer(request);
+    } else if (request->interrupted && gv_plt_holds(code, request->address)) {
+        from_x86_stub(request);
     }
 }
 

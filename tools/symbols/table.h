@@ -31,6 +31,12 @@ static inline size_t gv_symbol_table_size(const struct gv_symbol_table *table)
     return table->symbols.count * sizeof(struct gv_symbol) + table->names.size;
 }
 
+/* Any number of symbols can share one long name, and each may need a copy. The rest go unnamed. */
+static inline bool gv_symbol_table_has_room(const struct gv_symbol_table *table)
+{
+    return table->names.size < 128 * GV_MIB;
+}
+
 /* It borrows the symbol's strings. */
 void gv_symbol_table_add(struct gv_symbol_table *table, struct gv_symbol symbol);
 /* Lines of /proc/kallsyms. Those that make no sense, or are not code, are skipped. */
