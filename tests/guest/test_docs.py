@@ -102,6 +102,8 @@ def test_the_commands_run(page, arm64, daemon, tmp_path):  # noqa: F811
                              (r"(ssh://.* -- )\./my-program", r"\1true"), (r"-d \d+[sm]", "-d 2s"),
                              ("-p 812", f"-p {audio.pid}"), ("function decode", "function main"),
                              (r"/usr/bin/(camera|redis-server)", "/usr/local/bin/planted"),
+                             ("annotate run.gav decode_frame.*",
+                              "annotate run.gav fill_buffer --debug-dir build"),
                              (r"encode_frame|processCommand", "main")]:
             line = re.sub(theirs, ours, line)
         endless = re.search(rf"gavial (ui|exporter)|(record|top|stat) {target}", line)

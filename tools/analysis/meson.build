@@ -1,4 +1,5 @@
 tools_sources += files(
+  'annotation.c',
   'audit.c',
   'caches.c',
   'call_tree.c',

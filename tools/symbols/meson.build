@@ -1,5 +1,6 @@
 symbols_needs = [
   protocol,
+  dependency('capstone', include_type: 'system'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
@@ -18,6 +19,7 @@ symbols_library = static_library(
     'calls.c',
     'cfi.c',
     'demangle.c',
+    'disassembly.c',
     'elf_dynamic.c',
     'elf_file.c',
     'elf_symbols.c',

@@ -1,4 +1,5 @@
 tools_sources += files(
+  'annotate.c',
   'check.c',
   'delay_text.c',
   'diff.c',
@@ -17,6 +18,7 @@ tools_sources += files(
   'registry.c',
   'report.c',
   'report_text.c',
+  'source_files.c',
   'spans.c',
   'sql.c',
   'sql_run.c',
