@@ -75,10 +75,6 @@ void gv_hot_probes_remove(struct gv_cpus *cpus, struct gv_targets *targets,
 {
     uint64_t now = gv_now();
     GV_EACH (target, &targets->list) {
-        /* The kernel visits each event of a breakpoint at every hit, also one that is off. */
-        if (!targets->rated_at)
-            GV_EACH (breakpoint, &(*target)->breakpoints)
-                add_fd(fds, gv_take_fd(&breakpoint->trial));
         if (!is_too_hot(targets, *target, now))
             continue;
         disable(cpus, *target);

@@ -104,8 +104,11 @@ static int try_breakpoint(struct gv_planner *planner, struct gv_breakpoint *brea
     int result = gv_planner_try(planner, planned, error);
     if (mapping != MAP_FAILED) /* NOLINT(performance-no-int-to-ptr) */
         munmap(mapping, 2 * page);
-    if (plan->trials.count > trials)
-        breakpoint->trial = plan->trials.items[--plan->trials.count];
+    /* The kernel visits each event of a breakpoint at every hit, also one that is off; and to close
+     * one later would hold up the hits meanwhile. */
+    breakpoint->opens = plan->trials.count > trials;
+    if (breakpoint->opens)
+        close(plan->trials.items[--plan->trials.count]);
     return result;
 }
 
@@ -244,7 +247,7 @@ static int try_target(struct gv_planner *planner, struct gv_target *target, stru
             return -1;
     }
     GV_EACH (breakpoint, &target->breakpoints)
-        if (breakpoint->trial >= 0)
+        if (breakpoint->opens)
             target->breakpoints.items[kept++] = *breakpoint;
     target->breakpoints.count = kept;
     return 0;
@@ -272,8 +275,7 @@ static int try_targets(struct gv_planner *planner, struct gv_error *error)
             *error = note;
             if (!has_others(plan->targets, target))
                 return gv_context(error, "--probe %s", target->spec->text);
-            while (target->breakpoints.count)
-                gv_close(&target->breakpoints.items[--target->breakpoints.count].trial);
+            target->breakpoints.count = 0;
             gv_context(&note, "--probe %s leaves out", target->spec->text);
         } else if (target->inlined) {
             gv_fail(&note, "%s was also inlined, and those calls are not seen", target->name);

@@ -23,19 +23,12 @@ struct finder {
     struct gv_error error; /* the fatal one, or else why the first match cannot be probed */
 };
 
-static void free_target(struct gv_target *target)
-{
-    GV_EACH (breakpoint, &target->breakpoints)
-        gv_close(&breakpoint->trial);
-    GV_RELEASE(&target->breakpoints);
-}
-
 void gv_targets_free(struct gv_targets *targets)
 {
     if (!targets)
         return;
     GV_EACH (target, &targets->list)
-        free_target(*target);
+        GV_RELEASE(&(*target)->breakpoints);
     GV_EACH (program, &targets->programs)
         gv_program_free(*program);
     GV_RELEASE(&targets->list);
@@ -94,7 +87,6 @@ static int add_breakpoint(struct finder *finder, struct gv_breakpoint breakpoint
     size_t total = 0;
     GV_EACH (target, &finder->targets->list)
         total += (*target)->breakpoints.count;
-    breakpoint.trial = -1;
     if (total == MOST_BREAKPOINTS) {
         gv_fail_usage(error, "that takes more than %d breakpoints", MOST_BREAKPOINTS);
         gv_cure(error, "use a narrower glob");

@@ -10,7 +10,7 @@ struct gv_breakpoint {
     struct gv_site site;
     uint64_t semaphore; /* the offset in the file of a static probe's count, or 0 */
     struct gv_operands operands;
-    int trial;        /* the event that it was tried with, until the first drain; or -1 */
+    bool opens;       /* it has been tried */
     uint16_t type_id; /* the `common_type` of its records */
 };
 
