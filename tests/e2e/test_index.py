@@ -12,7 +12,6 @@ import pytest
 from tests.support import gav as files
 from tests.support.programs import BUILD, GAVIAL, gavial, run
 
-pytestmark = pytest.mark.threads
 
 RANGE = "--from", "+1.2s", "--to", "+1.3s"
 MOST_ENTRIES, MOST_BYTES = 256, 512 << 20
@@ -48,7 +47,8 @@ def from_pipe(capture, command="report"):
                "-", "--json", *RANGE).stdout
 
 
-@pytest.mark.parametrize("command", ["report", "dump", "info", "top"])
+@pytest.mark.parametrize("command", [pytest.param("report", marks=pytest.mark.threads), "dump",
+                                     "info", "top"])
 def test_a_range_is_the_same_from_the_index(capture, folder, command):
     whole = from_pipe(capture, command)
     assert not folder.exists()
@@ -96,6 +96,7 @@ def with_a_bit_flipped(data):
     return data[:len(data) // 5] + bytes([data[len(data) // 5] ^ 1]) + data[len(data) // 5 + 1:]
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("change", [lambda data: data[:len(data) * 3 // 4], without_a_frame,
                                     with_a_bit_flipped], ids=["cut", "frame", "bit"])
 def test_a_file_that_changes_under_its_name_and_date_gets_its_own_answer(capture, folder, change):

@@ -52,8 +52,9 @@ def test_by_default_it_has_no_timer_and_wakes_once_a_second(board, tmp_path):
         began, before, ended, after = map(float, told.split())
         info = take(daemon, tmp_path / "whole.gav")
         part = take(daemon, tmp_path / "part.gav", "--before", "1s")
-    # The search for markers in other network namespaces wakes two threads, every 5 seconds.
-    assert ended - began > 2 and after - before <= ended - began + 1 + 2
+    # The search for markers in other network namespaces comes every 5 seconds. It wakes a
+    # worker, which waits for the kernel's RCU up to twice, and then the loop.
+    assert ended - began > 2 and after - before <= ended - began + 1 + 4
     assert "cpu-clock" not in [event["name"] for event in info["events"]]
     assert info["from"] < part["from"] <= part["cause"]["time"] - SECOND
     assert_balanced(part)
