@@ -18,7 +18,10 @@ def _switches(path: Path, way: str) -> dict[int, list[tuple[int, str]]]:
     for event in dump(path):
         if event["event"] == SWITCH:
             del event["fields"]["common_flags"], event["fields"]["common_preempt_count"]
-            found[event["cpu"]].append((event["time"], f"{event['fields']} {event['text']}"))
+            text = f"{event['fields']} {event['text']}"
+            # A parent may reap a zombie between the two readings of its state.
+            text = text.replace("'prev_state': 16,", "'prev_state': 32,")
+            found[event["cpu"]].append((event["time"], text.replace("state=X", "state=Z")))
     return found
 
 
