@@ -29,7 +29,12 @@ json_t *gv_json_bytes(const void *text, size_t length)
 
 json_t *gv_json_text(const char *text)
 {
-    return gv_json_bytes(text, strlen(text));
+    return text ? gv_json_bytes(text, strlen(text)) : json_null();
+}
+
+json_t *gv_json_nonempty(const char *text)
+{
+    return gv_json_text(text && *text ? text : NULL);
 }
 
 json_t *gv_json_hex(uint64_t value)

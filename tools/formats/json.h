@@ -14,7 +14,9 @@ void gv_json_exit_on_failure(void);
 
 /* Any bytes, up to a NUL or `length`; those that are not UTF-8 become \xNN. */
 json_t *gv_json_bytes(const void *text, size_t length);
+/* Both give null for NULL, and the second for an empty text too. */
 json_t *gv_json_text(const char *text);
+json_t *gv_json_nonempty(const char *text);
 /* A number; past what JSON readers hold in 64 signed bits, a hexadecimal string. */
 json_t *gv_json_u64(uint64_t value);
 json_t *gv_json_hex(uint64_t value);

@@ -6,14 +6,9 @@ const char *gv_grouping_name(enum gv_grouping by)
     return by < GV_LENGTH(names) ? names[by] : NULL;
 }
 
-static json_t *text_or_null(const char *text)
-{
-    return text && *text ? gv_json_text(text) : json_null();
-}
-
 static json_t *add_place(json_t *object, const char *file, uint32_t line)
 {
-    object = gv_json_set(object, "file", text_or_null(file));
+    object = gv_json_set(object, "file", gv_json_nonempty(file));
     return gv_json_set(object, "line", line ? json_integer(line) : json_null());
 }
 
@@ -27,8 +22,9 @@ static json_t *identity_of(const struct gv_hotspot *row, enum gv_grouping by)
     }
     if (by == GV_BY_LIBRARY)
         return gv_json_merge(
-            object, json_pack("{s:o,s:o}", "path", gv_json_text(row->module->file.path), "build_id",
-                              text_or_null(gv_build_id_format(&row->module->file.build_id).text)));
+            object,
+            json_pack("{s:o,s:o}", "path", gv_json_text(row->module->file.path), "build_id",
+                      gv_json_nonempty(gv_build_id_format(&row->module->file.build_id).text)));
     object = gv_json_set(object, "library", gv_json_text(row->module->name));
     return by == GV_BY_LINE ? add_place(object, row->file, row->line) : object;
 }

@@ -2,11 +2,6 @@
 
 #include "protocol/message.h"
 
-static json_t *text_or_null(const char *text)
-{
-    return text && *text ? gv_json_text(text) : json_null();
-}
-
 static json_t *counter(const struct gv_stat *stat, size_t index, struct gv_stat_value value)
 {
     const Gv__Counter *described = gv_stat_counter(stat, index);
@@ -15,9 +10,9 @@ static json_t *counter(const struct gv_stat *stat, size_t index, struct gv_stat_
         value.error ? json_null() : gv_json_u64(value.value), "count",
         value.error ? json_null() : gv_json_u64(value.count), "time_enabled",
         gv_json_u64(value.time_enabled), "time_running", gv_json_u64(value.time_running), "scaled",
-        gv_stat_is_scaled(&value), "unit", text_or_null(described->unit), "unit_scale",
-        json_real(described->scale ?: 1) ?: json_null(), "filter", text_or_null(described->filter),
-        "error", text_or_null(value.error));
+        gv_stat_is_scaled(&value), "unit", gv_json_nonempty(described->unit), "unit_scale",
+        json_real(described->scale ?: 1) ?: json_null(), "filter",
+        gv_json_nonempty(described->filter), "error", gv_json_nonempty(value.error));
 }
 
 static json_t *counters_of_cpu(const struct gv_stat *stat, enum gv_stat_span span, uint32_t cpu)
@@ -83,9 +78,10 @@ static json_t *offer(const Gv__Offer *message)
                                                   gv_json_text(message->fields[i]->type)));
     return json_pack("{s:o,s:s,s:o,s:b,s:o,s:o,s:o,s:o}", "name", gv_json_text(message->name),
                      "kind", gv_enum_name(&gv__offer__kind__descriptor, (int)message->kind).text,
-                     "operands", text_or_null(message->operands), "thumb", message->thumb, "alias",
-                     text_or_null(message->alias), "cpus", text_or_null(message->cpus), "unit",
-                     text_or_null(message->unit), "fields", fields);
+                     "operands", gv_json_nonempty(message->operands), "thumb", message->thumb,
+                     "alias", gv_json_nonempty(message->alias), "cpus",
+                     gv_json_nonempty(message->cpus), "unit", gv_json_nonempty(message->unit),
+                     "fields", fields);
 }
 
 json_t *gv_json_catalog(const Gv__Catalog *catalog)

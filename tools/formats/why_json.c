@@ -5,11 +5,6 @@
 
 #define U64 gv_json_u64
 
-static json_t *text_or_null(const char *text)
-{
-    return text ? gv_json_text(text) : json_null();
-}
-
 static json_t *number_or_null(uint64_t number)
 {
     return number ? U64(number) : json_null();
@@ -52,7 +47,7 @@ static json_t *futex(const struct gv_hop *hop)
     if (!hop || !hop->futex)
         return json_null();
     return json_pack("{s:o,s:o,s:b,s:b}", "address", gv_json_hex(hop->futex), "symbol",
-                     text_or_null(hop->futex_name), "mutex", gv_blocker_is_lock(hop->blocker),
+                     gv_json_text(hop->futex_name), "mutex", gv_blocker_is_lock(hop->blocker),
                      "inherits", hop->inherits);
 }
 
@@ -70,7 +65,7 @@ static json_t *chain(const struct gv_hop *last, uint64_t time, struct gv_naming 
                                  priority(hop->priority), "uninterruptible", hop->uninterruptible,
                                  "futex", futex(hop), "woken_by", wakers[hop->waker], "waker",
                                  thread_or_null(hop->waker_task, time), "interrupt",
-                                 text_or_null(hop->interrupt), "stack", stack(naming, hop->stack));
+                                 gv_json_text(hop->interrupt), "stack", stack(naming, hop->stack));
         json_array_insert_new(hops, 0, gv_json_merge(thread(hop->task, time), more));
     }
     return hops;
@@ -90,13 +85,13 @@ static json_t *cause_json(const struct gv_delay *delay, const struct gv_cause *c
     const char *function = cause->stack ? cause->stack->frames[0].location->function->name : NULL;
     json_t *first =
         json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "kind", gv_cause_kind_name(cause->kind),
-                  "reason", text_or_null(gv_cause_reason(cause)), "ns", U64(cause->ns), "text",
-                  take_text(&text), "lines", lines, "cure", text_or_null(gv_cause_cure(cause)),
+                  "reason", gv_json_text(gv_cause_reason(cause)), "ns", U64(cause->ns), "text",
+                  take_text(&text), "lines", lines, "cure", gv_json_text(gv_cause_cure(cause)),
                   "threads", U64(cause->others + 1ULL));
     json_t *rest = json_pack(
         "{s:b,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "inferred", cause->inferred,
         "priority", priority(cause->priority), "cpu", gv_json_cpu(cause->cpu), "function",
-        text_or_null(function), "name", text_or_null(cause->name), "usual_ns",
+        gv_json_text(function), "name", gv_json_text(cause->name), "usual_ns",
         cause->has_usual ? U64(cause->usual_ns) : json_null(), "idle_cpu",
         gv_json_cpu(cause->idle_ns ? cause->idle_cpu : GV_NO_CPU), "idle_ns", U64(cause->idle_ns),
         "lock", futex(cause->lock), "thread", thread_or_null(cause->thread, delay->to), "chain",
@@ -134,7 +129,7 @@ json_t *gv_json_delay(const struct gv_delay *delay, struct gv_naming *naming, bo
         json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:b,s:b,s:b,s:b,s:b,s:o}",
                   "kind", gv_delay_kind_name(delay->kind), "from", U64(delay->from), "to",
                   U64(delay->to), "waited_ns", U64(gv_delay_length(delay)), "text",
-                  take_text(&text), "name", text_or_null(delay->name), "priority",
+                  take_text(&text), "name", gv_json_text(delay->name), "priority",
                   priority(delay->priority), "period_ns", number_or_null(delay->period),
                   "deadline_ns", number_or_null(delay->deadline), "latency_ns",
                   cycle ? U64(delay->latency) : json_null(), "usual_ns",
@@ -156,7 +151,7 @@ static json_t *series_json(const struct gv_delay_series *series)
     return gv_json_merge(
         thread(series->task, UINT64_MAX),
         json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "kind",
-                  gv_delay_kind_name(series->kind), "name", text_or_null(series->name), "period_ns",
+                  gv_delay_kind_name(series->kind), "name", gv_json_text(series->name), "period_ns",
                   number_or_null(series->period), "deadline_ns", number_or_null(series->deadline),
                   "count", U64(lengths->count), "unfinished", U64(lengths->unfinished), "missed",
                   U64(series->missed), "unsure", U64(series->unsure), "p50_ns",

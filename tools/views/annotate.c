@@ -90,11 +90,6 @@ static const char *source_text(struct annotate *view, const char *name, uint32_t
     return line && line <= file->lines.count ? file->lines.items[line - 1] : NULL;
 }
 
-static json_t *text_or_null(const char *text)
-{
-    return text ? gv_json_text(text) : json_null();
-}
-
 static void write_json(void *state, struct gv_json_writer *out)
 {
     struct annotate *view = state;
@@ -109,7 +104,7 @@ static void write_json(void *state, struct gv_json_writer *out)
             gv_json_put(out, NULL,
                         json_pack("{s:o,s:I,s:o,s:o}", "file", gv_json_text(line->file), "line",
                                   (json_int_t)line->line, "samples", gv_json_u64(line->samples),
-                                  "text", text_or_null(source_text(view, line->file, line->line))));
+                                  "text", gv_json_text(source_text(view, line->file, line->line))));
     GV_JSON_LIST (out, "instructions")
         GV_EACH (one, &annotation->instructions) {
             const struct gv_source_line *source = one->location.sources;
@@ -117,10 +112,10 @@ static void write_json(void *state, struct gv_json_writer *out)
                 out, NULL,
                 json_pack(
                     "{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "address", gv_json_hex(one->address), "text",
-                    gv_json_text(one->text), "file", text_or_null(source->file), "line",
+                    gv_json_text(one->text), "file", gv_json_text(source->file), "line",
                     source->file ? json_integer(source->line) : json_null(), "samples",
                     gv_json_u64(gv_annotation_samples(annotation, one)), "inlined",
-                    text_or_null(one->location.source_count > 1 ? source->function->name : NULL),
+                    gv_json_text(one->location.source_count > 1 ? source->function->name : NULL),
                     "target", one->target ? gv_json_hex(one->target) : json_null()));
         }
 }

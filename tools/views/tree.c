@@ -55,11 +55,6 @@ static int finish(void *state, struct gv_error *error)
     return 0;
 }
 
-static json_t *text_or_null(const char *text)
-{
-    return text && *text ? gv_json_text(text) : json_null();
-}
-
 static json_t *arguments_of(struct gv_bytes rest)
 {
     json_t *list = rest.size ? json_array() : json_null();
@@ -73,13 +68,13 @@ static json_t *arguments_of(struct gv_bytes rest)
 static json_t *process_row(const struct gv_process_node *node)
 {
     json_t *parent = node->parent ? json_integer(node->parent->process->pid) : json_null();
-    return json_pack("{s:i,s:o,s:o,s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "pid", node->process->pid,
-                     "parent", parent, "comm", text_or_null(gv_process_node_comm(node)), "from",
-                     U64(node->from), "to", U64(node->to), "exited",
-                     node->exit && node->exit <= node->to, "run_ns", U64(node->run_ns),
-                     "unknown_ns", U64(node->unknown_ns), "critical_ns",
-                     U64(gv_sum_of_states(node->critical_ns)), "cgroup", text_or_null(node->cgroup),
-                     "unit", text_or_null(node->unit), "arguments", arguments_of(node->arguments));
+    return json_pack(
+        "{s:i,s:o,s:o,s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o,s:o}", "pid", node->process->pid, "parent",
+        parent, "comm", gv_json_nonempty(gv_process_node_comm(node)), "from", U64(node->from), "to",
+        U64(node->to), "exited", node->exit && node->exit <= node->to, "run_ns", U64(node->run_ns),
+        "unknown_ns", U64(node->unknown_ns), "critical_ns",
+        U64(gv_sum_of_states(node->critical_ns)), "cgroup", gv_json_nonempty(node->cgroup), "unit",
+        gv_json_nonempty(node->unit), "arguments", arguments_of(node->arguments));
 }
 
 static json_t *step_row(const struct gv_path_step *step)
